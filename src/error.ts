@@ -1,0 +1,32 @@
+/** What went wrong, as a string that programs can rely on. */
+export type ErrorCode =
+  | "no-webgpu"
+  | "invalid-option"
+  | "invalid-request"
+  | "model-not-found"
+  | "access-denied"
+  | "download-failed"
+  | "invalid-file"
+  | "invalid-config"
+  | "unsupported-architecture"
+  | "unsupported-config"
+  | "missing-tensor"
+  | "invalid-tensor"
+  | "template-failed"
+  | "context-overflow"
+  | "out-of-memory"
+  | "gpu-error"
+  | "device-lost"
+  | "worker-failed"
+  | "disposed";
+
+/** The library's one error class. The message names the cause; `code` says what kind it is. */
+export class ShaderLMError extends Error {
+  override readonly name = "ShaderLMError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}

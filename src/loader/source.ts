@@ -1,0 +1,23 @@
+/** A folder of model files, wherever it is. Failures are `ShaderLMError`s that name the file. */
+export interface Source {
+  /** The Hub id, URL or path, for messages. */
+  readonly name: string;
+  /** A whole small file, or undefined if the folder has none of that name. */
+  readFile(path: string): Promise<Uint8Array<ArrayBuffer> | undefined>;
+  /** The size of a file in bytes, or undefined if the folder has none of that name. */
+  sizeOf(path: string): Promise<number | undefined>;
+  /** Exactly the bytes from `start` up to `end`. */
+  readRange(path: string, start: number, end: number): Promise<Uint8Array<ArrayBuffer>>;
+}
+
+/** Where one tensor's bytes are. `start` and `end` count from the beginning of the file. */
+export interface StoredTensor {
+  readonly file: string;
+  readonly dtype: string;
+  readonly shape: readonly number[];
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Every tensor of a model by name, across all its shards. */
+export type Checkpoint = ReadonlyMap<string, StoredTensor>;
