@@ -1,0 +1,72 @@
+/** A mixture of experts: a router sends each token through a few of many gated feed-forward networks. */
+import {
+  type Graph,
+  type Scope,
+  sliceRows,
+  stackExperts,
+  type Tensor,
+  type Weight,
+} from "../../src/graph/index.ts";
+import { type Config, LIMITS } from "./config.ts";
+import type { FfnConfig } from "./feed-forward.ts";
+
+/** The names of stacked experts: as transformers 5 holds them in memory, and as Granite publishes them. */
+const STACKS = [
+  { gateUp: "experts.gate_up_proj", down: "experts.down_proj" },
+  { gateUp: "input_linear.weight", down: "output_linear.weight" },
+];
+
+export interface ExpertCounts {
+  experts: number;
+  expertsPerToken: number;
+}
+
+export interface ExpertsConfig extends ExpertCounts, Omit<FfnConfig, "bias"> {
+  /** Whether the chosen experts' probabilities are rescaled to sum to one. */
+  renormalize: boolean;
+}
+
+export function mixtureOfExperts(
+  g: Graph,
+  x: Tensor,
+  { block, router }: { block: Scope; router: Scope },
+  config: ExpertsConfig,
+): Tensor {
+  // Rounding the router would send tokens to other experts, and it is tiny.
+  const scores = g.linear(x, { ...router.weight(config.experts, x.width), exact: true });
+  const routing = g.route(scores, { count: config.expertsPerToken, renormalize: config.renormalize });
+
+  const weights = expertWeights(block, x.width, config);
+  const gate = g.linear(x, weights.gate, { routing });
+  const up = g.linear(x, weights.up, { routing });
+  const hidden = g.multiply(g.activate(gate, config.activation), up);
+  return g.mix(g.linear(hidden, weights.down, { routing }), routing);
+}
+
+export function readExpertCounts(config: Config, expertsKey = "num_local_experts"): ExpertCounts {
+  const experts = config.count(expertsKey, LIMITS.experts);
+  return { experts, expertsPerToken: config.count("num_experts_per_tok", experts) };
+}
+
+/** A checkpoint stacks its experts, with gate above up in one tensor, or stores them one by one. */
+function expertWeights(
+  block: Scope,
+  hiddenSize: number,
+  { experts, width }: ExpertsConfig,
+): Record<"gate" | "up" | "down", Weight> {
+  const stack = STACKS.find(({ gateUp, down }) => block.has(gateUp) || block.has(down));
+  if (stack) {
+    const gateUp = block.tensor(stack.gateUp, [experts, 2 * width, hiddenSize]);
+    const down = block.tensor(stack.down, [experts, hiddenSize, width]);
+    return { gate: sliceRows(gateUp, 0, width), up: sliceRows(gateUp, width, width), down };
+  }
+
+  const scopes = Array.from({ length: experts }, (_, expert) => block.at("experts").at(expert));
+  const gather = (name: string, ...shape: number[]) =>
+    stackExperts(scopes.map((expert) => expert.at(name).weight(...shape)));
+  return {
+    gate: gather("gate_proj", width, hiddenSize),
+    up: gather("up_proj", width, hiddenSize),
+    down: gather("down_proj", hiddenSize, width),
+  };
+}

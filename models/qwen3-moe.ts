@@ -1,0 +1,69 @@
+/** Qwen3 MoE: Qwen3 with a mixture of experts in place of the feed-forward network, in some layers or all. */
+import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
+import { type AttentionConfig, attention, readAttention } from "./blocks/attention.ts";
+import { type Config, LIMITS } from "./blocks/config.ts";
+import { type DecoderConfig, findDecoder, readDecoder } from "./blocks/decoder.ts";
+import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
+import { type FfnConfig, gatedFfn, readFfn } from "./blocks/feed-forward.ts";
+import { rmsNorms } from "./blocks/layers.ts";
+
+const DEFAULTS = {
+  vocab_size: 151_936,
+  hidden_size: 2048,
+  intermediate_size: 6144,
+  num_hidden_layers: 24,
+  num_attention_heads: 32,
+  num_key_value_heads: 4,
+  max_position_embeddings: 32_768,
+  sliding_window: 4096,
+  decoder_sparse_step: 1,
+  moe_intermediate_size: 768,
+  num_experts: 128,
+  num_experts_per_tok: 8,
+};
+
+interface Qwen3MoeConfig extends DecoderConfig {
+  attention: AttentionConfig;
+  ffn: FfnConfig;
+  moe: ExpertsConfig;
+  isSparse(layer: number): boolean;
+}
+
+export function readQwen3Moe(file: Config): Qwen3MoeConfig {
+  const config = file.withDefaults(DEFAULTS);
+  const slides = config.flag("use_sliding_window") && config.has("sliding_window");
+  const window = slides ? config.count("sliding_window", LIMITS.positions) : undefined;
+  const sparseStep = config.count("decoder_sparse_step", LIMITS.layers);
+  const denseLayers = config.list("mlp_only_layers", (layers, index) =>
+    layers.count(index, LIMITS.layers, 0),
+  );
+  return {
+    ...readDecoder(config),
+    attention: { ...readAttention(config), window },
+    ffn: readFfn(config),
+    moe: {
+      ...readFfn(config, { widthKey: "moe_intermediate_size" }),
+      // transformers 5 renames the count when it saves.
+      ...readExpertCounts(config, config.has("num_local_experts") ? "num_local_experts" : "num_experts"),
+      renormalize: config.flag("norm_topk_prob"),
+    },
+    isSparse: (layer) => (layer + 1) % sparseStep === 0 && !denseLayers.includes(layer),
+  };
+}
+
+export function qwen3Moe(g: Graph, config: Qwen3MoeConfig, root: Scope): Tensor {
+  const { model, embedding, head } = findDecoder(root, config);
+  const norm = rmsNorms(g, config);
+  const heads = { ...config.attention, headNorm: norm };
+  const dense = (x: Tensor, block: Scope) => gatedFfn(g, x, block, config.ffn);
+  const sparse = (x: Tensor, block: Scope) =>
+    mixtureOfExperts(g, x, { block, router: block.at("gate") }, config.moe);
+
+  let x = g.embed(embedding);
+  for (const [index, layer] of model.layers(config.layerCount).entries()) {
+    const feedForward = config.isSparse(index) ? sparse : dense;
+    x = g.add(x, attention(g, norm(x, layer.at("input_layernorm")), layer.at("self_attn"), heads));
+    x = g.add(x, feedForward(norm(x, layer.at("post_attention_layernorm")), layer.at("mlp")));
+  }
+  return g.linear(norm(x, model.at("norm")), head);
+}
