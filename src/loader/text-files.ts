@@ -1,0 +1,35 @@
+/** A model's small files: configs, the tokenizer and the chat template. */
+
+import { invalidFile, refusePlaceholder } from "./invalid-file.ts";
+import type { Source } from "./source.ts";
+
+/** A file's text with no byte order mark and with plain newlines, or undefined if there is no such file. */
+export async function readText(source: Source, path: string): Promise<string | undefined> {
+  const bytes = await source.readFile(path);
+  if (!bytes) return undefined;
+  refusePlaceholder(source, path, bytes);
+  try {
+    // Python reads CRLF as LF, so a template that was checked out on Windows gives the same prompt.
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n");
+  } catch (cause) {
+    throw invalidFile(source, path, "is not UTF-8 text", cause);
+  }
+}
+
+/** The object in a JSON file, or undefined if there is no such file. */
+export async function readJson(source: Source, path: string): Promise<Record<string, unknown> | undefined> {
+  const text = await readText(source, path);
+  if (text === undefined) return undefined;
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (cause) {
+    throw invalidFile(source, path, `is not valid JSON: ${(cause as Error).message}`, cause);
+  }
+  if (!isObject(value)) throw invalidFile(source, path, "does not hold a JSON object");
+  return value;
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
