@@ -1,0 +1,136 @@
+"""Writes e2e/fixtures/<name>/ for each recipe: a seeded checkpoint, a tokenizer, and transformers' logits.
+
+    python e2e/reference/tiny.py [name ...]
+
+reference.json holds the `ids`, the `positions` at which logits were kept, and the config in its older
+spelling. logits.bin holds a float32 row for each of those positions.
+"""
+
+import copy
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import torch
+from recipes import RECIPES, Recipe
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.utils import logging
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+LENGTH = 200
+# A lone token, both sides of a chunk's edge, then a prefill of several chunks and a run of decode steps.
+POSITIONS = [0, 1, 17, 63, 64, 65, *range(LENGTH - 36, LENGTH)]
+# The tests allow 5e-3. A mistake must move the logits several times as far.
+LEAST_VISIBLE_ERROR = 0.025
+# Between the last expert chosen and the first left out. Keys and values in 16 bits move a score by about 0.003.
+ROUTING_MARGIN = 0.08
+
+SPECIAL_TOKENS = ["<|pad|>", "<|start|>", "<|end|>"]
+TOKEN_IDS = {"pad_token_id": 256, "bos_token_id": 257, "eos_token_id": 258}
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+
+
+def build(settings: dict):
+    settings = copy.deepcopy(settings)
+    settings.get("text_config", settings).update(TOKEN_IDS)
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(**settings), attn_implementation="eager").eval()
+
+
+def randomize(model) -> None:
+    """At the usual initial values (gains of one, no bias, tiny matrices) a wrong model gives nearly right logits."""
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):
+            weight.normal_(0, 0.4)
+        elif weight.dim() == 1:
+            # Around the initial value, which is zero for a norm that stores `gain - 1`.
+            weight.add_(torch.randn_like(weight) * 0.3)
+        elif "embed_tokens" in name:
+            weight.normal_(0, 0.3)
+        else:
+            weight.normal_(0, 1.2 * weight.shape[-1] ** -0.5)
+
+
+def choose_ids(model) -> torch.Tensor:
+    """Random ids, each redrawn until no router is near a tie on it, since rounding may decide a tie either way."""
+    config = model.config.get_text_config()
+    ids = torch.randint(config.vocab_size, (LENGTH,))
+    chosen = getattr(config, "num_experts_per_tok", None)
+    while chosen:
+        scores = torch.stack(model(ids[None], output_router_logits=True).router_logits)  # [layers, tokens, experts]
+        ranked = scores.sort(descending=True).values
+        near_ties = ((ranked[..., chosen - 1] - ranked[..., chosen]) < ROUTING_MARGIN).any(0).nonzero()
+        if len(near_ties) == 0:
+            break
+        ids[near_ties[0]] = torch.randint(config.vocab_size, ())
+    return ids
+
+
+def logits_of(model, ids: torch.Tensor) -> torch.Tensor:
+    return model(ids[None]).logits[0, POSITIONS]
+
+
+def mistaken_models(recipe: Recipe, model):
+    """Models that get one thing wrong: an option of the config, or one kind of gain or bias left out."""
+    for mistake in recipe.mistakes:
+        wrong = build({**recipe.config, **mistake})
+        wrong.load_state_dict(model.state_dict())
+        yield mistake, wrong
+
+    initial = build(recipe.config).state_dict()
+    kind_of = lambda name: ".".join(name.split(".")[-2:])
+    vectors = [name for name, weight in initial.items() if weight.dim() == 1 and "vision" not in name and "mm_" not in name]
+    for kind in sorted({kind_of(name) for name in vectors}):
+        wrong = copy.deepcopy(model)
+        wrong.load_state_dict({name: initial[name] for name in vectors if kind_of(name) == kind}, strict=False)
+        yield kind, wrong
+
+
+def write_tokenizer(folder: Path) -> None:
+    """One token a byte, and three special ones."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = Tokenizer(models.BPE({symbol: index for index, symbol in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(SPECIAL_TOKENS)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    settings = dict(zip(["pad_token", "bos_token", "eos_token"], SPECIAL_TOKENS), chat_template=CHAT_TEMPLATE)
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n")
+
+
+@torch.no_grad()
+def write_fixture(name: str, recipe: Recipe) -> None:
+    torch.manual_seed(0)
+    folder = FIXTURES / name
+    shutil.rmtree(folder, ignore_errors=True)
+    model = build(recipe.config)
+    randomize(model)
+    model.to(recipe.dtype).save_pretrained(folder, **recipe.save_options)
+    write_tokenizer(folder)
+
+    # The reference comes from the files, so it has their rounding and no other.
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    ids = choose_ids(model)
+    logits = logits_of(model, ids)
+    reference = {"ids": ids.tolist(), "positions": POSITIONS, "legacyConfig": recipe.config}
+    (folder / "reference.json").write_text(json.dumps(reference) + "\n")
+    (folder / "logits.bin").write_bytes(logits.numpy().astype("<f4").tobytes())
+
+    errors = [
+        (((logits_of(wrong, ids) - logits).norm(dim=-1) / logits.norm(dim=-1)).max().item(), str(mistake))
+        for mistake, wrong in mistaken_models(recipe, model)
+    ]
+    error, mistake = min(errors)
+    assert error > LEAST_VISIBLE_ERROR, f"{name} would hide the mistake {mistake}: it moves the logits by {error:.4f}"
+    kilobytes = sum(file.stat().st_size for file in folder.iterdir()) // 1000
+    print(f"{name}: {kilobytes} kB; the least of {len(errors)} mistakes moves the logits by {error:.3f} ({mistake})")
+
+
+if __name__ == "__main__":
+    logging.disable_progress_bar()
+    for name in sys.argv[1:] or RECIPES:
+        write_fixture(name, RECIPES[name])
