@@ -1,0 +1,79 @@
+/** The page's side of a worker. A call is one message out; its events and its end are pushed back. */
+import { ShaderLMError } from "../error.ts";
+import type { Backend, CallContext, LoadRequest } from "./backend.ts";
+import type { EngineInfo, LoadProgress } from "./types.ts";
+import type { Numbered, WorkerReply, WorkerRequest } from "./worker-messages.ts";
+
+interface Pending {
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+  onEvent?(event: unknown): void;
+}
+
+export async function workerBackend(
+  worker: Worker,
+  request: LoadRequest,
+  loadContext: CallContext<LoadProgress>,
+): Promise<Backend> {
+  const pending = new Map<number, Pending>();
+  let nextId = 0;
+  let closedBy: { error: unknown } | undefined;
+
+  function close(error: unknown): void {
+    closedBy ??= { error };
+    worker.terminate();
+    for (const call of pending.values()) call.reject(error);
+  }
+
+  function send<Result, Event>(message: WorkerRequest, context?: CallContext<Event>): Promise<Result> {
+    if (closedBy) return Promise.reject(closedBy.error);
+    const id = nextId++;
+    const abort = () => {
+      worker.postMessage({ id, kind: "abort" });
+      pending.get(id)?.reject(context?.signal.reason);
+    };
+    context?.signal.addEventListener("abort", abort);
+    return new Promise<Result>((resolve, reject) => {
+      pending.set(id, { resolve, reject, onEvent: context?.onEvent });
+      worker.postMessage({ id, ...message });
+    }).finally(() => {
+      pending.delete(id);
+      context?.signal.removeEventListener("abort", abort);
+    });
+  }
+
+  worker.addEventListener("message", ({ data: reply }: MessageEvent<Numbered<WorkerReply>>) => {
+    const call = pending.get(reply.id);
+    if (reply.kind === "event") call?.onEvent?.(reply.event);
+    else if (reply.kind === "result") call?.resolve(reply.result);
+    else call?.reject(new ShaderLMError(reply.code, reply.message));
+  });
+  worker.addEventListener("messageerror", () => close(workerFailed("a message from it could not be read")));
+  // A script that fails to load gives an event with no message.
+  worker.addEventListener("error", (event) =>
+    close(workerFailed(event.message || "its script did not load")),
+  );
+
+  try {
+    return {
+      info: await send<EngineInfo, LoadProgress>({ kind: "load", request }, loadContext),
+      call: (name, input, context) => send({ kind: "call", name, input }, context),
+      dispose: async () => {
+        // A worker that has failed holds nothing more to free.
+        await send({ kind: "dispose" }).catch(() => {});
+        close(new ShaderLMError("disposed", "The engine has been disposed of."));
+      },
+    };
+  } catch (error) {
+    close(error);
+    throw error;
+  }
+}
+
+export function workerFailed(reason: string): ShaderLMError {
+  return new ShaderLMError(
+    "worker-failed",
+    `The engine's worker failed: ${reason}. It needs worker.js beside the library, on the page's own origin; ` +
+      "the option `worker: false` does without it.",
+  );
+}

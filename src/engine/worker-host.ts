@@ -1,0 +1,37 @@
+/** The worker's side: runs each request of the page on a backend, and posts its events and its end. */
+import { ShaderLMError } from "../error.ts";
+import type { Backend, CallContext, OpenBackend } from "./backend.ts";
+import type { Numbered, WorkerReply, WorkerRequest } from "./worker-messages.ts";
+
+/** Returns the handler for the page's messages. */
+export function hostBackend(
+  open: OpenBackend,
+  post: (reply: Numbered<WorkerReply>) => void,
+): (request: Numbered<WorkerRequest>) => Promise<void> {
+  const running = new Map<number, AbortController>();
+  let backend: Backend | undefined;
+
+  async function run(message: WorkerRequest, context: CallContext<unknown>): Promise<unknown> {
+    if (message.kind === "call") return backend?.call(message.name, message.input, context);
+    if (message.kind !== "load") return backend?.dispose();
+    backend = await open(message.request, context);
+    return backend.info;
+  }
+
+  return async (message) => {
+    const { id } = message;
+    if (message.kind === "abort") return running.get(id)?.abort();
+    const controller = new AbortController();
+    running.set(id, controller);
+    try {
+      const onEvent = (event: unknown) => post({ id, kind: "event", event });
+      post({ id, kind: "result", result: await run(message, { signal: controller.signal, onEvent }) });
+    } catch (error) {
+      if (error instanceof ShaderLMError)
+        post({ id, kind: "error", code: error.code, message: error.message });
+      else post({ id, kind: "error", code: "worker-failed", message: `The engine's worker threw ${error}` });
+    } finally {
+      running.delete(id);
+    }
+  };
+}

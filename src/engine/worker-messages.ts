@@ -1,0 +1,17 @@
+/** What a page and its worker say to each other. Replies carry the id of the request that they answer. */
+import type { ErrorCode } from "../error.ts";
+import type { Calls, LoadRequest } from "./backend.ts";
+
+export type WorkerRequest =
+  | { kind: "load"; request: LoadRequest }
+  | { kind: "call"; name: keyof Calls; input: Calls[keyof Calls]["input"] }
+  | { kind: "abort" }
+  | { kind: "dispose" };
+
+export type WorkerReply =
+  | { kind: "event"; event: unknown }
+  | { kind: "result"; result: unknown }
+  // Structured cloning would drop an error's class and code.
+  | { kind: "error"; code: ErrorCode; message: string };
+
+export type Numbered<Message> = Message & { id: number };

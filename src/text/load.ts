@@ -1,0 +1,67 @@
+/** Finds a model's tokenizer, special tokens and chat template among its files, in transformers' order. */
+import { ShaderLMError } from "../error.ts";
+import { ChatTemplate } from "./chat-template.ts";
+import { Tokenizer } from "./tokenizer.ts";
+
+type Json = Record<string, unknown>;
+
+/** A model's small files. Each reader gives undefined for a file that is not there. */
+export interface TextFiles {
+  /** The model, for messages. */
+  readonly name: string;
+  readJson(path: string): Promise<Json | undefined>;
+  readText(path: string): Promise<string | undefined>;
+}
+
+export interface ModelText {
+  tokenizer: Tokenizer;
+  /** Base models have none. */
+  chatTemplate: ChatTemplate | undefined;
+  /** The tokenizer's own end token. */
+  eosId: number | undefined;
+}
+
+export async function loadText(files: TextFiles): Promise<ModelText> {
+  const [definition, config = {}, templateFile] = await Promise.all([
+    files.readJson("tokenizer.json"),
+    files.readJson("tokenizer_config.json"),
+    files.readText("chat_template.jinja"),
+  ]);
+  if (!definition) {
+    throw new ShaderLMError(
+      "invalid-file",
+      `${files.name} has no tokenizer.json. Saving its tokenizer with transformers' save_pretrained writes one.`,
+    );
+  }
+  // Only folders from before `added_tokens_decoder` keep their special tokens in a file of their own.
+  const legacyTokens = config.added_tokens_decoder ? {} : await files.readJson("special_tokens_map.json");
+  const specialTokens = namedTokens({ ...config, ...legacyTokens });
+  const template =
+    templateFile ?? defaultTemplate(config) ?? defaultTemplate(await files.readJson("chat_template.json"));
+
+  const tokenizer = new Tokenizer(definition, { ...config, ...specialTokens });
+  return {
+    tokenizer,
+    chatTemplate: template === undefined ? undefined : new ChatTemplate(template, specialTokens),
+    eosId: specialTokens.eos_token === undefined ? undefined : tokenizer.idOf(specialTokens.eos_token),
+  };
+}
+
+/** `bos_token`, `eos_token` and the like. Each is saved as a string or as an object with `content`. */
+function namedTokens(config: Json): Record<string, string> {
+  const tokens: Record<string, string> = {};
+  for (const [name, token] of Object.entries({ ...config, ...Object(config.extra_special_tokens) })) {
+    const content = typeof token === "string" ? token : (token as Json | null)?.content;
+    if (name.endsWith("_token") && typeof content === "string") tokens[name] = content;
+  }
+  return tokens;
+}
+
+/** `chat_template` is one template, or a list of named ones. */
+function defaultTemplate(config: Json | undefined): string | undefined {
+  const entry = config?.chat_template;
+  const template = Array.isArray(entry)
+    ? entry.find((named: Json | null) => named?.name === "default")?.template
+    : entry;
+  return typeof template === "string" ? template : undefined;
+}
