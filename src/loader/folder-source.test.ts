@@ -1,0 +1,31 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { openFolderSource } from "./folder-source.ts";
+import { failure, folderWith, pattern } from "./testing/files.ts";
+
+test("reads files, sizes and ranges", async () => {
+  const source = await openFolderSource(folderWith({ data: pattern(1000) }));
+  expect(await source.readFile("data")).toEqual(new Uint8Array(pattern(1000)));
+  expect(await source.sizeOf("data")).toBe(1000);
+  expect(await source.readRange("data", 3, 1000)).toEqual(new Uint8Array(pattern(1000).subarray(3)));
+  expect(await source.readFile("absent")).toBeUndefined();
+  expect(await source.sizeOf("absent")).toBeUndefined();
+});
+
+test("a range that is not there is an error, never zeros", async () => {
+  const source = await openFolderSource(folderWith({ data: pattern(10) }));
+  await expect(source.readRange("data", 5, 11)).rejects.toMatchObject(
+    failure("invalid-file", "before byte 11"),
+  );
+  await expect(source.readRange("absent", 0, 1)).rejects.toMatchObject(failure("model-not-found", "absent"));
+});
+
+test("a path that is no folder is refused", async () => {
+  const folder = folderWith({ file: "" });
+  await expect(openFolderSource(join(folder, "absent"))).rejects.toMatchObject(
+    failure("model-not-found", "no folder"),
+  );
+  await expect(openFolderSource(join(folder, "file"))).rejects.toMatchObject(
+    failure("model-not-found", "is a file"),
+  );
+});
