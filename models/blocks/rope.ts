@@ -41,9 +41,9 @@ export function readRope(config: Config, headSize: number, source = ropeSource(c
     }
   }
 
-  const theta = parameters.has("rope_theta")
-    ? parameters.positive("rope_theta")
-    : config.withDefaults({ [thetaKey]: DEFAULT_THETA }).positive(thetaKey);
+  const [holder, key] = parameters.has("rope_theta") ? [parameters, "rope_theta"] : [config, thetaKey];
+  const theta = holder.withDefaults({ [key]: DEFAULT_THETA }).positive(key);
+  if (theta <= 1) throw holder.invalid(key, "above 1");
   const periods = Array.from({ length: headSize / 2 }, (_, pair) =>
     f32(f32(theta) ** f32((2 * pair) / headSize)),
   );
@@ -103,7 +103,6 @@ function yarn(parameters: Config, { theta, periods, trainedPositions, maxPositio
   const truncate = parameters.withDefaults({ truncate: true }).flag("truncate");
   const first = Math.max(truncate ? Math.floor(fast) : fast, 0);
   const last = Math.min(truncate ? Math.ceil(slow) : slow, 2 * periods.length - 1);
-  if (!Number.isFinite(fast)) throw parameters.invalid("rope_theta", "above 1 for yarn");
 
   const frequencies = periods.map((period, pair) => {
     const ramp = f32(f32(pair - f32(first)) / f32(last - first || 0.001));

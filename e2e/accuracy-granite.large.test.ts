@@ -1,0 +1,3 @@
+import { describePublishedModel, GRANITE } from "./accuracy/published.ts";
+
+describePublishedModel(GRANITE);

@@ -1,0 +1,79 @@
+/** Holds a published model, loaded by Hub id through the public API, against what e2e/reference/published.py recorded. */
+import { readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { createEngine } from "shaderlm";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { cachedModel } from "../support/hub-cache.ts";
+import { startHub } from "../support/stand-in-hub.ts";
+import { coarseDivergence, divergence, mean } from "./distances.ts";
+import { FIXTURES_FOLDER, readBytes, splitRows } from "./fixtures.ts";
+
+export const SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct";
+export const GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct";
+
+const MAX_MEAN_DIVERGENCE = 0.0005;
+
+export function readRecording(id: string) {
+  const stem = join(FIXTURES_FOLDER, "recorded", basename(id));
+  const { chats, ids, firstScored, likeliest } = JSON.parse(readFileSync(`${stem}.json`, "utf8"));
+  const count = ids.length - firstScored;
+  const bytes = readBytes(`${stem}.bin`);
+  const tokens = splitRows(new Int32Array(bytes, 0, count * likeliest), count);
+  const logProbabilities = splitRows(new Float32Array(bytes, bytes.byteLength / 2), count);
+  const predictions = tokens.map((_, row) => ({
+    prefix: ids.slice(0, firstScored + row + 1),
+    tokens: tokens[row],
+    logProbabilities: logProbabilities[row],
+  }));
+  return { chats, ids, predictions };
+}
+
+export function describePublishedModel(id: string): void {
+  const { chats, predictions } = readRecording(id);
+
+  describe.each(["auto", "portable"] as const)(`${id} with %s kernels`, (kernels) => {
+    let engine: Awaited<ReturnType<typeof createEngine>>;
+
+    beforeAll(async () => {
+      const hub = await startHub({ [id]: await cachedModel(id) });
+      const options = { hubUrl: hub.url, quantization: "none", kernels, contextLength: 512 } as const;
+      engine = await createEngine(id, options).finally(() => hub.close());
+    });
+    afterAll(() => engine?.dispose());
+
+    test.for(chats)("gives transformers' prompt ids and greedy reply: $reply", async (chat) => {
+      const { messages, promptIds, replyIds, reply } = chat;
+      const request = { messages, temperature: 0, max_tokens: replyIds.length };
+      const { choices, usage } = await engine.chat.completions.create(request);
+      expect(choices[0].message.content).toBe(reply);
+      expect(usage).toMatchObject({ prompt_tokens: promptIds.length, completion_tokens: replyIds.length });
+
+      // The API does not show a chat's ids, but the cache does: it serves only a prefix that matches id for id.
+      const again = await engine.completions.create({ prompt: [...promptIds, 0], max_tokens: 1 });
+      expect(again.usage.prompt_tokens_details.cached_tokens).toBeGreaterThanOrEqual(promptIds.length);
+    });
+
+    test("predicts real text as transformers does", async () => {
+      const fullFolder = process.env.SHADERLM_FULL_LOGITS;
+      const full =
+        fullFolder &&
+        splitRows(new Float32Array(readBytes(join(fullFolder, `${basename(id)}.bin`))), predictions.length);
+      const coarse = [];
+      const whole = [];
+      for (const [row, prediction] of predictions.entries()) {
+        const logits = await engine.logits(prediction.prefix);
+        coarse.push(coarseDivergence(prediction, logits));
+        if (full) whole.push(divergence(full[row], logits));
+      }
+
+      const check = (values: number[], over: string) => {
+        console.log(
+          `Mean KL divergence at ${values.length} positions, over ${over}: ${mean(values).toExponential(2)}`,
+        );
+        expect(mean(values)).toBeLessThanOrEqual(MAX_MEAN_DIVERGENCE);
+      };
+      check(coarse, "the likeliest tokens");
+      if (full) check(whole, "the whole vocabulary");
+    });
+  });
+}

@@ -1,0 +1,99 @@
+"""Records what transformers, in float32, makes of two published models: chats, and its predictions along a text.
+
+    python e2e/reference/published.py [--full FOLDER]
+
+In e2e/fixtures/recorded, <model>.json holds the chats and the text ids, and <model>.bin, for the scored positions,
+the ids (int32) and then the log-probabilities (float32) of the likeliest tokens. Whole distributions are
+too large to commit: --full writes them to FOLDER, and the tests use them if SHADERLM_FULL_LOGITS names it.
+
+The text opens Charles Darwin's On the Origin of Species (1859), which is in the public domain.
+"""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+HERE = Path(__file__).parent
+RECORDED = HERE.parent / "fixtures" / "recorded"
+TEST_CACHE = Path(os.environ.get("SHADERLM_TEST_CACHE") or Path.home() / ".cache" / "shaderlm-tests")
+MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-3.1-1b-a400m-instruct"]
+
+TEXT_TOKENS = 320
+FIRST_SCORED = 64
+LIKELIEST = 64
+MAX_REPLY_TOKENS = 24
+# When the two best logits are closer than this, rounding may choose either.
+NEAR_TIE = 0.05
+
+# Each has a system message, since Granite's default one holds today's date.
+CHATS = [
+    [
+        {"role": "system", "content": "You are a helpful assistant."},
+        {"role": "user", "content": "What is the capital of France?"},
+    ],
+    [
+        {"role": "system", "content": "You are a helpful assistant."},
+        {"role": "user", "content": "My name is Zoë 🙂"},
+        {"role": "assistant", "content": "Hello, Zoë!"},
+        {"role": "user", "content": "Explain why the sky is blue."},
+    ],
+]
+
+
+def record_chat(model, tokenizer, messages: list[dict]) -> dict:
+    prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+    result = model.generate(
+        **prompt, do_sample=False, max_new_tokens=MAX_REPLY_TOKENS, output_logits=True, return_dict_in_generate=True
+    )
+    prompt_ids = prompt["input_ids"][0].tolist()
+    reply_ids = result.sequences[0, len(prompt_ids) :].tolist()
+    best, second = torch.cat(result.logits).topk(2).values.T
+    near_ties = (best - second < NEAR_TIE).nonzero().flatten().tolist()
+    # The reply is cut before its first near tie, so that all that is kept must match.
+    reply_ids = reply_ids[: min(near_ties, default=None)]
+    return {
+        "messages": messages,
+        "promptIds": prompt_ids,
+        "replyIds": reply_ids,
+        "reply": tokenizer.decode(reply_ids, skip_special_tokens=True),
+    }
+
+
+@torch.no_grad()
+def record_model(model_id: str, full_folder: Path | None) -> None:
+    name = model_id.split("/")[1]
+    location = TEST_CACHE / model_id if (TEST_CACHE / model_id).exists() else model_id
+    tokenizer = AutoTokenizer.from_pretrained(location)
+    model = AutoModelForCausalLM.from_pretrained(location, dtype=torch.float32, attn_implementation="eager")
+
+    text = (HERE / "origin-of-species.txt").read_text(encoding="utf-8")
+    ids = tokenizer.encode(text, add_special_tokens=False)[:TEXT_TOKENS]
+    log_probabilities = model(torch.tensor([ids])).logits[0, FIRST_SCORED:].double().log_softmax(-1).float()
+    top = log_probabilities.topk(LIKELIEST)
+    chats = [record_chat(model, tokenizer, messages) for messages in CHATS]
+
+    summary = {"chats": chats, "ids": ids, "firstScored": FIRST_SCORED, "likeliest": LIKELIEST}
+    (RECORDED / f"{name}.json").write_text(json.dumps(summary) + "\n")
+    (RECORDED / f"{name}.bin").write_bytes(
+        top.indices.numpy().astype("<i4").tobytes() + top.values.numpy().astype("<f4").tobytes()
+    )
+    if full_folder:
+        full_folder.mkdir(parents=True, exist_ok=True)
+        (full_folder / f"{name}.bin").write_bytes(log_probabilities.numpy().astype("<f4").tobytes())
+
+    held = top.values.exp().sum(-1).mean()
+    print(f"{name}: {len(log_probabilities)} positions, whose {LIKELIEST} likeliest tokens hold {held:.1%} on average")
+    for chat in chats:
+        print(f"  {len(chat['replyIds'])} tokens: {chat['reply']!r}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--full", type=Path, metavar="FOLDER", help="also write whole distributions here")
+    full_folder = parser.parse_args().full
+    for model_id in MODELS:
+        record_model(model_id, full_folder)

@@ -1,0 +1,24 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { Config } from "./config.ts";
+import { readRope } from "./rope.ts";
+
+const cases = JSON.parse(
+  readFileSync(new URL("../../e2e/fixtures/recorded/rope.json", import.meta.url), "utf8"),
+);
+const bitsOf = (numbers) => [...new Int32Array(Float32Array.from(numbers).buffer)];
+
+test.each(cases)("transformers' frequencies: $name", ({ config, rope }) => {
+  const { frequencies, magnitude } = readRope(new Config(config), config.head_dim);
+  expect(magnitude).toBeCloseTo(rope.magnitude, 12);
+  expect(frequencies).toHaveLength(rope.frequencies.length);
+  expect(frequencies).toEqual(frequencies.map(Math.fround));
+
+  // PyTorch's `pow` now and then misses the nearest float32 by one step, which a division can make two.
+  const theirs = bitsOf(rope.frequencies);
+  const misses = bitsOf(frequencies)
+    .map((bits, pair) => Math.abs(bits - theirs[pair]))
+    .filter(Boolean);
+  expect(misses.length).toBeLessThanOrEqual(2);
+  expect(Math.max(0, ...misses)).toBeLessThanOrEqual(2);
+});
