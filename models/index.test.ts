@@ -136,6 +136,8 @@ describe("refusals", () => {
     ["rope_theta", "llama", { rope_theta: 1e300 }],
     ["rope_scaling", "llama", { rope_scaling: "linear" }],
     ["rope_scaling.factor", "llama", { rope_scaling: { type: "linear" } }],
+    ["rope_scaling.rope_type", "llama", { rope_scaling: { factor: 2 } }],
+    ["rope_parameters.rope_theta", "qwen3", { rope_parameters: { rope_theta: 1 } }],
     ["tie_word_embeddings", "llama", { tie_word_embeddings: "false" }],
     ["layer_types", "qwen3", { layer_types: ["full_attention"] }],
     ["use_sliding_window", "qwen3", { layer_types: ["full_attention", "sliding_attention"] }],

@@ -18,12 +18,7 @@ interface Rotation {
   maxPositions: number;
 }
 
-const KINDS: Record<string, (parameters: Config, rotation: Rotation) => Rope> = {
-  default: (_, { periods }) => ({ frequencies: periods.map(reciprocal), magnitude: 1 }),
-  linear,
-  llama3,
-  yarn,
-};
+const KINDS = { default: unscaled, linear, llama3, yarn };
 
 export interface RopeSource {
   /** The object with `rope_type` and its settings. */
@@ -53,8 +48,9 @@ export function readRope(config: Config, headSize: number, source = ropeSource(c
     [config, parameters].find((holder) => holder.has(trainedKey))?.count(trainedKey, LIMITS.positions) ??
     maxPositions;
 
-  const kindKey = parameters.has("rope_type") ? "rope_type" : "type";
-  const scale = parameters.withDefaults({ type: "default" }).choice(kindKey, KINDS);
+  const kindKey = ["rope_type", "type"].find((name) => parameters.has(name));
+  if (!kindKey && parameters.has("factor")) throw parameters.invalid("rope_type", "given with a factor");
+  const scale = kindKey ? parameters.choice(kindKey, KINDS) : unscaled;
   return scale(parameters, { theta, periods, trainedPositions, maxPositions });
 }
 
@@ -65,6 +61,10 @@ function ropeSource(config: Config): RopeSource {
     throw config.unsupported(key, "this architecture has one rotation for all its layers");
   }
   return { parameters, thetaKey: "rope_theta" };
+}
+
+function unscaled(_: Config, { periods }: Rotation): Rope {
+  return { frequencies: periods.map(reciprocal), magnitude: 1 };
 }
 
 /** Slows every pair alike. */
