@@ -1,0 +1,10 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  // Relative links let any host serve the built files from any folder.
+  base: "./",
+  // An unknown path is a 404, not index.html: it may be a model's file.
+  appType: "mpa",
+  build: { target: "es2023" },
+  worker: { format: "es" },
+});
