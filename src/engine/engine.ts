@@ -29,9 +29,11 @@ export async function startEngine(
     }
   };
 
+  // Replies get logged, and a URL's query may hold a signature.
+  const modelName = request.location.replace(/\?.*/, "");
   const opening = open(request, { signal: load.signal, onEvent });
   try {
-    return engineOver(await untilAborted(opening, load.signal), request.location);
+    return engineOver(await untilAborted(opening, load.signal), modelName);
   } catch (error) {
     // A load that was past stopping still finishes, and nobody else will free it.
     opening.then((backend) => backend.dispose()).catch(() => {});
