@@ -1,7 +1,6 @@
 /** Starts the Chromium that is measured: headless, on the machine's own GPU, with bounds checks on. */
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { type Browser, chromium } from "playwright-core";
+import { installedChromium } from "../scripts/chromium.js";
 
 export interface ChromiumOptions {
   /** Adds the experimental features, subgroup matrices among them, which ordinary visitors lack. */
@@ -27,9 +26,7 @@ export function chromiumFlags({ unsafe }: ChromiumOptions): string[] {
   ];
 }
 
-/** Takes CHROMIUM_PATH, else `chromium` on PATH, else the browser that Playwright installed. */
 export function launchChromium(options: ChromiumOptions): Promise<Browser> {
-  const onPath = process.env.PATH?.split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = process.env.CHROMIUM_PATH ?? onPath?.find(existsSync) ?? chromium.executablePath();
+  const executablePath = installedChromium() ?? chromium.executablePath();
   return chromium.launch({ executablePath, args: chromiumFlags(options) });
 }

@@ -1,0 +1,112 @@
+"""make_gguf.py CHECKPOINT FOLDER: the same model for wllama, with every matrix but the routers in Q4_0."""
+
+import json
+import math
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gguf
+import torch
+import vocabulary
+from parts import join_parts
+from safetensors.torch import load_file
+
+ARCHITECTURES = {
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "qwen3": gguf.MODEL_ARCH.QWEN3,
+    "granitemoe": gguf.MODEL_ARCH.GRANITE_MOE,
+}
+Q4_0 = gguf.GGMLQuantizationType.Q4_0
+
+
+def add_settings(writer, config, head_size):
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
+    writer.add_rope_dimension_count(head_size)
+    setters = {
+        "vocab_size": writer.add_vocab_size,
+        "max_position_embeddings": writer.add_context_length,
+        "hidden_size": writer.add_embedding_length,
+        "intermediate_size": writer.add_feed_forward_length,
+        "num_hidden_layers": writer.add_block_count,
+        "num_attention_heads": writer.add_head_count,
+        "num_key_value_heads": writer.add_head_count_kv,
+        "rms_norm_eps": writer.add_layer_norm_rms_eps,
+        "rope_theta": writer.add_rope_freq_base,
+        "num_local_experts": writer.add_expert_count,
+        "num_experts_per_tok": writer.add_expert_used_count,
+        "attention_multiplier": writer.add_attention_scale,
+        "embedding_multiplier": writer.add_embedding_scale,
+        "residual_multiplier": writer.add_residual_scale,
+        "logits_scaling": writer.add_logit_scale,
+        "bos_token_id": writer.add_bos_token_id,
+        "eos_token_id": writer.add_eos_token_id,
+    }
+    for key, setter in setters.items():
+        if key in config:
+            setter(config[key])
+
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(vocabulary.tokens(config["vocab_size"]))
+    writer.add_token_types([gguf.TokenType.NORMAL] * (config["vocab_size"] - 1) + [gguf.TokenType.CONTROL])
+    writer.add_token_merges(vocabulary.MERGES)
+    writer.add_add_bos_token(False)
+
+
+def llama3_divisors(config, head_size):
+    """llama.cpp takes Llama 3's RoPE scaling as one divisor for each frequency."""
+    scaling = config["rope_scaling"]
+    wavelengths = 2 * math.pi * config["rope_theta"] ** (torch.arange(0, head_size, 2) / head_size)
+    turns = scaling["original_max_position_embeddings"] / wavelengths
+    low, high = scaling["low_freq_factor"], scaling["high_freq_factor"]
+    kept = ((turns - low) / (high - low)).clamp(0, 1)
+    return 1 / (kept + (1 - kept) / scaling["factor"])
+
+
+def renamed(tensors, config, head_size):
+    """Yields each tensor under llama.cpp's name and in its layout."""
+    names = gguf.get_tensor_name_map(ARCHITECTURES[config["model_type"]], config["num_hidden_layers"])
+    for name, tensor in tensors.items():
+        if name.endswith(("q_proj.weight", "k_proj.weight")) and config["model_type"] != "qwen3":
+            # For these families llama.cpp rotates neighbours, where transformers rotates halves.
+            tensor = tensor.view(-1, 2, head_size // 2, tensor.shape[1]).transpose(1, 2).reshape(tensor.shape)
+        if name.endswith("input_linear.weight"):
+            for role, half in zip(("gate", "up"), tensor.chunk(2, dim=1)):
+                yield f"blk.{name.split('.')[2]}.ffn_{role}_exps.weight", half
+        else:
+            yield names.get_name(name, try_suffixes=(".weight",)), tensor
+    if "rope_scaling" in config:
+        yield "rope_freqs.weight", llama3_divisors(config, head_size)
+
+
+def encode(entry):
+    name, tensor = entry
+    values = tensor.float().numpy()
+    if tensor.dim() == 1 or "ffn_gate_inp" in name:
+        return name, values, None
+    return name, gguf.quantize(values, Q4_0), Q4_0
+
+
+def main(checkpoint, folder):
+    config = json.loads((checkpoint / "config.json").read_text())
+    head_size = config.get("head_dim", config["hidden_size"] // config["num_attention_heads"])
+    architecture = gguf.MODEL_ARCH_NAMES[ARCHITECTURES[config["model_type"]]]
+    writer = gguf.GGUFWriter(folder / "model.gguf", architecture)
+    add_settings(writer, config, head_size)
+    with TemporaryDirectory(dir=folder) as joined, ThreadPoolExecutor(2) as threads:
+        join_parts(checkpoint, Path(joined))
+        tensors = load_file(Path(joined) / "model.safetensors")
+        for name, data, data_type in threads.map(encode, renamed(tensors, config, head_size)):
+            writer.add_tensor(name, data, raw_dtype=data_type)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

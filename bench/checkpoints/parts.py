@@ -1,0 +1,42 @@
+"""A safetensors file kept as a list of parts, in which a part may appear many times.
+
+`model.safetensors.parts` names the files that, joined, make `model.safetensors`. The benchmark's
+server joins them as it sends, so a checkpoint of 61 GB takes 5 GB of disk.
+"""
+
+import json
+import shutil
+
+import torch
+
+LIST = "model.safetensors.parts"
+
+
+def write_parts(folder, entries):
+    """Each entry is (a part's file name, the prefix of its tensors' names, its BF16 tensors)."""
+    header, offset, written = {"__metadata__": {"format": "pt"}}, 0, set()
+    for part, prefix, tensors in entries:
+        for name, tensor in tensors.items():
+            span = [offset, offset + tensor.nbytes]
+            header[prefix + name] = {"dtype": "BF16", "shape": list(tensor.shape), "data_offsets": span}
+            offset += tensor.nbytes
+        if part not in written:
+            written.add(part)
+            with open(folder / part, "wb") as file:
+                for tensor in tensors.values():
+                    file.write(tensor.view(torch.uint8).numpy().data)
+
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    (folder / "header.bin").write_bytes(len(text).to_bytes(8, "little") + text)
+    (folder / LIST).write_text(json.dumps(["header.bin"] + [part for part, _, _ in entries]))
+
+
+def join_parts(folder, destination):
+    """Makes an ordinary model folder, for tools that read one."""
+    for path in folder.glob("*.json"):
+        shutil.copy(path, destination)
+    with open(destination / "model.safetensors", "wb") as joined:
+        for part in json.loads((folder / LIST).read_text()):
+            with open(folder / part, "rb") as file:
+                shutil.copyfileobj(file, joined, 1 << 24)

@@ -1,0 +1,114 @@
+/** `npm run bench`: prepares the checkpoints, then runs each engine on each, saving results as they come. */
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { startHub } from "../e2e/support/stand-in-hub.ts";
+import { chromiumFlags, launchChromium } from "./chromium.ts";
+import { readConversations } from "./conversations.ts";
+import { BENCH_FOLDER, type Options, readOptions, USAGE } from "./options.ts";
+import type { EngineName } from "./page/index.ts";
+import { canRun, FORMATS, prepare } from "./prepare.ts";
+import { formatResults, formatTrial } from "./report.ts";
+import type { Results, Trial } from "./results.ts";
+import { startServer } from "./server.ts";
+import { runTrial, type TrialPlan } from "./trial.ts";
+
+interface Entry {
+  trial: Trial;
+  plan: TrialPlan;
+}
+
+function newTrial(
+  model: string,
+  engine: EngineName,
+  { quantization, kernels, engineOptions }: Options,
+): Trial {
+  const own = engine === "shaderlm" ? { quantization, kernels } : {};
+  return { model, engine, engineOptions: { ...own, ...engineOptions }, samplesMs: {}, console: [] };
+}
+
+async function shapeEntries(pageUrl: string, options: Options): Promise<Entry[]> {
+  const pairings = options.engines
+    .flatMap((engine) => options.shapes.map((shape) => ({ shape, engine })))
+    .filter(canRun);
+  if (pairings.length === 0) throw new Error("None of these engines runs on any of these shapes.");
+  if (pairings.some(({ engine }) => engine !== "shaderlm") && !existsSync(options.peers)) {
+    throw new Error("The peers are not installed. Run `npm run bench:peers`, or pass `--engines shaderlm`.");
+  }
+  const failures = await prepare(pairings, options);
+  return pairings.map((pairing) => {
+    const folderUrl = (format: string) => `${pageUrl}/work/${pairing.shape}/${format}/`;
+    return {
+      trial: { ...newTrial(pairing.shape, pairing.engine, options), error: failures.get(pairing) },
+      plan: { pageUrl, source: folderUrl(FORMATS[pairing.engine]), referenceUrl: folderUrl("checkpoint") },
+    };
+  });
+}
+
+/** A local folder is loaded as a visitor would load it: by Hub id, from a stand-in on another origin. */
+async function modelEntry(model: string, pageUrl: string, options: Options): Promise<Entry> {
+  const chats = options.chat ? readConversations(options.chat) : undefined;
+  const location = existsSync(model)
+    ? { source: "local/model", hubUrl: (await startHub({ "local/model": resolve(model) })).url }
+    : { source: model };
+  return { trial: newTrial(model, "shaderlm", options), plan: { pageUrl, chats, ...location } };
+}
+
+async function describeBrowser(pageUrl: string, options: Options): Promise<Omit<Results, "date" | "trials">> {
+  const browser = await launchChromium(options);
+  try {
+    const page = await browser.newPage();
+    await page.goto(pageUrl);
+    const adapter = await page.evaluate(() => window.bench.describeAdapter());
+    if (!adapter || (adapter.isFallbackAdapter && !options.software)) {
+      throw new Error(
+        "Chromium finds no GPU. To try the benchmark without one: --shapes tiny --unsafe --software",
+      );
+    }
+    return {
+      adapter,
+      chromium: { version: browser.version(), flags: chromiumFlags(options), unsafe: options.unsafe },
+    };
+  } finally {
+    await browser.close();
+  }
+}
+
+async function benchmark(options: Options): Promise<Trial[]> {
+  const { url } = await startServer({
+    bench: join(BENCH_FOLDER, "dist"),
+    library: join(BENCH_FOLDER, "..", "dist"),
+    peers: options.peers,
+    work: options.work,
+  });
+  const browser = options.prepareOnly ? undefined : await describeBrowser(url, options);
+  const entries = options.model
+    ? [await modelEntry(options.model, url, options)]
+    : await shapeEntries(url, options);
+  const trials = entries.map(({ trial }) => trial);
+  if (!browser) {
+    for (const trial of trials) if (trial.error) console.error(formatTrial(trial));
+    return trials;
+  }
+
+  const results: Results = { date: new Date().toISOString(), ...browser, trials: [] };
+  mkdirSync(dirname(options.output), { recursive: true });
+  for (const { trial, plan } of entries) {
+    if (!trial.error) await runTrial(trial, plan, options);
+    results.trials.push(trial);
+    writeFileSync(options.output, JSON.stringify(results));
+    console.error(formatTrial(trial));
+  }
+  console.log(`\n${formatResults(results)}\n\nSaved to ${options.output}`);
+  return trials;
+}
+
+try {
+  const options = readOptions(process.argv.slice(2));
+  if (options.help) console.log(USAGE);
+  else if ((await benchmark(options)).some((trial) => trial.error)) process.exitCode = 1;
+} catch (error) {
+  console.error((error as Error).message);
+  process.exitCode = 1;
+}
+// The servers would keep the process alive.
+process.stdout.write("", () => process.exit());

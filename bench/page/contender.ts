@@ -1,0 +1,50 @@
+/** What the page needs of an engine, so that one stopwatch serves them all. */
+
+export interface ModelSettings {
+  /** A folder's URL or a Hub id. */
+  source: string;
+  hubUrl?: string;
+  contextLength: number;
+  /** Passed on to the call that loads the model. */
+  engineOptions: Record<string, unknown>;
+}
+
+export interface Sampling {
+  temperature: number;
+  top_k?: number;
+  top_p?: number;
+  repetition_penalty?: number;
+}
+
+export interface Request {
+  prompt: number[];
+  newTokens: number;
+  /** Greedy without it. Only shaderlm is asked to sample. */
+  sampling?: Sampling;
+}
+
+/** The counts are the engine's own account of what it did. */
+export interface Reply {
+  promptTokens: number;
+  cachedTokens: number;
+  newTokens: number;
+  text: string;
+}
+
+export interface Conversation {
+  messages: { role: "system" | "user" | "assistant"; content: string }[];
+  maxTokens: number;
+}
+
+export interface Contender {
+  /** What the engine says of itself. */
+  info: Record<string, unknown>;
+  generate(request: Request): Promise<Reply>;
+  logits?(ids: number[]): Promise<Float32Array>;
+  chat?(conversation: Conversation): Promise<string>;
+}
+
+/** Engines are fetched as their makers built them, and never bundled. */
+export function importEngine<Module>(path: string): Promise<Module> {
+  return import(/* @vite-ignore */ path);
+}

@@ -1,0 +1,46 @@
+/** shaderlm as a visitor gets it: the built library, in its worker, streaming text. */
+import type { Usage } from "../../src/engine/index.ts";
+import { type Contender, importEngine, type ModelSettings } from "./contender.ts";
+
+/** Undoes whatever the model's generation_config.json asks for. */
+const GREEDY = { temperature: 0, top_k: 0, top_p: 1, repetition_penalty: 1 };
+
+export async function loadShaderlm(settings: ModelSettings): Promise<Contender> {
+  const { source, hubUrl, contextLength, engineOptions } = settings;
+  const { createEngine } =
+    await importEngine<typeof import("../../src/engine/index.ts")>("/library/index.js");
+  const engine = await createEngine(source, { hubUrl, contextLength, ...engineOptions });
+
+  return {
+    info: { ...engine.info },
+    logits: (ids) => engine.logits(ids),
+    async generate({ prompt, newTokens, sampling }) {
+      const stream = await engine.completions.create({
+        prompt,
+        max_tokens: newTokens,
+        ignore_eos: true,
+        stream: true,
+        stream_options: { include_usage: true },
+        ...GREEDY,
+        ...sampling,
+      });
+      let text = "";
+      let usage: Usage | undefined;
+      for await (const chunk of stream) {
+        text += chunk.choices[0]?.text ?? "";
+        usage = chunk.usage ?? usage;
+      }
+      if (!usage) throw new Error("shaderlm gave no token counts.");
+      return {
+        promptTokens: usage.prompt_tokens,
+        cachedTokens: usage.prompt_tokens_details.cached_tokens,
+        newTokens: usage.completion_tokens,
+        text,
+      };
+    },
+    async chat({ messages, maxTokens }) {
+      const reply = await engine.chat.completions.create({ messages, max_tokens: maxTokens, ...GREEDY });
+      return reply.choices[0]?.message.content ?? "";
+    },
+  };
+}

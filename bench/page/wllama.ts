@@ -1,0 +1,62 @@
+/** wllama: llama.cpp in WebAssembly, with its WebGPU backend. */
+import { tokenText } from "../vocabulary.ts";
+import { type Contender, importEngine, type ModelSettings } from "./contender.ts";
+
+interface Chunk {
+  choices: { text: string }[];
+  timings?: { prompt_n: number; cache_n: number; predicted_n: number };
+}
+
+interface Wllama {
+  loadModel(files: Blob[], options: object): Promise<void>;
+  createCompletion(request: { onData(chunk: Chunk): void; [option: string]: unknown }): Promise<void>;
+}
+
+const PACKAGE = "/peers/@wllama/wllama";
+
+export async function loadWllama({
+  source,
+  contextLength,
+  engineOptions,
+}: ModelSettings): Promise<Contender> {
+  const { Wllama } = await importEngine<{ Wllama: new (paths: object, config: object) => Wllama }>(
+    `${PACKAGE}/esm/index.js`,
+  );
+  const lines: string[] = [];
+  const log = (...parts: unknown[]) => lines.push(parts.join(" "));
+  const logger = { debug: log, log, warn: log, error: console.error };
+  const wllama = new Wllama({ default: `${PACKAGE}/esm/wasm/wllama.wasm` }, { logger });
+  const file = await (await fetch(`${source}model.gguf`)).blob();
+  await wllama.loadModel([file], { n_ctx: contextLength, n_parallel: 1, log_level: 1, ...engineOptions });
+
+  // Without f16 it runs on the CPU and does not complain.
+  const loadLog = lines.join("\n");
+  const [, offloaded, layers] = /offloaded (\d+)\/(\d+) layers/.exec(loadLog) ?? [];
+  if (!layers || offloaded !== layers || !/WebGPU\d* model buffer/.test(loadLog)) {
+    throw new Error(`wllama did not put every layer on the GPU:\n${lines.slice(-30).join("\n")}`);
+  }
+
+  return {
+    info: { log: lines.filter((line) => /offloaded|buffer size|graph splits|flash.att/i.test(line)) },
+    async generate({ prompt, newTokens }) {
+      const chunks: Chunk[] = [];
+      await wllama.createCompletion({
+        prompt: prompt.map(tokenText).join(""),
+        max_tokens: newTokens,
+        temperature: 0,
+        ignore_eos: true,
+        cache_prompt: false,
+        stream: true,
+        onData: (chunk) => chunks.push(chunk),
+      });
+      const timings = chunks.at(-1)?.timings;
+      if (!timings) throw new Error("wllama gave no token counts.");
+      return {
+        promptTokens: timings.prompt_n,
+        cachedTokens: timings.cache_n,
+        newTokens: timings.predicted_n,
+        text: chunks.map((chunk) => chunk.choices[0]?.text).join(""),
+      };
+    },
+  };
+}

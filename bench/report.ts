@@ -1,0 +1,85 @@
+/** Results as text: Markdown tables, and whatever went wrong. */
+import { MEASURE_NAMES, MEASURES, type MeasureName, tokensPerSecond } from "./measures.ts";
+import type { Results, Trial } from "./results.ts";
+
+type Columns = Record<string, (trial: Trial) => string | undefined>;
+
+export const wholeNumber = (value: number) => Math.round(value).toLocaleString("en-US");
+
+function speed(trial: Trial, name: MeasureName): string | undefined {
+  const rate = tokensPerSecond(trial.samplesMs, name);
+  return rate && `${wholeNumber(rate.median)} (${wholeNumber(rate.lowest)}-${wholeNumber(rate.highest)})`;
+}
+
+function worst({ accuracy }: Trial, key: "relativeL2" | "klDivergence"): string | undefined {
+  if (!accuracy?.steps.length) return undefined;
+  return Math.max(...accuracy.steps.map((step) => step[key])).toExponential(1);
+}
+
+function memory({ info }: Trial): string | undefined {
+  if (!info?.gpuBytes) return undefined;
+  const ratio = Number(info.gpuBytes) / (Number(info.weightBytes) + Number(info.cacheBytes));
+  return `${wholeNumber(Number(info.gpuBytes) / 1e6)} (${ratio.toFixed(3)})`;
+}
+
+const SPEED_COLUMNS: Columns = Object.fromEntries(
+  MEASURE_NAMES.map((name) => [MEASURES[name].title, (trial: Trial) => speed(trial, name)]),
+);
+
+const FACT_COLUMNS: Columns = {
+  "Load, s": ({ loadMs }) => (loadMs === undefined ? undefined : (loadMs / 1000).toFixed(1)),
+  Weights: ({ info }) => info?.weightFormat?.toString(),
+  Tier: ({ info }) => info?.kernelTier?.toString(),
+  "GPU MB (over weights + cache)": memory,
+  "Worst relative L2": (trial) => worst(trial, "relativeL2"),
+  "Worst KL": (trial) => worst(trial, "klDivergence"),
+  "Greedy rank": ({ accuracy }) => accuracy?.greedyRank.toString(),
+};
+
+/** Leaves out the columns that no trial fills. */
+function table(caption: string, trials: Trial[], columns: Columns): string {
+  const filled = Object.entries(columns).filter(([, cell]) => trials.some(cell));
+  if (filled.length === 0) return "";
+  const titles = ["Model", "Engine", ...filled.map(([title]) => title)];
+  const rows = trials.map((trial) => [
+    trial.model,
+    trial.engine,
+    ...filled.map(([, cell]) => cell(trial) ?? ""),
+  ]);
+  const widths = titles.map((title, column) =>
+    Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)),
+  );
+  const lines = [titles, widths.map((width) => "-".repeat(width)), ...rows].map(
+    (row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`,
+  );
+  return [caption, "", ...lines].join("\n");
+}
+
+export function formatResults({ adapter, chromium, trials }: Results): string {
+  return [
+    `${adapter.name}, Chromium ${chromium.version}, ${chromium.unsafe ? "with the unsafe flag" : "stock"}`,
+    table("Tokens a second: median (lowest-highest)", trials, SPEED_COLUMNS),
+    table("Loading, memory, and agreement with transformers", trials, FACT_COLUMNS),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+/** One trial as it ends. */
+export function formatTrial(trial: Trial): string {
+  const figures = MEASURE_NAMES.flatMap((name) => {
+    const rate = tokensPerSecond(trial.samplesMs, name);
+    return rate ? `${name} ${wholeNumber(rate.median)}` : [];
+  });
+  const replies = (trial.replies ?? []).map(({ reply, expected }) => {
+    if (expected === undefined) return `  reply: ${JSON.stringify(reply)}`;
+    if (reply === expected) return `  as expected: ${JSON.stringify(reply)}`;
+    return `  differs: ${JSON.stringify(reply)}\n  expected: ${JSON.stringify(expected)}`;
+  });
+  return [
+    `${trial.model}, ${trial.engine}: ${figures.join(", ") || (trial.error ? "failed" : "done")}`,
+    ...replies,
+    ...trial.console.slice(0, 3).map((line) => `  console: ${line.slice(0, 400)}`),
+    ...(trial.error ? [`  error: ${trial.error}`] : []),
+  ].join("\n");
+}

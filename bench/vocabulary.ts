@@ -1,0 +1,10 @@
+/** The random checkpoints' vocabulary, as checkpoints/vocabulary.py writes it. */
+
+/** The first tokens are the characters from "!" to "~". None merges, so n of them are n tokens. */
+export const CHARACTER_TOKENS = 94;
+
+export function tokenText(id: number): string {
+  return id < CHARACTER_TOKENS
+    ? String.fromCharCode(33 + id)
+    : ([" ", "\n", "  "][id - CHARACTER_TOKENS] ?? ` ${id}`);
+}
