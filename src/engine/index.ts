@@ -4,7 +4,7 @@ import type { OpenBackend } from "./backend.ts";
 import { startEngine } from "./engine.ts";
 import { readOptions } from "./options.ts";
 import type { Engine, EngineOptions } from "./types.ts";
-import { workerBackend, workerFailed } from "./worker-backend.ts";
+import { workerBackend, workerDidNotStart } from "./worker-backend.ts";
 
 export { type ErrorCode, ShaderLMError } from "../error.ts";
 export type {
@@ -50,7 +50,7 @@ const openInWorker: OpenBackend = async (request, context) => {
     // Bundlers find the worker by this exact form.
     worker = new Worker(new URL("./worker.ts", import.meta.url), { type: "module" });
   } catch (error) {
-    throw workerFailed(String(error));
+    throw workerDidNotStart(error);
   }
   return workerBackend(worker, request, context);
 };

@@ -48,10 +48,10 @@ export async function workerBackend(
     else if (reply.kind === "result") call?.resolve(reply.result);
     else call?.reject(new ShaderLMError(reply.code, reply.message));
   });
-  worker.addEventListener("messageerror", () => close(workerFailed("a message from it could not be read")));
+  worker.addEventListener("messageerror", () => close(workerFailed("a message from it could not be read.")));
   // A script that fails to load gives an event with no message.
   worker.addEventListener("error", (event) =>
-    close(workerFailed(event.message || "its script did not load")),
+    close(event.message ? workerFailed(event.message) : workerDidNotStart()),
   );
 
   try {
@@ -70,10 +70,15 @@ export async function workerBackend(
   }
 }
 
-export function workerFailed(reason: string): ShaderLMError {
+function workerFailed(reason: string): ShaderLMError {
+  return new ShaderLMError("worker-failed", `The engine's worker failed: ${reason}`);
+}
+
+export function workerDidNotStart(cause?: unknown): ShaderLMError {
   return new ShaderLMError(
     "worker-failed",
-    `The engine's worker failed: ${reason}. It needs worker.js beside the library, on the page's own origin; ` +
-      "the option `worker: false` does without it.",
+    "The engine's worker did not start. It needs the library's files side by side on the page's own origin, " +
+      "and a content security policy that allows it. The option `worker: false` does without it.",
+    { cause },
   );
 }
