@@ -31,7 +31,8 @@ async function shapeEntries(pageUrl: string, options: Options): Promise<Entry[]>
     .flatMap((engine) => options.shapes.map((shape) => ({ shape, engine })))
     .filter(canRun);
   if (pairings.length === 0) throw new Error("None of these engines runs on any of these shapes.");
-  if (pairings.some(({ engine }) => engine !== "shaderlm") && !existsSync(options.peers)) {
+  const needsPeers = !options.prepareOnly && pairings.some(({ engine }) => engine !== "shaderlm");
+  if (needsPeers && !existsSync(options.peers)) {
     throw new Error("The peers are not installed. Run `npm run bench:peers`, or pass `--engines shaderlm`.");
   }
   const failures = await prepare(pairings, options);

@@ -1,5 +1,5 @@
 /** shaderlm as a visitor gets it: the built library, in its worker, streaming text. */
-import type { Usage } from "../../src/engine/index.ts";
+import type { Usage } from "shaderlm";
 import { type Contender, importEngine, type ModelSettings } from "./contender.ts";
 
 /** Undoes whatever the model's generation_config.json asks for. */
@@ -7,8 +7,7 @@ const GREEDY = { temperature: 0, top_k: 0, top_p: 1, repetition_penalty: 1 };
 
 export async function loadShaderlm(settings: ModelSettings): Promise<Contender> {
   const { source, hubUrl, contextLength, engineOptions } = settings;
-  const { createEngine } =
-    await importEngine<typeof import("../../src/engine/index.ts")>("/library/index.js");
+  const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
   const engine = await createEngine(source, { hubUrl, contextLength, ...engineOptions });
 
   return {

@@ -28,7 +28,7 @@ export async function loadTransformers({ source, engineOptions }: ModelSettings)
     useWasmCache: false,
   });
   env.backends.onnx.wasm.wasmPaths = { mjs: `${RUNTIME}.mjs`, wasm: `${RUNTIME}.wasm` };
-  // With this device and type it throws unless it has WebGPU with f16.
+  // With this device and type, a run throws unless it has WebGPU with f16.
   const model = await AutoModelForCausalLM.from_pretrained(new URL(source).pathname.slice(0, -1), {
     device: "webgpu",
     dtype: "q4f16",

@@ -30,14 +30,16 @@ export async function loadWllama({
   await wllama.loadModel([file], { n_ctx: contextLength, n_parallel: 1, log_level: 1, ...engineOptions });
 
   // Without f16 it runs on the CPU and does not complain.
-  const loadLog = lines.join("\n");
-  const [, offloaded, layers] = /offloaded (\d+)\/(\d+) layers/.exec(loadLog) ?? [];
-  if (!layers || offloaded !== layers || !/WebGPU\d* model buffer/.test(loadLog)) {
-    throw new Error(`wllama did not put every layer on the GPU:\n${lines.slice(-30).join("\n")}`);
+  const placement = lines.filter((line) =>
+    /offloaded|buffer size|splits =|flash.att.*abled|adapter_info/i.test(line),
+  );
+  const proofs = [/offloaded (\d+)\/\1 layers/, /WebGPU\d* model buffer/];
+  if (!proofs.every((proof) => placement.some((line) => proof.test(line)))) {
+    throw new Error(`wllama did not put every layer on the GPU:\n${placement.join("\n")}`);
   }
 
   return {
-    info: { log: lines.filter((line) => /offloaded|buffer size|graph splits|flash.att/i.test(line)) },
+    info: { placement },
     async generate({ prompt, newTokens }) {
       const chunks: Chunk[] = [];
       await wllama.createCompletion({
