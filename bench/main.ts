@@ -10,6 +10,7 @@ import { canRun, FORMATS, prepare } from "./prepare.ts";
 import { formatResults, formatTrial } from "./report.ts";
 import type { Results, Trial } from "./results.ts";
 import { startServer } from "./server.ts";
+import { openTab } from "./tab.ts";
 import { runTrial, type TrialPlan } from "./trial.ts";
 
 interface Entry {
@@ -57,9 +58,7 @@ async function modelEntry(model: string, pageUrl: string, options: Options): Pro
 async function describeBrowser(pageUrl: string, options: Options): Promise<Omit<Results, "date" | "trials">> {
   const browser = await launchChromium(options);
   try {
-    const page = await browser.newPage();
-    await page.goto(pageUrl);
-    const adapter = await page.evaluate(() => window.bench.describeAdapter());
+    const adapter = await (await openTab(browser, pageUrl, console.error)).call("describeAdapter");
     if (!adapter || (adapter.isFallbackAdapter && !options.software)) {
       throw new Error(
         "Chromium finds no GPU. To try the benchmark without one: --shapes tiny --unsafe --software",

@@ -28,7 +28,7 @@ export const USAGE = `Usage: npm run bench -- [options]
   --chat FILE            with --model: print its greedy replies to the conversations in FILE
   --engines LIST         ${ENGINE_NAMES.join(", ")} (default: all)
   --measures LIST        accuracy, ${MEASURE_NAMES.join(", ")} (default: all)
-  --quantization NAME    shaderlm's weights: q4 (default), q8, none or auto
+  --quantization NAME    shaderlm's weights: q4 (default), q8, none (default with --chat) or auto
   --kernels NAME         shaderlm's kernels: auto (default) or portable
   --engine-options JSON  more options for the call that loads the model
   --unsafe               start Chromium with --enable-unsafe-webgpu
@@ -53,7 +53,7 @@ export function readOptions(args: string[]) {
       chat: { type: "string" },
       engines: text(ENGINE_NAMES.join()),
       measures: { type: "string" },
-      quantization: text("q4"),
+      quantization: { type: "string" },
       kernels: text("auto"),
       "engine-options": text("{}"),
       unsafe: flag,
@@ -78,7 +78,12 @@ export function readOptions(args: string[]) {
     chat: values.chat,
     engines: split(values.engines).map((name) => oneOf("--engines", name, ENGINE_NAMES)),
     measures: measures.map((name) => oneOf("--measures", name, measureNames)),
-    quantization: oneOf("--quantization", values.quantization, ["q4", "q8", "none", "auto"]),
+    quantization: oneOf("--quantization", values.quantization ?? (values.chat ? "none" : "q4"), [
+      "q4",
+      "q8",
+      "none",
+      "auto",
+    ]),
     kernels: oneOf("--kernels", values.kernels, ["auto", "portable"]),
     engineOptions: JSON.parse(values["engine-options"]) as Record<string, unknown>,
     unsafe: values.unsafe,

@@ -2,10 +2,10 @@
  * Serves the page, the engines and the checkpoints from one loopback origin. A file may be kept as a
  * list of parts (see checkpoints/parts.py), which are joined as they are sent.
  */
-import { createReadStream, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
+import { open } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { dirname, join } from "node:path";
-import { pipeline } from "node:stream";
 import { findFile, listen, pathOf, type Server, sendFile } from "../e2e/support/loopback.ts";
 
 interface Part {
@@ -16,6 +16,9 @@ interface Part {
 
 const PAGE =
   '<!doctype html><link rel="icon" href="data:,"><script type="module" src="/bench/page.js"></script>';
+
+const CHUNK_BYTES = 1 << 20;
+const spareBuffers: Buffer[] = [];
 
 /** wllama's threads need an isolated page, which also gets a finer clock. */
 const HEADERS = {
@@ -66,16 +69,30 @@ function sendParts(request: IncomingMessage, response: ServerResponse, parts: Pa
     ...(range && { "Content-Range": `bytes ${start}-${end - 1}/${size}` }),
   });
   if (request.method === "HEAD") return void response.end();
-  // A client that hangs up is no failure of the server's.
-  pipeline(readRange(parts, start, end), response, () => {});
+  sendRange(response, parts, start, end).catch((error: Error) => response.destroy(error));
 }
 
-async function* readRange(parts: Part[], start: number, end: number): AsyncGenerator<Buffer> {
+/** Reuses one buffer: allocating one for each chunk, as a read stream does, costs more than sending it. */
+async function sendRange(response: ServerResponse, parts: Part[], start: number, end: number): Promise<void> {
+  const buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(CHUNK_BYTES);
   for (const part of parts.filter((part) => part.end > start && part.start < end)) {
-    yield* createReadStream(part.path, {
-      start: Math.max(start, part.start) - part.start,
-      end: Math.min(end, part.end) - part.start - 1,
-      highWaterMark: 1 << 20,
-    });
+    const file = await open(part.path);
+    const partEnd = Math.min(end, part.end);
+    for (
+      let offset = Math.max(start, part.start);
+      offset < partEnd && !response.destroyed;
+      offset += CHUNK_BYTES
+    ) {
+      const { bytesRead } = await file.read(
+        buffer,
+        0,
+        Math.min(CHUNK_BYTES, partEnd - offset),
+        offset - part.start,
+      );
+      await new Promise((written) => response.write(buffer.subarray(0, bytesRead), written));
+    }
+    await file.close();
   }
+  response.end();
+  spareBuffers.push(buffer);
 }

@@ -1,6 +1,6 @@
 /** The benchmark's page. It holds one engine and the clock; Node decides what to ask of it. */
 import { checkAccuracy } from "./accuracy.ts";
-import type { Conversation, ModelSettings, Request } from "./contender.ts";
+import type { Contender, Conversation, ModelSettings, Request } from "./contender.ts";
 import { loadShaderlm } from "./shaderlm.ts";
 import { loadTransformers } from "./transformers.ts";
 import { loadWllama } from "./wllama.ts";
@@ -8,40 +8,43 @@ import { loadWllama } from "./wllama.ts";
 const LOADERS = { shaderlm: loadShaderlm, wllama: loadWllama, "transformers.js": loadTransformers };
 
 export type EngineName = keyof typeof LOADERS;
-export type LoadedEngine = Awaited<ReturnType<typeof load>>;
 
-async function describeAdapter() {
-  const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
-  if (!adapter) return undefined;
-  const { vendor, architecture, description, isFallbackAdapter } = adapter.info;
-  const name = [vendor, architecture, description].filter(Boolean).join(" ");
-  return { name, isFallbackAdapter, features: [...adapter.features].sort() };
-}
+let contender: Contender;
 
-async function load(engine: EngineName, settings: ModelSettings) {
-  const startMs = performance.now();
-  const contender = await LOADERS[engine](settings);
-  return {
-    facts: { loadMs: performance.now() - startMs, info: contender.info },
-    checkAccuracy: (folderUrl: string) => checkAccuracy(contender, folderUrl),
-    chat: (conversation: Conversation) => contender.chat?.(conversation),
-    /** The wall-clock time of one whole request, which must have done exactly the work asked. */
-    async timeMs(request: Request): Promise<number> {
-      const requestMs = performance.now();
-      const { promptTokens, cachedTokens, newTokens } = await contender.generate(request);
-      const elapsedMs = performance.now() - requestMs;
-      if (promptTokens !== request.prompt.length || newTokens !== request.newTokens || cachedTokens !== 0) {
-        throw new Error(
-          `Asked for ${request.newTokens} tokens after ${request.prompt.length} fresh ones, ` +
-            `but got ${newTokens} after ${promptTokens}, with ${cachedTokens} cached.`,
-        );
-      }
-      return elapsedMs;
-    },
-  };
-}
+const bench = {
+  async describeAdapter() {
+    const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
+    if (!adapter) return undefined;
+    const { vendor, architecture, description, isFallbackAdapter } = adapter.info;
+    const name = [vendor, architecture, description].filter(Boolean).join(" ");
+    return { name, isFallbackAdapter, features: [...adapter.features].sort() };
+  },
 
-const bench = { describeAdapter, load };
+  async load(engine: EngineName, settings: ModelSettings) {
+    const startMs = performance.now();
+    contender = await LOADERS[engine](settings);
+    return { loadMs: performance.now() - startMs, info: contender.info };
+  },
+
+  checkAccuracy: (folderUrl: string) => checkAccuracy(contender, folderUrl),
+
+  chat: (conversation: Conversation) => contender.chat?.(conversation),
+
+  /** The wall-clock time of one whole request, which must have done exactly the work asked. */
+  async timeMs(request: Request): Promise<number> {
+    const startMs = performance.now();
+    const { promptTokens, cachedTokens, newTokens } = await contender.generate(request);
+    const elapsedMs = performance.now() - startMs;
+    if (promptTokens !== request.prompt.length || newTokens !== request.newTokens || cachedTokens !== 0) {
+      throw new Error(
+        `Asked for ${request.newTokens} tokens after ${request.prompt.length} fresh ones, ` +
+          `but got ${newTokens} after ${promptTokens}, with ${cachedTokens} cached.`,
+      );
+    }
+    return elapsedMs;
+  },
+};
+
 window.bench = bench;
 
 declare global {
