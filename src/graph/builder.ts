@@ -69,7 +69,10 @@ export class Graph {
 
   /** Chooses `count` experts for each token from the router's logits. */
   route(logits: Tensor, { count, renormalize }: { count: number; renormalize: boolean }): Tensor {
-    requireThat(logits.width <= MAX_EXPERTS, `${logits.width} experts are above the limit of ${MAX_EXPERTS}.`);
+    requireThat(
+      logits.width <= MAX_EXPERTS,
+      `${logits.width} experts are above the limit of ${MAX_EXPERTS}.`,
+    );
     requireThat(count <= logits.width, `A token cannot choose ${count} of ${logits.width} experts.`);
     return this.#record({ kind: "route", input: logits, renormalize }, { width: 2, rowsPerToken: count });
   }

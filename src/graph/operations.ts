@@ -126,7 +126,8 @@ export interface Elementwise extends Node<"elementwise"> {
   readonly formula: Formula;
 }
 
-export type Operation = Embed | RmsNorm | Linear | Rotate | StoreHeads | Attention | Route | Mix | Elementwise;
+export type Operation =
+  Embed | RmsNorm | Linear | Rotate | StoreHeads | Attention | Route | Mix | Elementwise;
 
 /** The tensors that an operation reads. */
 export function inputsOf(operation: Operation): Tensor[] {

@@ -1,0 +1,47 @@
+import { float, type Shader } from "../../src/gpu/compose.ts";
+import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
+import type { Cost, Step, Target } from "../launch.ts";
+import { kvCache } from "../resources.ts";
+import halves from "../shared/halves.wgsl?raw";
+import source from "./cache.wgsl?raw";
+
+/** Stands for "no window": longer than any context, yet safe to add to a position. */
+const ENDLESS = 2 ** 30;
+
+/** The WGSL through which an operation addresses its cache and scores its keys. */
+export function cacheShader(operation: Attention | StoreHeads, target: Target): Shader {
+  const { cache, output } = operation;
+  const { scoreScale = 1, softCap } = operation.kind === "attention" ? operation : {};
+  return {
+    fragments: [halves, source],
+    constants: {
+      QUERY_HEADS: output.width / cache.headSize,
+      KEY_HEADS: cache.heads,
+      HEAD_BLOCKS: cache.headSize / 8,
+      SLOTS: kvCache(cache, target).slots,
+      WINDOW: Math.min(cache.window ?? ENDLESS, ENDLESS),
+      SCORE_SCALE: float(scoreScale),
+      HAS_SOFT_CAP: softCap !== undefined,
+      SOFT_CAP: float(softCap ?? 1),
+    },
+  };
+}
+
+/** How many keys the query at `position` sees. */
+export function keysSeen({ cache }: Attention, position: number): number {
+  return Math.min(position + 1, cache.window ?? ENDLESS);
+}
+
+export function describeHeads({ cache, output }: Attention | StoreHeads): string {
+  const window = cache.window ? ` window ${cache.window}` : "";
+  return `${output.width / cache.headSize}/${cache.heads} x ${cache.headSize}${window}`;
+}
+
+export function attentionCost(attention: Attention, { position, tokens }: Step): Cost {
+  const { cache, output } = attention;
+  const keys = keysSeen(attention, position) + tokens - 1;
+  return {
+    bytes: 4 * keys * cache.heads * cache.headSize + 8 * tokens * output.width,
+    flops: 4 * tokens * keysSeen(attention, position + (tokens - 1) / 2) * output.width,
+  };
+}

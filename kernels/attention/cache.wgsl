@@ -1,0 +1,30 @@
+// The KV cache's layout and what every attention kernel knows of the mask and the scores.
+
+var<uniform> step: Step;
+
+// Query heads that share a key head.
+const GROUP = QUERY_HEADS / KEY_HEADS;
+// The cache is [slot][keys, values][head][block of eight f16].
+const VALUE_BLOCKS = KEY_HEADS * HEAD_BLOCKS;
+const SLOT_BLOCKS = 2u * VALUE_BLOCKS;
+const LOG2_E = 1.4426950408889634;
+
+// Where a head's keys start. Its values lie VALUE_BLOCKS further.
+fn keyIndex(position: u32, head: u32) -> u32 {
+  return position % SLOTS * SLOT_BLOCKS + head * HEAD_BLOCKS;
+}
+
+// The first position that the query at `position` sees.
+fn windowStart(position: u32) -> u32 {
+  return max(position + 1u, WINDOW) - WINDOW;
+}
+
+// The scores of the keys at four positions from their dot products with a query, in units of log 2.
+fn toScores(dots: vec4f, keys: vec4u, query: u32) -> vec4f {
+  var scores = dots * (SCORE_SCALE * LOG2_E);
+  if HAS_SOFT_CAP {
+    scores = SOFT_CAP * LOG2_E * clampedTanh(dots * (SCORE_SCALE / SOFT_CAP));
+  }
+  // Later keys wrap around to large distances.
+  return select(vec4f(LOWEST), scores, query - keys < vec4u(WINDOW));
+}

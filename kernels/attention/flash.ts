@@ -1,0 +1,82 @@
+import type { Shader } from "../../src/gpu/compose.ts";
+import type { Attention, Tensor } from "../../src/graph/operations.ts";
+import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { activation, KEY_TILE, kvCache, STEP } from "../resources.ts";
+import { shader, subgroupMatrices } from "../shared/fragments.ts";
+import registerTile from "../shared/register-tile.wgsl?raw";
+import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
+import floatSource from "./flash-float.wgsl?raw";
+import matrixSource from "./flash-matrix.wgsl?raw";
+
+interface FlashKernel {
+  readonly name: string;
+  readonly shader: Shader;
+  readonly tileRows: number;
+}
+
+/** Attention for a chunk of tokens whose keys and values are in the cache already. */
+export function flashAttention(attention: Attention, queries: Tensor, target: Target): Launch {
+  const { cache, output } = attention;
+  const heads = output.width / cache.headSize;
+  const kernel = matrixKernel(cache.headSize, target) ?? floatKernel(cache.headSize, heads, target);
+  return {
+    name: `${kernel.name} ${describeHeads(attention)}`,
+    shader: shader([kernel.shader, cacheShader(attention, target)]),
+    bindings: {
+      step: STEP,
+      queries: activation(queries, target),
+      cache: kvCache(cache, target),
+      output: activation(output, target),
+    },
+    grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows)],
+    cost: (step) => attentionCost(attention, step),
+  };
+}
+
+function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel | undefined {
+  const { matrix, subgroupSize } = capabilities;
+  if (!matrix || !subgroupSize || subgroupSize < matrix.m) return undefined;
+  const { m, n, k } = matrix;
+  const { subgroups, keys } = { subgroups: 4, keys: KEY_TILE, ...tiles?.["flash-matrix"] };
+  const span = [64, 32].find((size) => size <= keys && headSize % size === 0) ?? 16;
+  return {
+    name: "flash-matrix",
+    tileRows: subgroups * m,
+    shader: shader([subgroupMatrices(matrix, subgroups), matrixSource], {
+      THREADS: subgroups * subgroupSize,
+      TILE_KEYS: keys,
+      KEY_STEPS: keys / k,
+      KEY_COLUMNS: keys / n,
+      HEAD_STEPS: headSize / k,
+      HEAD_COLUMNS: headSize / n,
+      SPAN: span,
+      SPANS: headSize / span,
+      SPAN_STEPS: span / k,
+      SPAN_COLUMNS: span / n,
+    }),
+  };
+}
+
+function floatKernel(headSize: number, heads: number, { capabilities, tokens, tiles }: Target): FlashKernel {
+  const roomy = capabilities.maxWorkgroupBytes >= 32768 && !capabilities.software;
+  const { threadRows, threads, slices } = {
+    threadRows: roomy && headSize <= 128 && heads * tokens >= 64 * 256 ? 8 : 4,
+    threads: 128,
+    slices: roomy && headSize % 32 === 0 ? 8 : 4,
+    ...tiles?.["flash-float"],
+  };
+  const tileRows = (threads / 16) * threadRows;
+  return {
+    name: "flash-float",
+    tileRows,
+    shader: shader([registerTile, floatSource], {
+      THREADS: threads,
+      ROWS: threadRows,
+      TILE_ROWS: tileRows,
+      SLICES: slices,
+      LEFT_STRIDE: KEY_TILE / 4,
+      QUERY_LOADS: (tileRows * slices) / threads,
+      VALUE_PASSES: ceilDivide(headSize, 64),
+    }),
+  };
+}

@@ -1,0 +1,34 @@
+// Joins the splits of decode.wgsl. A workgroup takes TILE_QUADS vectors of one head, and each of its
+// TEAMS rows of threads a share of the splits.
+
+var<storage, read> partials: array<vec4f>;
+var<storage, read_write> output: array<vec4f>;
+
+var<workgroup> teamResults: array<array<Partial, TILE_QUADS>, TEAMS>;
+
+@compute @workgroup_size(TILE_QUADS, TEAMS)
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
+  let quad = id.x;
+  let head = id.z;
+  let splits = (step.position - windowStart(step.position)) / TILE_KEYS + 1u;
+  var joined = NO_KEYS;
+  for (var i = 0u; i < TEAM_SPLITS; i++) { // unroll
+    // Loading unused splits too spares the loads a wait for the position.
+    let split = i * TEAMS + local.y;
+    let first = partialIndex(head, split);
+    let state = partials[first + HEAD_QUADS];
+    let sum = partials[first + quad];
+    let used = split < splits;
+    joined = join(joined, Partial(select(LOWEST, state.x, used), select(0.0, state.y, used), select(vec4f(), sum, used)));
+  }
+  teamResults[local.y][local.x] = joined;
+  workgroupBarrier();
+  if local.y == 0u {
+    for (var team = 0u; team < TEAMS; team++) { // unroll
+      if team > 0u {
+        joined = join(joined, teamResults[team][local.x]);
+      }
+    }
+    output[head * HEAD_QUADS + quad] = joined.sum / joined.weight;
+  }
+}

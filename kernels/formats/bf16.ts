@@ -1,0 +1,10 @@
+import source from "./bf16.wgsl?raw";
+import floating from "./floating.wgsl?raw";
+import { type Format, field, floatFromBits } from "./format.ts";
+
+export const bf16: Format = {
+  name: "bf16",
+  words: 4,
+  fragments: [floating, source],
+  decode: (words, input) => floatFromBits(field(words, input, 16) << 16),
+};

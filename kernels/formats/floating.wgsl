@@ -1,0 +1,6 @@
+// What the floating-point formats share.
+
+fn dotBlock(block: Block, inputs: mat2x4f) -> vec4f {
+  let values = decode(block);
+  return values[0] * inputs[0] + values[1] * inputs[1];
+}

@@ -1,0 +1,70 @@
+/** The buffers that launches bind, as descriptions. Equal names mean the same buffer. */
+import type { Cache, Rope, Tensor } from "../src/graph/operations.ts";
+import type { Weight } from "../src/graph/weight.ts";
+import type { MatrixPart } from "./formats/matrix.ts";
+import { ceilDivide, roundUp, type Target } from "./launch.ts";
+
+export type Resource = { readonly name: string; readonly bytes: number } & (
+  | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
+  | { readonly kind: "state" } // Lives as long as the model.
+  | { readonly kind: "cache"; readonly slots: number; readonly window?: number }
+  | { readonly kind: "matrix"; readonly part: MatrixPart }
+  | { readonly kind: "vector"; readonly weight: Weight }
+  | { readonly kind: "rope"; readonly rope: Rope; readonly positions: number }
+);
+
+/** Attention reads aligned tiles of this many keys, which must not straddle the end of a ring. */
+export const KEY_TILE = 64;
+
+/** Rows are padded to whole vec4s. */
+export const quadsOf = (width: number): number => ceilDivide(width, 4);
+
+export const state = (name: string, bytes: number): Resource => ({ kind: "state", name, bytes });
+export const scratch = (name: string, bytes: number): Resource => ({ kind: "activation", name, bytes });
+
+/** The `Step` that kernels read. */
+export const STEP = state("step", 16);
+
+/** The ids that a run embeds. */
+export const tokenIds = ({ chunkTokens }: Target): Resource => state("tokens", 4 * chunkTokens);
+
+export function activation(tensor: Tensor, target: Target): Resource {
+  const bytes = target.tokens * tensor.rowsPerToken * quadsOf(tensor.width) * 16;
+  const pinnedName = target.pinned?.get(tensor);
+  return pinnedName ? state(pinnedName, bytes) : scratch(`t${tensor.id}`, bytes);
+}
+
+export function matrix(part: MatrixPart): Resource {
+  return { kind: "matrix", name: part.name, bytes: part.bytes, part };
+}
+
+/** A gain or bias, as float32. */
+export function vector(weight: Weight): Resource {
+  return { kind: "vector", name: weight.name, bytes: weight.experts * quadsOf(weight.rows) * 16, weight };
+}
+
+/** For each position, the cosines and then the sines. */
+export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
+  const name = `rope ${rope.magnitude} ${rope.frequencies.join()}`;
+  return {
+    kind: "rope",
+    name,
+    bytes: contextLength * rope.frequencies.length * 8,
+    rope,
+    positions: contextLength,
+  };
+}
+
+/**
+ * Laid out [slot][keys, values][head][size] in f16, with position `p` in slot `p % slots`. A sliding
+ * window's ring also holds a whole chunk, so that the chunk's last key cannot evict what its first query
+ * needs.
+ */
+export function kvCache(
+  { id, heads, headSize, window }: Cache,
+  target: Target,
+): Resource & { kind: "cache" } {
+  const positions = Math.min(target.contextLength, (window ?? Infinity) + target.chunkTokens);
+  const slots = roundUp(positions, KEY_TILE);
+  return { kind: "cache", name: `cache${id}`, bytes: slots * heads * headSize * 4, slots, window };
+}

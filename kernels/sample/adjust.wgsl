@@ -1,0 +1,45 @@
+// Applies the bias and the penalties to the logits, and finds each workgroup's best token.
+
+var<storage, read> logits: array<f32>;
+var<storage, read> bias: array<f32>;
+var<storage, read> history: array<u32>;
+var<storage, read_write> scores: array<f32>;
+var<storage, read_write> candidates: array<Candidate>;
+
+fn adjusted(logit: f32, token: u32) -> f32 {
+  var score = logit;
+  if settings.hasBias != 0u {
+    score += bias[token];
+  }
+  if settings.hasPenalties != 0u && history[token] != 0u {
+    score = select(score / settings.repetitionPenalty, score * settings.repetitionPenalty, score < 0.0);
+    let uses = f32(history[token] & ~IN_PROMPT);
+    score -= uses * settings.frequencyPenalty + min(uses, 1.0) * settings.presencePenalty;
+  }
+  return clamp(score, LOWEST, -LOWEST);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  var best = NOBODY;
+  for (var i = 0u; i < PER_THREAD; i++) { // unroll
+    let token = tokenAt(group.x, thread, i);
+    if token < VOCABULARY {
+      let logit = logits[token];
+      let score = adjusted(logit, token);
+      scores[token] = score;
+      best = better(best, Candidate(score, token));
+      if (bitcast<u32>(logit) & 0x7f800000u) == 0x7f800000u {
+        best = BROKEN;
+      }
+    }
+  }
+  best = workgroupBest(best);
+  if thread == 0u {
+    candidates[group.x] = best;
+    atomicMax(&search.peak, toOrdered(best.score));
+    if group.x == 0u {
+      search.limit = BINS * BINS - 1u;
+    }
+  }
+}

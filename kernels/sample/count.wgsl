@@ -1,0 +1,26 @@
+// Bins the tokens that are still in the running by key: all of them coarsely, or (FINE) those of the
+// coarse bin that holds the cut-off. For top-p (BY_MASS) a token counts with its probability relative to
+// its bin's edge, which is close to one, so integers lose nothing of a long tail.
+
+var<storage, read> scores: array<f32>;
+
+var<workgroup> bins: array<atomic<u32>, BINS>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  for (var i = 0u; i < PER_THREAD; i++) { // unroll
+    let token = tokenAt(group.x, thread, i);
+    let key = keyOf(depthOf(scores[min(token, VOCABULARY - 1u)]));
+    if token < VOCABULARY && key <= search.limit && (!FINE || key / BINS == search.bin) {
+      let weight = select(1u, u32(round(UNIT * exp(-f32(key % BINS) / KEYS_PER_NAT))), BY_MASS);
+      atomicAdd(&bins[select(key / BINS, key % BINS, FINE)], weight);
+    }
+  }
+  workgroupBarrier();
+  for (var bin = thread; bin < BINS; bin += THREADS) {
+    let weight = atomicLoad(&bins[bin]);
+    if weight != 0u {
+      atomicAdd(&search.histogram[bin], weight);
+    }
+  }
+}

@@ -1,0 +1,68 @@
+// Finds the first bin at which the histogram's running sum reaches what the filter keeps, and empties the
+// histogram. One workgroup; each thread takes a run of bins.
+
+const RUN = BINS / THREADS;
+const TEAM = 16u;
+
+var<workgroup> runSums: array<f32, THREADS>;
+var<workgroup> teamSums: array<f32, THREADS / TEAM>;
+// Counted from the end, so that zero, if rounding lets no bin reach the goal, keeps everything.
+var<workgroup> binsDropped: atomic<u32>;
+
+fn binMass(bin: u32) -> f32 {
+  let weight = f32(atomicExchange(&search.histogram[bin], 0u));
+  return select(weight, weight * edgeMass(select(bin, search.bin, FINE)), BY_MASS);
+}
+
+fn edgeMass(coarseBin: u32) -> f32 {
+  return exp(-f32(coarseBin * BINS) / KEYS_PER_NAT);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+  var masses: array<f32, RUN>;
+  var runSum = 0.0;
+  for (var i = 0u; i < RUN; i++) {
+    masses[i] = binMass(thread * RUN + i);
+    runSum += masses[i];
+  }
+  runSums[thread] = runSum;
+  workgroupBarrier();
+  var before = 0.0;
+  for (var i = 0u; i < TEAM; i++) {
+    before += select(0.0, runSums[thread / TEAM * TEAM + i], i < thread % TEAM);
+  }
+  if thread % TEAM == TEAM - 1u {
+    teamSums[thread / TEAM] = before + runSum;
+  }
+  workgroupBarrier();
+  var whole = 0.0;
+  for (var team = 0u; team < THREADS / TEAM; team++) {
+    before += select(0.0, teamSums[team], team < thread / TEAM);
+    whole += teamSums[team];
+  }
+
+  let goal = select(select(settings.topK, settings.topP * whole, BY_MASS), search.remaining, FINE);
+  var bin = thread * RUN;
+  var reached = false;
+  for (var i = 0u; i < RUN; i++) {
+    reached = reached || before + masses[i] >= goal;
+    if !reached && i < RUN - 1u {
+      before += masses[i];
+      bin++;
+    }
+  }
+  if reached {
+    atomicMax(&binsDropped, BINS - 1u - bin);
+  }
+  workgroupBarrier();
+  storageBarrier();
+  if bin == BINS - 1u - atomicLoad(&binsDropped) {
+    if FINE {
+      search.limit = min(search.limit, search.bin * BINS + bin);
+    } else {
+      search.bin = bin;
+      search.remaining = goal - before;
+    }
+  }
+}

@@ -1,0 +1,38 @@
+// Adds Gumbel noise to the scores of the tokens that passed the filters, and finds each workgroup's best.
+// The noise depends on the seed, the position and the token alone, so a seed repeats its reply.
+
+var<uniform> step: Step;
+var<storage, read> scores: array<f32>;
+var<storage, read_write> candidates: array<Candidate>;
+
+// The finaliser of MurmurHash3.
+fn scramble(value: u32) -> u32 {
+  var bits = (value ^ (value >> 16u)) * 0x85ebca6bu;
+  bits = (bits ^ (bits >> 13u)) * 0xc2b2ae35u;
+  return bits ^ (bits >> 16u);
+}
+
+fn gumbel(token: u32) -> f32 {
+  let stream = scramble(scramble(scramble(settings.seed.x) + settings.seed.y) + step.position);
+  let bits = scramble(scramble(token + 0x9e3779b9u) + stream);
+  let chance = min((f32(bits) + 0.5) / 4294967296.0, 0.9999999);
+  // Small chances win, and there log(1 - x) is too coarse: a series takes over.
+  let series = chance * (1.0 + chance * (0.5 + chance / 3.0));
+  return -log(select(-log(1.0 - chance), series, chance < 0.02));
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  var best = NOBODY;
+  for (var i = 0u; i < PER_THREAD; i++) { // unroll
+    let token = tokenAt(group.x, thread, i);
+    let depth = depthOf(scores[min(token, VOCABULARY - 1u)]);
+    if token < VOCABULARY && keyOf(depth) <= search.limit && depth <= settings.maxDepth {
+      best = better(best, Candidate(gumbel(token) - depth, token));
+    }
+  }
+  best = workgroupBest(best);
+  if thread == 0u && candidates[group.x].token != BROKEN.token {
+    candidates[group.x] = best;
+  }
+}

@@ -1,0 +1,23 @@
+// Ends a decode step: picks the best candidate, records it for the host, and makes it the next step's input.
+
+var<storage, read> candidates: array<Candidate>;
+var<storage, read_write> step: Step;
+var<storage, read_write> tokens: array<u32>;
+var<storage, read_write> history: array<u32>;
+var<storage, read_write> picked: array<u32, PICKED_SLOTS>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+  var best = NOBODY;
+  for (var i = thread; i < CANDIDATES; i += THREADS) {
+    best = better(best, candidates[i]);
+  }
+  let token = workgroupBest(best).token;
+  if thread == 0u {
+    picked[step.position % PICKED_SLOTS] = token;
+    tokens[0] = token;
+    history[min(token, VOCABULARY - 1u)]++;
+    step.position++;
+    atomicStore(&search.peak, 0u);
+  }
+}

@@ -1,0 +1,80 @@
+// What the sampler's kernels share. Nothing is sorted: top-k and top-p each find a cut-off by narrowing
+// histograms, and the token is the one with the highest score plus Gumbel noise, which is an exact draw.
+
+struct Settings {
+  seed: vec2u,
+  inverseTemperature: f32,
+  topK: f32,
+  topP: f32,
+  // The greatest depth that min-p allows.
+  maxDepth: f32,
+  repetitionPenalty: f32,
+  frequencyPenalty: f32,
+  presencePenalty: f32,
+  hasPenalties: u32,
+  hasBias: u32,
+}
+
+struct Search {
+  // The highest score, ordered.
+  peak: atomic<u32>,
+  // Tokens with a greater key are filtered out.
+  limit: u32,
+  // The coarse bin that holds the cut-off, and how much of it is to be kept.
+  bin: u32,
+  remaining: f32,
+  histogram: array<atomic<u32>, BINS>,
+}
+
+struct Candidate {
+  score: f32,
+  token: u32,
+}
+
+var<uniform> settings: Settings;
+var<storage, read_write> search: Search;
+
+// A token's depth is how far its log-probability lies below the peak. Its key is that in fixed point: two
+// levels of BINS bins span 32 nats, and what lies deeper could not be drawn in a lifetime.
+const BINS = 2048u;
+const KEYS_PER_NAT = 131072.0;
+// A token's weight in a histogram. A vocabulary of 2^20 cannot overflow a bin.
+const UNIT = 4095.0;
+// In `history`, above the count of a token's uses in the reply.
+const IN_PROMPT = 0x80000000u;
+// Beats every real candidate, so that a logit that is not finite becomes an error and never a token.
+const BROKEN = Candidate(3e38, 0xffffffffu);
+const NOBODY = Candidate(-3e38, 0u);
+
+fn depthOf(score: f32) -> f32 {
+  return (fromOrdered(atomicLoad(&search.peak)) - score) * settings.inverseTemperature;
+}
+
+fn keyOf(depth: f32) -> u32 {
+  return u32(min(depth * KEYS_PER_NAT, f32(BINS * BINS)));
+}
+
+// A workgroup takes THREADS * PER_THREAD tokens.
+fn tokenAt(group: u32, thread: u32, i: u32) -> u32 {
+  return (group * PER_THREAD + i) * THREADS + thread;
+}
+
+var<workgroup> bestScore: atomic<u32>;
+var<workgroup> bestToken: atomic<u32>;
+
+fn better(a: Candidate, b: Candidate) -> Candidate {
+  let takeB = b.score > a.score || (b.score == a.score && b.token < a.token);
+  return Candidate(select(a.score, b.score, takeB), select(a.token, b.token, takeB));
+}
+
+// The workgroup's best candidate. The lowest token wins a tie, as in PyTorch's argmax.
+fn workgroupBest(own: Candidate) -> Candidate {
+  atomicMax(&bestScore, toOrdered(own.score));
+  workgroupBarrier();
+  let best = atomicLoad(&bestScore);
+  if toOrdered(own.score) == best {
+    atomicMax(&bestToken, ~own.token);
+  }
+  workgroupBarrier();
+  return Candidate(fromOrdered(best), ~atomicLoad(&bestToken));
+}

@@ -1,0 +1,70 @@
+/** Chooses the weight format and the prefill chunk that suit a model to a device and a memory budget. */
+import type { Quantization } from "../../kernels/formats/matrix.ts";
+import { roundUp } from "../../kernels/launch.ts";
+import { KEY_TILE } from "../../kernels/resources.ts";
+import { ShaderLMError } from "../error.ts";
+import type { Operation, Tensor } from "../graph/operations.ts";
+import { bytesOf, type Compiled, type CompileOptions, compile } from "./compile.ts";
+
+const MIB = 2 ** 20;
+
+/** Four bits hurt small models most, so "auto" gives eight to those whose weights then fit in this. */
+const MAX_AUTO_Q8_BYTES = 2048 * MIB;
+
+/** A longer chunk is faster, but its activations may take only this share of the weights and the cache. */
+const ACTIVATION_SHARE = 0.13;
+const ACTIVATION_FLOOR_BYTES = 48 * MIB;
+const MAX_CHUNK_TOKENS = 2048;
+
+export interface FitOptions extends Omit<CompileOptions, "quantization" | "chunkTokens"> {
+  readonly quantization: Quantization | "auto";
+  readonly maxMemoryBytes?: number;
+  readonly maxChunkTokens?: number;
+}
+
+export function compileToFit(
+  operations: readonly Operation[],
+  logits: Tensor,
+  options: FitOptions,
+): Compiled {
+  const {
+    contextLength,
+    capabilities,
+    maxMemoryBytes = Infinity,
+    maxChunkTokens = MAX_CHUNK_TOKENS,
+  } = options;
+  const oversized = ({ resources }: Compiled) =>
+    resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
+  const fits = (compiled: Compiled) => !oversized(compiled) && bytesOf(compiled) <= maxMemoryBytes;
+  const lean = (compiled: Compiled) =>
+    bytesOf(compiled, "activation") <=
+    Math.max(ACTIVATION_FLOOR_BYTES, ACTIVATION_SHARE * bytesOf(compiled, "matrix", "cache"));
+
+  const withLongestChunk = (quantization: Quantization): Compiled => {
+    let chunkTokens = Math.min(maxChunkTokens, roundUp(contextLength, KEY_TILE));
+    for (;;) {
+      const compiled = compile(operations, logits, { ...options, quantization, chunkTokens });
+      if (chunkTokens <= KEY_TILE || (fits(compiled) && lean(compiled))) return compiled;
+      chunkTokens = roundUp(chunkTokens / 2, KEY_TILE);
+    }
+  };
+
+  let compiled = withLongestChunk(options.quantization === "auto" ? "q8" : options.quantization);
+  if (
+    options.quantization === "auto" &&
+    (!fits(compiled) || bytesOf(compiled, "matrix") > MAX_AUTO_Q8_BYTES)
+  ) {
+    compiled = withLongestChunk("q4");
+  }
+  if (fits(compiled)) return compiled;
+
+  const mebibytes = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`;
+  const buffer = oversized(compiled);
+  const need = buffer
+    ? `a ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`
+    : `${mebibytes(bytesOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
+  throw new ShaderLMError(
+    "out-of-memory",
+    `With a contextLength of ${contextLength} the model needs ${need}.`,
+  );
+}

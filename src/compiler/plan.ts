@@ -1,0 +1,57 @@
+/**
+ * Assigns activations to a pool of buffers by when they are live. Whole buffers are needed, since WebGPU
+ * does not let a dispatch read and write one buffer through two bindings, even at disjoint ranges.
+ */
+import type { Launch } from "../../kernels/launch.ts";
+import { type Resource, scratch } from "../../kernels/resources.ts";
+
+interface Lifetime {
+  readonly name: string;
+  readonly bytes: number;
+  readonly first: number;
+  readonly last: number;
+}
+
+/** The programs with their activations replaced by pool buffers, which they share: they never overlap. */
+export function plan(programs: readonly (readonly Launch[])[]): Launch[][] {
+  const poolBytes: number[] = [];
+  const assignments = programs.map((launches) => assign(lifetimesOf(launches), poolBytes));
+  const pool = poolBytes.map((bytes, index) => scratch(`pool${index}`, bytes));
+  return programs.map((launches, program) => {
+    const pooled = (resource: Resource | undefined) =>
+      resource?.kind === "activation" ? pool[assignments[program]?.get(resource.name) ?? -1] : resource;
+    return launches.map((launch) => ({
+      ...launch,
+      bindings: Object.fromEntries(
+        Object.entries(launch.bindings).map(([name, resource]) => [name, pooled(resource)]),
+      ),
+    }));
+  });
+}
+
+function lifetimesOf(launches: readonly Launch[]): Lifetime[] {
+  const lifetimes = new Map<string, Lifetime>();
+  for (const [index, { bindings }] of launches.entries()) {
+    for (const resource of Object.values(bindings)) {
+      if (resource?.kind !== "activation") continue;
+      const { name, bytes } = resource;
+      lifetimes.set(name, { name, bytes, first: lifetimes.get(name)?.first ?? index, last: index });
+    }
+  }
+  return [...lifetimes.values()];
+}
+
+/** Largest first, each into the first buffer that is free for its whole life. Grows `poolBytes` to fit. */
+function assign(lifetimes: readonly Lifetime[], poolBytes: number[]): Map<string, number> {
+  const tenants: Lifetime[][] = [];
+  const assignment = new Map<string, number>();
+  for (const lifetime of lifetimes.toSorted((a, b) => b.bytes - a.bytes)) {
+    const overlaps = (other: Lifetime) => other.first <= lifetime.last && lifetime.first <= other.last;
+    let index = 0;
+    while (tenants[index]?.some(overlaps)) index++;
+    tenants[index] = [...(tenants[index] ?? []), lifetime];
+    poolBytes[index] = Math.max(poolBytes[index] ?? 0, lifetime.bytes);
+    assignment.set(lifetime.name, index);
+  }
+  return assignment;
+}

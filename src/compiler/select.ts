@@ -1,0 +1,50 @@
+import { decodeAttention } from "../../kernels/attention/decode.ts";
+import { flashAttention } from "../../kernels/attention/flash.ts";
+import { storeHeads } from "../../kernels/attention/store-heads.ts";
+import { elementwise } from "../../kernels/elementwise/elementwise.ts";
+import { embed } from "../../kernels/embed/embed.ts";
+import { mix, route } from "../../kernels/experts/experts.ts";
+import type { Launch, Target } from "../../kernels/launch.ts";
+import { linear } from "../../kernels/linear/linear.ts";
+import { rmsNorm } from "../../kernels/rms-norm/rms-norm.ts";
+import { rotate } from "../../kernels/rotate/rotate.ts";
+import type { Operation } from "../graph/operations.ts";
+
+/** Gives each operation its kernels. What two operations both ask for, such as a sort, runs once. */
+export function select(operations: readonly Operation[], target: Target): Launch[] {
+  const launches = operations.flatMap((operation) => launchesOf(operation, target));
+  const distinct = new Map<string, Launch>();
+  for (const launch of launches) {
+    const key = JSON.stringify([
+      launch.name,
+      Object.values(launch.bindings).map((resource) => resource?.name),
+    ]);
+    if (!distinct.has(key)) distinct.set(key, launch);
+  }
+  return [...distinct.values()];
+}
+
+function launchesOf(operation: Operation, target: Target): Launch[] {
+  switch (operation.kind) {
+    case "embed":
+      return embed(operation, target);
+    case "rmsNorm":
+      return [rmsNorm(operation, target)];
+    case "linear":
+      return linear(operation, target);
+    case "rotate":
+      return [rotate(operation, target)];
+    case "storeHeads":
+      return [storeHeads(operation, target)];
+    case "attention":
+      return target.tokens === 1 || "query" in operation.heads
+        ? decodeAttention(operation, target)
+        : [flashAttention(operation, operation.heads, target)];
+    case "route":
+      return [route(operation, target)];
+    case "mix":
+      return [mix(operation, target)];
+    case "elementwise":
+      return [elementwise(operation, target)];
+  }
+}

@@ -1,0 +1,110 @@
+/** The facts about a device that kernels are chosen by. */
+
+/** A subgroup multiplies an m x k by a k x n matrix of f16 in one step, with f32 sums. */
+export interface MatrixShape {
+  readonly m: number;
+  readonly n: number;
+  readonly k: number;
+}
+
+export interface Capabilities {
+  /** The largest subgroup, if there are subgroup operations. */
+  readonly subgroupSize?: number;
+  /** `dot4I8Packed` is one instruction. */
+  readonly int8Dot: boolean;
+  readonly matrix?: MatrixShape;
+  /** A CPU stands in for the GPU: barriers are dear and there are few cores to fill. */
+  readonly software: boolean;
+  readonly maxBindingBytes: number;
+  readonly maxWorkgroupBytes: number;
+}
+
+const MATRIX_FEATURE = "chromium-experimental-subgroup-matrix";
+
+export const MATRIX_DIRECTIVES = `enable f16;
+enable subgroups;
+enable chromium_experimental_subgroup_matrix;
+diagnostic(off, chromium.subgroup_matrix_uniformity);`;
+
+/** The optional features and raised limits that our kernels can use, as far as the adapter has them. */
+export function bestDescriptor(adapter: GPUAdapter): GPUDeviceDescriptor {
+  const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } = adapter.limits;
+  const wanted = adapter.features.has(MATRIX_FEATURE) ? [MATRIX_FEATURE, "shader-f16"] : [];
+  return {
+    requiredFeatures: [...wanted, "subgroups"].filter((name) =>
+      adapter.features.has(name),
+    ) as GPUFeatureName[],
+    requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
+  };
+}
+
+/** What a device offers with no optional feature. */
+export function portableCapabilities(adapter: GPUAdapter, { limits }: GPUDevice): Capabilities {
+  return {
+    int8Dot: false,
+    software: adapter.info.isFallbackAdapter,
+    maxBindingBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
+    maxWorkgroupBytes: limits.maxComputeWorkgroupStorageSize,
+  };
+}
+
+export async function bestCapabilities(
+  gpu: GPU,
+  adapter: GPUAdapter,
+  device: GPUDevice,
+): Promise<Capabilities> {
+  const { info } = adapter;
+  const language = gpu.wgslLanguageFeatures;
+  const subgroups = device.features.has("subgroups") && language.has("subgroup_id");
+  const subgroupSize = subgroups ? info.subgroupMaxSize : undefined;
+  return {
+    ...portableCapabilities(adapter, device),
+    subgroupSize,
+    // Metal has no such instruction, and the emulation loses to plain floats.
+    int8Dot: language.has("packed_4x8_integer_dot_product") && info.vendor !== "apple",
+    matrix: subgroupSize && device.features.has(MATRIX_FEATURE) ? await findMatrix(info, device) : undefined,
+  };
+}
+
+interface MatrixConfig {
+  componentType: string;
+  M: number;
+  N: number;
+  K: number;
+}
+
+/** The largest f16 shape on offer that compiles as we write it: the extension's syntax is still moving. */
+async function findMatrix(info: GPUAdapterInfo, device: GPUDevice): Promise<MatrixShape | undefined> {
+  const { subgroupMatrixConfigs = [] } = info as { subgroupMatrixConfigs?: MatrixConfig[] };
+  const shapes = Array.from(subgroupMatrixConfigs)
+    .filter(
+      ({ componentType, M, N, K }) => componentType === "f16" && [M, N, K].every((n) => n === 8 || n === 16),
+    )
+    .map(({ M, N, K }) => ({ m: M, n: N, k: K }))
+    .sort((a, b) => b.m * b.n * b.k - a.m * a.n * a.k);
+  for (const shape of shapes) {
+    if (await compiles(device, matrixProbe(shape, info.subgroupMaxSize))) return shape;
+  }
+  return undefined;
+}
+
+function matrixProbe({ m, n, k }: MatrixShape, threads: number): string {
+  return `${MATRIX_DIRECTIVES}
+    var<workgroup> tile: array<vec4u, 64>;
+    @compute @workgroup_size(${threads}) fn main() {
+      let left = subgroupMatrixLoad<subgroup_matrix_left<f16, ${k}, ${m}>, row_major>(&tile, 0, 4);
+      let right = subgroupMatrixLoad<subgroup_matrix_right<f16, ${n}, ${k}>, col_major>(&tile, 0, 4);
+      let zero = subgroup_matrix_result<f32, ${n}, ${m}>();
+      subgroupMatrixStore<row_major>(&tile, 0, subgroupMatrixMultiplyAccumulate(left, right, zero), 4);
+    }`;
+}
+
+async function compiles(device: GPUDevice, code: string): Promise<boolean> {
+  device.pushErrorScope("validation");
+  const module = device.createShaderModule({ code });
+  if (await device.popErrorScope()) return false;
+  return device.createComputePipelineAsync({ layout: "auto", compute: { module } }).then(
+    () => true,
+    () => false,
+  );
+}

@@ -1,0 +1,15 @@
+import { ShaderLMError } from "../error.ts";
+
+// Dawn aborts the process if this object is collected while a device lives.
+let instance: Promise<GPU> | undefined;
+
+/** WebGPU in Node. SHADERLM_DAWN_FLAGS holds extra flags for Dawn, separated by spaces. */
+export function dawnGpu(): Promise<GPU> {
+  instance ??= import("webgpu").then(
+    ({ create }) => create(process.env.SHADERLM_DAWN_FLAGS?.match(/\S+/g) ?? []),
+    (cause) => {
+      throw new ShaderLMError("no-webgpu", `The "webgpu" package did not load: ${cause}`, { cause });
+    },
+  );
+  return instance;
+}

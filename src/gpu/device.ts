@@ -1,0 +1,109 @@
+import { ShaderLMError } from "../error.ts";
+import { bestCapabilities, bestDescriptor, type Capabilities, portableCapabilities } from "./capabilities.ts";
+
+/** WebGPU's flag values, which Node does not have as globals. */
+export const Usage = {
+  mapRead: 1,
+  copySource: 4,
+  copyTarget: 8,
+  uniform: 64,
+  storage: 128,
+  queryResolve: 512,
+};
+
+const ERROR_FILTERS: GPUErrorFilter[] = ["validation", "internal", "out-of-memory"];
+
+export interface DeviceOptions {
+  /** WebGPU's default limits and no optional feature. */
+  portable?: boolean;
+  /** Only for profiling: on some GPUs merely asking for timestamps slows every pass. */
+  timestamps?: boolean;
+}
+
+export async function openDevice(gpu: GPU | undefined, options: DeviceOptions = {}): Promise<Device> {
+  if (!gpu) {
+    throw new ShaderLMError(
+      "no-webgpu",
+      "This browser has no WebGPU, or the page is not on HTTPS or localhost.",
+    );
+  }
+  const adapter = await gpu.requestAdapter({ powerPreference: "high-performance" });
+  if (!adapter) throw new ShaderLMError("no-webgpu", "WebGPU found no usable GPU on this machine.");
+  const { requiredFeatures = [], requiredLimits } = options.portable ? {} : bestDescriptor(adapter);
+  const handle = await adapter
+    .requestDevice({
+      requiredFeatures: options.timestamps ? [...requiredFeatures, "timestamp-query"] : requiredFeatures,
+      requiredLimits,
+    })
+    .catch((cause) => {
+      throw new ShaderLMError("no-webgpu", `WebGPU gave no device: ${cause}`, { cause });
+    });
+  const capabilities = options.portable
+    ? portableCapabilities(adapter, handle)
+    : await bestCapabilities(gpu, adapter, handle);
+  return new Device(handle, adapter.info, capabilities);
+}
+
+/** A GPU device that counts its memory and turns WebGPU's silent failures into errors. */
+export class Device {
+  readonly handle: GPUDevice;
+  readonly adapter: Pick<GPUAdapterInfo, "vendor" | "architecture" | "device" | "description">;
+  readonly capabilities: Capabilities;
+  #bytes = 0;
+  #ended: ShaderLMError | undefined;
+
+  constructor(handle: GPUDevice, info: GPUAdapterInfo, capabilities: Capabilities) {
+    const { vendor, architecture, device, description } = info;
+    this.handle = handle;
+    this.adapter = { vendor, architecture, device, description };
+    this.capabilities = capabilities;
+    void handle.lost.then(({ message }) => {
+      this.#ended ??= new ShaderLMError("device-lost", `The GPU device was lost: ${message}`);
+    });
+  }
+
+  /** The size of all live buffers. */
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  createBuffer(label: string, size: number, usage: number): GPUBuffer {
+    this.#bytes += size;
+    return this.handle.createBuffer({ label, size, usage });
+  }
+
+  destroyBuffer(buffer: GPUBuffer): void {
+    this.#bytes -= buffer.size;
+    buffer.destroy();
+  }
+
+  /** Runs `calls` at once and gives their result, or rejects if the GPU refused any of them. */
+  async checked<Result>(calls: () => Result | Promise<Result>): Promise<Result> {
+    if (this.#ended) throw this.#ended;
+    for (const filter of ERROR_FILTERS) this.handle.pushErrorScope(filter);
+    const running = (async () => calls())();
+    const scopes = Promise.all(ERROR_FILTERS.map(() => this.handle.popErrorScope().catch(() => null)));
+    const [result] = await Promise.allSettled([running]);
+    const [memory, internal, validation] = await scopes;
+    if (this.#ended) throw this.#ended;
+    if (memory) throw new ShaderLMError("out-of-memory", `The GPU is out of memory: ${memory.message}`);
+    const refusal = internal ?? validation;
+    if (refusal) throw new ShaderLMError("gpu-error", `The GPU refused a command: ${refusal.message}`);
+    if (result.status === "fulfilled") return result.value;
+    const cause = result.reason;
+    throw cause instanceof ShaderLMError ? cause : new ShaderLMError("gpu-error", `${cause}`, { cause });
+  }
+
+  /** Submits what `record` encodes. */
+  submit(record: (encoder: GPUCommandEncoder) => void): void {
+    const encoder = this.handle.createCommandEncoder();
+    record(encoder);
+    this.handle.queue.submit([encoder.finish()]);
+  }
+
+  destroy(): void {
+    this.#ended ??= new ShaderLMError("disposed", "The engine was disposed.");
+    this.#bytes = 0;
+    this.handle.destroy();
+  }
+}

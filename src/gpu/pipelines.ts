@@ -1,0 +1,65 @@
+import { type ComposedShader, compose, type Shader } from "./compose.ts";
+import type { Device } from "./device.ts";
+
+const COMPUTE_STAGE = 4;
+
+/** A shader with its buffers, ready to dispatch. */
+export interface BoundShader {
+  readonly pipeline: GPUComputePipeline;
+  readonly bindGroup: GPUBindGroup;
+}
+
+interface Compiled extends Pick<ComposedShader, "bindings"> {
+  readonly layout: GPUBindGroupLayout;
+  readonly pipeline: GPUComputePipeline;
+}
+
+/** Compiles each distinct shader once, so that identical layers share their pipelines. */
+export class Pipelines {
+  readonly #device: Device;
+  readonly #compiled = new Map<string, Promise<Compiled>>();
+  readonly #fragmentIds = new Map<string, number>();
+
+  constructor(device: Device) {
+    this.#device = device;
+  }
+
+  async bind(label: string, shader: Shader, buffers: ReadonlyMap<string, GPUBuffer>): Promise<BoundShader> {
+    const names = [...buffers.keys()];
+    const key = JSON.stringify([shader.fragments.map((text) => this.#idOf(text)), shader.constants, names]);
+    const compiled = this.#compiled.get(key) ?? this.#compile(label, compose(shader, new Set(names)));
+    this.#compiled.set(key, compiled);
+    const { pipeline, layout, bindings } = await compiled;
+    const entries = bindings.map(({ name }, binding) => {
+      return { binding, resource: { buffer: buffers.get(name) as GPUBuffer } };
+    });
+    const { handle } = this.#device;
+    const bindGroup = await this.#device.checked(() => handle.createBindGroup({ label, layout, entries }));
+    return { pipeline, bindGroup };
+  }
+
+  #compile(label: string, { code, bindings }: ComposedShader): Promise<Compiled> {
+    const { handle } = this.#device;
+    return this.#device.checked(async () => {
+      const layout = handle.createBindGroupLayout({
+        entries: bindings.map(({ type }, binding) => ({
+          binding,
+          visibility: COMPUTE_STAGE,
+          buffer: { type },
+        })),
+      });
+      const pipeline = await handle.createComputePipelineAsync({
+        label,
+        layout: handle.createPipelineLayout({ bindGroupLayouts: [layout] }),
+        compute: { module: handle.createShaderModule({ label, code }) },
+      });
+      return { pipeline, layout, bindings };
+    });
+  }
+
+  #idOf(fragment: string): number {
+    const id = this.#fragmentIds.get(fragment) ?? this.#fragmentIds.size;
+    this.#fragmentIds.set(fragment, id);
+    return id;
+  }
+}

@@ -1,0 +1,32 @@
+import { type Device, Usage } from "./device.ts";
+
+/** A reusable buffer for bringing one GPU buffer's contents to JavaScript, one read at a time. */
+export class Readback {
+  readonly #device: Device;
+  readonly #source: GPUBuffer;
+  readonly #mappable: GPUBuffer;
+
+  constructor(device: Device, source: GPUBuffer) {
+    this.#device = device;
+    this.#source = source;
+    this.#mappable = device.createBuffer(
+      `${source.label} readback`,
+      source.size,
+      Usage.mapRead | Usage.copyTarget,
+    );
+  }
+
+  /** Submits what `record` encodes, and gives the source as that work leaves it. */
+  read(record?: (encoder: GPUCommandEncoder) => void): Promise<ArrayBuffer> {
+    return this.#device.checked(async () => {
+      this.#device.submit((encoder) => {
+        record?.(encoder);
+        encoder.copyBufferToBuffer(this.#source, 0, this.#mappable, 0, this.#source.size);
+      });
+      await this.#mappable.mapAsync(Usage.mapRead);
+      const contents = this.#mappable.getMappedRange().slice(0);
+      this.#mappable.unmap();
+      return contents;
+    });
+  }
+}

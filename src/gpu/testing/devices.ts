@@ -1,0 +1,39 @@
+import { describe, test } from "vitest";
+import { dawnGpu } from "../dawn.ts";
+import { openDevice } from "../device.ts";
+
+export const testGpu = dawnGpu;
+
+const probe = await openDevice(await testGpu());
+const best = probe.capabilities;
+probe.destroy();
+
+/** For each tier: whether this machine has it, and the load options that select it. */
+const tiers = {
+  portable: { available: true, tuning: { kernels: "portable" } },
+  subgroups: {
+    available: best.subgroupSize,
+    tuning: { capabilities: { int8Dot: false, matrix: undefined } },
+  },
+  int8: { available: best.int8Dot, tuning: { capabilities: { matrix: undefined } } },
+  "subgroup-matrix": { available: best.matrix, tuning: { capabilities: {} } },
+};
+
+export const TIERS = Object.keys(tiers);
+
+/**
+ * One suite for each tier in `names`. A tier that the machine lacks is skipped, or fails if
+ * SHADERLM_REQUIRE_TIERS is set. The int8 tier differs from "subgroups" only with quantised weights.
+ */
+export function describeTiers(suite, names = TIERS) {
+  for (const name of names) {
+    const { available, tuning } = tiers[name];
+    if (!available && process.env.SHADERLM_REQUIRE_TIERS) {
+      test(`${name} tier`, () => {
+        throw new Error(`This machine lacks the ${name} tier.`);
+      });
+    } else {
+      describe.skipIf(!available)(`${name} tier`, () => suite(name, tuning));
+    }
+  }
+}

@@ -1,0 +1,46 @@
+/**
+ * Sizes submissions by how long the GPU really takes. They must outlast the round trip to the GPU, or it
+ * idles between them; and be short, or tokens come in bursts, a stop comes late and a watchdog resets it.
+ */
+
+/** One runs, one waits behind it, and one is on its way back. */
+export const SUBMISSIONS_IN_FLIGHT = 3;
+
+const WORK = {
+  /** In tokens. */
+  decode: { targetMs: 4, firstUnits: 1 },
+  /** In floating-point operations. */
+  prefill: { targetMs: 20, firstUnits: 4e9 },
+};
+
+/** How much of its past an estimate keeps with each new measurement. */
+const MEMORY = 0.7;
+
+export class Pacer {
+  readonly #roundTripMs: number;
+  readonly #measured = { decode: { units: 0, ms: 0 }, prefill: { units: 0, ms: 0 } };
+  #lastDoneAt = 0;
+
+  constructor(roundTripMs: number) {
+    this.#roundTripMs = roundTripMs;
+  }
+
+  /** How much work the next submission should hold. */
+  budget(work: keyof typeof WORK): number {
+    const { targetMs, firstUnits } = WORK[work];
+    const { units, ms } = this.#measured[work];
+    return ms > 0 ? (Math.max(targetMs, this.#roundTripMs) * units) / ms : firstUnits;
+  }
+
+  /** Times a submission that was just made: from now, or from the end of the one before it. */
+  async measure<Result>(work: keyof typeof WORK, units: number, done: Promise<Result>): Promise<Result> {
+    const submittedAt = performance.now();
+    const result = await done;
+    const now = performance.now();
+    const measured = this.#measured[work];
+    measured.units = MEMORY * measured.units + units;
+    measured.ms = MEMORY * measured.ms + now - Math.max(submittedAt, this.#lastDoneAt);
+    this.#lastDoneAt = now;
+    return result;
+  }
+}
