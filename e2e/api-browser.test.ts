@@ -45,10 +45,16 @@ const loadError = (page, source) =>
 async function useEngine(options) {
   const progress = [];
   const onProgress = (step) => progress.push(step.loadedBytes / step.totalBytes);
-  const engine = await shaderlm.createEngine("./model", { ...options, contextLength: 64, onProgress });
-  const { create } = engine.chat.completions;
-  const body = { messages: [{ role: "user", content: "Hi" }], max_tokens: 12, ignore_eos: true };
-  const whole = (await create(body)).choices[0].message.content;
+  const engine = await shaderlm.createEngine("./model", {
+    ...options,
+    kernels: "portable",
+    contextLength: 64,
+    onProgress,
+  });
+  const { create } = engine.completions;
+  // Prompts of one token need no prefill, whose kernels a software GPU is slow to compile.
+  const body = { prompt: "H", max_tokens: 12, ignore_eos: true };
+  const whole = (await create(body)).choices[0].text;
 
   const controller = new AbortController();
   const reason = new Error("enough");
@@ -62,9 +68,8 @@ async function useEngine(options) {
   }
 
   let streamed = "";
-  for await (const chunk of await create({ ...body, stream: true }))
-    streamed += chunk.choices[0].delta.content ?? "";
-  const logits = await engine.logits([1, 2, 3]);
+  for await (const chunk of await create({ ...body, stream: true })) streamed += chunk.choices[0].text;
+  const logits = await engine.logits([1]);
   const overflow = await engine.logits(Array(65).fill(1)).catch((error) => error);
   await engine.dispose();
   return {

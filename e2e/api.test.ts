@@ -9,7 +9,8 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startHub } from "./support/stand-in-hub.ts";
 
 const FOLDER = join(import.meta.dirname, "fixtures", "llama");
-const OPTIONS = { quantization: "none", contextLength: 128 };
+// The API is the same on every tier, and a software GPU compiles the portable one soonest.
+const OPTIONS = { quantization: "none", kernels: "portable", contextLength: 128 };
 const question = { messages: [{ role: "user", content: "Hello 🙂" }], max_tokens: 24, ignore_eos: true };
 const other = { messages: [{ role: "user", content: "Something else" }], ignore_eos: true };
 
@@ -137,7 +138,7 @@ test("a load from a Hub can be aborted and repeated, and its engine disposed of 
 
 test("a failed load names what is missing, the model before its tokenizer", async () => {
   await expect(createEngine("./no-such-folder")).rejects.toMatchObject({ code: "model-not-found" });
-  await expect(createEngine(copyWithout("tokenizer.json"))).rejects.toThrow(/tokenizer\.json/);
+  await expect(createEngine(copyWithout("tokenizer.json"), OPTIONS)).rejects.toThrow(/tokenizer\.json/);
   await expect(createEngine(copyWithout("tokenizer.json", ".safetensors"))).rejects.toThrow(/safetensors/);
 });
 
@@ -150,7 +151,7 @@ test("a process exits by itself after dispose", async () => {
     console.log(JSON.stringify(reply.choices[0].message.content));`;
   const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", script], {
     cwd: join(import.meta.dirname, ".."),
-    timeout: 120_000,
+    timeout: 300_000,
   });
   expect(JSON.parse(stdout)).toBe(freshReply);
 });
