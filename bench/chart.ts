@@ -16,7 +16,7 @@ const PANELS: [MeasureName, string][] = [
 const COLOURS = { shaderlm: "#2f81f7", "transformers.js": "#c9820e", wllama: "#8b949e" };
 const TEXT_COLOUR = "#737d88";
 
-const NAMES_WIDTH = 190;
+const NAMES_WIDTH = 210;
 const PANEL_WIDTH = 320;
 const BAR_WIDTH = 250;
 const ROW_HEIGHT = 20;

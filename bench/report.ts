@@ -71,6 +71,7 @@ export function formatTrial(trial: Trial): string {
     const rate = tokensPerSecond(trial.samplesMs, name);
     return rate ? `${name} ${wholeNumber(rate.median)}` : [];
   });
+  if (trial.accuracy?.steps.length) figures.push(`relative L2 ${worst(trial, "relativeL2")}`);
   const replies = (trial.replies ?? []).map(({ reply, expected }) => {
     if (expected === undefined) return `  reply: ${JSON.stringify(reply)}`;
     if (reply === expected) return `  as expected: ${JSON.stringify(reply)}`;
