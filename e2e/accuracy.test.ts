@@ -60,7 +60,12 @@ describe("createEngine", () => {
     ["unsupported-architecture", "llama", { model_type: "mamba" }, /"mamba".*llama, qwen2/],
     ["unsupported-config", "llama", { hidden_act: "relu" }, /"hidden_act" is "relu"/],
     ["unsupported-config", "qwen3", { quantization_config: { bits: 4 } }, /"quantization_config"/],
-    ["unsupported-config", "qwen2", { head_dim: 24, num_attention_heads: 2 }, /head size is 24/],
+    [
+      "unsupported-config",
+      "llama",
+      { head_dim: 8, num_attention_heads: 16, num_key_value_heads: 8 },
+      /head size is 8/,
+    ],
     ["invalid-config", "llama", { num_hidden_layers: -1 }, /"num_hidden_layers" is -1/],
     ["missing-tensor", "llama", { tie_word_embeddings: false }, /"lm_head.weight"/],
     ["missing-tensor", "qwen3_moe", { mlp_only_layers: [] }, /"model.layers.1.mlp.gate.weight"/],
