@@ -1,137 +1,122 @@
 // Attention for one token, split over the keys so that a few heads still fill the GPU. A workgroup takes
-// HEADS query heads of one key head, and every MAX_SPLITS-th tile of keys. In it, a row of HEAD_BLOCKS
-// threads takes four keys of each tile and keeps a running softmax; the rows are joined at the end, and
-// merge.wgsl joins the workgroups.
+// one query head and every MAX_SPLITS-th tile of keys. In it, a row of HEAD_BLOCKS threads takes four keys
+// of each tile and keeps a running softmax; the rows are joined at the end, and merge.wgsl joins the
+// workgroups. The time goes to latency, that of fetching the code included, so the code is kept short.
 //
-// If STORES, the new token's heads come straight from the projections. Every workgroup finishes them for
-// itself, and one writes the key and value to the cache.
+// If STORES, the new token's heads come straight from the projection. Every workgroup finishes them for
+// itself, and one writes the key and the value to the cache.
 
 var<storage, read_write> cache: array<vec4u>;
 var<storage, read_write> partials: array<vec4f>;
 
-const THREADS = HEAD_BLOCKS * ROWS;
-const TILE_KEYS = 4u * ROWS;
+// What each thread adds to four sums of its row.
+var<workgroup> terms: array<array<array<f32, HEAD_BLOCKS>, 4>, ROWS>;
+var<workgroup> rowDots: array<array<f32, 4>, ROWS>;
+var<workgroup> sharedQuery: array<mat2x4f, HEAD_BLOCKS>;
+var<workgroup> newEntry: array<array<vec4u, HEAD_BLOCKS>, 2>;
+var<workgroup> rowStates: array<vec2f, ROWS>;
+var<workgroup> rowSums: array<array<vec4f, HEAD_QUADS>, ROWS>;
 
-var<workgroup> shares: array<array<vec4f, THREADS>, 2u * HEADS>;
-var<workgroup> rowStates: array<array<vec2f, ROWS>, HEADS>;
-
-struct Entries {
-  keys: array<vec4u, 4>,
-  values: array<vec4u, 4>,
-}
-
-fn loadEntries(first: u32, head: u32, block: u32) -> Entries {
-  var entries: Entries;
-  for (var i = 0u; i < 4u; i++) { // unroll
-    let index = keyIndex(min(first + i, step.position), head) + block;
-    entries.keys[i] = cache[index];
-    entries.values[i] = cache[index + VALUE_BLOCKS];
-  }
-  return entries;
-}
-
-fn sumOverRow(plane: u32, row: u32) -> vec4f {
-  var sum = vec4f();
-  for (var block = 0u; block < HEAD_BLOCKS; block++) { // unroll
-    sum += shares[plane][row * HEAD_BLOCKS + block];
+fn sumTerms(row: u32, index: u32) -> f32 {
+  var sum = 0.0;
+  for (var block = 0u; block < HEAD_BLOCKS; block++) {
+    sum += terms[row][index][block];
   }
   return sum;
 }
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let block = thread % HEAD_BLOCKS;
-  let row = thread / HEAD_BLOCKS;
-  let firstHead = group.x * HEADS;
-  let keyHead = firstHead / GROUP;
-  let position = step.position;
-  let firstKey = windowStart(position) + group.y * TILE_KEYS;
-  var next = loadEntries(firstKey + 4u * row, keyHead, block);
-
-  var query: array<mat2x4f, HEADS>;
-  let key = loadKey(0u, keyHead, block);
-  let newValue = packEight(loadValue(0u, keyHead, block));
-  for (var h = 0u; h < HEADS; h++) { // unroll
-    let loaded = loadQuery(0u, firstHead + h, block);
-    query[h] = loaded.values;
-    if HAS_NORM {
-      shares[HEADS + h][thread] = vec4f(loaded.squares, key.squares, 0.0, 0.0);
-    }
-  }
-  var keyFactor = 1.0;
+// Row 0 finishes the query, row 1 the key and row 2 the value.
+fn finishNewHeads(queryHead: u32, row: u32, block: u32, writes: bool) {
+  let cacheHead = queryHead / GROUP + (min(row, 2u) - 1u) * KEY_HEADS;
+  let head = select(queryHead, QUERY_HEADS + cacheHead, STORES && row > 0u);
+  var loaded = loadHead(0u, head, block);
   if HAS_NORM {
+    terms[row][0][block] = loaded.squares;
     workgroupBarrier();
-    for (var h = 0u; h < HEADS; h++) { // unroll
-      let squares = sumOverRow(HEADS + h, 0u);
-      query[h] *= normFactor(squares.x);
-      keyFactor = normFactor(squares.y);
-    }
+    loaded.values *= normFactor(head, sumTerms(row, 0u));
   }
-  let newKey = packEight(key.values * keyFactor);
-  if STORES && firstHead % GROUP == 0u && group.y == 0u && row == 0u {
-    cache[keyIndex(position, keyHead) + block] = newKey;
-    cache[keyIndex(position, keyHead) + block + VALUE_BLOCKS] = newValue;
-  }
-
-  var peaks: array<f32, HEADS>;
-  var weights: array<f32, HEADS>;
-  var sums: array<mat2x4f, HEADS>;
-  for (var h = 0u; h < HEADS; h++) { // unroll
-    peaks[h] = LOWEST;
-  }
-  for (var start = firstKey; start <= position; start += MAX_SPLITS * TILE_KEYS) {
-    let positions = start + 4u * row + vec4u(0u, 1u, 2u, 3u);
-    var entries = next;
-    if start + MAX_SPLITS * TILE_KEYS <= position {
-      next = loadEntries(positions.x + MAX_SPLITS * TILE_KEYS, keyHead, block);
-    }
-    var dots: array<vec4f, HEADS>;
-    for (var i = 0u; i < 4u; i++) { // unroll
-      // The new token's slot may not be written yet.
-      if STORES && positions[i] >= position {
-        entries.keys[i] = newKey;
-        entries.values[i] = newValue;
-      }
-      for (var h = 0u; h < HEADS; h++) { // unroll
-        dots[h][i] = dotEight(query[h], unpackEight(entries.keys[i]));
-      }
-    }
-    for (var h = 0u; h < HEADS; h++) { // unroll
-      shares[h][thread] = dots[h];
-    }
-    workgroupBarrier();
-    for (var h = 0u; h < HEADS; h++) { // unroll
-      let scores = toScores(sumOverRow(h, row), positions, position);
-      let peak = max(peaks[h], largest(scores));
-      let decay = exp2(peaks[h] - peak);
-      let keyWeights = exp2(scores - peak);
-      peaks[h] = peak;
-      weights[h] = weights[h] * decay + dot(keyWeights, vec4f(1.0));
-      sums[h] *= decay;
-      for (var i = 0u; i < 4u; i++) { // unroll
-        sums[h] += keyWeights[i] * unpackEight(entries.values[i]);
-      }
-    }
-    workgroupBarrier();
-  }
-
-  for (var h = 0u; h < HEADS; h++) { // unroll
-    shares[2u * h][thread] = sums[h][0];
-    shares[2u * h + 1u][thread] = sums[h][1];
-    if block == 0u {
-      rowStates[h][row] = vec2f(peaks[h], weights[h]);
+  if row == 0u {
+    sharedQuery[block] = loaded.values;
+  } else if STORES && row <= 2u {
+    let packed = packEight(loaded.values);
+    newEntry[row - 1u][block] = packed;
+    if writes {
+      cache[keyIndex(step.position, cacheHead) + block] = packed;
     }
   }
   workgroupBarrier();
-  for (var task = thread; task < HEADS * HEAD_QUADS; task += THREADS) {
-    let h = task / HEAD_QUADS;
-    let quad = task % HEAD_QUADS;
-    var joined = NO_KEYS;
-    for (var i = 0u; i < ROWS; i++) { // unroll
-      let state = rowStates[h][i];
-      joined = join(joined, Partial(state.x, state.y, shares[2u * h + quad % 2u][i * HEAD_BLOCKS + quad / 2u]));
+}
+
+@compute @workgroup_size(HEAD_BLOCKS, ROWS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+  let block = local.x;
+  let row = local.y;
+  let head = group.x;
+  let position = step.position;
+  let firstKey = windowStart(position) + group.y * TILE_KEYS;
+
+  var peak = LOWEST;
+  var weight = 0.0;
+  var sums: mat2x4f;
+  for (var start = firstKey; start <= position; start += MAX_SPLITS * TILE_KEYS) {
+    let positions = start + 4u * row + vec4u(0u, 1u, 2u, 3u);
+    var keys: array<vec4u, 4>;
+    var values: array<vec4u, 4>;
+    for (var i = 0u; i < 4u; i++) { // unroll
+      let index = keyIndex(min(positions[i], position), head / GROUP) + block;
+      keys[i] = cache[index];
+      values[i] = cache[index + VALUE_BLOCKS];
     }
-    let first = partialIndex(firstHead + h, group.y);
+    // This comes after the first loads from the cache, so that it runs while they are under way.
+    if start == firstKey {
+      finishNewHeads(head, row, block, head % GROUP == 0u && group.y == 0u);
+    }
+    let query = sharedQuery[block];
+    for (var i = 0u; i < 4u; i++) { // unroll
+      // The new token's slot may not be written yet.
+      if STORES && positions[i] >= position {
+        keys[i] = newEntry[0][block];
+        values[i] = newEntry[1][block];
+      }
+      terms[row][i][block] = dotEight(query, unpackEight(keys[i]));
+    }
+    workgroupBarrier();
+    for (var i = block; i < 4u; i += HEAD_BLOCKS) {
+      rowDots[row][i] = sumTerms(row, i);
+    }
+    workgroupBarrier();
+
+    let dots = rowDots[row];
+    let scores = toScores(vec4f(dots[0], dots[1], dots[2], dots[3]), positions, position);
+    let newPeak = max(peak, largest(scores));
+    let decay = exp2(peak - newPeak);
+    let keyWeights = exp2(scores - newPeak);
+    peak = newPeak;
+    weight = weight * decay + dot(keyWeights, vec4f(1.0));
+    sums *= decay;
+    for (var i = 0u; i < 4u; i++) { // unroll
+      sums += keyWeights[i] * unpackEight(values[i]);
+    }
+  }
+
+  rowSums[row][2u * block] = sums[0];
+  rowSums[row][2u * block + 1u] = sums[1];
+  if block == 0u {
+    rowStates[row] = vec2f(peak, weight);
+  }
+  workgroupBarrier();
+  let quad = row * HEAD_BLOCKS + block;
+  if quad < HEAD_QUADS {
+    var joined = NO_KEYS;
+    for (var i = 0u; i < ROWS; i++) {
+      joined.peak = max(joined.peak, rowStates[i].x);
+    }
+    for (var i = 0u; i < ROWS; i++) {
+      let factor = exp2(rowStates[i].x - joined.peak);
+      joined.weight += factor * rowStates[i].y;
+      joined.sum += factor * rowSums[i][quad];
+    }
+    let first = partialIndex(head, group.y);
     partials[first + quad] = joined.sum;
     if quad == 0u {
       partials[first + HEAD_QUADS] = vec4f(joined.peak, joined.weight, 0.0, 0.0);

@@ -1,5 +1,6 @@
-// Flash attention on subgroup matrices. Each subgroup takes MATRIX_M queries of one head, and reads keys
-// and values straight from the cache. A matrix's rows cannot be rescaled one by one, as a running softmax
+// Flash attention on subgroup matrices. Each subgroup takes MATRIX_M queries of one head through tiles of
+// keys and values that the workgroup stages, each requested a turn ahead.
+// A matrix's rows cannot be rescaled one by one, as a running softmax
 // needs, so the keys are walked twice: for each row's highest score, and then for the weighted values.
 
 var<storage, read> queries: array<mat2x4f>;
@@ -10,21 +11,47 @@ const TILE_ROWS = SUBGROUPS * MATRIX_M;
 // Between the products, this many threads share a row of scores.
 const ROW_THREADS = THREADS / TILE_ROWS;
 // One more than a row needs, so that neighbouring rows fall in different banks.
-const FLOAT_STRIDE = TILE_KEYS / 4u + 1u;
-const HALF_STRIDE = TILE_KEYS / 8u + 1u;
+const FLOAT_STRIDE = max(TILE_KEYS, SPAN) / 4u + 1u;
+const HALF_STRIDE = max(TILE_KEYS, SPAN) / 8u + 1u;
+const HEAD_STRIDE = HEAD_BLOCKS + 1u;
+const VALUES_START = TILE_KEYS * HEAD_STRIDE;
 
 // The scores, and at the end the results. Queries and results pass through in spans of SPAN values.
 var<workgroup> floats: array<vec4u, TILE_ROWS * FLOAT_STRIDE>;
 // The queries at first, and then the keys' weights.
 var<workgroup> halves: array<vec4u, TILE_ROWS * HALF_STRIDE>;
 var<workgroup> threadResults: array<array<f32, TILE_ROWS>, ROW_THREADS>;
+// A tile of keys, then one of values.
+var<workgroup> staged: array<vec4u, 2u * VALUES_START>;
 
-fn multiplyKeys(query: array<Left, HEAD_STEPS>, firstBlock: u32, firstRow: u32) {
+// A thread's share of a tile of keys or values.
+alias Share = array<vec4u, TILE_LOADS>;
+
+fn loadTile(firstBlock: u32, thread: u32) -> Share {
+  var share: Share;
+  for (var i = 0u; i < TILE_LOADS; i++) { // unroll
+    let index = i * THREADS + thread;
+    share[i] = cache[firstBlock + index / HEAD_BLOCKS % TILE_KEYS * SLOT_BLOCKS + index % HEAD_BLOCKS];
+  }
+  return share;
+}
+
+fn stageTile(share: Share, start: u32, thread: u32) {
+  for (var i = 0u; i < TILE_LOADS; i++) { // unroll
+    let index = i * THREADS + thread;
+    if index < TILE_KEYS * HEAD_BLOCKS {
+      staged[start + index / HEAD_BLOCKS * HEAD_STRIDE + index % HEAD_BLOCKS] = share[i];
+    }
+  }
+}
+
+fn multiplyKeys(query: array<Left, HEAD_STEPS>, firstRow: u32) {
   for (var j = 0u; j < KEY_COLUMNS; j++) { // unroll
     var dots = Sums();
     for (var k = 0u; k < HEAD_STEPS; k++) { // unroll
-      let offset = firstBlock + j * MATRIX_N * SLOT_BLOCKS + k * MATRIX_K / 8u;
-      dots = subgroupMatrixMultiplyAccumulate(query[k], subgroupMatrixLoad<Right, col_major>(&cache, offset, SLOT_BLOCKS), dots);
+      let offset = j * MATRIX_N * HEAD_STRIDE + k * MATRIX_K / 8u;
+      let keys = subgroupMatrixLoad<Right, col_major>(&staged, offset, HEAD_STRIDE);
+      dots = subgroupMatrixMultiplyAccumulate(query[k], keys, dots);
     }
     subgroupMatrixStore<row_major>(&floats, firstRow * FLOAT_STRIDE + j * MATRIX_N / 4u, dots, FLOAT_STRIDE);
   }
@@ -65,13 +92,16 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   }
 
   var peaks = vec4f(LOWEST);
+  var keys = loadTile(keyIndex(firstTile * TILE_KEYS, head / GROUP), thread.index);
   for (var tile = firstTile; tile <= lastTile; tile++) {
-    multiplyKeys(query, keyIndex(tile * TILE_KEYS, head / GROUP), firstRow);
+    stageTile(keys, 0u, thread.index);
+    keys = loadTile(keyIndex(select(tile + 1u, firstTile, tile == lastTile) * TILE_KEYS, head / GROUP), thread.index);
     workgroupBarrier();
-    for (var i = 0u; i < TILE_KEYS / 4u / ROW_THREADS; i++) {
-      peaks = max(peaks, loadScores(row, i * ROW_THREADS + share, tile, position));
+    multiplyKeys(query, firstRow);
+    workgroupBarrier();
+    for (var quad = share; quad < TILE_KEYS / 4u; quad += ROW_THREADS) {
+      peaks = max(peaks, loadScores(row, quad, tile, position));
     }
-    workgroupBarrier();
   }
   threadResults[share][row] = largest(peaks);
   workgroupBarrier();
@@ -83,23 +113,27 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   var weights = vec4f();
   var sums: array<Sums, HEAD_COLUMNS>;
   for (var tile = firstTile; tile <= lastTile; tile++) {
-    let firstBlock = keyIndex(tile * TILE_KEYS, head / GROUP);
-    multiplyKeys(query, firstBlock, firstRow);
+    stageTile(keys, 0u, thread.index);
+    keys = loadTile(keyIndex((tile + 1u) * TILE_KEYS, head / GROUP), thread.index);
+    let values = loadTile(keyIndex(tile * TILE_KEYS, head / GROUP) + VALUE_BLOCKS, thread.index);
     workgroupBarrier();
-    for (var i = 0u; i < TILE_KEYS / 8u / ROW_THREADS; i++) {
-      let block = i * ROW_THREADS + share;
+    multiplyKeys(query, firstRow);
+    workgroupBarrier();
+    for (var block = share; block < TILE_KEYS / 8u; block += ROW_THREADS) {
       // The 14 lifts small weights clear of f16's subnormals, and cancels in the final division.
       let low = exp2(loadScores(row, 2u * block, tile, position) - peak + 14.0);
       let high = exp2(loadScores(row, 2u * block + 1u, tile, position) - peak + 14.0);
       weights += low + high;
       halves[row * HALF_STRIDE + block] = packEightInRange(mat2x4f(low, high));
     }
+    stageTile(values, VALUES_START, thread.index);
     workgroupBarrier();
     for (var k = 0u; k < KEY_STEPS; k++) { // unroll
       let left = subgroupMatrixLoad<Left, row_major>(&halves, firstRow * HALF_STRIDE + k * MATRIX_K / 8u, HALF_STRIDE);
       for (var j = 0u; j < HEAD_COLUMNS; j++) { // unroll
-        let offset = firstBlock + VALUE_BLOCKS + k * MATRIX_K * SLOT_BLOCKS + j * MATRIX_N / 8u;
-        sums[j] = subgroupMatrixMultiplyAccumulate(left, subgroupMatrixLoad<Right, row_major>(&cache, offset, SLOT_BLOCKS), sums[j]);
+        let offset = VALUES_START + k * MATRIX_K * HEAD_STRIDE + j * MATRIX_N / 8u;
+        let right = subgroupMatrixLoad<Right, row_major>(&staged, offset, HEAD_STRIDE);
+        sums[j] = subgroupMatrixMultiplyAccumulate(left, right, sums[j]);
       }
     }
   }

@@ -1,5 +1,5 @@
 import type { Shader } from "../../src/gpu/compose.ts";
-import type { Attention, Tensor } from "../../src/graph/operations.ts";
+import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide, type Launch, type Target } from "../launch.ts";
 import { activation, KEY_TILE, kvCache, STEP } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
@@ -15,16 +15,16 @@ interface FlashKernel {
 }
 
 /** Attention for a chunk of tokens whose keys and values are in the cache already. */
-export function flashAttention(attention: Attention, queries: Tensor, target: Target): Launch {
-  const { cache, output } = attention;
+export function flashAttention(attention: Attention, target: Target): Launch {
+  const { input, cache, output } = attention;
   const heads = output.width / cache.headSize;
-  const kernel = matrixKernel(cache.headSize, target) ?? floatKernel(cache.headSize, heads, target);
+  const kernel = matrixKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
   return {
     name: `${kernel.name} ${describeHeads(attention)}`,
     shader: shader([kernel.shader, cacheShader(attention, target)]),
     bindings: {
       step: STEP,
-      queries: activation(queries, target),
+      queries: activation(input, target),
       cache: kvCache(cache, target),
       output: activation(output, target),
     },
@@ -34,16 +34,29 @@ export function flashAttention(attention: Attention, queries: Tensor, target: Ta
 }
 
 function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel | undefined {
-  const { matrix, subgroupSize } = capabilities;
-  if (!matrix || !subgroupSize || subgroupSize < matrix.m) return undefined;
+  const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
+  if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   const { m, n, k } = matrix;
-  const { subgroups, keys } = { subgroups: 4, keys: KEY_TILE, ...tiles?.["flash-matrix"] };
+  const { subgroups, maxKeys } = {
+    subgroups: 4,
+    maxKeys: software ? Math.max(n, k) : headSize <= 64 ? 32 : 16,
+    ...tiles?.["flash-matrix"],
+  };
+  const threads = subgroups * sizes.maxSize;
+  // As flash-matrix.wgsl lays them out: scores and weights, keys and values, and a result a thread.
+  const bytesFor = (keys: number) =>
+    subgroups * m * (6 * Math.max(keys, 16) + 32) + 2 * keys * (2 * headSize + 16) + 4 * threads;
+  const keys = [64, 32, 16, 8].find(
+    (keys) => keys <= maxKeys && keys >= Math.max(n, k) && bytesFor(keys) <= maxWorkgroupBytes,
+  );
+  if (!keys) return undefined;
   const span = [64, 32].find((size) => size <= keys && headSize % size === 0) ?? 16;
   return {
     name: "flash-matrix",
     tileRows: subgroups * m,
     shader: shader([subgroupMatrices(matrix, subgroups), matrixSource], {
-      THREADS: subgroups * subgroupSize,
+      THREADS: threads,
+      TILE_LOADS: ceilDivide((keys * headSize) / 8, threads),
       TILE_KEYS: keys,
       KEY_STEPS: keys / k,
       KEY_COLUMNS: keys / n,
@@ -57,10 +70,10 @@ function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashK
   };
 }
 
-function floatKernel(headSize: number, heads: number, { capabilities, tokens, tiles }: Target): FlashKernel {
+function floatKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel {
   const roomy = capabilities.maxWorkgroupBytes >= 32768 && !capabilities.software;
   const { threadRows, threads, slices } = {
-    threadRows: roomy && headSize <= 128 && heads * tokens >= 64 * 256 ? 8 : 4,
+    threadRows: 4,
     threads: 128,
     slices: roomy && headSize % 32 === 0 ? 8 : 4,
     ...tiles?.["flash-float"],

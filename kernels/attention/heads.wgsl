@@ -1,46 +1,34 @@
-// Reads new heads from the projections, eight values a thread, with the head norm's gain and RoPE applied.
-// The norm's factor needs the whole head's squares, so the caller sums those and applies it after.
+// Reads a token's new heads: its queries, then its keys, then its values. A thread takes eight values.
 
-var<storage, read> queries: array<mat2x4f>;
-var<storage, read> keys: array<mat2x4f>;
-var<storage, read> values: array<mat2x4f>;
-var<storage, read> queryGain: array<mat2x4f>;
-var<storage, read> keyGain: array<mat2x4f>;
+var<storage, read> input: array<mat2x4f>;
+// The queries' gain, then the keys'.
+var<storage, read> gain: array<mat2x4f>;
 
+const FIRST_VALUE_HEAD = QUERY_HEADS + KEY_HEADS;
+
+// The norm's factor needs the whole head's squares, so the caller sums those and applies `normFactor`.
 struct HeadBlock {
   values: mat2x4f,
   squares: f32,
 }
 
-fn finishBlock(own: mat2x4f, partner: mat2x4f, gains: array<mat2x4f, 2>, token: u32, block: u32) -> HeadBlock {
-  var pair = array(own, partner);
+fn loadHead(token: u32, head: u32, block: u32) -> HeadBlock {
+  let first = (token * INPUT_HEADS + head) * HEAD_BLOCKS;
+  let raw = input[first + block];
+  var own = raw;
+  var partner = input[first + partnerOf(block)];
   if HAS_NORM {
-    pair = array(multiplyEight(own, gains[0]), multiplyEight(partner, gains[1]));
+    let firstGain = select(0u, HEAD_BLOCKS, head >= QUERY_HEADS);
+    own = multiplyEight(own, gain[firstGain + block]);
+    partner = multiplyEight(partner, gain[firstGain + partnerOf(block)]);
   }
   if HAS_ROPE {
-    pair[0] = turn(pair[0], pair[1], block, step.position + token);
+    own = turn(own, partner, block, step.position + token);
   }
-  return HeadBlock(pair[0], dotEight(own, own));
+  let isValue = head >= FIRST_VALUE_HEAD;
+  return HeadBlock(mat2x4f(select(own[0], raw[0], isValue), select(own[1], raw[1], isValue)), dotEight(raw, raw));
 }
 
-fn loadQuery(token: u32, head: u32, block: u32) -> HeadBlock {
-  let first = token * QUERY_STRIDE + QUERY_START + head * HEAD_BLOCKS;
-  let partner = partnerOf(block);
-  let gains = array(queryGain[block], queryGain[partner]);
-  return finishBlock(queries[first + block], queries[first + partner], gains, token, block);
-}
-
-fn loadKey(token: u32, head: u32, block: u32) -> HeadBlock {
-  let first = token * KEY_STRIDE + KEY_START + head * HEAD_BLOCKS;
-  let partner = partnerOf(block);
-  let gains = array(keyGain[block], keyGain[partner]);
-  return finishBlock(keys[first + block], keys[first + partner], gains, token, block);
-}
-
-fn loadValue(token: u32, head: u32, block: u32) -> mat2x4f {
-  return values[token * VALUE_STRIDE + VALUE_START + head * HEAD_BLOCKS + block];
-}
-
-fn normFactor(squares: f32) -> f32 {
-  return select(1.0, inverseSqrt(squares / f32(8u * HEAD_BLOCKS) + EPSILON), HAS_NORM);
+fn normFactor(head: u32, squares: f32) -> f32 {
+  return select(1.0, inverseSqrt(squares / f32(8u * HEAD_BLOCKS) + EPSILON), HAS_NORM && head < FIRST_VALUE_HEAD);
 }

@@ -6,11 +6,17 @@ var<storage, read_write> output: array<vec4f>;
 
 var<workgroup> teamResults: array<array<Partial, TILE_QUADS>, TEAMS>;
 
+fn join(a: Partial, b: Partial) -> Partial {
+  let peak = max(a.peak, b.peak);
+  let factors = exp2(vec2f(a.peak, b.peak) - peak);
+  return Partial(peak, a.weight * factors.x + b.weight * factors.y, a.sum * factors.x + b.sum * factors.y);
+}
+
 @compute @workgroup_size(TILE_QUADS, TEAMS)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
   let quad = id.x;
   let head = id.z;
-  let splits = (step.position - windowStart(step.position)) / TILE_KEYS + 1u;
+  let splits = min((step.position - windowStart(step.position)) / TILE_KEYS + 1u, MAX_SPLITS);
   var joined = NO_KEYS;
   for (var i = 0u; i < TEAM_SPLITS; i++) { // unroll
     // Loading unused splits too spares the loads a wait for the position.

@@ -9,12 +9,6 @@ struct Partial {
 const NO_KEYS = Partial(LOWEST, 0.0, vec4f());
 const HEAD_QUADS = 2u * HEAD_BLOCKS;
 
-fn join(a: Partial, b: Partial) -> Partial {
-  let peak = max(a.peak, b.peak);
-  let factors = exp2(vec2f(a.peak, b.peak) - peak);
-  return Partial(peak, a.weight * factors.x + b.weight * factors.y, a.sum * factors.x + b.sum * factors.y);
-}
-
 // Partial results are [head][split][the sums, then the peak and the weight].
 fn partialIndex(head: u32, split: u32) -> u32 {
   return (head * MAX_SPLITS + split) * (HEAD_QUADS + 1u);

@@ -1,5 +1,5 @@
 import { float } from "../../src/gpu/compose.ts";
-import type { HeadSources, StoreHeads } from "../../src/graph/operations.ts";
+import type { Attention, HeadSteps, StoreHeads } from "../../src/graph/operations.ts";
 import { ceilDivide, type Launch, type Target } from "../launch.ts";
 import { activation, kvCache, ropeTable, STEP, vector } from "../resources.ts";
 import ropeSource from "../rotate/rope.wgsl?raw";
@@ -8,55 +8,39 @@ import { cacheShader, describeHeads } from "./cache.ts";
 import headsSource from "./heads.wgsl?raw";
 import source from "./store-heads.wgsl?raw";
 
-/** heads.wgsl with its buffers. Fusion gives queries and keys the same kind of norm and the same RoPE. */
+/** heads.wgsl with its buffers, and the names of what it fuses. */
 export function headReader(
-  { query, key, value }: HeadSources,
+  { input, cache }: Attention | StoreHeads,
+  { norm, rope }: HeadSteps,
   target: Target,
-): Pick<Launch, "shader" | "bindings"> {
+): Pick<Launch, "name" | "shader" | "bindings"> {
   return {
+    name: `${norm ? " +norm" : ""}${rope ? " +rope" : ""}`,
     shader: shader([ropeSource, headsSource], {
-      QUERY_STRIDE: query.tensor.width / 8,
-      QUERY_START: query.column / 8,
-      KEY_STRIDE: key.tensor.width / 8,
-      KEY_START: key.column / 8,
-      VALUE_STRIDE: value.tensor.width / 8,
-      VALUE_START: value.column / 8,
-      HAS_NORM: query.norm !== undefined,
-      EPSILON: float(query.norm?.epsilon ?? 0),
-      HAS_ROPE: query.rope !== undefined,
+      INPUT_HEADS: input.width / cache.headSize,
+      HAS_NORM: norm !== undefined,
+      EPSILON: float(norm?.epsilon ?? 0),
+      HAS_ROPE: rope !== undefined,
     }),
     bindings: {
-      queries: activation(query.tensor, target),
-      keys: activation(key.tensor, target),
-      values: activation(value.tensor, target),
-      queryGain: query.norm && vector(query.norm.gain),
-      keyGain: key.norm && vector(key.norm.gain),
-      angles: query.rope && ropeTable(query.rope, target),
+      step: STEP,
+      input: activation(input, target),
+      gain: norm && vector(norm.gain),
+      angles: rope && ropeTable(rope, target),
+      cache: kvCache(cache, target),
     },
   };
 }
 
-export function describeFusion({ query }: HeadSources): string {
-  return `${query.norm ? " +norm" : ""}${query.rope ? " +rope" : ""}`;
-}
-
 export function storeHeads(operation: StoreHeads, target: Target): Launch {
-  const { cache, output } = operation;
-  const reader = headReader(operation, target);
+  const { input, cache, output } = operation;
+  const reader = headReader(operation, operation, target);
   const tileHeads = Math.floor(128 / (cache.headSize / 8));
   return {
-    name: `store-heads ${describeHeads(operation)}${describeFusion(operation)}`,
+    name: `store-heads ${describeHeads(operation)}${reader.name}`,
     shader: shader([cacheShader(operation, target), reader.shader, source], { TILE_HEADS: tileHeads }),
-    bindings: {
-      step: STEP,
-      ...reader.bindings,
-      cache: kvCache(cache, target),
-      output: activation(output, target),
-    },
-    grid: ({ tokens }) => [1, ceilDivide(output.width / cache.headSize + cache.heads, tileHeads), tokens],
-    cost: ({ tokens }) => ({
-      bytes: tokens * (8 * output.width + 12 * cache.heads * cache.headSize),
-      flops: 0,
-    }),
+    bindings: { ...reader.bindings, output: activation(output, target) },
+    grid: ({ tokens }) => [1, ceilDivide(input.width / cache.headSize, tileHeads), tokens],
+    cost: ({ tokens }) => ({ bytes: tokens * (6 * input.width + 2 * output.width), flops: 0 }),
   };
 }

@@ -1,5 +1,5 @@
-// Finishes a chunk's queries, and writes its keys and values to the cache. Heads are numbered queries
-// first, and a workgroup takes TILE_HEADS of one token.
+// Finishes a chunk's queries, and writes its keys and values to the cache. A workgroup takes TILE_HEADS
+// heads of one token.
 
 var<storage, read_write> cache: array<vec4u>;
 var<storage, read_write> output: array<mat2x4f>;
@@ -9,31 +9,21 @@ var<workgroup> squares: array<array<f32, HEAD_BLOCKS>, TILE_HEADS>;
 @compute @workgroup_size(HEAD_BLOCKS, TILE_HEADS)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
   let block = id.x;
+  let head = id.y;
   let token = id.z;
-  let isQuery = id.y < QUERY_HEADS;
-  let keyHead = id.y - QUERY_HEADS;
-
-  var head: HeadBlock;
-  if isQuery {
-    head = loadQuery(token, id.y, block);
-  } else if keyHead < KEY_HEADS {
-    head = loadKey(token, keyHead, block);
-  }
+  var loaded = loadHead(token, min(head, INPUT_HEADS - 1u), block);
   if HAS_NORM {
-    squares[local.y][block] = head.squares;
+    squares[local.y][block] = loaded.squares;
     workgroupBarrier();
     var sum = 0.0;
     for (var i = 0u; i < HEAD_BLOCKS; i++) {
       sum += squares[local.y][i];
     }
-    head.values *= normFactor(sum);
+    loaded.values *= normFactor(head, sum);
   }
-
-  if isQuery {
-    output[(token * QUERY_HEADS + id.y) * HEAD_BLOCKS + block] = head.values;
-  } else if keyHead < KEY_HEADS {
-    let index = keyIndex(step.position + token, keyHead) + block;
-    cache[index] = packEight(head.values);
-    cache[index + VALUE_BLOCKS] = packEight(loadValue(token, keyHead, block));
+  if head < QUERY_HEADS {
+    output[(token * QUERY_HEADS + head) * HEAD_BLOCKS + block] = loaded.values;
+  } else if head < INPUT_HEADS {
+    cache[keyIndex(step.position + token, head - QUERY_HEADS) + block] = packEight(loaded.values);
   }
 }

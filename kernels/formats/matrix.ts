@@ -67,19 +67,22 @@ export function partsOf(weight: Weight, { quantization, capabilities }: Target):
   });
 }
 
-/** The WGSL through which any kernel reads this part. */
-export function matrixShader({ weight, format, firstExpert, experts, firstQuad, quads }: MatrixPart): Shader {
+/** The WGSL of a format, for rows of this length. */
+export function formatShader(format: Format, columns: number): Shader {
   return {
     fragments: [halves, layout, ...format.fragments],
     constants: {
       WORDS: format.words,
       LEVELS: format.levels ?? 0,
-      BLOCKS: weight.columns / BLOCK_INPUTS,
-      QUAD_WORDS: wordsPerQuad(weight.columns, format),
-      FIRST_EXPERT: firstExpert,
-      EXPERTS: experts,
-      FIRST_QUAD: firstQuad,
-      QUADS: quads,
+      BLOCKS: columns / BLOCK_INPUTS,
+      QUAD_WORDS: wordsPerQuad(columns, format),
     },
   };
+}
+
+/** The WGSL through which any kernel reads this part. */
+export function matrixShader({ weight, format, firstExpert, experts, firstQuad, quads }: MatrixPart): Shader {
+  const range = { FIRST_EXPERT: firstExpert, EXPERTS: experts, FIRST_QUAD: firstQuad, QUADS: quads };
+  const { fragments, constants } = formatShader(format, weight.columns);
+  return { fragments, constants: { ...constants, ...range } };
 }

@@ -1,20 +1,34 @@
-// What the quantised formats share. A code becomes a float with no conversion, which is slow on most
-// GPUs: it is moved to the top of the mantissa of 1.0, giving 1 + code / LEVELS.
+// What the quantised formats share.
 
-// Byte `index` of each word, moved to the top eight bits of the mantissa.
-fn raiseByte(words: vec4u, index: u32) -> vec4u {
-  if index < 2u {
-    return words << vec4u(15u - 8u * index);
+// The code of each word that starts at bit `first`, converted where it lies: shifting would cost an
+// instruction a weight, and `unitAt` undoes its place in one multiplication a column.
+fn codesAt(words: vec4u, first: u32) -> vec4f {
+  return vec4f(words & vec4u((LEVELS - 1u) << first));
+}
+
+fn unitAt(first: u32) -> f32 {
+  return 1.0 / (f32(LEVELS) * f32(1u << first));
+}
+
+fn decode(block: Block) -> Decoded {
+  let affine = unpackHalves(block.affine);
+  var values: Decoded;
+  for (var i = 0u; i < 8u; i++) { // unroll
+    let place = placeOf(i);
+    values[i / 4u][i % 4u] = fma(codesAt(block.words[place.x], place.y) * unitAt(place.y), affine[0], affine[1]);
   }
-  return words >> vec4u(8u * index - 15u);
+  return values;
 }
 
-fn onePlus(raised: vec4u, mask: u32) -> vec4f {
-  return bitcast<vec4f>((raised & vec4u(mask)) | vec4u(0x3f800000u));
-}
-
-fn sumOf(values: vec4f) -> f32 {
-  return (values.x + values.y) + (values.z + values.w);
+// The scale applies once to the whole sum, and the bias to the sum of the inputs.
+fn dotBlock(block: Block, inputs: mat2x4f) -> vec4f {
+  var sum = vec4f();
+  for (var i = 0u; i < 8u; i++) { // unroll
+    let place = placeOf(i);
+    sum = fma(codesAt(block.words[place.x], place.y), vec4f(inputs[i / 4u][i % 4u] * unitAt(place.y)), sum);
+  }
+  let affine = unpackHalves(block.affine);
+  return affine[0] * sum + affine[1] * dot(inputs[0] + inputs[1], vec4f(1.0));
 }
 
 // The nearest codes for a group with this scale and bias.

@@ -1,5 +1,5 @@
 /** Fusion: an ordered list of rules, each of which folds neighbouring operations into one. */
-import type { HeadSource, Linear, Operation, Tensor } from "../graph/operations.ts";
+import { inputsOf, type Linear, type Norm, type Operation, type Tensor } from "../graph/operations.ts";
 import { concatenateRows, interleaveRows, type Weight } from "../graph/weight.ts";
 import { Rewriter } from "./rewriter.ts";
 
@@ -75,49 +75,68 @@ const residual: Rule = (operation, graph) => {
   graph.replace(operation, { ...before, residual: operation.input, output: operation.output });
 };
 
-/** The cache write takes over the RoPE, the head norms and the slices that lead to it. */
+/** The cache write takes over RoPE and the head norms, and reads the joined projection where it lies. */
 const heads: Rule = (operation, graph) => {
   if (operation.kind !== "storeHeads") return;
   const { headSize } = operation.cache;
-  let { query, key } = operation;
-  const [queryTurn, keyTurn] = [query, key].map(({ tensor }) => graph.absorbable(tensor, "rotate"));
+  const joined = graph.absorbable(operation.input, "concatenate");
+  let [query, key, value] = joined?.inputs ?? [];
+  if (!joined || !query || !key || !value) return;
+  let store = operation;
+
+  const [queryTurn, keyTurn] = [query, key].map((tensor) => graph.absorbable(tensor, "rotate"));
   if (queryTurn && queryTurn.rope === keyTurn?.rope && 2 * queryTurn.rope.frequencies.length === headSize) {
-    query = { ...query, tensor: queryTurn.input, rope: queryTurn.rope };
-    key = { ...key, tensor: keyTurn.input, rope: keyTurn.rope };
+    store = { ...store, rope: queryTurn.rope };
+    [query, key] = [queryTurn.input, keyTurn.input];
   }
-  const [queryNorm, keyNorm] = [query, key].map(({ tensor }) => {
-    const found = graph.producer(tensor, "rmsNorm");
+  const [queryNorm, keyNorm] = [query, key].map((tensor) => {
+    const found = graph.absorbable(tensor, "rmsNorm");
     return found?.norm.gain.rows === headSize && !found.scale && !found.residual ? found : undefined;
   });
-  if (queryNorm && queryNorm.norm.epsilon === keyNorm?.norm.epsilon) {
-    query = { ...query, tensor: queryNorm.input, norm: queryNorm.norm };
-    key = { ...key, tensor: keyNorm.input, norm: keyNorm.norm };
+  if (queryNorm && keyNorm && sameKind(queryNorm.norm, keyNorm.norm)) {
+    store = {
+      ...store,
+      norm: { ...queryNorm.norm, gain: concatenateRows([queryNorm.norm.gain, keyNorm.norm.gain]) },
+    };
+    [query, key] = [queryNorm.input, keyNorm.input];
   }
-  const unsliced = (source: HeadSource): HeadSource => {
-    const slice = graph.producer(source.tensor, "elementwise");
-    return slice?.formula.name === "slice"
-      ? { ...source, tensor: slice.input, column: slice.formula.column }
-      : source;
-  };
-  graph.replace(operation, {
-    ...operation,
-    query: unsliced(query),
-    key: unsliced(key),
-    value: unsliced(operation.value),
-  });
+  const inputs = [query, key, value];
+  graph.replace(operation, { ...store, input: wholeOf(inputs, graph) ?? joined.output });
+  if (graph.has(joined)) graph.replace(joined, { ...joined, inputs });
 };
 
 /** For one token, attention stores the new heads itself. A chunk's queries must see each other's keys. */
 const storeInAttention: Rule = (operation, graph) => {
-  if (operation.kind !== "attention" || "query" in operation.heads) return;
-  const store = graph.absorbable(operation.heads, "storeHeads");
-  if (!store) return;
-  const { query, key, value } = store;
-  graph.replace(operation, { ...operation, heads: { query, key, value } });
+  if (operation.kind !== "attention") return;
+  const store = graph.absorbable(operation.input, "storeHeads");
+  if (store)
+    graph.replace(operation, {
+      ...operation,
+      input: store.input,
+      store: { norm: store.norm, rope: store.rope },
+    });
+};
+
+/** Above this many weights, a norm repeated in every workgroup costs more than a dispatch of its own. */
+const MAX_POST_NORM_WEIGHTS = 2 ** 25;
+
+/** For one token, a norm that adds to the residual stream is left to the linear that reads it first. */
+const postNorm: Rule = (operation, graph) => {
+  if (operation.kind !== "rmsNorm" || !operation.residual) return;
+  const { output } = operation;
+  const next = graph.operations.find((other) => inputsOf(other).includes(output));
+  if (next?.kind !== "linear" || next.input !== output || next.routing || next.residual) return;
+  if (operation.norm.gain.rows !== output.width || next.weight.rows * output.width > MAX_POST_NORM_WEIGHTS)
+    return;
+  graph.replace(next, { ...next, postNorm: operation });
+  graph.replace(operation, { ...operation, deferred: true });
 };
 
 /** In order: each rule may assume that none after it has run. */
-const RULES = { glu, sharedInput, norm, mix, scale, residual, heads, storeInAttention };
+const RULES = { glu, sharedInput, norm, mix, scale, residual, heads, storeInAttention, postNorm };
+
+/** These rules hold for one token only, and join no weights. */
+export const DECODE_RULES: readonly RuleName[] = ["storeInAttention", "postNorm"];
 
 export type RuleName = keyof typeof RULES;
 
@@ -145,4 +164,22 @@ function canJoin(a: Linear, b: Linear): boolean {
 
 function biasOf({ bias, weight }: Linear): Weight {
   return bias ?? { ...weight, name: `zeros(${weight.rows})`, columns: 1, pieces: [] };
+}
+
+function sameKind(a: Norm, b: Norm): boolean {
+  return a.epsilon === b.epsilon && a.gain.addend === b.gain.addend;
+}
+
+/** The tensor that these are the slices of, if they are all of it and in order. */
+function wholeOf(slices: readonly Tensor[], graph: Rewriter): Tensor | undefined {
+  const wholes = new Set<Tensor>();
+  let column = 0;
+  for (const tensor of slices) {
+    const slice = graph.producer(tensor, "elementwise");
+    if (slice?.formula.name !== "slice" || slice.formula.column !== column) return undefined;
+    wholes.add(slice.input);
+    column += tensor.width;
+  }
+  const [whole] = wholes;
+  return wholes.size === 1 && whole?.width === column ? whole : undefined;
 }

@@ -1,7 +1,7 @@
 import { decodeAttention } from "../../kernels/attention/decode.ts";
 import { flashAttention } from "../../kernels/attention/flash.ts";
 import { storeHeads } from "../../kernels/attention/store-heads.ts";
-import { elementwise } from "../../kernels/elementwise/elementwise.ts";
+import { concatenate, elementwise } from "../../kernels/elementwise/elementwise.ts";
 import { embed } from "../../kernels/embed/embed.ts";
 import { mix, route } from "../../kernels/experts/experts.ts";
 import type { Launch, Target } from "../../kernels/launch.ts";
@@ -29,7 +29,7 @@ function launchesOf(operation: Operation, target: Target): Launch[] {
     case "embed":
       return embed(operation, target);
     case "rmsNorm":
-      return [rmsNorm(operation, target)];
+      return operation.deferred ? [] : [rmsNorm(operation, target)];
     case "linear":
       return linear(operation, target);
     case "rotate":
@@ -37,9 +37,9 @@ function launchesOf(operation: Operation, target: Target): Launch[] {
     case "storeHeads":
       return [storeHeads(operation, target)];
     case "attention":
-      return target.tokens === 1 || "query" in operation.heads
-        ? decodeAttention(operation, target)
-        : [flashAttention(operation, operation.heads, target)];
+      return target.tokens === 1 ? decodeAttention(operation, target) : [flashAttention(operation, target)];
+    case "concatenate":
+      return concatenate(operation, target);
     case "route":
       return [route(operation, target)];
     case "mix":

@@ -8,8 +8,7 @@ export interface MatrixShape {
 }
 
 export interface Capabilities {
-  /** The largest subgroup, if there are subgroup operations. */
-  readonly subgroupSize?: number;
+  readonly subgroups?: { readonly minSize: number; readonly maxSize: number };
   /** `dot4I8Packed` is one instruction. */
   readonly int8Dot: boolean;
   readonly matrix?: MatrixShape;
@@ -55,14 +54,14 @@ export async function bestCapabilities(
 ): Promise<Capabilities> {
   const { info } = adapter;
   const language = gpu.wgslLanguageFeatures;
-  const subgroups = device.features.has("subgroups") && language.has("subgroup_id");
-  const subgroupSize = subgroups ? info.subgroupMaxSize : undefined;
+  const hasSubgroups = device.features.has("subgroups") && language.has("subgroup_id");
+  const hasMatrices = hasSubgroups && device.features.has(MATRIX_FEATURE);
   return {
     ...portableCapabilities(adapter, device),
-    subgroupSize,
+    subgroups: hasSubgroups ? { minSize: info.subgroupMinSize, maxSize: info.subgroupMaxSize } : undefined,
     // Metal has no such instruction, and the emulation loses to plain floats.
     int8Dot: language.has("packed_4x8_integer_dot_product") && info.vendor !== "apple",
-    matrix: subgroupSize && device.features.has(MATRIX_FEATURE) ? await findMatrix(info, device) : undefined,
+    matrix: hasMatrices ? await findMatrix(info, device) : undefined,
   };
 }
 
@@ -76,6 +75,8 @@ interface MatrixConfig {
 /** The largest f16 shape on offer that compiles as we write it: the extension's syntax is still moving. */
 async function findMatrix(info: GPUAdapterInfo, device: GPUDevice): Promise<MatrixShape | undefined> {
   const { subgroupMatrixConfigs = [] } = info as { subgroupMatrixConfigs?: MatrixConfig[] };
+  // Our kernels put four subgroups in a workgroup, and stage up to 32 KiB.
+  if (info.subgroupMaxSize > 64 || device.limits.maxComputeWorkgroupStorageSize < 32768) return undefined;
   const shapes = Array.from(subgroupMatrixConfigs)
     .filter(
       ({ componentType, M, N, K }) => componentType === "f16" && [M, N, K].every((n) => n === 8 || n === 16),

@@ -3,7 +3,7 @@
  * two conventions:
  *
  * - A buffer is declared without `@group` and `@binding`, and bound by its name. One that a dispatch
- *   does not supply becomes a constant of zeros, so a branch behind a false constant costs no binding.
+ *   does not supply reads as zeros, so an optional input costs no binding and seldom a branch.
  * - A loop from zero to one of those constants that ends its first line with `// unroll` is written out, so
  *   that the arrays it indexes stay in registers.
  */
@@ -34,7 +34,10 @@ export function compose({ fragments, constants }: Shader, bound: ReadonlySet<str
     .join("\n")
     .replaceAll("\r\n", "\n")
     .replace(BUFFER, (declaration, space: string, name: string, type: string) => {
-      if (!bound.has(name)) return `const ${name} = ${type.replace(/^(array<.+)>$/, "$1, 1>")}();`;
+      if (!bound.has(name)) {
+        const sized = type.replace(/^(array<.+)>$/, "$1, 1>");
+        return space.endsWith("write") ? `var<private> ${name}: ${sized};` : `const ${name} = ${sized}();`;
+      }
       const access = space === "storage, read" ? "read-only-storage" : "storage";
       bindings.push({ name, type: space === "uniform" ? "uniform" : access });
       return `@group(0) @binding(${bindings.length - 1}) ${declaration}`;

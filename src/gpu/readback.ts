@@ -29,4 +29,8 @@ export class Readback {
       return contents;
     });
   }
+
+  destroy(): void {
+    this.#device.destroyBuffer(this.#mappable);
+  }
 }

@@ -58,13 +58,11 @@ export class Graph {
       `${query.width / headSize} query heads cannot share ${key.width / headSize} key heads equally.`,
     );
     const cache = { id: this.operations.length, heads: key.width / headSize, headSize, window };
-    const whole = (tensor: Tensor) => ({ tensor, column: 0 });
-    const heads = this.#record(
-      { kind: "storeHeads", query: whole(query), key: whole(key), value: whole(value), cache },
-      query,
-    );
+    const width = query.width + key.width + value.width;
+    const heads = this.#record({ kind: "concatenate", inputs: [query, key, value] }, { ...query, width });
+    const input = this.#record({ kind: "storeHeads", input: heads, cache }, query);
     const scoreScale = scale ?? headSize ** -0.5;
-    return this.#record({ kind: "attention", heads, cache, scoreScale, softCap }, query);
+    return this.#record({ kind: "attention", input, cache, scoreScale, softCap }, query);
   }
 
   /** Chooses `count` experts for each token from the router's logits. */

@@ -36,18 +36,10 @@ export interface Cache {
   readonly window?: number;
 }
 
-/** Heads that start at `column` of a tensor, and what happens to them on the way (all fused). */
-export interface HeadSource {
-  readonly tensor: Tensor;
-  readonly column: number;
+/** Fused: what happens to new queries and keys on their way. The gain is the queries', then the keys'. */
+export interface HeadSteps {
   readonly norm?: Norm;
   readonly rope?: Rope;
-}
-
-export interface HeadSources {
-  readonly query: HeadSource;
-  readonly key: HeadSource;
-  readonly value: HeadSource;
 }
 
 /** Fused: the result becomes `result * scale + residual`. */
@@ -68,6 +60,8 @@ export interface Embed extends Node<"embed">, Pick<Epilogue, "scale"> {
 export interface RmsNorm extends Node<"rmsNorm">, Epilogue {
   readonly input: Tensor;
   readonly norm: Norm;
+  /** Fused, in decode: the next linear computes this, as its `postNorm`. */
+  readonly deferred?: boolean;
 }
 
 export interface Linear extends Node<"linear">, Epilogue {
@@ -76,6 +70,8 @@ export interface Linear extends Node<"linear">, Epilogue {
   readonly bias?: Weight;
   /** Each row goes through the expert that this routing chose for it. */
   readonly routing?: Tensor;
+  /** Fused, in decode: what makes the input, which this operation computes and stores on its way. */
+  readonly postNorm?: RmsNorm;
   /** Fused: applied to the input. */
   readonly norm?: Norm;
   /** Fused: the weight's rows are gate and up in turn, and the result is `glu(gate) * up`. */
@@ -89,14 +85,17 @@ export interface Rotate extends Node<"rotate"> {
   readonly rope: Rope;
 }
 
-/** Writes keys and values to the cache. Its output is the queries, ready for attention. */
-export interface StoreHeads extends Node<"storeHeads">, HeadSources {
+/** Takes a row of queries, keys and values. It writes the last two to the cache, and gives the first. */
+export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
+  readonly input: Tensor;
   readonly cache: Cache;
 }
 
 export interface Attention extends Node<"attention"> {
-  /** Ready queries or (fused, in decode) the heads that this operation then stores itself. */
-  readonly heads: Tensor | HeadSources;
+  /** The queries. */
+  readonly input: Tensor;
+  /** Fused, in decode: the input is that of `StoreHeads`, whose work this operation does too. */
+  readonly store?: HeadSteps;
   readonly cache: Cache;
   readonly scoreScale: number;
   readonly softCap?: number;
@@ -115,6 +114,11 @@ export interface Mix extends Node<"mix">, Epilogue {
   readonly routing: Tensor;
 }
 
+/** The inputs' rows side by side. */
+export interface Concatenate extends Node<"concatenate"> {
+  readonly inputs: readonly Tensor[];
+}
+
 export type Formula =
   | { readonly name: "add" | "multiply"; readonly operand: Tensor }
   | { readonly name: "scale" | "softCap"; readonly constant: number }
@@ -127,16 +131,19 @@ export interface Elementwise extends Node<"elementwise"> {
 }
 
 export type Operation =
-  Embed | RmsNorm | Linear | Rotate | StoreHeads | Attention | Route | Mix | Elementwise;
+  Embed | RmsNorm | Linear | Rotate | StoreHeads | Attention | Route | Mix | Concatenate | Elementwise;
 
 /** The tensors that an operation reads. */
 export function inputsOf(operation: Operation): Tensor[] {
   const present = (...tensors: (Tensor | undefined)[]) => tensors.filter((tensor) => tensor !== undefined);
-  const sourcesOf = ({ query, key, value }: HeadSources) => [query.tensor, key.tensor, value.tensor];
   switch (operation.kind) {
     case "embed":
       return [];
+    case "concatenate":
+      return [...operation.inputs];
     case "rotate":
+    case "storeHeads":
+    case "attention":
     case "route":
       return [operation.input];
     case "rmsNorm":
@@ -144,10 +151,6 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "linear":
     case "mix":
       return present(operation.input, operation.routing, operation.residual);
-    case "storeHeads":
-      return sourcesOf(operation);
-    case "attention":
-      return "query" in operation.heads ? sourcesOf(operation.heads) : [operation.heads];
     case "elementwise":
       return present(operation.input, "operand" in operation.formula ? operation.formula.operand : undefined);
   }

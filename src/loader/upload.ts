@@ -48,11 +48,12 @@ export async function uploadWeights(
       return device.checked(() => queue.writeBuffer(bufferOf(resource), 0, values));
     }
     const { part } = resource;
+    const row = firstRow(part.weight, piece) - 4 * (part.firstExpert * part.quads + part.firstQuad);
     const buffers = new Map(Object.entries({ rows, stored, packed: bufferOf(resource) }));
     const { pipeline, bindGroup } = await pipelines.bind("repack", repackShader(part, piece.type), buffers);
     return device.checked(() => {
       queue.writeBuffer(stored, 0, bytes);
-      queue.writeBuffer(rows, 0, Uint32Array.of(piece.rows, firstRow(part.weight, piece), piece.targetStep));
+      queue.writeBuffer(rows, 0, Uint32Array.of(piece.rows, row, piece.targetStep));
       device.submit((encoder) => {
         const pass = encoder.beginComputePass();
         pass.setPipeline(pipeline);
