@@ -10,7 +10,7 @@ import { build } from "vite";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { launchChromium } from "./support/chromium.ts";
 import { cachedModel } from "./support/hub-cache.ts";
-import { serveFolder } from "./support/loopback.ts";
+import { listen, serveFolder } from "./support/loopback.ts";
 import { startHub } from "./support/stand-in-hub.ts";
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -76,6 +76,7 @@ async function loadModel(page, { quantization, kernels }) {
   await page.getByLabel("Kernels").selectOption(kernels);
   await button(page, "Load model").click();
   await waitFor(page, page.getByRole("textbox", { name: "Message" }));
+  expect(await page.locator("progress").evaluate((bar) => bar.position)).toBe(1);
   await page.getByText("Settings").click();
   await page.getByLabel("System prompt").fill(SYSTEM_PROMPT);
   await page.getByLabel("Temperature").fill("0");
@@ -145,21 +146,23 @@ describe.each([
 });
 
 test("nothing is fetched before a click, and a load can be cancelled", async () => {
-  hub.requests.length = 0;
-  const page = await openPage(`any/folder/?hub=${hub.url}&model=${MODEL}`);
+  const unanswered = new Set();
+  const silentHub = await listen((_, response) => {
+    unanswered.add(response);
+    response.on("close", () => unanswered.delete(response));
+  });
+  onTestFinished(silentHub.close);
+  const page = await openPage(`any/folder/?hub=${silentHub.url}&model=${MODEL}`);
   onTestFinished(() => page.close());
   await page.waitForLoadState("networkidle");
-  expect(await page.locator("#mirror").innerText()).toContain(hub.url);
-  expect(hub.requests).toEqual([]);
+  expect(await page.locator("#mirror").innerText()).toContain(silentHub.url);
+  expect(unanswered.size).toBe(0);
 
   await button(page, "Load model").click();
-  await page.waitForFunction(() => {
-    const hasBegun = document.querySelector("progress").value > 0;
-    if (hasBegun) document.querySelector("#cancel").click();
-    return hasBegun || !document.querySelector("#load-error").hidden;
-  });
+  await expect.poll(() => unanswered.size, { timeout: 60_000 }).toBe(1);
+  await button(page, "Cancel").click();
   await waitFor(page, button(page, "Load model"));
-  await expect.poll(() => page.workers().length, { timeout: 60_000 }).toBe(0);
+  await expect.poll(() => [unanswered.size, page.workers().length], { timeout: 60_000 }).toEqual([0, 0]);
   expect(page.faults).toEqual([]);
 });
 
