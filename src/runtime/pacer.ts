@@ -8,7 +8,7 @@ export const SUBMISSIONS_IN_FLIGHT = 3;
 
 const WORK = {
   /** In tokens. */
-  decode: { targetMs: 4, firstUnits: 1 },
+  decode: { targetMs: 8, firstUnits: 1 },
   /** In floating-point operations. */
   prefill: { targetMs: 20, firstUnits: 4e9 },
 };
