@@ -1,4 +1,4 @@
-import { describe, test } from "vitest";
+import { describe, onTestFinished, test } from "vitest";
 import { dawnGpu } from "../dawn.ts";
 import { openDevice } from "../device.ts";
 
@@ -12,7 +12,7 @@ probe.destroy();
 const tiers = {
   portable: { available: true, tuning: { kernels: "portable" } },
   subgroups: {
-    available: best.subgroupSize,
+    available: best.subgroups,
     tuning: { capabilities: { int8Dot: false, matrix: undefined } },
   },
   int8: { available: best.int8Dot, tuning: { capabilities: { matrix: undefined } } },
@@ -36,4 +36,11 @@ export function describeTiers(suite, names = TIERS) {
       describe.skipIf(!available)(`${name} tier`, () => suite(name, tuning));
     }
   }
+}
+
+/** A device for the running test alone, with the capabilities that a tier's `tuning` leaves it. */
+export async function openTestDevice(tuning = tiers.portable.tuning) {
+  const device = await openDevice(await testGpu(), { portable: tuning.kernels === "portable" });
+  onTestFinished(() => device.destroy());
+  return { device, capabilities: { ...device.capabilities, ...tuning.capabilities } };
 }

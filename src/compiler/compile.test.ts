@@ -1,0 +1,90 @@
+import { describe, expect, test } from "vitest";
+import { compose } from "../gpu/compose.ts";
+import { printOperations } from "../graph/print.ts";
+import { resourcesOf } from "./compile.ts";
+import { RULE_NAMES } from "./fuse.ts";
+import { printLaunches } from "./print.ts";
+import {
+  compileGraph,
+  INT8,
+  MATRIX,
+  PORTABLE,
+  PUBLISHED,
+  programsOf,
+  twoLayersOf,
+} from "./testing/models.ts";
+
+/** Grids and pool buffers follow tile sizes, which are free to change. The kernels and their fusions are not. */
+const kernelsOf = (launches) => printLaunches(launches, { position: 0, tokens: 1 }).replaceAll(/ \[.*/g, "");
+
+test.for([
+  ["qwen3-0.6b", "int8", INT8],
+  ["gemma-3-1b", "portable", PORTABLE],
+  ["granite-1b-a400m", "subgroup-matrix", MATRIX],
+])("two layers of %s in the %s tier compile to the programs on file", async ([name, tier, capabilities]) => {
+  const graph = twoLayersOf(name);
+  const { decode, prefill } = compileGraph(graph, { capabilities });
+  const sections = [
+    `# Graph\n${printOperations(graph.operations)}`,
+    `# Decode\n${kernelsOf(decode)}`,
+    `# Prefill, in the ${tier} tier\n${kernelsOf(prefill.at(-1).launches)}`,
+  ];
+  await expect(`${sections.join("\n\n")}\n`).toMatchFileSnapshot(`testing/programs/${name}.txt`);
+});
+
+describe.for(PUBLISHED)("%s", (name) => {
+  const graph = twoLayersOf(name);
+  const variants = [PORTABLE, INT8, MATRIX].flatMap((capabilities) =>
+    [RULE_NAMES, []].map((rules) => compileGraph(graph, { capabilities, rules })),
+  );
+
+  test("no dispatch binds a buffer that it writes a second time, or reads one that nothing wrote", () => {
+    for (const launches of variants.flatMap(programsOf)) {
+      const written = new Set();
+      for (const launch of launches) {
+        const bound = new Set(Object.keys(launch.bindings).filter((key) => launch.bindings[key]));
+        const uses = compose(launch.shader, bound).bindings.map(({ name, type }) => ({
+          ...launch.bindings[name],
+          writes: type === "storage",
+        }));
+        const clashes = uses.filter(
+          (use) => use.writes && uses.some((other) => other !== use && other.name === use.name),
+        );
+        const unwritten = uses.filter(
+          ({ kind, name, writes }) => kind === "activation" && !writes && !written.has(name),
+        );
+        expect(
+          [...clashes, ...unwritten].map(({ name }) => name),
+          launch.name,
+        ).toEqual([]);
+        for (const { name, writes } of uses) if (writes) written.add(name);
+      }
+    }
+  });
+
+  test("prefill shares decode's weights and caches", () => {
+    const lasting = (launches) =>
+      resourcesOf(launches)
+        .filter(({ kind }) => ["matrix", "vector", "cache"].includes(kind))
+        .map(({ name, bytes }) => `${name}: ${bytes}`);
+    for (const [decode, ...prefill] of variants.map(programsOf)) {
+      expect(lasting(decode)).toEqual(expect.arrayContaining(lasting(prefill.flat())));
+    }
+  });
+});
+
+test("a tied embedding is on the GPU once, and a router is not quantised", () => {
+  const matrices = compileGraph(twoLayersOf("granite-1b-a400m")).resources.filter(
+    ({ kind }) => kind === "matrix",
+  );
+  const formats = (rows) =>
+    matrices.filter(({ part }) => part.weight.rows === rows).map(({ part }) => part.format.name);
+  expect(formats(49_155)).toEqual(["q4"]);
+  expect(formats(32)).toEqual(["bf16", "bf16"]);
+});
+
+test("a launch prints with its grid and its pool buffers", () => {
+  const bindings = { input: { kind: "activation", name: "pool1" }, gain: { kind: "vector", name: "norm" } };
+  const launch = { name: "rms-norm 64", grid: ({ tokens }) => [1, tokens], bindings };
+  expect(printLaunches([launch], { position: 0, tokens: 9 })).toBe("rms-norm 64 [1, 9] input=pool1");
+});

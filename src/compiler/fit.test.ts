@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { bytesOf } from "./compile.ts";
+import { compileGraph, graphOf, INT8, MIB, PORTABLE, twoLayersOf } from "./testing/models.ts";
+
+const small = twoLayersOf("qwen3-0.6b");
+const outOfMemory = (message) =>
+  expect.objectContaining({ code: "out-of-memory", message: expect.stringMatching(message) });
+
+test.for([
+  ["qwen3-0.6b", "q8"],
+  ["qwen3-8b", "q4"],
+])('"auto" gives %s %s', ([name, quantization]) => {
+  expect(compileGraph(graphOf(name), { quantization: "auto" }).target.quantization).toBe(quantization);
+});
+
+test("a shrinking budget costs the long chunk, then four bits, and then the load", () => {
+  const within = (maxMemoryBytes) => compileGraph(small, { quantization: "auto", maxMemoryBytes });
+  const roomy = within(undefined);
+  const tight = within(bytesOf(roomy) - 1);
+  expect(tight.target.quantization).toBe("q8");
+  expect(tight.target.chunkTokens).toBeLessThan(roomy.target.chunkTokens);
+  expect(bytesOf(tight)).toBeLessThan(bytesOf(roomy));
+
+  const budget = bytesOf(roomy, "matrix");
+  expect(within(budget).target.quantization).toBe("q4");
+  expect(bytesOf(within(budget))).toBeLessThanOrEqual(budget);
+  expect(() => within(50 * MIB)).toThrow(outOfMemory(/needs [\d.]+ MiB.*maxMemoryBytes is 50.0 MiB/));
+});
+
+test("a format that was asked for is never traded for memory", () => {
+  const maxMemoryBytes = bytesOf(compileGraph(small, { quantization: "q8" }), "matrix");
+  expect(() => compileGraph(small, { quantization: "q8", maxMemoryBytes })).toThrow(
+    outOfMemory(/maxMemoryBytes/),
+  );
+});
+
+test("a cache that no binding holds is refused, with the context that caused it", () => {
+  expect(() => compileGraph(small, { contextLength: 40_960 })).toThrow(
+    outOfMemory(/40960.*160.0 MiB.*128.0 MiB/),
+  );
+  expect(compileGraph(small, { contextLength: 40_960, capabilities: INT8 }).target.contextLength).toBe(
+    40_960,
+  );
+});
+
+test("an expert that no binding holds is refused by name", () => {
+  const capabilities = { ...PORTABLE, maxBindingBytes: MIB / 2 };
+  expect(() => compileGraph(twoLayersOf("granite-1b-a400m"), { capabilities })).toThrow(
+    outOfMemory(/experts.*gate_proj/),
+  );
+});
+
+test("a short context gets one short prefill program", () => {
+  expect(compileGraph(small, { contextLength: 10 }).prefill.map(({ tokens }) => tokens)).toEqual([64]);
+});
+
+test("neither activations nor a window's cache grow with the context", () => {
+  const gemma = graphOf("gemma-3-1b", { num_hidden_layers: 2 });
+  const [short, long] = [4096, 32_768].map((contextLength) => compileGraph(gemma, { contextLength }));
+  expect(bytesOf(long, "activation", "cache")).toBe(bytesOf(short, "activation", "cache"));
+});

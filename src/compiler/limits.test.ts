@@ -1,0 +1,62 @@
+/**
+ * Published shapes within WebGPU's default limits. Dawn's null backend checks each pipeline's threads,
+ * workgroup memory and bindings as a real one does, but spends no time on machine code.
+ */
+
+import { afterAll, expect, test } from "vitest";
+import { create } from "webgpu";
+import { compose } from "../gpu/compose.ts";
+import { openDevice } from "../gpu/device.ts";
+import { compileGraph, PORTABLE, PUBLISHED, programsOf, twoLayersOf } from "./testing/models.ts";
+
+// Dawn aborts the process if this object is collected while a device lives.
+globalThis.nullGpu = create(["backend=null"]);
+const device = await openDevice(globalThis.nullGpu, { portable: true });
+afterAll(() => device.destroy());
+
+const seen = new Set();
+
+async function validate({ name, shader, bindings }) {
+  const bound = new Set(Object.keys(bindings).filter((key) => bindings[key]));
+  const { code } = compose(shader, bound);
+  if (seen.has(code)) return;
+  seen.add(code);
+  const compute = () => ({ module: device.handle.createShaderModule({ label: name, code }) });
+  await device.checked(() =>
+    device.handle.createComputePipeline({ label: name, layout: "auto", compute: compute() }),
+  );
+}
+
+test.for([
+  [
+    "workgroup memory",
+    "var<workgroup> a: array<u32, 4097>; @compute @workgroup_size(1) fn main() { a[0] = 1; }",
+  ],
+  ["threads", "@compute @workgroup_size(32, 9) fn main() {}"],
+])("the check notices too much of %s", async ([name, code]) => {
+  const launch = { name, shader: { fragments: [code], constants: {} }, bindings: {} };
+  await expect(validate(launch)).rejects.toThrow(/larger than the maximum|exceeds the maximum/);
+});
+
+test.for(PUBLISHED)("%s stays within them", async (name) => {
+  const { limits } = device.handle;
+  expect(device.capabilities).toMatchObject({ ...PORTABLE, software: expect.anything() });
+  for (const quantization of ["q4", "none"]) {
+    const compiled = compileGraph(twoLayersOf(name), { quantization });
+    const { target, prefill, resources, sampler } = compiled;
+    const counts = [1, ...prefill.map(({ tokens }) => tokens), 1];
+    const programs = [...programsOf(compiled), Object.values(sampler.stages).flat()];
+    for (const [index, launches] of programs.entries()) {
+      const step = { position: target.contextLength - counts[index], tokens: counts[index] };
+      for (const launch of launches) {
+        expect(Math.max(...launch.grid(step)), launch.name).toBeLessThanOrEqual(
+          limits.maxComputeWorkgroupsPerDimension,
+        );
+        if (quantization === "q4") await validate(launch);
+      }
+    }
+    expect(Math.max(...resources.map(({ bytes }) => bytes))).toBeLessThanOrEqual(
+      limits.maxStorageBufferBindingSize,
+    );
+  }
+});

@@ -1,0 +1,59 @@
+/** Graphs at the shapes of published models, which need no checkpoint, and devices that need no GPU. */
+import shapes from "../../../bench/shapes.json";
+import { readArchitecture } from "../../../models/index.ts";
+import type { Capabilities } from "../../gpu/capabilities.ts";
+import { Graph, Scope } from "../../graph/index.ts";
+import { compileToFit } from "../fit.ts";
+
+export const MIB = 2 ** 20;
+
+export const PUBLISHED = Object.keys(shapes).filter((name) => !name.startsWith("tiny"));
+
+/** WebGPU's default limits. */
+export const PORTABLE: Capabilities = {
+  int8Dot: false,
+  software: false,
+  maxBindingBytes: 128 * MIB,
+  maxWorkgroupBytes: 16_384,
+};
+export const INT8: Capabilities = {
+  ...PORTABLE,
+  subgroups: { minSize: 32, maxSize: 32 },
+  int8Dot: true,
+  maxBindingBytes: 2047 * MIB,
+  maxWorkgroupBytes: 49_152,
+};
+export const MATRIX: Capabilities = { ...INT8, matrix: { m: 16, n: 16, k: 16 } };
+
+/** A checkpoint that holds whatever is asked of it, in BF16. */
+class ObligingScope extends Scope {
+  at(name) {
+    return new ObligingScope(new Map(), super.at(name).path);
+  }
+
+  tensor(name, shape) {
+    const catalog = new Map([[this.at(name).path, { dtype: "BF16", shape }]]);
+    return new Scope(catalog, this.path).tensor(name, shape);
+  }
+}
+
+export function graphOf(name: string, changes = {}) {
+  const graph = new Graph();
+  const logits = readArchitecture({ ...shapes[name], ...changes }).build(graph, new ObligingScope(new Map()));
+  return { operations: graph.operations, logits };
+}
+
+export function compileGraph({ operations, logits }, options = {}) {
+  return compileToFit(operations, logits, {
+    capabilities: PORTABLE,
+    quantization: "q4",
+    contextLength: 4096,
+    ...options,
+  });
+}
+
+/** Two layers show every pattern: one that feeds another, and the last. Gemma's are of its two kinds. */
+export const twoLayersOf = (name: string) =>
+  graphOf(name, { num_hidden_layers: 2, sliding_window_pattern: 2 });
+
+export const programsOf = ({ decode, prefill }) => [decode, ...prefill.map(({ launches }) => launches)];

@@ -1,0 +1,75 @@
+/** The course of an upload. What arrives in each matrix is checked with the kernels' cases. */
+import { expect, test, vi } from "vitest";
+import { vector } from "../../kernels/resources.ts";
+import { RandomCheckpoint } from "../../kernels/testing/checkpoint.ts";
+import { ShaderLMError } from "../error.ts";
+import { Readback } from "../gpu/readback.ts";
+import { openTestDevice } from "../gpu/testing/devices.ts";
+import { Executor } from "../runtime/executor.ts";
+import { uploadWeights } from "./upload.ts";
+
+const FILES = 30;
+
+async function setUp() {
+  const { device } = await openTestDevice();
+  const { pipelines, bufferOf } = new Executor(device);
+  const checkpoint = new RandomCheckpoint();
+  const types = ["F32", "F16", "BF16"];
+  const resources = Array.from({ length: FILES }, (_, index) =>
+    vector(checkpoint.weight([7], { type: types[index % 3] })),
+  );
+  resources.forEach(bufferOf);
+  const source = { readRange: vi.fn(checkpoint.readRange) };
+  const upload = (options) =>
+    uploadWeights(resources, {
+      device,
+      pipelines,
+      bufferOf,
+      source,
+      checkpoint: checkpoint.tensors,
+      ...options,
+    });
+  return { device, bufferOf, checkpoint, resources, source, upload };
+}
+
+test("vectors of every type arrive exactly, progress rises to the total, and the staging is freed", async () => {
+  const { device, bufferOf, checkpoint, resources, upload } = await setUp();
+  const [bytesBefore, onProgress] = [device.bytes, vi.fn()];
+  await upload({ onProgress });
+  expect(device.bytes).toBe(bytesBefore);
+
+  const total = (FILES / 3) * 7 * (4 + 2 + 2);
+  const loaded = onProgress.mock.calls.map(([bytes]) => bytes);
+  expect(loaded).toEqual(loaded.toSorted((a, b) => a - b));
+  expect([onProgress.mock.calls[0], onProgress.mock.lastCall]).toEqual([
+    [0, total],
+    [total, total],
+  ]);
+  for (const resource of resources) {
+    const contents = new Float32Array(await new Readback(device, bufferOf(resource)).read());
+    expect([...contents]).toEqual([...checkpoint.values.get(resource.name), 0]);
+  }
+});
+
+test("an abort rejects with its reason, and starts no further read", async () => {
+  const { source, upload } = await setUp();
+  const controller = new AbortController();
+  let readsAtAbort;
+  const onProgress = (bytes) => {
+    if (bytes === 0 || controller.signal.aborted) return;
+    controller.abort("enough");
+    readsAtAbort = source.readRange.mock.calls.length;
+  };
+  await expect(upload({ signal: controller.signal, onProgress })).rejects.toBe("enough");
+  expect(source.readRange).toHaveBeenCalledTimes(readsAtAbort);
+  expect(readsAtAbort).toBeLessThan(FILES);
+});
+
+test("a failed read rejects as it is, and leaves the rest unread", async () => {
+  const { device, source, upload } = await setUp();
+  const error = new ShaderLMError("download-failed", "The connection was reset.");
+  source.readRange.mockRejectedValueOnce(error);
+  await expect(upload()).rejects.toBe(error);
+  await device.handle.queue.onSubmittedWorkDone();
+  expect(source.readRange.mock.calls.length).toBeLessThan(FILES);
+});
