@@ -38,7 +38,7 @@ export interface Spread {
 }
 
 /** An idle GPU drops its clock, and takes about this long under load to raise it. */
-const WARM_UP_MS = 500;
+export const WARM_UP_MS = 500;
 const WARM_UP_DECODE_TOKENS = 16;
 /** A short request is noisy, so a run repeats it for this long. */
 const RUN_MS = 100;

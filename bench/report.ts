@@ -46,13 +46,16 @@ function table(caption: string, trials: Trial[], columns: Columns): string {
     trial.engine,
     ...filled.map(([, cell]) => cell(trial) ?? ""),
   ]);
+  return [caption, "", markdownTable(titles, rows)].join("\n");
+}
+
+export function markdownTable(titles: string[], rows: string[][]): string {
   const widths = titles.map((title, column) =>
     Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)),
   );
-  const lines = [titles, widths.map((width) => "-".repeat(width)), ...rows].map(
-    (row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`,
-  );
-  return [caption, "", ...lines].join("\n");
+  return [titles, widths.map((width) => "-".repeat(width)), ...rows]
+    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`)
+    .join("\n");
 }
 
 export function formatResults({ adapter, chromium, trials }: Results): string {

@@ -1,16 +1,23 @@
-/** Builds the benchmark into bench/dist, which runs with Node and playwright-core alone. */
+/** Builds the benchmark into bench/dist, which runs with Node, playwright-core and webgpu alone. */
 import { defineConfig } from "vite";
 
 export default defineConfig({
   root: import.meta.dirname,
   logLevel: "warn",
+  ssr: { noExternal: [/^@huggingface/] },
   build: {
     ssr: true,
     target: "es2023",
     // Other tools build into this folder too.
     emptyOutDir: false,
     rolldownOptions: {
-      input: { main: "main.ts", chart: "chart.ts", page: "page/index.ts" },
+      input: {
+        main: "main.ts",
+        chart: "chart.ts",
+        profile: "profile.ts",
+        kernels: "kernels.js",
+        page: "page/index.ts",
+      },
       output: { chunkFileNames: "[name].js" },
     },
   },

@@ -36,6 +36,8 @@ export function flashAttention(attention: Attention, target: Target): Launch {
 function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel | undefined {
   const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
+  // A software GPU spells every matrix out, and takes minutes to compile those of a larger head.
+  if (software && headSize > 48) return undefined;
   const { m, n, k } = matrix;
   const { subgroups, maxKeys } = {
     subgroups: 4,

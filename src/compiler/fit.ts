@@ -7,6 +7,7 @@ import type { Operation, Tensor } from "../graph/operations.ts";
 import { bytesOf, type Compiled, type CompileOptions, compile } from "./compile.ts";
 
 const MIB = 2 ** 20;
+const TOKEN_READBACK_BYTES = 4096;
 
 /** Four bits hurt small models most, so "auto" gives eight to those whose weights then fit in this. */
 const MAX_AUTO_Q8_BYTES = 2048 * MIB;
@@ -35,7 +36,7 @@ export function compileToFit(
   } = options;
   const oversized = ({ resources }: Compiled) =>
     resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
-  const fits = (compiled: Compiled) => !oversized(compiled) && bytesOf(compiled) <= maxMemoryBytes;
+  const fits = (compiled: Compiled) => !oversized(compiled) && memoryOf(compiled) <= maxMemoryBytes;
   const lean = (compiled: Compiled) =>
     bytesOf(compiled, "activation") <=
     Math.max(ACTIVATION_FLOOR_BYTES, ACTIVATION_SHARE * bytesOf(compiled, "matrix", "cache"));
@@ -62,9 +63,14 @@ export function compileToFit(
   const buffer = oversized(compiled);
   const need = buffer
     ? `a ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`
-    : `${mebibytes(bytesOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
+    : `${mebibytes(memoryOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
   throw new ShaderLMError(
     "out-of-memory",
     `With a contextLength of ${contextLength} the model needs ${need}.`,
   );
+}
+
+/** The programs' buffers, and room for those through which logits and tokens are read back. */
+function memoryOf(compiled: Compiled): number {
+  return bytesOf(compiled) + compiled.logits.bytes + TOKEN_READBACK_BYTES;
 }

@@ -34,7 +34,7 @@ export interface Programs {
 export async function loadPrograms(
   device: Device,
   source: Source,
-  options: LoadOptions & Tuning,
+  options: Omit<LoadOptions, "gpu" | "kernels"> & Tuning,
 ): Promise<Programs> {
   const config = await readJson(source, "config.json");
   if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);

@@ -1,0 +1,59 @@
+/** What the profiler and the kernel benchmark share: a device with timestamps, and the table of kernels. */
+import type { Step } from "../kernels/launch.ts";
+import { dawnGpu } from "../src/gpu/dawn.ts";
+import { type Device, openDevice } from "../src/gpu/device.ts";
+import type { Dispatch, Executor } from "../src/runtime/executor.ts";
+import { type Profile, profile } from "../src/runtime/profiler.ts";
+import { WARM_UP_MS } from "./measures.ts";
+import { markdownTable } from "./report.ts";
+
+const TIMED_MS = 50;
+const MAX_TIMED_DISPATCHES = 4000;
+
+export async function openTimedDevice({
+  unsafe,
+  kernels,
+}: {
+  unsafe: boolean;
+  kernels: string;
+}): Promise<Device> {
+  process.env.SHADERLM_DAWN_FLAGS = [
+    "disable-dawn-features=timestamp_quantization",
+    ...(unsafe ? ["enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia"] : []),
+  ].join(" ");
+  return openDevice(await dawnGpu(), { portable: kernels === "portable", timestamps: true });
+}
+
+export async function warmProfile(
+  executor: Executor,
+  dispatches: readonly Dispatch[],
+  step: Step,
+): Promise<Profile> {
+  const startMs = performance.now();
+  let result = await profile(executor, dispatches, step, 1);
+  do {
+    const runs = Math.ceil(Math.min(TIMED_MS / result.ms, MAX_TIMED_DISPATCHES / dispatches.length));
+    result = await profile(executor, dispatches, step, runs);
+  } while (performance.now() - startMs < WARM_UP_MS);
+  return result;
+}
+
+export function formatProfile(title: string, { ms, dispatches, kernels }: Profile): string {
+  const totalMs = kernels.reduce((sum, kernel) => sum + kernel.ms, 0);
+  const rows = kernels.map((kernel) => [
+    kernel.name,
+    `${kernel.dispatches}`,
+    ((1000 * kernel.ms) / kernel.dispatches).toFixed(1),
+    `${Math.round((100 * kernel.ms) / totalMs)}%`,
+    kernel.bytes ? (kernel.bytes / kernel.ms / 1e6).toFixed(0) : "",
+    kernel.flops ? (kernel.flops / kernel.ms / 1e9).toFixed(2) : "",
+  ]);
+  const overheadMicroseconds = (1000 * (totalMs - ms)) / dispatches;
+  return [
+    `${title}: ${dispatches} dispatches in ${ms.toFixed(3)} ms`,
+    `Timing a dispatch by itself added ${overheadMicroseconds.toFixed(1)} µs on average, which the table includes.`,
+    "",
+    markdownTable(["Kernel", "Dispatches", "µs each", "Share", "GB/s", "TFLOP/s"], rows),
+    "",
+  ].join("\n");
+}
