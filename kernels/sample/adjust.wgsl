@@ -29,7 +29,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       let score = adjusted(logit, token);
       scores[token] = score;
       best = better(best, Candidate(score, token));
-      if (bitcast<u32>(logit) & 0x7f800000u) == 0x7f800000u {
+      if !isFinite(vec4f(logit)).x {
         best = BROKEN;
       }
     }

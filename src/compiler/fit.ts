@@ -62,7 +62,7 @@ export function compileToFit(
   const mebibytes = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`;
   const buffer = oversized(compiled);
   const need = buffer
-    ? `a ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`
+    ? `one ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`
     : `${mebibytes(memoryOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
   throw new ShaderLMError(
     "out-of-memory",
