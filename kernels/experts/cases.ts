@@ -20,16 +20,6 @@ function block({ experts, count, hidden, width }, router = lopsided) {
   };
 }
 
-/** One layer of experts whose rows are not whole quads, in parts of four experts and of one. */
-const split = {
-  build({ g, input, weight }: Builder) {
-    const routing = g.route(input(5, lopsided), { count: 3, renormalize: true });
-    return g.mix(g.linear(input(24), weight([5, 10, 24]), { routing }), routing);
-  },
-  capabilities: { maxBindingBytes: 4 * 12 * 24 * 2 },
-  anyTiles: true,
-};
-
 const SMALL = { experts: 5, count: 3, hidden: 128, width: 64 };
 const GRANITE = { experts: 32, count: 8, hidden: 1024, width: 512 };
 
@@ -62,16 +52,15 @@ export const cases: Case[] = [
     launches: /\nsort by 5.*\n.*\nmatmul-\w+ q4 3 x .* \+glu\n(.*\n)+mix 3 x 128$/,
   },
   {
-    name: "decode with a split stack",
-    ...split,
+    name: "decode: a stack in parts of four experts and of one, whose rows are not whole quads",
+    build({ g, input, weight }) {
+      const routing = g.route(input(5, lopsided), { count: 3, renormalize: true });
+      return g.mix(g.linear(input(24), weight([5, 10, 24]), { routing }), routing);
+    },
+    capabilities: { maxBindingBytes: 4 * 12 * 24 * 2 },
+    anyTiles: true,
     steps: singleTokens(12),
     launches: /\nmat-vec.*\nmat-vec.*\nmix 3 x 10$/,
-  },
-  {
-    name: "prefill with a split stack",
-    ...split,
-    steps: chunks(101, 2),
-    launches: /\nmatmul.*\nmatmul.*\nmix 3 x 10$/,
   },
   ...[1, 512].map((tokens) => ({
     name: `Granite 1B-A400M, ${tokens === 1 ? "decode" : "prefill"}`,

@@ -98,6 +98,8 @@ function deviation(tokens, chances) {
 const distinct = (tokens) => [...new Set(tokens)].sort((a, b) => a - b);
 
 describe("the drawn distribution", () => {
+  /** The first four tokens have 34% of the mass, and the first five 43%. */
+  const closeRace = (rank) => (rank < 2 ? 0.1 : rank < 12 ? -rank * 1e-4 : -1e4);
   const logitBias = new Map([
     [tokenOfRank(0), -100],
     [tokenOfRank(900), 9],
@@ -126,7 +128,8 @@ describe("the drawn distribution", () => {
   });
 
   test.for([
-    ["top-k parts scores that differ by a hair", (rank) => -rank * 1e-4, { topK: 5 }, 5],
+    ["top-k parts scores that differ by a hair", closeRace, { topK: 5 }, 5],
+    ["top-p parts scores that differ by a hair", closeRace, { topP: 0.39 }, 5],
     [
       "top-k keeps all that tie with its last",
       (rank) => (rank < 2 ? 0.5 : rank < 6 ? 0 : -0.1),
