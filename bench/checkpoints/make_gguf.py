@@ -75,7 +75,7 @@ def renamed(tensors, config, head_size):
             # For these families llama.cpp rotates neighbours, where transformers rotates halves.
             tensor = tensor.view(-1, 2, head_size // 2, tensor.shape[1]).transpose(1, 2).reshape(tensor.shape)
         if name.endswith("input_linear.weight"):
-            for role, half in zip(("gate", "up"), tensor.chunk(2, dim=1)):
+            for role, half in zip(("gate", "up"), tensor.chunk(2, dim=1), strict=True):
                 yield f"blk.{name.split('.')[2]}.ffn_{role}_exps.weight", half
         else:
             yield names.get_name(name, try_suffixes=(".weight",)), tensor

@@ -1,10 +1,11 @@
-"""Records what transformers, in float32, makes of two published models: chats, and its predictions along a text.
+"""Records transformers' float32 chats with two published models, and its predictions along a text.
 
     python e2e/reference/published.py [--full FOLDER]
 
-In e2e/fixtures/recorded, <model>.json holds the chats and the text ids, and <model>.bin, for the scored positions,
-the ids (int32) and then the log-probabilities (float32) of the likeliest tokens. Whole distributions are
-too large to commit: --full writes them to FOLDER, and the tests use them if SHADERLM_FULL_LOGITS names it.
+In e2e/fixtures/recorded, <model>.json holds the chats and the text ids. <model>.bin holds, for the scored
+positions, the ids (int32) and then the log-probabilities (float32) of the likeliest tokens. Whole
+distributions are too large to commit:
+--full writes them to FOLDER, and the tests use them if SHADERLM_FULL_LOGITS names it.
 
 The text opens Charles Darwin's On the Origin of Species (1859), which is in the public domain.
 """
@@ -47,7 +48,11 @@ CHATS = [
 def record_chat(model, tokenizer, messages: list[dict]) -> dict:
     prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
     result = model.generate(
-        **prompt, do_sample=False, max_new_tokens=MAX_REPLY_TOKENS, output_logits=True, return_dict_in_generate=True
+        **prompt,
+        do_sample=False,
+        max_new_tokens=MAX_REPLY_TOKENS,
+        output_logits=True,
+        return_dict_in_generate=True,
     )
     prompt_ids = prompt["input_ids"][0].tolist()
     reply_ids = result.sequences[0, len(prompt_ids) :].tolist()
@@ -86,13 +91,18 @@ def record_model(model_id: str, full_folder: Path | None) -> None:
         (full_folder / f"{name}.bin").write_bytes(log_probabilities.numpy().astype("<f4").tobytes())
 
     held = top.values.exp().sum(-1).mean()
-    print(f"{name}: {len(log_probabilities)} positions, whose {LIKELIEST} likeliest tokens hold {held:.1%} on average")
+    print(
+        f"{name}: {len(log_probabilities)} positions, "
+        f"whose {LIKELIEST} likeliest tokens hold {held:.1%} on average"
+    )
     for chat in chats:
         print(f"  {len(chat['replyIds'])} tokens: {chat['reply']!r}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--full", type=Path, metavar="FOLDER", help="also write whole distributions here")
     full_folder = parser.parse_args().full
     for model_id in MODELS:

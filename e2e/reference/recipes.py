@@ -1,4 +1,4 @@
-"""The tiny checkpoints. Between them they use every option, storage type and tensor layout that models/ reads.
+"""The tiny checkpoints. Together they use every option, storage type and tensor layout that models/ reads.
 
 Configs are spelled as transformers 4 spelled them, and saved as 5 does, so each fixture has both.
 Widths that are multiples of 64 can be quantised; the others leave ragged edges in every tile.

@@ -1,6 +1,6 @@
-"""Writes e2e/fixtures/recorded/rope.json: transformers' rotary frequencies at the sizes and settings of published models.
+"""Writes e2e/fixtures/recorded/rope.json: transformers' rotary frequencies for published models.
 
-    python e2e/reference/rope.py
+python e2e/reference/rope.py
 """
 
 import copy
@@ -12,14 +12,26 @@ from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
 
 def case(head_dim, theta, **scaling):
-    return {"head_dim": head_dim, "max_position_embeddings": 131_072, "rope_theta": theta, "rope_scaling": scaling or None}
+    return {
+        "head_dim": head_dim,
+        "max_position_embeddings": 131_072,
+        "rope_theta": theta,
+        "rope_scaling": scaling or None,
+    }
 
 
 def yarn(head_dim, theta, factor, trained, **options):
-    return case(head_dim, theta, type="yarn", factor=factor, original_max_position_embeddings=trained, **options)
+    return case(
+        head_dim, theta, type="yarn", factor=factor, original_max_position_embeddings=trained, **options
+    )
 
 
-LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 8192}
+LLAMA3 = {
+    "rope_type": "llama3",
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 8192,
+}
 CASES = {
     "default": case(128, 1_000_000.0),
     "default, with a head size that is no power of two": case(96, 10_000.0),
@@ -31,9 +43,14 @@ CASES = {
     "yarn, with its factor implied": yarn(64, 10_000.0, None, 20_000),
     "yarn, with mscale": yarn(64, 10_000.0, 40.0, 4096, mscale=1.0, mscale_all_dim=0.707),
     "yarn, with a zero mscale": yarn(64, 10_000.0, 40.0, 4096, mscale=0.707, mscale_all_dim=0),
-    "yarn, with its own bounds and magnitude": yarn(64, 10_000.0, 8.0, 4096, beta_fast=16, beta_slow=2, attention_factor=1.5),
+    "yarn, with its own bounds and magnitude": yarn(
+        64, 10_000.0, 8.0, 4096, beta_fast=16, beta_slow=2, attention_factor=1.5
+    ),
     "yarn, with no trained length": case(64, 10_000.0, type="yarn", factor=2.0),
-    "yarn, with the trained length outside": {**yarn(64, 10_000.0, 2.0, 4096), "original_max_position_embeddings": 1024},
+    "yarn, with the trained length outside": {
+        **yarn(64, 10_000.0, 2.0, 4096),
+        "original_max_position_embeddings": 1024,
+    },
 }
 
 if __name__ == "__main__":
@@ -42,4 +59,6 @@ if __name__ == "__main__":
         rotary = LlamaRotaryEmbedding(LlamaConfig(**copy.deepcopy(config)))
         rope = {"frequencies": rotary.inv_freq.tolist(), "magnitude": rotary.attention_scaling}
         lines.append(json.dumps({"name": name, "config": config, "rope": rope}))
-    (Path(__file__).parent.parent / "fixtures" / "recorded" / "rope.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
+    (Path(__file__).parent.parent / "fixtures" / "recorded" / "rope.json").write_text(
+        "[\n" + ",\n".join(lines) + "\n]\n"
+    )

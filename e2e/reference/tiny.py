@@ -24,7 +24,7 @@ LENGTH = 200
 POSITIONS = [0, 1, 17, 63, 64, 65, *range(LENGTH - 36, LENGTH)]
 # The tests allow 5e-3. A mistake must move the logits several times as far.
 LEAST_VISIBLE_ERROR = 0.025
-# Between the last expert chosen and the first left out. Keys and values in 16 bits move a score by about 0.003.
+# Between the last expert chosen and the first left out. A 16-bit cache moves a score by about 0.003.
 ROUTING_MARGIN = 0.08
 
 SPECIAL_TOKENS = ["<|pad|>", "<|start|>", "<|end|>"]
@@ -38,11 +38,13 @@ CHAT_TEMPLATE = (
 def build(settings: dict):
     settings = copy.deepcopy(settings)
     settings.get("text_config", settings).update(TOKEN_IDS)
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(**settings), attn_implementation="eager").eval()
+    return AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(**settings), attn_implementation="eager"
+    ).eval()
 
 
 def randomize(model) -> None:
-    """At the usual initial values (gains of one, no bias, tiny matrices) a wrong model gives nearly right logits."""
+    """With the usual gains of one, zero biases and tiny matrices, a wrong model is nearly right."""
     for name, weight in model.named_parameters():
         if name.endswith("bias"):
             weight.normal_(0, 0.4)
@@ -56,12 +58,14 @@ def randomize(model) -> None:
 
 
 def choose_ids(model) -> torch.Tensor:
-    """Random ids, each redrawn until no router is near a tie on it, since rounding may decide a tie either way."""
+    """Random ids, each redrawn until no router is near a tie on it, which rounding could decide."""
     config = model.config.get_text_config()
     ids = torch.randint(config.vocab_size, (LENGTH,))
     chosen = getattr(config, "num_experts_per_tok", None)
     while chosen:
-        scores = torch.stack(model(ids[None], output_router_logits=True).router_logits)  # [layers, tokens, experts]
+        scores = torch.stack(
+            model(ids[None], output_router_logits=True).router_logits
+        )  # [layers, tokens, experts]
         ranked = scores.sort(descending=True).values
         near_ties = ((ranked[..., chosen - 1] - ranked[..., chosen]) < ROUTING_MARGIN).any(0).nonzero()
         if len(near_ties) == 0:
@@ -82,11 +86,20 @@ def mistaken_models(recipe: Recipe, model):
         yield mistake, wrong
 
     initial = build(recipe.config).state_dict()
-    kind_of = lambda name: ".".join(name.split(".")[-2:])
-    vectors = [name for name, weight in initial.items() if weight.dim() == 1 and "vision" not in name and "mm_" not in name]
+
+    def kind_of(name):
+        return ".".join(name.split(".")[-2:])
+
+    vectors = [
+        name
+        for name, weight in initial.items()
+        if weight.dim() == 1 and "vision" not in name and "mm_" not in name
+    ]
     for kind in sorted({kind_of(name) for name in vectors}):
         wrong = copy.deepcopy(model)
-        wrong.load_state_dict({name: initial[name] for name in vectors if kind_of(name) == kind}, strict=False)
+        wrong.load_state_dict(
+            {name: initial[name] for name in vectors if kind_of(name) == kind}, strict=False
+        )
         yield kind, wrong
 
 
@@ -98,7 +111,9 @@ def write_tokenizer(folder: Path) -> None:
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(SPECIAL_TOKENS)
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-    settings = dict(zip(["pad_token", "bos_token", "eos_token"], SPECIAL_TOKENS), chat_template=CHAT_TEMPLATE)
+    settings = dict(
+        zip(["pad_token", "bos_token", "eos_token"], SPECIAL_TOKENS, strict=True), chat_template=CHAT_TEMPLATE
+    )
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n")
 
 
@@ -125,9 +140,14 @@ def write_fixture(name: str, recipe: Recipe) -> None:
         for mistake, wrong in mistaken_models(recipe, model)
     ]
     error, mistake = min(errors)
-    assert error > LEAST_VISIBLE_ERROR, f"{name} would hide the mistake {mistake}: it moves the logits by {error:.4f}"
+    assert error > LEAST_VISIBLE_ERROR, (
+        f"{name} would hide the mistake {mistake}: it moves the logits by {error:.4f}"
+    )
     kilobytes = sum(file.stat().st_size for file in folder.iterdir()) // 1000
-    print(f"{name}: {kilobytes} kB; the least of {len(errors)} mistakes moves the logits by {error:.3f} ({mistake})")
+    print(
+        f"{name}: {kilobytes} kB; "
+        f"the least of {len(errors)} mistakes moves the logits by {error:.3f} ({mistake})"
+    )
 
 
 if __name__ == "__main__":
