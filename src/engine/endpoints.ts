@@ -61,6 +61,8 @@ export const completionDialect: Dialect<Completion, CompletionChunk> = {
   }),
 };
 
+const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
+
 export interface EndpointHost {
   /** Rejects as soon as its signal aborts. */
   call: Call;
@@ -76,8 +78,10 @@ export function endpoint<Body, Reply, Chunk extends object>(
 ): Endpoint<Body, Reply, Chunk> {
   async function create(body: Body, options?: unknown): Promise<Reply | AsyncIterable<Chunk>> {
     const { prompt, settings, stream, includeUsage } = dialect.read(body, vocabularySize);
-    const callerSignal = readSignal(options);
-    const signal = AbortSignal.any(callerSignal ? [callerSignal, lifetime] : [lifetime]);
+    const sources = [readSignal(options), lifetime].filter((source) => source !== undefined);
+    const signal = AbortSignal.any(sources);
+    // Node 20 holds a combined signal's sources weakly, and would collect an `AbortSignal.timeout`.
+    SOURCES.set(signal, sources);
     const header = {
       id: `${dialect.idPrefix}-${crypto.randomUUID()}`,
       created: Math.floor(Date.now() / 1000),

@@ -1,4 +1,6 @@
 /** Queueing, aborts, failures and disposal, which must be the same with a worker and without. */
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { describe, expect, test, vi } from "vitest";
 import { ShaderLMError } from "../error.ts";
 import { startEngine } from "./engine.ts";
@@ -67,6 +69,17 @@ describe.each([false, true])("in a worker: %s", (inWorker) => {
     expect(await replyOf(engine)).toBe("Hello");
     expect(model.requests.map((request) => request.signal.aborted)).toEqual([true, false]);
   });
+
+  test("a timeout that only the request holds survives a garbage collection", async () => {
+    setFlagsFromString("--expose-gc");
+    const { engine, model } = await scriptedEngine({ inWorker });
+    stall(model);
+    const body = { ...long, stream: true };
+    const stream = await engine.completions.create(body, { signal: AbortSignal.timeout(1000) });
+    await nextTask();
+    runInNewContext("gc")();
+    await expect(collect(stream)).rejects.toMatchObject({ name: "TimeoutError" });
+  }, 20_000);
 
   test("an abort drops chunks that have arrived but were not read", async () => {
     const { engine } = await scriptedEngine({ inWorker });
