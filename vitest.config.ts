@@ -1,6 +1,18 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const MINUTE_MS = 60_000;
+
+/**
+ * The accuracy tests start first. They are the longest, and on a software GPU they compile, on one core,
+ * the pipelines that the others then find in the driver's cache.
+ */
+class AccuracyFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification) => (moduleId.includes("e2e/accuracy") ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 // `--mode large` runs the tests that download gigabytes, and only those.
 export default defineConfig(({ mode }) => {
@@ -16,6 +28,7 @@ export default defineConfig(({ mode }) => {
       pool: "forks",
       // A software GPU fills every core from one process; the second hides the first's single-threaded parts.
       maxWorkers: large ? 1 : 2,
+      sequence: { sequencer: AccuracyFirst },
       testTimeout: timeoutMs,
       hookTimeout: timeoutMs,
     },

@@ -15,6 +15,7 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
   const { store, cache, output } = attention;
   const heads = output.width / cache.headSize;
   const headQuads = cache.headSize / 4;
+  // Three rows at least, which finish the new query, key and value side by side.
   const { rows, splits } = {
     ...(target.capabilities.software ? { rows: 4, splits: 2 } : { rows: 8, splits: 32 }),
     ...target.tiles?.["attention-decode"],

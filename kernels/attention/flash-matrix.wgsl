@@ -1,7 +1,7 @@
 // Flash attention on subgroup matrices. Each subgroup takes MATRIX_M queries of one head through tiles of
-// keys and values that the workgroup stages, each requested a turn ahead.
-// A matrix's rows cannot be rescaled one by one, as a running softmax
-// needs, so the keys are walked twice: for each row's highest score, and then for the weighted values.
+// keys and values that the workgroup stages, each requested a turn ahead. A matrix's rows cannot be
+// rescaled one by one, as a running softmax needs, so the keys are walked twice: for each row's highest
+// score, and then for the weighted values.
 
 var<storage, read> queries: array<mat2x4f>;
 var<storage, read> cache: array<vec4u>;

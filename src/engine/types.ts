@@ -1,4 +1,5 @@
 /** The public interface. This file stands alone, so that its declarations need no WebGPU types. */
+import type { ModelInfo } from "../runtime/info.ts";
 import type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -36,20 +37,7 @@ export interface LoadProgress {
   totalBytes: number;
 }
 
-export interface EngineInfo {
-  architecture: string;
-  contextLength: number;
-  vocabularySize: number;
-  /** The format of most weights: "q4", "q8", "bf16", "f16" or "f32". */
-  weightFormat: string;
-  /** All GPU memory held, of which `weightBytes` are weights and `cacheBytes` keys and values. */
-  gpuBytes: number;
-  weightBytes: number;
-  cacheBytes: number;
-  adapter: { vendor: string; architecture: string; device: string; description: string };
-  /** The best prefill kernels in use. */
-  kernelTier: "portable" | "int8" | "subgroup-matrix";
-}
+export type EngineInfo = ModelInfo;
 
 export interface RequestOptions {
   /** An abort rejects the request, or the stream being read, with the signal's reason. */

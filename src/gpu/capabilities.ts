@@ -59,8 +59,8 @@ export async function bestCapabilities(
   return {
     ...portableCapabilities(adapter, device),
     subgroups: hasSubgroups ? { minSize: info.subgroupMinSize, maxSize: info.subgroupMaxSize } : undefined,
-    // Metal has no such instruction, and the emulation loses to plain floats.
-    int8Dot: language.has("packed_4x8_integer_dot_product") && info.vendor !== "apple",
+    // Apple's GPUs only emulate it, which loses to plain floats. A GPU with no name may be one of them.
+    int8Dot: language.has("packed_4x8_integer_dot_product") && !["apple", ""].includes(info.vendor),
     matrix: hasMatrices ? await findMatrix(info, device) : undefined,
   };
 }

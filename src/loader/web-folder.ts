@@ -136,13 +136,14 @@ export async function openWebFolder(folder: WebFolder, signal?: AbortSignal): Pr
   }
 
   // Every model has this file, so here a 403, a 404 or a web page is about the folder as a whole.
-  await withRetries("config.json", async () => {
-    await (await expectFile(await request("config.json"), "config.json")).arrayBuffer();
+  const config = await withRetries("config.json", async () => {
+    const response = await expectFile(await request("config.json"), "config.json");
+    return new Uint8Array(await response.arrayBuffer());
   });
 
   return {
     name,
-    readFile: (path) => withRetries(path, () => readFile(path)),
+    readFile: async (path) => (path === "config.json" ? config : withRetries(path, () => readFile(path))),
     sizeOf: (path) => withRetries(path, () => sizeOf(path)),
     readRange,
   };

@@ -1,10 +1,11 @@
 import { bytesOf, type Compiled } from "../compiler/compile.ts";
 import { type Device, openDevice } from "../gpu/device.ts";
 import type { Source } from "../loader/source.ts";
+import type { ModelInfo } from "./info.ts";
 import { Pacer } from "./pacer.ts";
 import { loadPrograms, type Programs, type Tuning } from "./programs.ts";
 import { Runner } from "./runner.ts";
-import type { LoadOptions, Model, ModelInfo } from "./types.ts";
+import type { LoadOptions, Model } from "./types.ts";
 
 /** Loads a model onto a GPU device of its own. */
 export async function loadModel(source: Source, options: LoadOptions & Tuning): Promise<Model> {

@@ -1,4 +1,5 @@
 /** What the engine sees of a loaded model: token ids in, token ids or logits out. */
+import type { ModelInfo } from "./info.ts";
 
 export interface Sampling {
   /** Zero is greedy. */
@@ -33,21 +34,6 @@ export interface TokenBatch {
   tokens: number[];
   /** How many tokens of the prompt were in the cache already. */
   cachedTokens: number;
-}
-
-export interface ModelInfo {
-  architecture: string;
-  contextLength: number;
-  vocabularySize: number;
-  /** The format of most weights: "q4", "q8", "bf16", "f16" or "f32". */
-  weightFormat: string;
-  /** All GPU memory held, of which `weightBytes` are weights and `cacheBytes` keys and values. */
-  gpuBytes: number;
-  weightBytes: number;
-  cacheBytes: number;
-  adapter: { vendor: string; architecture: string; device: string; description: string };
-  /** The best prefill kernels in use. */
-  kernelTier: "portable" | "int8" | "subgroup-matrix";
 }
 
 /** One request at a time: the caller waits for a request to end before it starts the next. */

@@ -19,7 +19,7 @@ const tiers = {
   "subgroup-matrix": { available: best.matrix, tuning: { capabilities: {} } },
 };
 
-export const TIERS = Object.keys(tiers);
+const TIERS = Object.keys(tiers);
 
 /**
  * One suite for each tier in `names`. A tier that the machine lacks is skipped, or fails if
