@@ -57,7 +57,7 @@ describe("createEngine", () => {
   });
 
   test.for([
-    ["unsupported-architecture", "llama", { model_type: "mamba" }, /"mamba".*llama, qwen2/],
+    ["unsupported-architecture", "llama", { model_type: "mamba" }, /"mamba".*llama, .*qwen2/],
     ["unsupported-config", "llama", { hidden_act: "relu" }, /"hidden_act" is "relu"/],
     ["unsupported-config", "qwen3", { quantization_config: { bits: 4 } }, /"quantization_config"/],
     [

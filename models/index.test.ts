@@ -94,7 +94,7 @@ describe("refusals", () => {
     expectRefusal(
       { model_type },
       "unsupported-architecture",
-      `"${model_type}"; the supported architectures are gemma3,`,
+      `"${model_type}"; the supported architectures are gemma2,`,
     );
   });
 

@@ -1,12 +1,17 @@
 /** The architectures, by config.json's `model_type`. Each is a config reader and a function that builds a graph. */
 import { type Graph, type Scope, ShaderLMError, type Tensor } from "../src/graph/index.ts";
 import { Config } from "./blocks/config.ts";
-import { gemma3, readGemma3, readGemma3Text } from "./gemma3.ts";
-import { graniteMoe, readGraniteMoe } from "./granitemoe.ts";
+import { gemma, readGemma2 } from "./gemma2.ts";
+import { readGemma3, readGemma3Text } from "./gemma3.ts";
+import { granite, readGranite } from "./granite.ts";
+import { readGraniteMoe } from "./granitemoe.ts";
 import { llama, readLlama } from "./llama.ts";
+import { readMistral } from "./mistral.ts";
+import { mixtral, readMixtral } from "./mixtral.ts";
 import { readQwen2 } from "./qwen2.ts";
 import { readQwen3 } from "./qwen3.ts";
 import { qwen3Moe, readQwen3Moe } from "./qwen3-moe.ts";
+import { readSmolLM3 } from "./smollm3.ts";
 
 export interface Architecture {
   /** The config's `model_type`. */
@@ -18,13 +23,18 @@ export interface Architecture {
 }
 
 const FAMILIES = new Map([
-  ["gemma3", family(readGemma3, gemma3)],
-  ["gemma3_text", family(readGemma3Text, gemma3)],
-  ["granitemoe", family(readGraniteMoe, graniteMoe)],
+  ["gemma2", family(readGemma2, gemma)],
+  ["gemma3", family(readGemma3, gemma)],
+  ["gemma3_text", family(readGemma3Text, gemma)],
+  ["granite", family(readGranite, granite)],
+  ["granitemoe", family(readGraniteMoe, granite)],
   ["llama", family(readLlama, llama)],
+  ["mistral", family(readMistral, llama)],
+  ["mixtral", family(readMixtral, mixtral)],
   ["qwen2", family(readQwen2, llama)],
   ["qwen3", family(readQwen3, llama)],
   ["qwen3_moe", family(readQwen3Moe, qwen3Moe)],
+  ["smollm3", family(readSmolLM3, llama)],
 ]);
 
 /** Reads a parsed config.json, and refuses one that would not run as it does in transformers. */

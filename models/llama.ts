@@ -20,6 +20,8 @@ export interface LlamaConfig extends DecoderConfig {
   ffn: FfnConfig;
   /** By layer. Llama itself has none. */
   windows?: (number | undefined)[];
+  /** By layer. Llama itself rotates in all. */
+  rotates?: boolean[];
   normalizeHeads?: boolean;
 }
 
@@ -39,7 +41,8 @@ export function llama(g: Graph, config: LlamaConfig, root: Scope): Tensor {
 
   let x = g.embed(embedding);
   for (const [index, layer] of model.layers(config.layerCount).entries()) {
-    const heads = { ...config.attention, headNorm, window: config.windows?.[index] };
+    const rope = config.rotates?.[index] === false ? undefined : config.attention.rope;
+    const heads = { ...config.attention, headNorm, rope, window: config.windows?.[index] };
     x = g.add(x, attention(g, norm(x, layer.at("input_layernorm")), layer.at("self_attn"), heads));
     x = g.add(x, gatedFfn(g, norm(x, layer.at("post_attention_layernorm")), layer.at("mlp"), config.ffn));
   }

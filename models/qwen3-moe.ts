@@ -1,6 +1,6 @@
 /** Qwen3 MoE: Qwen3 with a mixture of experts in place of the feed-forward network, in some layers or all. */
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
-import { type AttentionConfig, attention, readAttention } from "./blocks/attention.ts";
+import { type AttentionConfig, attention, readAttention, readWindow } from "./blocks/attention.ts";
 import { type Config, LIMITS } from "./blocks/config.ts";
 import { type DecoderConfig, findDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
@@ -31,8 +31,7 @@ interface Qwen3MoeConfig extends DecoderConfig {
 
 export function readQwen3Moe(file: Config): Qwen3MoeConfig {
   const config = file.withDefaults(DEFAULTS);
-  const slides = config.flag("use_sliding_window") && config.has("sliding_window");
-  const window = slides ? config.count("sliding_window", LIMITS.positions) : undefined;
+  const window = config.flag("use_sliding_window") ? readWindow(config) : undefined;
   const sparseStep = config.count("decoder_sparse_step", LIMITS.layers);
   const denseLayers = config.list("mlp_only_layers", (layers, index) =>
     layers.count(index, LIMITS.layers, 0),

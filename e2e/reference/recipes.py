@@ -40,6 +40,9 @@ LLAMA3 = {
     "original_max_position_embeddings": 64,
 }
 
+# A software GPU compiles each distinct shape anew, so families that need no new shape share this one.
+SHARED_SIZES = sizes(vocabulary=264, hidden=48, ffn=72, layers=2, heads=3, key_heads=1)
+
 RECIPES = {
     "llama": Recipe(
         {
@@ -204,5 +207,67 @@ RECIPES = {
             },
             "mm_tokens_per_image": 4,
         },
+    ),
+    "gemma2": Recipe(
+        {
+            "model_type": "gemma2",
+            **SHARED_SIZES,
+            "head_dim": 16,
+            "query_pre_attn_scalar": 10,
+            "sliding_window": 24,
+            "attn_logit_softcapping": 3.0,
+        },
+        dtype=torch.float16,
+        mistakes=[{"attn_logit_softcapping": None}, {"query_pre_attn_scalar": 16}, {"sliding_window": 23}],
+    ),
+    "granite": Recipe(
+        {
+            "model_type": "granite",
+            **SHARED_SIZES,
+            "embedding_multiplier": 3.0,
+            "attention_multiplier": 0.18,
+            "residual_multiplier": 0.6,
+            "logits_scaling": 6.0,
+            "tie_word_embeddings": True,
+        },
+        dtype=torch.float16,
+        mistakes=[
+            {"embedding_multiplier": 1.0},
+            {"attention_multiplier": 0.25},
+            {"residual_multiplier": 1.0},
+            {"logits_scaling": 1.0},
+        ],
+    ),
+    "mistral": Recipe(
+        {"model_type": "mistral", **SHARED_SIZES, "sliding_window": 24, "tie_word_embeddings": True},
+        dtype=torch.float16,
+        mistakes=[{"sliding_window": 25}],
+    ),
+    "mixtral": Recipe(
+        {
+            "model_type": "mixtral",
+            **SHARED_SIZES,
+            "intermediate_size": 16,
+            "num_local_experts": 4,
+            "sliding_window": 24,
+            "tie_word_embeddings": True,
+        },
+        dtype=torch.float16,
+        mistakes=[{"num_experts_per_tok": 3}, {"sliding_window": 25}, {"rope_theta": 10_000.0}],
+    ),
+    "smollm3": Recipe(
+        {
+            "model_type": "smollm3",
+            **SHARED_SIZES,
+            "no_rope_layer_interval": 2,
+            "use_sliding_window": True,
+            "sliding_window": 24,
+        },
+        dtype=torch.float16,
+        mistakes=[
+            {"no_rope_layers": [1, 1], "layer_types": ["full_attention", "sliding_attention"]},
+            {"use_sliding_window": False},
+            {"rope_theta": 10_000.0},
+        ],
     ),
 }

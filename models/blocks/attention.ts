@@ -14,20 +14,25 @@ export interface Heads {
 }
 
 export interface AttentionConfig extends Heads {
-  rope: Rope;
+  /** Without it, the layer knows positions only through the causal mask. */
+  rope?: Rope;
   /** Multiplies the scores. The default is `headSize ** -0.5`. */
   scale?: number;
   window?: number;
+  /** Scores become `softCap * tanh(score / softCap)`. */
+  softCap?: number;
   /** Applied to each query and key head before it is rotated. */
   headNorm?: Normalize;
 }
 
 export function attention(g: Graph, x: Tensor, scope: Scope, config: AttentionConfig): Tensor {
-  const { queryHeads, keyHeads, headSize, rope, scale, window, headNorm } = config;
+  const { queryHeads, keyHeads, headSize, rope, scale, window, softCap, headNorm } = config;
   const project = (name: string, heads: number) =>
     linear(g, x, scope.at(name), { width: heads * headSize, bias: config.inputBias });
-  const position = (heads: Tensor, norm: string) =>
-    g.rotate(headNorm?.(heads, scope.at(norm), headSize) ?? heads, rope);
+  const position = (heads: Tensor, norm: string) => {
+    const normed = headNorm?.(heads, scope.at(norm), headSize) ?? heads;
+    return rope ? g.rotate(normed, rope) : normed;
+  };
 
   const query = project("q_proj", queryHeads);
   const key = project("k_proj", keyHeads);
@@ -39,6 +44,7 @@ export function attention(g: Graph, x: Tensor, scope: Scope, config: AttentionCo
     headSize,
     scale,
     window,
+    softCap,
   });
   return linear(g, attended, scope.at("o_proj"), { width: x.width, bias: config.outputBias });
 }
@@ -47,6 +53,11 @@ export function attention(g: Graph, x: Tensor, scope: Scope, config: AttentionCo
 export function readAttention(config: Config): AttentionConfig {
   const heads = readHeads(config);
   return { ...heads, rope: readRope(config, heads.headSize) };
+}
+
+/** The window of a family that has one for all its layers, or none. */
+export function readWindow(config: Config): number | undefined {
+  return config.has("sliding_window") ? config.count("sliding_window", LIMITS.positions) : undefined;
 }
 
 export function readHeads(config: Config): Heads {

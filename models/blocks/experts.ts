@@ -16,6 +16,10 @@ const STACKS = [
   { gateUp: "input_linear.weight", down: "output_linear.weight" },
 ];
 
+/** The names of one expert's matrices: most families', and Mixtral's. */
+const NAMED = { gate: "gate_proj", up: "up_proj", down: "down_proj" };
+const NUMBERED = { gate: "w1", up: "w3", down: "w2" };
+
 export interface ExpertCounts {
   experts: number;
   expertsPerToken: number;
@@ -62,11 +66,12 @@ function expertWeights(
   }
 
   const scopes = Array.from({ length: experts }, (_, expert) => block.at("experts").at(expert));
+  const names = block.has(`experts.0.${NUMBERED.gate}.weight`) ? NUMBERED : NAMED;
   const gather = (name: string, ...shape: number[]) =>
     stackExperts(scopes.map((expert) => expert.at(name).weight(...shape)));
   return {
-    gate: gather("gate_proj", width, hiddenSize),
-    up: gather("up_proj", width, hiddenSize),
-    down: gather("down_proj", hiddenSize, width),
+    gate: gather(names.gate, width, hiddenSize),
+    up: gather(names.up, width, hiddenSize),
+    down: gather(names.down, hiddenSize, width),
   };
 }

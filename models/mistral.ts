@@ -1,0 +1,23 @@
+/** Mistral: Llama with no biases, and a window on every layer or on those that the config lists. */
+import { readAttention, readWindows } from "./blocks/attention.ts";
+import type { Config } from "./blocks/config.ts";
+import { readDecoder } from "./blocks/decoder.ts";
+import { readFfn } from "./blocks/feed-forward.ts";
+import { LLAMA_DEFAULTS, type LlamaConfig } from "./llama.ts";
+
+export const MISTRAL_DEFAULTS = {
+  ...LLAMA_DEFAULTS,
+  intermediate_size: 14_336,
+  num_key_value_heads: 8,
+  max_position_embeddings: 131_072,
+};
+
+export function readMistral(file: Config): LlamaConfig {
+  const config = file.withDefaults({ ...MISTRAL_DEFAULTS, sliding_window: 4096 });
+  return {
+    ...readDecoder(config),
+    attention: { ...readAttention(config), inputBias: false, outputBias: false },
+    ffn: readFfn(config),
+    windows: readWindows(config, () => config.has("sliding_window")),
+  };
+}
