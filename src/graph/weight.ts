@@ -28,7 +28,7 @@ export interface Weight {
   readonly pieces: readonly WeightPiece[];
   /** Added to each element of a vector as it loads, for norms that store `gain - 1`. */
   readonly addend?: number;
-  /** Never quantised. */
+  /** Never quantised, and never multiplied by rounded activations. */
   readonly exact?: boolean;
 }
 
