@@ -24,6 +24,7 @@ export default defineConfig(({ mode }) => {
       include: [`{src,kernels,models,demo,e2e,bench}/**/*${large ? ".large" : ""}.test.ts`],
       exclude: ["**/node_modules/**", ...(large ? [] : ["**/*.large.test.ts"])],
       globalSetup: "e2e/support/gpu-setup.ts",
+      setupFiles: "e2e/support/calm-polling.js",
       // Dawn is a native addon, which needs a process of its own rather than a thread.
       pool: "forks",
       // A software GPU fills every core from one process; the second hides the first's single-threaded parts.
