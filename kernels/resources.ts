@@ -8,6 +8,7 @@ export type Resource = { readonly name: string; readonly bytes: number } & (
   | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
   | { readonly kind: "state" } // Lives as long as the model.
   | { readonly kind: "cache"; readonly slots: number; readonly window?: number }
+  | { readonly kind: "recurrent" } // Advances by `step.tokens` tokens, from zeros at position 0. It cannot rewind.
   | { readonly kind: "matrix"; readonly part: MatrixPart }
   | { readonly kind: "vector"; readonly weight: Weight }
   | { readonly kind: "rope"; readonly rope: Rope; readonly positions: number }

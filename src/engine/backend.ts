@@ -5,8 +5,9 @@
  */
 import type { Sampling } from "../runtime/types.ts";
 import type { Message } from "../text/chat-template.ts";
+import type { EngineOptions, LoadProgress } from "./load-types.ts";
 import type { FinishReason, Usage } from "./openai-types.ts";
-import type { EngineInfo, EngineOptions, LoadProgress } from "./types.ts";
+import type { EngineInfo } from "./types.ts";
 
 export type Prompt =
   | { kind: "chat"; messages: Message[]; variables: Record<string, unknown> }

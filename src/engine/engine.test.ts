@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { describe, expect, test, vi } from "vitest";
 import { ShaderLMError } from "../error.ts";
-import { startEngine } from "./engine.ts";
+import { startEngine } from "./start.ts";
 import { collect, failure, fakeWorker, nextTask, scriptedEngine } from "./testing/scripted-engine.ts";
 import { workerBackend } from "./worker-backend.ts";
 

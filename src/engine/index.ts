@@ -1,12 +1,14 @@
 /** The package's entry point in a browser. */
 import { ShaderLMError } from "../error.ts";
 import type { OpenBackend } from "./backend.ts";
-import { startEngine } from "./engine.ts";
+import type { EngineOptions } from "./load-types.ts";
 import { readOptions } from "./options.ts";
-import type { Engine, EngineOptions } from "./types.ts";
+import { startEngine } from "./start.ts";
+import type { Engine } from "./types.ts";
 import { workerBackend, workerDidNotStart } from "./worker-backend.ts";
 
 export { type ErrorCode, ShaderLMError } from "../error.ts";
+export type { EngineOptions, LoadProgress } from "./load-types.ts";
 export type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -17,7 +19,7 @@ export type {
   CompletionRequest,
   Usage,
 } from "./openai-types.ts";
-export type { Engine, EngineInfo, EngineOptions, LoadProgress } from "./types.ts";
+export type { Engine, EngineInfo } from "./types.ts";
 
 /** Loads a model onto the GPU. `source` is a Hub id, a Hub or folder URL, or in Node a path. */
 export async function createEngine(source: string, options?: EngineOptions): Promise<Engine> {

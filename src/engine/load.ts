@@ -8,7 +8,7 @@ import { loadText, type TextFiles } from "../text/load.ts";
 import type { Backend, CallContext, LoadRequest, OpenBackend } from "./backend.ts";
 import { directBackend } from "./direct-backend.ts";
 import { loadGenerationConfig } from "./generation-config.ts";
-import type { LoadProgress } from "./types.ts";
+import type { LoadProgress } from "./load-types.ts";
 
 /** What differs between a browser and Node. */
 export interface Platform {

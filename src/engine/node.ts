@@ -6,10 +6,11 @@ import { ShaderLMError } from "../error.ts";
 import { dawnGpu } from "../gpu/dawn.ts";
 import { openFolderSource } from "../loader/folder-source.ts";
 import { openUrlSource } from "../loader/url-source.ts";
-import { startEngine } from "./engine.ts";
 import { loadBackend, type Platform } from "./load.ts";
+import type { EngineOptions } from "./load-types.ts";
 import { readOptions } from "./options.ts";
-import type { Engine, EngineOptions } from "./types.ts";
+import { startEngine } from "./start.ts";
+import type { Engine } from "./types.ts";
 
 export { ShaderLMError };
 

@@ -10,7 +10,7 @@ import {
   oneOf,
   rule,
 } from "./fields.ts";
-import type { EngineOptions, LoadProgress } from "./types.ts";
+import type { EngineOptions, LoadProgress } from "./load-types.ts";
 
 export interface CheckedOptions extends EngineOptions {
   location: string;

@@ -1,7 +1,8 @@
 /** The page's side of a worker. A call is one message out; its events and its end are pushed back. */
 import { ShaderLMError } from "../error.ts";
 import type { Backend, CallContext, LoadRequest } from "./backend.ts";
-import type { EngineInfo, LoadProgress } from "./types.ts";
+import type { LoadProgress } from "./load-types.ts";
+import type { EngineInfo } from "./types.ts";
 import type { Numbered, WorkerReply, WorkerRequest } from "./worker-messages.ts";
 
 interface Pending {

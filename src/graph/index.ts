@@ -1,6 +1,6 @@
 /** All that a model may use. */
 export { ShaderLMError } from "../error.ts";
 export { Graph } from "./builder.ts";
-export type { Activation, Norm, Rope, Tensor } from "./operations.ts";
+export type { Activation, Norm, Operation, Rope, Tensor } from "./operations.ts";
 export { type Catalog, Scope } from "./scope.ts";
 export { sliceRows, stackExperts, type Weight } from "./weight.ts";

@@ -1,20 +1,14 @@
 /** From a model's files to programs that are ready to run. */
-import { readArchitecture } from "../../models/index.ts";
 import type { Compiled } from "../compiler/compile.ts";
 import { compileToFit, type FitOptions } from "../compiler/fit.ts";
-import { ShaderLMError } from "../error.ts";
 import type { Capabilities } from "../gpu/capabilities.ts";
 import type { Device } from "../gpu/device.ts";
-import { Graph, Scope } from "../graph/index.ts";
-import { readCheckpoint } from "../loader/safetensors.ts";
 import type { Source } from "../loader/source.ts";
-import { readJson } from "../loader/text-files.ts";
 import { uploadWeights } from "../loader/upload.ts";
+import { readBlueprint } from "./blueprint.ts";
 import { type Dispatch, Executor } from "./executor.ts";
 import { createSampler, type Sampler } from "./sampler.ts";
 import type { LoadOptions } from "./types.ts";
-
-const DEFAULT_CONTEXT_LENGTH = 4096;
 
 /** Choices that tests and benchmarks take out of the compiler's hands. */
 export interface Tuning extends Pick<FitOptions, "rules" | "tiles" | "maxChunkTokens"> {
@@ -36,22 +30,13 @@ export async function loadPrograms(
   source: Source,
   options: Omit<LoadOptions, "gpu" | "kernels"> & Tuning,
 ): Promise<Programs> {
-  const config = await readJson(source, "config.json");
-  if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
-  const { name, maxPositions, build } = readArchitecture(config);
-  const { quantization = "auto", contextLength = Math.min(maxPositions, DEFAULT_CONTEXT_LENGTH) } = options;
-  if (contextLength > maxPositions) {
-    throw new ShaderLMError(
-      "invalid-option",
-      `contextLength is ${contextLength}, but the model's limit is ${maxPositions}.`,
-    );
-  }
-
-  const checkpoint = await readCheckpoint(source);
-  const graph = new Graph();
-  const logits = build(graph, new Scope(checkpoint));
+  const { architecture, contextLength, checkpoint, operations, logits } = await readBlueprint(
+    source,
+    options,
+  );
+  const { quantization = "auto" } = options;
   const capabilities = { ...device.capabilities, ...options.capabilities };
-  const compiled = compileToFit(graph.operations, logits, {
+  const compiled = compileToFit(operations, logits, {
     ...options,
     quantization,
     contextLength,
@@ -78,5 +63,5 @@ export async function loadPrograms(
     createSampler(executor, compiled.sampler, compiled.vocabularySize),
   ]);
   options.signal?.throwIfAborted();
-  return { architecture: name, compiled, executor, decode, prefill, sampler };
+  return { architecture, compiled, executor, decode, prefill, sampler };
 }

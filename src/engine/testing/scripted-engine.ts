@@ -3,8 +3,8 @@ import { expect } from "vitest";
 import { loadText } from "../../text/load.ts";
 import { bytesOf, byteTokenizer, EOS, filesOf } from "../../text/testing/files.ts";
 import { directBackend } from "../direct-backend.ts";
-import { startEngine } from "../engine.ts";
 import { loadGenerationConfig } from "../generation-config.ts";
+import { startEngine } from "../start.ts";
 import { workerBackend } from "../worker-backend.ts";
 import { hostBackend } from "../worker-host.ts";
 
