@@ -26,18 +26,69 @@ interface CommonRequest {
   logit_bias?: Readonly<Record<string, number>> | null;
   /** Carries on past the model's end tokens. */
   ignore_eos?: boolean | null;
-  n?: 1 | null;
+  /** How many replies to give. They are made one after another, and share the prompt's cache. */
+  n?: number | null;
+}
+
+export interface ToolCall {
+  id: string;
+  type: "function";
+  /** `arguments` is a JSON object, as text. */
+  function: { name: string; arguments: string };
 }
 
 export interface ChatMessage {
   /** "developer" is OpenAI's newer name for "system". */
-  role: "system" | "developer" | "user" | "assistant";
+  role: "system" | "developer" | "user" | "assistant" | "tool";
   content: string | readonly { type: "text"; text: string }[];
   name?: string;
+  /** The assistant's. The model's template decides which turns keep it. */
+  reasoning_content?: string | null;
+  tool_calls?: readonly ToolCall[] | null;
+  /** A tool's message names the call that it answers. */
+  tool_call_id?: string;
 }
 
+/** OpenAI's clients leave the content out of a message that only calls tools. */
+type CallsOnlyMessage = Omit<ChatMessage, "content"> & { role: "assistant"; content?: null };
+
+type JsonSchema = Readonly<Record<string, unknown>>;
+
+export interface Tool {
+  type: "function";
+  function: {
+    name: string;
+    description?: string;
+    parameters?: JsonSchema;
+    /** Holds the arguments to `parameters` even when the model chooses freely whether to call. */
+    strict?: boolean | null;
+  };
+}
+
+export type ToolChoice = "auto" | "none" | "required" | { type: "function"; function: { name: string } };
+
+export type ResponseFormat =
+  | { type: "text" | "json_object" }
+  | {
+      type: "json_schema";
+      json_schema: { name?: string; description?: string; schema: JsonSchema; strict?: boolean | null };
+    };
+
 export interface ChatCompletionRequest extends CommonRequest {
-  messages: readonly ChatMessage[];
+  messages: readonly (ChatMessage | CallsOnlyMessage)[];
+  tools?: readonly Tool[] | null;
+  tool_choice?: ToolChoice | null;
+  /** False ends the reply after one call. */
+  parallel_tool_calls?: boolean | null;
+  /** Holds the content to JSON. A reasoning model may think first. */
+  response_format?: ResponseFormat | null;
+  /** "auto" drops the oldest turns of a conversation that is too long, and keeps the system prompt. */
+  truncation?: "auto" | "disabled" | null;
+  /** For models whose template reads it. */
+  reasoning_effort?: string | null;
+  logprobs?: boolean | null;
+  /** How many of the likeliest tokens to list beside each token, up to 20. Needs `logprobs`. */
+  top_logprobs?: number | null;
   /** Variables for the chat template, such as `enable_thinking`. */
   chat_template_kwargs?: Readonly<Record<string, unknown>> | null;
 }
@@ -45,9 +96,31 @@ export interface ChatCompletionRequest extends CommonRequest {
 export interface CompletionRequest extends CommonRequest {
   /** Text, or token ids that are used as they are. */
   prompt: string | ArrayLike<number>;
+  /** Asks for each token's log probability, and for this many of the likeliest tokens, up to 20. */
+  logprobs?: number | null;
 }
 
-export type FinishReason = "stop" | "length";
+export type FinishReason = "stop" | "length" | "tool_calls";
+
+export interface TokenLogprob {
+  token: string;
+  logprob: number;
+  /** UTF-8. A token may hold part of a character, which `token` cannot show. */
+  bytes: number[];
+}
+
+export interface ChatLogprobs {
+  content: (TokenLogprob & { top_logprobs: TokenLogprob[] })[];
+  refusal: null;
+}
+
+export interface CompletionLogprobs {
+  tokens: string[];
+  token_logprobs: number[];
+  top_logprobs: Record<string, number>[];
+  /** Where each token starts in the reply. */
+  text_offset: number[];
+}
 
 export interface Usage {
   prompt_tokens: number;
@@ -55,6 +128,8 @@ export interface Usage {
   completion_tokens: number;
   total_tokens: number;
   prompt_tokens_details: { cached_tokens: number };
+  /** With `truncation: "auto"`: how many messages were left out, from the oldest after the system prompt. */
+  dropped_messages?: number;
   /** From when the request's turn came: time in the queue is left out. */
   timings: {
     first_token_ms: number;
@@ -66,37 +141,62 @@ export interface Usage {
   };
 }
 
-interface Envelope<Kind extends string, Choice> {
+interface Envelope<Kind extends string, Logprobs, Choice> {
   id: string;
   object: Kind;
   /** Seconds since 1970. */
   created: number;
   model: string;
-  choices: (Choice & { index: number; logprobs: null })[];
+  choices: (Choice & { index: number; logprobs: Logprobs | null })[];
+}
+
+export interface ReplyMessage {
+  role: "assistant";
+  /** Empty if the model only calls tools. */
+  content: string;
+  /** What a reasoning model thought first. */
+  reasoning_content?: string;
+  tool_calls?: ToolCall[];
+  refusal: null;
+}
+
+export interface Delta {
+  role?: "assistant";
+  content?: string;
+  reasoning_content?: string;
+  /** A call's first piece has its `id`, `type` and `name`. The pieces of `arguments` are to be joined. */
+  tool_calls?: {
+    index: number;
+    id?: string;
+    type?: "function";
+    function: { name?: string; arguments: string };
+  }[];
 }
 
 export interface ChatCompletion
-  extends Envelope<
-    "chat.completion",
-    { message: { role: "assistant"; content: string; refusal: null }; finish_reason: FinishReason }
-  > {
+  extends Envelope<"chat.completion", ChatLogprobs, { message: ReplyMessage; finish_reason: FinishReason }> {
   usage: Usage;
 }
 
 export interface ChatCompletionChunk
   extends Envelope<
     "chat.completion.chunk",
-    { delta: { role?: "assistant"; content?: string }; finish_reason: FinishReason | null }
+    ChatLogprobs,
+    { delta: Delta; finish_reason: FinishReason | null }
   > {
   usage?: Usage | null;
 }
 
 export interface Completion
-  extends Envelope<"text_completion", { text: string; finish_reason: FinishReason }> {
+  extends Envelope<"text_completion", CompletionLogprobs, { text: string; finish_reason: FinishReason }> {
   usage: Usage;
 }
 
 export interface CompletionChunk
-  extends Envelope<"text_completion", { text: string; finish_reason: FinishReason | null }> {
+  extends Envelope<
+    "text_completion",
+    CompletionLogprobs,
+    { text: string; finish_reason: FinishReason | null }
+  > {
   usage?: Usage | null;
 }

@@ -23,6 +23,15 @@ export interface Endpoint<Body, Reply, Chunk> {
   create(body: Body, options?: RequestOptions): Promise<Reply | AsyncIterable<Chunk>>;
 }
 
+/** Where the GPU's time goes in decoding one token. */
+export interface EngineProfile {
+  /** The whole step, as it really runs. */
+  ms: number;
+  dispatches: number;
+  /** Each is timed apart, which costs a little, so they add up to more than `ms`. */
+  kernels: { name: string; dispatches: number; ms: number; bytes: number; flops: number }[];
+}
+
 /** A loaded model. Requests that need the GPU run one at a time, and each reuses the cached prefix. */
 export interface Engine {
   readonly info: EngineInfo;
@@ -30,12 +39,16 @@ export interface Engine {
     readonly completions: Endpoint<ChatCompletionRequest, ChatCompletion, ChatCompletionChunk>;
   };
   readonly completions: Endpoint<CompletionRequest, Completion, CompletionChunk>;
+  /** A `fetch` that answers OpenAI's routes under `/v1`, whatever the host, and never uses the network. */
+  readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
   /** The logits of the token after `ids`. */
   logits(ids: ArrayLike<number>): Promise<Float32Array>;
   /** Adds no special token. */
   tokenize(text: string): Promise<number[]>;
   /** Keeps special tokens. */
   detokenize(ids: ArrayLike<number>): Promise<string>;
+  /** Times each kernel of a decoding step. Undefined if the GPU has no timer. */
+  profile(): Promise<EngineProfile | undefined>;
   /** Releases everything. Requests under way, and later ones, reject with the code "disposed". */
   dispose(): Promise<void>;
 }
