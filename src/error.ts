@@ -30,3 +30,9 @@ export class ShaderLMError extends Error {
     this.code = code;
   }
 }
+
+/** Something that a load went on without. */
+export interface LoadWarning {
+  code: "cache-unavailable" | "offline" | "kernel-fallback";
+  message: string;
+}

@@ -7,8 +7,8 @@ import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
 import { workerBackend, workerDidNotStart } from "./worker-backend.ts";
 
-export { type ErrorCode, ShaderLMError } from "../error.ts";
-export type { EngineOptions, LoadProgress } from "./load-types.ts";
+export { type ErrorCode, type LoadWarning, ShaderLMError } from "../error.ts";
+export type * from "./load-types.ts";
 export type {
   ChatCompletion,
   ChatCompletionChunk,

@@ -46,7 +46,7 @@ export async function loadBackend(
     // A tokenizer's fault waits until the weights start to arrive. By then the model has passed its
     // own checks, whose errors say more: a wrong id or a GGUF repository has no tokenizer either.
     if (textError) failure.abort(textError);
-    else context.onEvent?.({ loadedBytes, totalBytes });
+    else context.onEvent?.({ phase: "weights", loadedBytes, totalBytes, cachedBytes: 0 });
   };
 
   const loading = loadModel(source, { ...modelOptions, gpu, signal, onProgress });
