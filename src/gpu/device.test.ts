@@ -7,7 +7,7 @@ const failure = (code, message) => ({ code, message: expect.stringMatching(messa
 
 test.for([
   ["no WebGPU", undefined, /no WebGPU/],
-  ["no adapter", { requestAdapter: async () => null }, /no usable GPU/],
+  ["no adapter", { requestAdapter: async () => null }, /no adapter/],
   ["no device", { requestAdapter: async () => ({ requestDevice: () => Promise.reject("busy") }) }, /busy/],
 ])("names the cause when there is %s", async ([, gpu, message]) => {
   await expect(openDevice(gpu, { portable: true })).rejects.toMatchObject(failure("no-webgpu", message));

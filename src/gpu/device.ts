@@ -1,4 +1,5 @@
 import { ShaderLMError } from "../error.ts";
+import { requestAdapter, requireGpu } from "./adapter.ts";
 import { bestCapabilities, bestDescriptor, type Capabilities, portableCapabilities } from "./capabilities.ts";
 
 /** WebGPU's flag values, which Node does not have as globals. */
@@ -14,6 +15,8 @@ export const Usage = {
 const ERROR_FILTERS: GPUErrorFilter[] = ["validation", "internal", "out-of-memory"];
 
 export interface DeviceOptions {
+  /** One that has given no device yet. */
+  adapter?: GPUAdapter;
   /** WebGPU's default limits and no optional feature. */
   portable?: boolean;
   /** Only for profiling: on some GPUs merely asking for timestamps slows every pass. */
@@ -21,14 +24,7 @@ export interface DeviceOptions {
 }
 
 export async function openDevice(gpu: GPU | undefined, options: DeviceOptions = {}): Promise<Device> {
-  if (!gpu) {
-    throw new ShaderLMError(
-      "no-webgpu",
-      "This browser has no WebGPU, or the page is not on HTTPS or localhost.",
-    );
-  }
-  const adapter = await gpu.requestAdapter({ powerPreference: "high-performance" });
-  if (!adapter) throw new ShaderLMError("no-webgpu", "WebGPU found no usable GPU on this machine.");
+  const adapter = options.adapter ?? (await requestAdapter(gpu));
   const { requiredFeatures = [], requiredLimits } = options.portable ? {} : bestDescriptor(adapter);
   const handle = await adapter
     .requestDevice({
@@ -40,7 +36,7 @@ export async function openDevice(gpu: GPU | undefined, options: DeviceOptions = 
     });
   const capabilities = options.portable
     ? portableCapabilities(adapter, handle)
-    : await bestCapabilities(gpu, adapter, handle);
+    : await bestCapabilities(requireGpu(gpu), adapter, handle);
   return new Device(handle, adapter.info, capabilities);
 }
 

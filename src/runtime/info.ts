@@ -5,11 +5,39 @@ export interface ModelInfo {
   vocabularySize: number;
   /** The format of most weights: "q4", "q8", "bf16", "f16" or "f32". */
   weightFormat: string;
-  /** All GPU memory held, of which `weightBytes` are weights and `cacheBytes` keys and values. */
+  /**
+   * All GPU memory held now, of which `weightBytes` are weights and `cacheBytes` are keys, values and
+   * recurrent state. The cache grows with the longest sequence so far.
+   */
   gpuBytes: number;
   weightBytes: number;
   cacheBytes: number;
   adapter: { vendor: string; architecture: string; device: string; description: string };
   /** The best prefill kernels in use. */
   kernelTier: "portable" | "int8" | "subgroup-matrix";
+}
+
+/** All dispatches of one kernel and shape in one run of a program. */
+export interface KernelProfile {
+  name: string;
+  dispatches: number;
+  ms: number;
+  /** The least that they must move and compute. Zero for kernels too small to count. */
+  bytes: number;
+  flops: number;
+}
+
+/** One run of a program, which takes `tokens` tokens. */
+export interface ProgramProfile {
+  tokens: number;
+  /** The sums over `kernels`. */
+  ms: number;
+  dispatches: number;
+  /** In the order in which they first run. */
+  kernels: KernelProfile[];
+}
+
+export interface ModelProfile {
+  decode: ProgramProfile;
+  prefill: ProgramProfile;
 }

@@ -1,0 +1,21 @@
+/** Says why there is no WebGPU. It stands alone, so that a page can ask before it fetches the engine. */
+import { ShaderLMError } from "../error.ts";
+
+export function requireGpu(gpu: GPU | undefined): GPU {
+  if (gpu) return gpu;
+  throw new ShaderLMError(
+    "no-webgpu",
+    globalThis.isSecureContext === false
+      ? "WebGPU needs a page that is served over HTTPS or from localhost."
+      : "This browser has no WebGPU, or has it switched off.",
+  );
+}
+
+export async function requestAdapter(gpu: GPU | undefined): Promise<GPUAdapter> {
+  const adapter = await requireGpu(gpu).requestAdapter({ powerPreference: "high-performance" });
+  if (adapter) return adapter;
+  throw new ShaderLMError(
+    "no-webgpu",
+    "WebGPU offers no adapter here: the GPU or its driver is missing, unsupported or switched off.",
+  );
+}
