@@ -3,11 +3,23 @@ export interface Source {
   /** The Hub id, URL or path, for messages. */
   readonly name: string;
   /** A whole small file, or undefined if the folder has none of that name. */
-  readFile(path: string): Promise<Uint8Array<ArrayBuffer> | undefined>;
+  readFile(path: string): Promise<Bytes | undefined>;
   /** The size of a file in bytes, or undefined if the folder has none of that name. */
   sizeOf(path: string): Promise<number | undefined>;
-  /** Exactly the bytes from `start` up to `end`. */
-  readRange(path: string, start: number, end: number): Promise<Uint8Array<ArrayBuffer>>;
+  /**
+   * Exactly the bytes from `start` up to `end`. They are put at the beginning of `into`, if it is given:
+   * touching fresh memory costs more than reading from a disk's cache does.
+   */
+  readRange(path: string, start: number, end: number, into?: Bytes): Promise<Bytes>;
+  /** The names in the folder. A static host cannot tell. */
+  list?(): Promise<readonly string[]>;
+}
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+/** The array that a read of `length` bytes fills. */
+export function roomFor(length: number, into?: Bytes): Bytes {
+  return into?.subarray(0, length) ?? new Uint8Array(length);
 }
 
 /** Where one tensor's bytes are. `start` and `end` count from the beginning of the file. */
