@@ -9,7 +9,7 @@ fn decode(block: Block) -> Decoded {
   return values;
 }
 
-fn encode(values: mat2x4f, affine: vec2f) -> array<u32, WORDS> {
+fn encode(values: mat2x4f) -> array<u32, WORDS> {
   let even = bitcast<vec4u>(vec4f(values[0].xz, values[1].xz));
   let odd = bitcast<vec4u>(vec4f(values[0].yw, values[1].yw));
   let words = (even >> vec4u(16u)) | (odd & vec4u(0xffff0000u));

@@ -25,9 +25,11 @@ export const cases: Case[] = [
   ["f16", "F16", "none", awkward],
   ["q8", "F32", "q8", awkward],
   ["q4", "F16", "q4", awkward],
-].map(([format, type, quantization, valueAt]) => ({
-  name: `${format} from ${type}`,
-  build: ({ g, weight }) => g.embed(weight([ROWS, COLUMNS], { type, valueAt })),
+  ["bf16", "BF16", "none", wide, true],
+  ["q8", "F32", "q8", awkward, true],
+].map(([format, type, quantization, valueAt, transposed]) => ({
+  name: `${format} from ${type}${transposed ? ", transposed" : ""}`,
+  build: ({ g, weight }) => g.embed(weight([ROWS, COLUMNS], { type, valueAt, transposed })),
   quantization,
   steps: chunks(ROWS),
   launches: new RegExp(`^embed ${format}$`),

@@ -10,7 +10,7 @@ fn decode(block: Block) -> Decoded {
   return values;
 }
 
-fn encode(values: mat2x4f, affine: vec2f) -> array<u32, WORDS> {
+fn encode(values: mat2x4f) -> array<u32, WORDS> {
   let words = packEight(values);
   return array(words.x, words.y, words.z, words.w);
 }

@@ -8,7 +8,7 @@ fn decode(block: Block) -> Decoded {
   return values;
 }
 
-fn encode(values: mat2x4f, affine: vec2f) -> array<u32, WORDS> {
+fn encode(values: mat2x4f) -> array<u32, WORDS> {
   let low = bitcast<vec4u>(values[0]);
   let high = bitcast<vec4u>(values[1]);
   return array(low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w);

@@ -5,19 +5,38 @@
  */
 
 export const BLOCK_INPUTS = 8;
-/** Inputs that share a scale and a bias in the quantised formats. */
+/** A row of a quantised format is whole strips of this many inputs. A strip is one group or two. */
+export const STRIP_INPUTS = 64;
+/** Inputs that share a scale and a bias, unless a checkpoint comes with smaller groups. */
 export const GROUP_INPUTS = 64;
 
 export interface Format {
   readonly name: string;
   /** Words a block. */
   readonly words: number;
-  /** In a quantised format a weight is `scale * code / levels + bias`. */
+  /** In a quantised format, a weight is `step * code + bias`, with a step and a bias for each group. */
+  readonly groups?: {
+    readonly inputs: number;
+    /** The words that a strip has for them. */
+    readonly words: number;
+    /** The CPU's reading of the word for a block. */
+    decode(word: number, block: number): readonly [step: number, bias: number];
+  };
+  /** Where codes are whole numbers, they are below this. */
   readonly levels?: number;
-  /** WGSL that defines `decode`, `dotBlock` and `encode`; if quantised, `signedCodes` too. */
+  /** WGSL that defines `decode`, `dotBlock`, `encode` and `packAffine`; with `levels`, `signedCodes` too. */
   readonly fragments: readonly string[];
   /** The CPU's reading of one row's words in a block: the value of an input, or its code. */
   decode(words: Uint32Array, input: number): number;
+}
+
+/** Groups with a word each, which holds `step * levels` and the bias as two f16. */
+export function affineGroups(inputs: number, levels: number): Format["groups"] {
+  return {
+    inputs,
+    words: STRIP_INPUTS / inputs,
+    decode: (word) => [halfFromBits(word & 0xffff) / levels, halfFromBits(word >>> 16)],
+  };
 }
 
 export function floatFromBits(bits: number): number {

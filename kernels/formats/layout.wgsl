@@ -1,14 +1,14 @@
-// A quad's data is WORDS planes of BLOCKS words each and then, if quantised, a word for each group of
-// eight blocks. That word holds each row's scale and bias as two f16.
+// A quad's data is WORDS planes of BLOCKS words each and then, if quantised, a word for each
+// AFFINE_BLOCKS blocks. That word holds each row's scale and bias, which GROUP_BLOCKS blocks share.
 
 var<storage, read> weights: array<vec4u>;
 
-const QUANTIZED = LEVELS > 0u;
-const GROUP_BLOCKS = 8u;
+const STRIP_BLOCKS = 8u;
 
 struct Block {
   words: array<vec4u, WORDS>,
   affine: vec4u,
+  index: u32,
 }
 
 // A block's values: a column for each of the eight inputs, a component for each row.
@@ -19,7 +19,7 @@ fn wordIndex(quad: u32, block: u32, word: u32) -> u32 {
 }
 
 fn affineIndex(quad: u32, block: u32) -> u32 {
-  return quad * QUAD_WORDS + WORDS * BLOCKS + block / GROUP_BLOCKS;
+  return quad * QUAD_WORDS + WORDS * BLOCKS + block / AFFINE_BLOCKS;
 }
 
 fn loadBlock(quad: u32, block: u32) -> Block {
@@ -30,6 +30,7 @@ fn loadBlock(quad: u32, block: u32) -> Block {
   if QUANTIZED {
     loaded.affine = weights[affineIndex(quad, block)];
   }
+  loaded.index = block;
   return loaded;
 }
 
@@ -38,4 +39,15 @@ fn unpackHalves(words: vec4u) -> mat2x4f {
   return transpose(mat4x2f(
     unpack2x16float(words.x), unpack2x16float(words.y), unpack2x16float(words.z), unpack2x16float(words.w),
   ));
+}
+
+fn packBytes(values: vec4f) -> u32 {
+  let bytes = vec4u(values);
+  return bytes.x | (bytes.y << 8u) | (bytes.z << 16u) | (bytes.w << 24u);
+}
+
+// Rounds to f16's precision by the bits. A GPU may pack towards zero, and a compiler may take unpacking a
+// packed value for a no-op.
+fn roundToHalves(values: vec2f) -> vec2f {
+  return bitcast<vec2f>((bitcast<vec2u>(values) + 0x1000u) & vec2u(0xffffe000u));
 }

@@ -1,21 +1,15 @@
-/** Gives each weight matrix its format, and splits one that a single binding cannot hold. */
+/** Lays a weight matrix out in its format, and splits one that a single binding cannot hold. */
 import { ShaderLMError } from "../../src/error.ts";
 import type { Shader } from "../../src/gpu/compose.ts";
-import type { StoredType, Weight } from "../../src/graph/weight.ts";
+import type { Weight } from "../../src/graph/weight.ts";
 import { ceilDivide, type Target } from "../launch.ts";
 import { quadsOf } from "../resources.ts";
 import halves from "../shared/halves.wgsl?raw";
-import { bf16 } from "./bf16.ts";
-import { f16 } from "./f16.ts";
-import { f32 } from "./f32.ts";
-import { BLOCK_INPUTS, type Format, GROUP_INPUTS } from "./format.ts";
+import { formatOf } from "./choose.ts";
+import { BLOCK_INPUTS, type Format, STRIP_INPUTS } from "./format.ts";
 import layout from "./layout.wgsl?raw";
-import { q4 } from "./q4.ts";
-import { q8 } from "./q8.ts";
 
-export type Quantization = "none" | "q8" | "q4";
-
-export const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
+export { formatOf, type Quantization } from "./choose.ts";
 
 /** One buffer of a matrix: some whole experts of a stack, or some quads of a plain matrix. */
 export interface MatrixPart {
@@ -30,17 +24,8 @@ export interface MatrixPart {
   readonly bytes: number;
 }
 
-/** A matrix whose rows are not whole groups stays as stored, as in MLX. */
-export function formatOf(weight: Weight, quantization: Quantization): Format {
-  if (quantization !== "none" && !weight.exact && weight.columns % GROUP_INPUTS === 0) {
-    return { q4, q8 }[quantization];
-  }
-  const type = weight.pieces[0]?.type ?? "F32";
-  return weight.pieces.every((piece) => piece.type === type) ? STORED_FORMATS[type] : f32;
-}
-
-export function wordsPerQuad(columns: number, { words, levels }: Format): number {
-  return (columns / BLOCK_INPUTS) * words + (levels ? columns / GROUP_INPUTS : 0);
+export function wordsPerQuad(columns: number, { words, groups }: Format): number {
+  return (columns / BLOCK_INPUTS) * words + (groups ? (columns / STRIP_INPUTS) * groups.words : 0);
 }
 
 export function partsOf(weight: Weight, { quantization, capabilities }: Target): MatrixPart[] {
@@ -74,6 +59,9 @@ export function formatShader(format: Format, columns: number): Shader {
     constants: {
       WORDS: format.words,
       LEVELS: format.levels ?? 0,
+      QUANTIZED: format.groups !== undefined,
+      GROUP_BLOCKS: (format.groups?.inputs ?? STRIP_INPUTS) / BLOCK_INPUTS,
+      AFFINE_BLOCKS: STRIP_INPUTS / BLOCK_INPUTS / (format.groups?.words ?? 1),
       BLOCKS: columns / BLOCK_INPUTS,
       QUAD_WORDS: wordsPerQuad(columns, format),
     },

@@ -13,6 +13,6 @@ fn signedCodes(block: Block) -> array<vec4u, 2> {
   return array(block.words[0] & mask, (block.words[0] >> vec4u(4u)) & mask);
 }
 
-fn encode(values: mat2x4f, affine: vec2f) -> array<u32, WORDS> {
-  return array(packBytes(nearestCodes(values[0], affine) + 16u * nearestCodes(values[1], affine)));
+fn encode(codes: mat2x4f) -> array<u32, WORDS> {
+  return array(packBytes(codes[0] + 16.0 * codes[1]));
 }

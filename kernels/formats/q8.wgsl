@@ -12,6 +12,6 @@ fn signedCodes(block: Block) -> array<vec4u, 2> {
   return array(block.words[0] ^ vec4u(0x80808080u), block.words[1] ^ vec4u(0x80808080u));
 }
 
-fn encode(values: mat2x4f, affine: vec2f) -> array<u32, WORDS> {
-  return array(packBytes(nearestCodes(values[0], affine)), packBytes(nearestCodes(values[1], affine)));
+fn encode(codes: mat2x4f) -> array<u32, WORDS> {
+  return array(packBytes(codes[0]), packBytes(codes[1]));
 }

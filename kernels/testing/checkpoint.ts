@@ -1,6 +1,7 @@
 /** A checkpoint of random tensors in memory, a file each, for the real loader to read. */
 import { Scope } from "../../src/graph/scope.ts";
-import type { StoredType, Weight } from "../../src/graph/weight.ts";
+import type { StoredType } from "../../src/graph/storage.ts";
+import type { Weight } from "../../src/graph/weight.ts";
 import type { StoredTensor } from "../../src/loader/source.ts";
 import { noise } from "./random.ts";
 
@@ -8,6 +9,10 @@ export interface WeightOptions {
   type?: StoredType;
   /** In place of random values, by the index in the whole tensor. */
   valueAt?(index: number): number;
+  /** The file holds each matrix with its rows and columns swapped. */
+  transposed?: boolean;
+  /** The shape is [experts, rows], of a vector for each expert. */
+  vectors?: boolean;
 }
 
 export class RandomCheckpoint {
@@ -17,19 +22,28 @@ export class RandomCheckpoint {
   readonly #files = new Map<string, Uint8Array<ArrayBuffer>>();
 
   /** A vector near one, or matrices that keep the size of their input. */
-  weight = (shape: number[], { type = "BF16", valueAt }: WeightOptions = {}): Weight => {
+  weight = (shape: number[], options: WeightOptions = {}): Weight => {
+    const { type = "BF16", valueAt, transposed, vectors } = options;
     const stream = this.tensors.size;
     const name = `w${stream}`;
-    const [mean, spread] = shape.length === 1 ? [1, 0.3] : [0, shape.at(-1) ** -0.5];
+    const [mean, spread] = shape.length === 1 || vectors ? [1, 0.3] : [0, shape.at(-1) ** -0.5];
     const values = new Float32Array(shape.reduce((product, size) => product * size));
     for (let index = 0; index < values.length; index++) {
       values[index] = valueAt ? valueAt(index) : mean + spread * noise(stream, index);
     }
-    const bytes = new Uint8Array(ROUND_AND_STORE[type](values).buffer);
+    const stored = ROUND_AND_STORE[type](values);
+    const [rows, columns] = shape.slice(-2);
+    const swapped = (_, index) => {
+      const inMatrix = index % (rows * columns);
+      return stored[index - inMatrix + (inMatrix % rows) * columns + Math.floor(inMatrix / rows)];
+    };
+    const bytes = new Uint8Array((transposed ? stored.map(swapped) : stored).buffer);
+    const storedShape = transposed ? [...shape.slice(0, -2), columns, rows] : shape;
     this.values.set(name, values);
     this.#files.set(name, bytes);
-    this.tensors.set(name, { file: name, dtype: type, shape, start: 0, end: bytes.length });
-    return new Scope(this.tensors).tensor(name, shape);
+    this.tensors.set(name, { file: name, dtype: type, shape: storedShape, start: 0, end: bytes.length });
+    const scope = new Scope(this.tensors);
+    return vectors ? scope.vectors(name, shape[0], shape[1]) : scope.tensor(name, shape, { transposed });
   };
 
   readRange = async (file: string, start: number, end: number) => this.#files.get(file).slice(start, end);

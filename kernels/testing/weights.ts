@@ -1,6 +1,22 @@
-/** Reads weights back from the GPU with each format's CPU decoder, by the layout that layout.wgsl describes. */
-import { BLOCK_INPUTS, GROUP_INPUTS, halfFromBits } from "../formats/format.ts";
+/** Follows recipes on the CPU, and reads weights back from the GPU by the layout that layout.wgsl describes. */
+import { piecesOf, type Weight } from "../../src/graph/weight.ts";
+import { BLOCK_INPUTS, STRIP_INPUTS } from "../formats/format.ts";
 import { type MatrixPart, wordsPerQuad } from "../formats/matrix.ts";
+
+/** One row of any recipe, with its addend. `tensors` holds the checkpoint's values, never transposed. */
+export function recipeRow(tensors: Map<string, Float32Array>, weight: Weight, row: number, expert = 0) {
+  const { columns } = weight;
+  for (const piece of piecesOf(weight)) {
+    const index = (row - piece.targetRow) / piece.targetStep;
+    if (piece.expert !== expert || !Number.isInteger(index) || index < 0 || index >= piece.rows) continue;
+    const { storage, addend } = piece;
+    if (!storage) return [addend];
+    const first = (piece.sourceRow + index * piece.sourceStep) * columns;
+    const values = tensors.get(storage.values.tensor).subarray(first, first + columns);
+    return addend ? [values[0] + addend] : values;
+  }
+  return new Float32Array(columns);
+}
 
 export interface DecodedRow {
   /** The checkpoint tensor that the row came from, and the index there of its first value. */
@@ -10,29 +26,33 @@ export interface DecodedRow {
 }
 
 export function* decodeRows(part: MatrixPart, contents: Uint32Array): Generator<DecodedRow> {
-  const { weight, format } = part;
-  const blocks = weight.columns / BLOCK_INPUTS;
-  for (const { tensor, sourceRow, rows, expert, targetRow, targetStep } of weight.pieces) {
+  const { weight } = part;
+  for (const { storage, sourceRow, sourceStep, rows, expert, targetRow, targetStep } of weight.pieces) {
     if (expert < part.firstExpert || expert >= part.firstExpert + part.experts) continue;
     for (let index = 0; index < rows; index++) {
       const row = targetRow + index * targetStep - 4 * part.firstQuad;
       if (row < 0 || row >= 4 * part.quads) continue;
-      const quad = (expert - part.firstExpert) * part.quads + Math.floor(row / 4);
-      const wordAt = (word) => contents[4 * (quad * wordsPerQuad(weight.columns, format) + word) + (row % 4)];
-
-      const decoded = { tensor, first: (sourceRow + index) * weight.columns, values: [] };
-      for (let block = 0; block < blocks; block++) {
-        const words = Uint32Array.from({ length: format.words }, (_, plane) =>
-          wordAt(plane * blocks + block),
-        );
-        const affine = wordAt(format.words * blocks + Math.floor((block * BLOCK_INPUTS) / GROUP_INPUTS));
-        const step = format.levels ? halfFromBits(affine & 0xffff) / format.levels : 0;
-        for (let input = 0; input < BLOCK_INPUTS; input++) {
-          const code = format.decode(words, input);
-          decoded.values.push(format.levels ? code * step + halfFromBits(affine >>> 16) : code);
-        }
-      }
-      yield decoded;
+      yield {
+        tensor: storage.values.tensor,
+        first: (sourceRow + index * sourceStep) * weight.columns,
+        values: decodeRow(part, contents, 4 * (expert - part.firstExpert) * part.quads + row),
+      };
     }
   }
+}
+
+/** A row of a part's buffer, counted through its experts and their padding. */
+export function decodeRow({ weight, format }: MatrixPart, contents: Uint32Array, row: number): number[] {
+  const { groups } = format;
+  const blocks = weight.columns / BLOCK_INPUTS;
+  const firstWord = Math.floor(row / 4) * wordsPerQuad(weight.columns, format);
+  const wordAt = (word) => contents[4 * (firstWord + word) + (row % 4)];
+  const values = [];
+  for (let block = 0; block < blocks; block++) {
+    const words = Uint32Array.from({ length: format.words }, (_, plane) => wordAt(plane * blocks + block));
+    const affineWord = groups && Math.floor((block * BLOCK_INPUTS * groups.words) / STRIP_INPUTS);
+    const [step, bias] = groups?.decode(wordAt(format.words * blocks + affineWord), block) ?? [1, 0];
+    for (let input = 0; input < BLOCK_INPUTS; input++) values.push(format.decode(words, input) * step + bias);
+  }
+  return values;
 }

@@ -1,10 +1,29 @@
 import { ShaderLMError } from "../error.ts";
-import type { StoredType, Weight } from "./weight.ts";
+import { isStoredType, STORED_BITS } from "./storage.ts";
+import { type Extent, storedWeight, type Weight } from "./weight.ts";
 
-/** What a checkpoint's headers say of its tensors, by name. */
-export type Catalog = ReadonlyMap<string, { readonly dtype: string; readonly shape: readonly number[] }>;
+export interface CatalogEntry {
+  readonly dtype: string;
+  readonly shape: readonly number[];
+  /** For a tensor that the files hold in another form: packed, renamed or in parts. It is never transposed. */
+  recipe?(extent: Extent): Weight;
+}
 
-const isStoredType = (dtype: string): dtype is StoredType => ["F32", "F16", "BF16"].includes(dtype);
+/** A checkpoint's tensors, by the names and in the shapes that transformers gives them. */
+export type Catalog = ReadonlyMap<string, CatalogEntry>;
+
+type Shape = readonly number[];
+
+/** The recipe of a tensor, whatever its form. */
+export function weightOf(tensor: string, entry: CatalogEntry, extent: Extent, transposed = false): Weight {
+  if (entry.recipe) return entry.recipe(extent);
+  const type = entry.dtype;
+  if (!isStoredType(type)) {
+    throw new ShaderLMError("invalid-tensor", `Tensor "${tensor}" is ${type}, not F32, F16 or BF16.`);
+  }
+  const values = { tensor, type, bits: STORED_BITS[type], transposed };
+  return storedWeight({ rows: extent.rows, values }, extent);
+}
 
 /** A dotted prefix of checkpoint names. Taking a weight from it checks the tensor against the config. */
 export class Scope {
@@ -30,27 +49,31 @@ export class Scope {
     return Array.from({ length: count }, (_, index) => this.at("layers").at(index));
   }
 
-  /** The tensor `name`, which must be [rows], [rows, columns] or [experts, rows, columns] as given. */
-  tensor(name: string, shape: readonly number[]): Weight {
-    const tensor = this.#join(name);
-    const stored = this.#catalog.get(tensor);
-    if (!stored) throw new ShaderLMError("missing-tensor", `The checkpoint has no tensor "${tensor}".`);
-    const type = stored.dtype;
-    if (!isStoredType(type)) {
-      throw new ShaderLMError("invalid-tensor", `Tensor "${tensor}" is ${type}, not F32, F16 or BF16.`);
-    }
-    if (stored.shape.join() !== shape.join()) {
-      throw new ShaderLMError(
-        "invalid-tensor",
-        `Tensor "${tensor}" has shape [${stored.shape.join(", ")}], but the config implies [${shape.join(", ")}].`,
-      );
-    }
+  /** The shape of a tensor, or undefined if the checkpoint has none of this name. */
+  shapeOf(name: string): Shape | undefined {
+    return this.#catalog.get(this.#join(name))?.shape;
+  }
+
+  /**
+   * The tensor `name`, which must be [rows], [rows, columns] or [experts, rows, columns] as given. With
+   * `transposed`, an unquantised checkpoint holds the last two the other way round.
+   */
+  tensor(name: string, shape: Shape, options: { transposed?: boolean } = {}): Weight {
     const [rows = 1, columns = 1] = shape.slice(-2);
-    const experts = shape.at(-3) ?? 1;
-    const pieces = Array.from({ length: experts }, (_, expert) => {
-      return { tensor, type, sourceRow: expert * rows, rows, expert, targetRow: 0, targetStep: 1 };
-    });
-    return { name: tensor, experts, rows, columns, pieces };
+    const transposed = options.transposed && !this.#catalog.get(this.#join(name))?.recipe;
+    const stored = transposed ? [...shape.slice(0, -2), columns, rows] : shape;
+    return this.#take(name, [stored], { experts: shape.at(-3) ?? 1, rows, columns }, transposed);
+  }
+
+  /** A tensor of any of these shapes, as one vector in the file's order. */
+  vector(name: string, shape: Shape, ...otherShapes: Shape[]): Weight {
+    const rows = shape.reduce((product, size) => product * size, 1);
+    return this.#take(name, [shape, ...otherShapes], { experts: 1, rows, columns: 1 });
+  }
+
+  /** A vector for each expert, from a tensor of [experts, rows]. */
+  vectors(name: string, experts: number, rows: number): Weight {
+    return this.#take(name, [[experts, rows]], { experts, rows, columns: 1 });
   }
 
   weight(...shape: number[]): Weight {
@@ -59,6 +82,20 @@ export class Scope {
 
   bias(...shape: number[]): Weight {
     return this.tensor("bias", shape);
+  }
+
+  #take(name: string, shapes: readonly Shape[], extent: Extent, transposed?: boolean): Weight {
+    const tensor = this.#join(name);
+    const entry = this.#catalog.get(tensor);
+    if (!entry) throw new ShaderLMError("missing-tensor", `The checkpoint has no tensor "${tensor}".`);
+    if (!shapes.some((shape) => shape.join() === entry.shape.join())) {
+      const print = (shape: Shape) => `[${shape.join(", ")}]`;
+      throw new ShaderLMError(
+        "invalid-tensor",
+        `Tensor "${tensor}" has shape ${print(entry.shape)}, but the config implies ${shapes.map(print).join(" or ")}.`,
+      );
+    }
+    return weightOf(tensor, entry, extent, transposed);
   }
 
   #join(name: string | number): string {

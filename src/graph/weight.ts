@@ -2,46 +2,94 @@
  * A weight is a recipe: which rows of which checkpoint tensors go where in one GPU array. Fusion joins
  * weights by joining recipes, so the loader writes each row straight to its final place.
  */
+import type { Storage } from "./storage.ts";
 
-/** The element types that weights may have in a checkpoint. */
-export type StoredType = "F32" | "F16" | "BF16";
-
-/** A run of rows of one checkpoint tensor, whose leading dimensions count as rows. */
+/** Row `sourceRow + i * sourceStep` lands on row `targetRow + i * targetStep` of an expert, for `rows` rows. */
 export interface WeightPiece {
-  readonly tensor: string;
-  readonly type: StoredType;
+  /** Without one, the rows of a vector hold only their addend. */
+  readonly storage?: Storage;
+  /** Counted through all the matrices of a stack. */
   readonly sourceRow: number;
+  readonly sourceStep: number;
   readonly rows: number;
   readonly expert: number;
-  /** Row `i` of the run lands on row `targetRow + i * targetStep` of its expert. */
   readonly targetRow: number;
   readonly targetStep: number;
+  readonly addend?: number;
 }
 
-/** `experts` matrices of [rows, columns]. A vector has one column. Rows that no piece fills are zero. */
-export interface Weight {
-  /** Equal names mean equal contents: a tied embedding is on the GPU once. */
-  readonly name: string;
+/** `experts` matrices of [rows, columns]. A vector has one column. */
+export interface Extent {
   readonly experts: number;
   readonly rows: number;
   readonly columns: number;
+}
+
+/** Rows that no piece fills are zero. */
+export interface Weight extends Extent {
+  /** Equal names mean equal contents: a tied embedding is on the GPU once. */
+  readonly name: string;
   readonly pieces: readonly WeightPiece[];
   /** Added to each element of a vector as it loads, for norms that store `gain - 1`. */
   readonly addend?: number;
-  /** Never quantised, and never multiplied by rounded activations. */
+  /** Never rounded on load, and never multiplied by rounded activations. */
   readonly exact?: boolean;
 }
 
 export type Weights = readonly [Weight, ...Weight[]];
 
+const IN_ORDER = { sourceRow: 0, sourceStep: 1, expert: 0, targetRow: 0, targetStep: 1 };
+
+/** All that a storage holds, in its order. */
+export function storedWeight(storage: Storage, { experts, rows, columns }: Extent): Weight {
+  const pieces = Array.from({ length: experts }, (_, expert) => {
+    return { ...IN_ORDER, storage, sourceRow: expert * rows, rows, expert };
+  });
+  return { name: storage.values.tensor, experts, rows, columns, pieces };
+}
+
+/** A vector that needs no tensor, such as the gain of a norm without weights. */
+export function filled(rows: number, value: number): Weight {
+  const pieces = [{ ...IN_ORDER, rows, addend: value }];
+  return { name: `filled(${rows}, ${value})`, experts: 1, rows, columns: 1, pieces };
+}
+
+/** The pieces, each with all that is added to it. */
+export function piecesOf({ pieces, addend }: Weight): readonly WeightPiece[] {
+  return addend ? pieces.map((piece) => ({ ...piece, addend: (piece.addend ?? 0) + addend })) : pieces;
+}
+
 /** Rows `first` to `first + rows` of each expert, such as the gate half of a fused `gate_up_proj`. */
 export function sliceRows(weight: Weight, first: number, rows: number): Weight {
-  return {
-    ...weight,
-    name: `${weight.name}[${first}:${first + rows}]`,
-    rows,
-    pieces: weight.pieces.map((piece) => ({ ...piece, sourceRow: piece.sourceRow + first, rows })),
-  };
+  const pieces = weight.pieces.flatMap((piece) => {
+    const indexOf = (row: number) => Math.ceil((row - piece.targetRow) / piece.targetStep);
+    const start = Math.max(0, indexOf(first));
+    const part = partOf(piece, start, Math.min(piece.rows, indexOf(first + rows)) - start);
+    return part.rows > 0 ? [{ ...part, targetRow: part.targetRow - first }] : [];
+  });
+  return { ...weight, name: `${weight.name}[${first}:${first + rows}]`, rows, pieces };
+}
+
+/** The even rows (parity 0) or the odd rows (parity 1) of each expert. */
+export function everyOtherRow(weight: Weight, parity: number): Weight {
+  const pieces = weight.pieces.flatMap((piece) => {
+    const start = (piece.targetRow + parity) % 2;
+    // A piece with an even step lies on rows of one parity; any other alternates.
+    const stride = piece.targetStep % 2 === 0 ? 1 : 2;
+    const rows = stride === 1 && start === 1 ? 0 : Math.ceil((piece.rows - start) / stride);
+    if (rows === 0) return [];
+    const part = partOf(piece, start, rows);
+    const steps = { sourceStep: stride * part.sourceStep, targetStep: (stride * part.targetStep) / 2 };
+    return [{ ...part, ...steps, targetRow: (part.targetRow - parity) / 2 }];
+  });
+  const rows = Math.ceil((weight.rows - parity) / 2);
+  return { ...weight, name: `${weight.name}[${parity}::2]`, rows, pieces };
+}
+
+/** `rows` of a piece's rows, from its row `start`. */
+export function partOf(piece: WeightPiece, start: number, rows: number): WeightPiece {
+  const sourceRow = piece.sourceRow + start * piece.sourceStep;
+  return { ...piece, rows, sourceRow, targetRow: piece.targetRow + start * piece.targetStep };
 }
 
 /** One weight from experts that the checkpoint stores one by one. */
@@ -52,7 +100,8 @@ export function stackExperts(experts: readonly Weight[]): Weight {
     ...first,
     name: `${first.name}[x${experts.length}]`,
     experts: experts.length,
-    pieces: experts.flatMap((weight, expert) => weight.pieces.map((piece) => ({ ...piece, expert }))),
+    pieces: experts.flatMap((weight, expert) => piecesOf(weight).map((piece) => ({ ...piece, expert }))),
+    addend: undefined,
   };
 }
 
@@ -62,21 +111,33 @@ export function concatenateRows(weights: Weights): Weight {
   const pieces = weights.flatMap((weight) => {
     const first = rows;
     rows += weight.rows;
-    return weight.pieces.map((piece) => ({ ...piece, targetRow: first + piece.targetRow }));
+    return piecesOf(weight).map((piece) => ({ ...piece, targetRow: first + piece.targetRow }));
   });
-  return { ...weights[0], name: joinNames(weights, "+"), rows, pieces };
+  return { ...weights[0], name: joinNames(weights, "+"), rows, pieces, addend: undefined };
 }
 
 /** Rows of `even` and `odd` in turn, so that one thread holds both a gate and its up value. */
 export function interleaveRows(even: Weight, odd: Weight): Weight {
-  const pieces = [even, odd].flatMap((weight, parity) =>
-    weight.pieces.map((piece) => ({
+  const spread = (weight: Weight, parity: number) =>
+    piecesOf(weight).map((piece) => ({
       ...piece,
       targetRow: 2 * piece.targetRow + parity,
       targetStep: 2 * piece.targetStep,
-    })),
-  );
-  return { ...even, name: joinNames([even, odd], "|"), rows: even.rows + odd.rows, pieces };
+    }));
+  const [evens, odds] = [spread(even, 0), spread(odd, 1)];
+  // Rows that alternate in the file already are one run again, and are read once.
+  const pieces =
+    evens.length === odds.length && evens.every((piece, index) => alternate(piece, odds[index]))
+      ? evens.map((piece) => ({ ...piece, rows: 2 * piece.rows, sourceStep: 1, targetStep: 1 }))
+      : [...evens, ...odds];
+  const name = joinNames([even, odd], "|");
+  return { ...even, name, rows: even.rows + odd.rows, pieces, addend: undefined };
+}
+
+function alternate(even: WeightPiece, odd: WeightPiece | undefined): boolean {
+  const next = { ...even, sourceRow: even.sourceRow + 1, targetRow: even.targetRow + 1 };
+  const same = (key: string) => next[key as keyof WeightPiece] === odd?.[key as keyof WeightPiece];
+  return even.sourceStep === 2 && even.targetStep === 2 && Object.keys({ ...next, ...odd }).every(same);
 }
 
 /** "a.q.weight" and "a.k.weight" give "a.{q.weight+k.weight}". */

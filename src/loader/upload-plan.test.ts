@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { partsOf } from "../../kernels/formats/matrix.ts";
 import { matrix } from "../../kernels/resources.ts";
-import { Scope, sliceRows } from "../graph/index.ts";
+import { everyOtherRow, Scope, sliceRows } from "../graph/index.ts";
 import { interleaveRows } from "../graph/weight.ts";
-import { planReads, READ_BYTES } from "./upload-plan.ts";
+import { bytesIn, planReads, READ_BYTES } from "./upload-plan.ts";
 
 /** Headers alone: BF16 tensors, one after another in each file. */
 function checkpointOf(files) {
@@ -26,11 +26,21 @@ const resourcesFor = (weights, maxBindingBytes = 2 ** 27) =>
 
 test("a tensor past 4 GiB, split over buffers, comes in bounded reads that cover it once", () => {
   const { checkpoint, weight } = checkpointOf({ shard: { table: [600_001, 4096] } });
-  const reads = planReads(resourcesFor([weight("table")]), checkpoint);
+  const reads = planReads(resourcesFor([weight("table")]), checkpoint).flatMap(({ ranges }) => ranges);
   const { start, end } = checkpoint.get("table");
   expect(end).toBeGreaterThan(2 ** 32);
   expect([...reads.map((read) => read.start), end]).toEqual([start, ...reads.map((read) => read.end)]);
   expect(Math.max(...reads.map((read) => read.end - read.start))).toBeLessThanOrEqual(READ_BYTES);
+});
+
+test.for([false, true])("alternating gate and up rows are read once (transposed: %s)", (transposed) => {
+  const shape = [3, 8192, 4096];
+  const { checkpoint } = checkpointOf({ shard: { gateUp: transposed ? [3, 4096, 8192] : shape } });
+  const gateUp = new Scope(checkpoint).tensor("gateUp", shape, { transposed });
+  const joined = interleaveRows(everyOtherRow(gateUp, 0), everyOtherRow(gateUp, 1));
+  const reads = planReads(resourcesFor([joined]), checkpoint);
+  expect(reads.map(({ ranges }) => bytesIn(ranges))).toEqual(Array(12).fill(READ_BYTES));
+  expect(reads.flatMap(({ transfers }) => transfers)).toHaveLength(12);
 });
 
 test("neighbours share a read; a tensor that the model does not name is not read", () => {
@@ -39,12 +49,12 @@ test("neighbours share a read; a tensor that the model does not name is not read
     second: { d: [8, 64] },
   });
   const reads = planReads(resourcesFor(["d", "c", "b", "a"].map(weight)), checkpoint);
-  expect(reads.map(({ transfers }) => transfers.map(({ piece }) => piece.tensor))).toEqual([
+  expect(reads.map(({ transfers }) => transfers.map(({ storage }) => storage.values.tensor))).toEqual([
     ["a", "b"],
     ["c"],
     ["d"],
   ]);
-  expect(reads.map(({ start, end }) => end - start)).toEqual([3072, 1024, 1024]);
+  expect(reads.map(({ ranges }) => bytesIn(ranges))).toEqual([3072, 1024, 1024]);
 });
 
 test.for([
@@ -59,7 +69,7 @@ test.for([
     expect(resources.length).toBeGreaterThan(1);
 
     const landed = [];
-    for (const { resource, piece, start } of planReads(resources, checkpoint).flatMap(
+    for (const { resource, piece, windows } of planReads(resources, checkpoint).flatMap(
       (read) => read.transfers,
     )) {
       const { firstExpert, experts, firstQuad, quads } = resource.part;
@@ -67,7 +77,7 @@ test.for([
         const row = piece.targetRow + index * piece.targetStep;
         expect(piece.expert >= firstExpert && piece.expert < firstExpert + experts).toBe(true);
         expect(row >= 4 * firstQuad && row < 4 * (firstQuad + quads)).toBe(true);
-        landed.push([20 * piece.expert + row, (start - 1000) / 128 + index]);
+        landed.push([20 * piece.expert + row, (windows[0].start - 1000) / 128 + index]);
       }
     }
     const sourceOf = (row) => row - (row % 20) + 10 * (row % 2) + Math.floor((row % 20) / 2);

@@ -5,6 +5,7 @@ import { RandomCheckpoint } from "../../kernels/testing/checkpoint.ts";
 import { ShaderLMError } from "../error.ts";
 import { Readback } from "../gpu/readback.ts";
 import { openTestDevice } from "../gpu/testing/devices.ts";
+import { concatenateRows, everyOtherRow, filled } from "../graph/index.ts";
 import { Executor } from "../runtime/executor.ts";
 import { uploadWeights } from "./upload.ts";
 
@@ -48,6 +49,29 @@ test("vectors of every type arrive exactly, progress rises to the total, and the
   for (const resource of resources) {
     const contents = new Float32Array(await new Readback(device, bufferOf(resource)).read());
     expect([...contents]).toEqual([...checkpoint.values.get(resource.name), 0]);
+  }
+});
+
+test("joined vectors keep their own addends, with or without a tensor, for each expert", async () => {
+  const { device } = await openTestDevice();
+  const { pipelines, bufferOf } = new Executor(device);
+  const checkpoint = new RandomCheckpoint();
+  const counting = (shape, options) => checkpoint.weight(shape, { valueAt: (index) => index, ...options });
+  const biases = counting([2, 5], { vectors: true });
+  const expected = new Map([
+    [
+      concatenateRows([{ ...counting([2]), addend: 10 }, filled(3, 7), counting([3])]),
+      [10, 11, 7, 7, 7, 0, 1, 2],
+    ],
+    [filled(3, 1), [1, 1, 1, 0]],
+    [everyOtherRow(biases, 1), [1, 3, 0, 0, 6, 8, 0, 0]],
+  ]);
+  const target = { device, pipelines, bufferOf, source: checkpoint, checkpoint: checkpoint.tensors };
+  await uploadWeights([...expected.keys()].map(vector), target);
+  for (const [weight, values] of expected) {
+    expect([...new Float32Array(await new Readback(device, bufferOf(vector(weight))).read())]).toEqual(
+      values,
+    );
   }
 });
 

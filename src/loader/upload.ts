@@ -1,6 +1,6 @@
 /** Streams weights from a source to the GPU, a few bounded reads at a time. */
 import type { Checkpoint, Source } from "./source.ts";
-import { planReads, type WeightResource } from "./upload-plan.ts";
+import { bytesIn, type FileRange, planReads, type WeightResource } from "./upload-plan.ts";
 import { type WeightTarget, WeightWriter } from "./weight-writer.ts";
 
 const PARALLEL_READS = 6;
@@ -18,7 +18,8 @@ export async function uploadWeights(
 ): Promise<void> {
   const { device, source, signal, onProgress } = options;
   const reads = planReads(resources, options.checkpoint);
-  const totalBytes = reads.reduce((sum, { start, end }) => sum + end - start, 0);
+  const totalBytes = bytesIn(reads.flatMap(({ ranges }) => ranges));
+  const longestBytes = reads.reduce((most, { ranges }) => Math.max(most, bytesIn(ranges)), 0);
   const writer = await device.checked(
     () =>
       new WeightWriter(
@@ -29,22 +30,38 @@ export async function uploadWeights(
 
   let loadedBytes = 0;
   async function readUntilDone(): Promise<void> {
+    let buffer: Uint8Array<ArrayBuffer> | undefined;
     for (let read = reads.shift(); read; read = reads.shift()) {
       signal?.throwIfAborted();
-      const { file, start, end, transfers } = read;
-      const bytes = await source.readRange(file, start, end);
-      await Promise.all(
-        transfers.map((each) => writer.write(each, bytes.subarray(each.start - start, each.end - start))),
+      const { ranges, transfers } = read;
+      // Fresh memory for each read would be several times slower.
+      buffer ??= new Uint8Array(longestBytes);
+      let free = buffer;
+      const contents = await Promise.all(
+        ranges.map(({ file, start, end }) => {
+          const into = free.subarray(0, end - start);
+          free = free.subarray(end - start);
+          return source.readRange(file, start, end, into);
+        }),
       );
+      const bytesOf = ({ file, start, end }: FileRange) => {
+        const index = ranges.findLastIndex((range) => range.file === file && range.start <= start);
+        const first = (ranges[index] as FileRange).start;
+        return (contents[index] as Uint8Array<ArrayBuffer>).subarray(start - first, end - first);
+      };
+      await Promise.all(transfers.map((each) => writer.write(each, each.windows.map(bytesOf))));
       // Without this wait, a fast source would pile the whole file up in the driver.
       await device.checked(() => device.handle.queue.onSubmittedWorkDone());
-      loadedBytes += end - start;
+      loadedBytes += bytesIn(ranges);
       onProgress?.(loadedBytes, totalBytes);
     }
   }
 
   try {
     onProgress?.(0, totalBytes);
+    await device.checked(() => {
+      for (const resource of resources) if (resource.kind === "vector") writer.writeConstants(resource);
+    });
     await Promise.all(Array.from({ length: PARALLEL_READS }, readUntilDone));
   } finally {
     reads.length = 0;

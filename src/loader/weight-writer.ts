@@ -1,11 +1,12 @@
 /** Writes checkpoint rows to their GPU buffers. Matrices are repacked and quantised on the GPU. */
-import { STORED_FORMATS } from "../../kernels/formats/matrix.ts";
+import { STORED_FORMATS } from "../../kernels/formats/choose.ts";
 import { roundUp } from "../../kernels/launch.ts";
-import { repackShader, repackWorkgroups } from "../../kernels/repack/repack.ts";
+import { describeTile, repackShader, repackWorkgroups, TILE_BYTES } from "../../kernels/repack/repack.ts";
 import { quadsOf } from "../../kernels/resources.ts";
 import { type Device, Usage } from "../gpu/device.ts";
 import type { BoundShader, Pipelines } from "../gpu/pipelines.ts";
-import type { Weight, WeightPiece } from "../graph/weight.ts";
+import type { Storage, StoredType } from "../graph/storage.ts";
+import { piecesOf, type WeightPiece } from "../graph/weight.ts";
 import type { Transfer, WeightResource } from "./upload-plan.ts";
 
 export interface WeightTarget {
@@ -15,51 +16,66 @@ export interface WeightTarget {
 }
 
 type MatrixResource = WeightResource & { kind: "matrix" };
+type VectorResource = WeightResource & { kind: "vector" };
+type Bytes = Uint8Array<ArrayBuffer>;
+
+/** The kernel loads its input as vec4u. */
+const WINDOW_ALIGNMENT = 16;
 
 export class WeightWriter {
   readonly #target: WeightTarget;
   /** The queue runs in order, so one staging buffer serves every transfer. */
   readonly #stored: GPUBuffer;
-  readonly #rows: GPUBuffer;
+  readonly #tile: GPUBuffer;
   readonly #repackers = new Map<string, Promise<BoundShader>>();
   readonly #vectors = new Map<string, Float32Array<ArrayBuffer>>();
 
   /** Starts compiling what the transfers need, ahead of the model's own kernels. */
   constructor(transfers: readonly Transfer[], target: WeightTarget) {
-    const stagingBytes = transfers.reduce((most, { start, end }) => Math.max(most, end - start), 1);
-    this.#target = target;
-    this.#stored = target.device.createBuffer(
-      "stored rows",
-      roundUp(stagingBytes, 16),
-      Usage.storage | Usage.copyTarget,
+    const stagingBytes = transfers.reduce(
+      (most, each) => Math.max(most, stage(each).bytes),
+      WINDOW_ALIGNMENT,
     );
-    this.#rows = target.device.createBuffer("row range", 16, Usage.uniform | Usage.copyTarget);
-    for (const { resource, piece } of transfers) {
+    this.#target = target;
+    this.#stored = target.device.createBuffer("stored rows", stagingBytes, Usage.storage | Usage.copyTarget);
+    this.#tile = target.device.createBuffer("tile", TILE_BYTES, Usage.uniform | Usage.copyTarget);
+    for (const { resource, storage } of transfers) {
       // A failure surfaces in `write`.
-      if (resource.kind === "matrix") this.#repackerFor(resource, piece).catch(() => {});
+      if (resource.kind === "matrix") this.#repackerFor(resource, storage).catch(() => {});
     }
   }
 
-  async write({ resource, piece }: Transfer, bytes: Uint8Array<ArrayBuffer>): Promise<void> {
-    const { device, bufferOf } = this.#target;
-    const { queue } = device.handle;
-    if (resource.kind === "vector") {
-      const values = this.#vectors.get(resource.name) ?? new Float32Array(resource.bytes / 4);
-      this.#vectors.set(resource.name, values);
-      fillVector(values, resource.weight, piece, bytes);
-      return device.checked(() => queue.writeBuffer(bufferOf(resource), 0, values));
+  /** Writes the rows of a vector that come from no tensor. */
+  writeConstants(resource: VectorResource): void {
+    for (const piece of piecesOf(resource.weight)) {
+      if (!piece.storage) this.#writeVector(resource, piece, () => 0);
     }
-    const { part } = resource;
-    const row = firstRow(part.weight, piece) - 4 * (part.firstExpert * part.quads + part.firstQuad);
-    const { pipeline, bindGroup } = await this.#repackerFor(resource, piece);
+  }
+
+  /** `contents` has the bytes of each of the transfer's windows. */
+  async write(transfer: Transfer, contents: readonly Bytes[]): Promise<void> {
+    const { resource, storage, piece } = transfer;
+    const { device } = this.#target;
+    if (resource.kind === "vector") {
+      // A copy, since a tensor may start at any byte.
+      const words = new Uint32Array(Uint8Array.from(inWholeWords(contents[0] as Bytes)).buffer);
+      const { decode } = STORED_FORMATS[storage.values.type as StoredType];
+      const valueAt = (row: number) => decode(words, row * piece.sourceStep);
+      return device.checked(() => this.#writeVector(resource, piece, valueAt));
+    }
+    const { windows } = stage(transfer);
+    const { pipeline, bindGroup } = await this.#repackerFor(resource, storage);
     return device.checked(() => {
-      queue.writeBuffer(this.#stored, 0, bytes);
-      queue.writeBuffer(this.#rows, 0, Uint32Array.of(piece.rows, row, piece.targetStep));
+      const { queue } = device.handle;
+      for (const [index, { firstByte }] of windows.entries()) {
+        queue.writeBuffer(this.#stored, firstByte, inWholeWords(contents[index] as Bytes));
+      }
+      queue.writeBuffer(this.#tile, 0, describeTile(transfer, resource.part, windows));
       device.submit((encoder) => {
         const pass = encoder.beginComputePass();
         pass.setPipeline(pipeline);
         pass.setBindGroup(0, bindGroup);
-        pass.dispatchWorkgroups(repackWorkgroups(part, piece.rows));
+        pass.dispatchWorkgroups(repackWorkgroups(transfer));
         pass.end();
       });
     });
@@ -67,35 +83,49 @@ export class WeightWriter {
 
   destroy(): void {
     this.#target.device.destroyBuffer(this.#stored);
-    this.#target.device.destroyBuffer(this.#rows);
+    this.#target.device.destroyBuffer(this.#tile);
   }
 
-  #repackerFor(resource: MatrixResource, { type }: WeightPiece): Promise<BoundShader> {
-    const key = `${type} ${resource.name}`;
+  #writeVector(resource: VectorResource, piece: WeightPiece, valueAt: (row: number) => number): void {
+    const values = this.#vectors.get(resource.name) ?? new Float32Array(resource.bytes / 4);
+    this.#vectors.set(resource.name, values);
+    // Each expert is padded to whole quads.
+    const first = piece.expert * 4 * quadsOf(resource.weight.rows) + piece.targetRow;
+    for (let row = 0; row < piece.rows; row++) {
+      values[first + row * piece.targetStep] = valueAt(row) + (piece.addend ?? 0);
+    }
+    const { device, bufferOf } = this.#target;
+    const length = (piece.rows - 1) * piece.targetStep + 1;
+    device.handle.queue.writeBuffer(bufferOf(resource), 4 * first, values, first, length);
+  }
+
+  #repackerFor(resource: MatrixResource, storage: Storage): Promise<BoundShader> {
+    const shader = repackShader(resource.part, storage);
+    const key = JSON.stringify([resource.name, shader.constants]);
     let repacker = this.#repackers.get(key);
     if (!repacker) {
-      const buffers = { rows: this.#rows, stored: this.#stored, packed: this.#target.bufferOf(resource) };
-      repacker = this.#target.pipelines.bind(
-        "repack",
-        repackShader(resource.part, type),
-        new Map(Object.entries(buffers)),
-      );
+      const buffers = { tile: this.#tile, stored: this.#stored, packed: this.#target.bufferOf(resource) };
+      repacker = this.#target.pipelines.bind("repack", shader, new Map(Object.entries(buffers)));
       this.#repackers.set(key, repacker);
     }
     return repacker;
   }
 }
 
-/** Where a piece starts among all rows of its weight. Each expert is padded to whole quads. */
-function firstRow(weight: Weight, piece: WeightPiece): number {
-  return piece.expert * 4 * quadsOf(weight.rows) + piece.targetRow;
+/** Places a transfer's windows in the staging buffer. */
+function stage(transfer: Transfer) {
+  let bytes = 0;
+  const windows = transfer.windows.map((window) => {
+    const firstByte = bytes;
+    bytes += roundUp(window.end - window.start, WINDOW_ALIGNMENT);
+    return { ...window, firstByte };
+  });
+  return { windows, bytes };
 }
 
-function fillVector(values: Float32Array, weight: Weight, piece: WeightPiece, bytes: Uint8Array): void {
-  const words = new Uint32Array(Math.ceil(bytes.length / 4));
-  new Uint8Array(words.buffer).set(bytes);
-  const { decode } = STORED_FORMATS[piece.type];
-  for (let row = 0; row < piece.rows; row++) {
-    values[firstRow(weight, piece) + row * piece.targetStep] = decode(words, row) + (weight.addend ?? 0);
-  }
+function inWholeWords(bytes: Bytes): Bytes {
+  if (bytes.length % 4 === 0) return bytes;
+  const padded = new Uint8Array(roundUp(bytes.length, 4));
+  padded.set(bytes);
+  return padded;
 }

@@ -1,0 +1,52 @@
+/** Gives each weight matrix its format. One that comes quantised keeps its codes wherever a format holds them. */
+import { isStoredType, type Storage, type StoredType } from "../../src/graph/storage.ts";
+import type { Weight } from "../../src/graph/weight.ts";
+import { bf16 } from "./bf16.ts";
+import { f16 } from "./f16.ts";
+import { f32 } from "./f32.ts";
+import { type Format, GROUP_INPUTS, STRIP_INPUTS } from "./format.ts";
+import { fp8 } from "./fp8.ts";
+import { mxfp4 } from "./mxfp4.ts";
+import { q4 } from "./q4.ts";
+import { q8 } from "./q8.ts";
+
+export type Quantization = "none" | "q8" | "q4";
+
+export const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
+
+const ROUNDED = { q4: q4(GROUP_INPUTS), q8: q8(GROUP_INPUTS) };
+
+/** The smallest first. */
+const KEEPERS = [ROUNDED.q4, mxfp4, q4(32), ROUNDED.q8, fp8(GROUP_INPUTS), q8(32), fp8(32)];
+
+/** Whether a format can take these codes as they are. Narrower codes sit in wider ones; longer groups repeat. */
+export function keepsCodes(
+  { name, words, groups: own }: Format,
+  { values, scales, groups }: Storage,
+): boolean {
+  if (!own || !scales || groups || (scales.cellColumns ?? 1) % own.inputs !== 0) return false;
+  if (values.type === "E2M1") return name === "mxfp4" && scales.type === "E8M0";
+  if (values.type === "E4M3") return name === "fp8";
+  return name in ROUNDED && values.bits <= 4 * words;
+}
+
+export function formatOf(weight: Weight, quantization: Quantization): Format {
+  const storages = [...new Set(weight.pieces.flatMap(({ storage }) => storage ?? []))];
+  // A matrix whose rows are not whole strips is not quantised, as in MLX.
+  if (weight.columns % STRIP_INPUTS === 0) {
+    const wanted = quantization === "none" || weight.exact ? undefined : ROUNDED[quantization];
+    const packed = storages.filter(({ scales }) => scales);
+    const keeper = KEEPERS.find((format) => packed.every((storage) => keepsCodes(format, storage)));
+    if (keeper && keeper.words <= (wanted ?? keeper).words) {
+      if (packed.length === storages.length) return keeper;
+      // Unquantised rows that are joined to packed ones are rounded beside them.
+      if (wanted && keeper.name in ROUNDED) return keeper.groups?.inputs === 32 ? narrow(wanted) : wanted;
+    }
+    if (wanted) return wanted;
+  }
+  const type = storages[0]?.values.type ?? "F32";
+  const alike = isStoredType(type) && storages.every(({ values }) => values.type === type);
+  return alike ? STORED_FORMATS[type] : f32;
+}
+
+const narrow = ({ name }: Format) => (name === "q4" ? q4 : q8)(32);

@@ -1,0 +1,37 @@
+// Eight-bit floats (E4M3), four inputs a word, with a float32 scale for each group.
+
+// Moved one bit down from its sign, an E4M3 is the f16 of a value this many times smaller.
+const HALF_RATIO = 256.0;
+
+// The high byte of each half of each word.
+fn widen(words: vec4u) -> mat2x4f {
+  return unpackHalves(((words >> vec4u(1u)) & vec4u(0x3f803f80u)) | (words & vec4u(0x80008000u)));
+}
+
+fn unscaled(words: vec4u) -> mat4x4f {
+  let even = widen(words << vec4u(8u));
+  let odd = widen(words);
+  return mat4x4f(even[0], odd[0], even[1], odd[1]);
+}
+
+fn decode(block: Block) -> Decoded {
+  let scales = bitcast<vec4f>(block.affine) * HALF_RATIO;
+  var values = array(unscaled(block.words[0]), unscaled(block.words[1]));
+  for (var i = 0u; i < 8u; i++) { // unroll
+    values[i / 4u][i % 4u] *= scales;
+  }
+  return values;
+}
+
+fn dotBlock(block: Block, inputs: mat2x4f) -> vec4f {
+  let sum = unscaled(block.words[0]) * inputs[0] + unscaled(block.words[1]) * inputs[1];
+  return sum * bitcast<vec4f>(block.affine) * HALF_RATIO;
+}
+
+fn packAffine(affine: vec2f, block: u32) -> u32 {
+  return bitcast<u32>(affine.x);
+}
+
+fn encode(codes: mat2x4f) -> array<u32, WORDS> {
+  return array(packBytes(codes[0]), packBytes(codes[1]));
+}

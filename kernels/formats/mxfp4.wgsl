@@ -1,0 +1,47 @@
+// Four-bit floats, placed as in q4: a sign, and a magnitude of 0, 0.5, 1, 1.5, 2, 3, 4 or 6. Doubled, they
+// are whole numbers, so each is widened to a byte and then multiplied as an eight-bit code is.
+// A word of scales holds those of two groups, as BF16.
+
+// The code of a weight of zero.
+const CENTRE = 15.0;
+
+// CENTRE plus twice the value, for the low nibble of every byte at once.
+fn widen(nibbles: vec4u) -> vec4u {
+  let ones = vec4u(0x01010101u);
+  // From 4 on, magnitudes go up in twos, and the last in four.
+  let excess = nibbles & (((nibbles >> vec4u(2u)) & ones) * 3u);
+  let magnitudes = (nibbles & (ones * 7u)) + excess + (excess & (excess << vec4u(1u)) & (ones * 2u));
+  let negative = ((nibbles >> vec4u(3u)) & ones) * 15u;
+  return (magnitudes ^ negative) + (negative ^ (ones * 15u));
+}
+
+fn codeWords(block: Block) -> array<vec4u, 2> {
+  return array(widen(block.words[0]), widen(block.words[0] >> vec4u(4u)));
+}
+
+fn placeOf(input: u32) -> vec2u {
+  return vec2u(input / 4u, input % 4u * 8u);
+}
+
+const CODE_OFFSET = 0.0;
+
+fn signedCodes(block: Block) -> array<vec4u, 2> {
+  return codeWords(block);
+}
+
+fn scaleShift(block: u32) -> u32 {
+  return 16u - block / GROUP_BLOCKS % 2u * 16u;
+}
+
+fn unpackAffine(words: vec4u, block: u32) -> mat2x4f {
+  let scales = bitcast<vec4f>((words << vec4u(scaleShift(block))) & vec4u(0xffff0000u));
+  return mat2x4f(scales * (0.5 * f32(LEVELS)), scales * (-0.5 * CENTRE));
+}
+
+fn packAffine(affine: vec2f, block: u32) -> u32 {
+  return bitcast<u32>(affine.x) >> scaleShift(block);
+}
+
+fn encode(codes: mat2x4f) -> array<u32, WORDS> {
+  return array(packBytes(codes[0] + 16.0 * codes[1]));
+}

@@ -1,0 +1,21 @@
+// Rounds a group of weights to whole codes.
+
+const TOP_CODE = f32(max(LEVELS, 2u) - 1u);
+
+// The step and bias that put the lowest code on the group's least value and the highest on its greatest.
+fn fitGroup(row: u32, firstBlock: u32) -> vec2f {
+  var least = vec4f(-LOWEST);
+  var greatest = vec4f(LOWEST);
+  for (var block = 0u; block < GROUP_BLOCKS; block++) {
+    let values = storedValues(row, firstBlock + block);
+    least = min(least, min(values[0], values[1]));
+    greatest = max(greatest, max(values[0], values[1]));
+  }
+  let bias = -largest(-least);
+  return roundToHalves(vec2f((largest(greatest) - bias) / TOP_CODE, bias));
+}
+
+fn nearestCodes(values: vec4f, affine: vec2f) -> vec4f {
+  let perValue = select(0.0, 1.0 / affine.x, affine.x > 0.0);
+  return clamp(round((values - affine.y) * perValue), vec4f(0.0), vec4f(TOP_CODE));
+}

@@ -1,0 +1,116 @@
+// Reads a checkpoint's matrix, however it is packed: see src/graph/storage.ts. The grids VALUES, SCALES,
+// ZEROS, BIASES and GROUPS are constants, so each layout compiles to its own few instructions.
+
+// One that the storage lacks has no bits.
+struct Grid {
+  window: u32,
+  kind: u32,
+  bits: u32,
+  cellRows: u32,
+  cellColumns: u32,
+  transposed: bool,
+  packedAcross: bool,
+  evenFirst: bool,
+}
+
+var<storage, read> stored: array<vec4u>;
+
+fn storedWord(bit: u32) -> u32 {
+  return stored[bit / 128u][bit / 32u % 4u];
+}
+
+fn fieldOfCell(grid: Grid, cell: vec2u) -> u32 {
+  let line = select(cell.x, cell.y, grid.transposed);
+  var place = select(cell.y, cell.x, grid.transposed);
+  if grid.evenFirst {
+    place = place / 8u * 8u + place % 8u / 2u + place % 2u * 4u;
+  }
+  let origin = tile.windows[grid.window].x;
+  let lineBits = tile.windows[grid.window].y;
+  var bit = origin + line * lineBits + place * grid.bits;
+  if grid.packedAcross {
+    bit = origin + line * grid.bits / 32u * lineBits + place * 32u + line * grid.bits % 32u;
+  }
+  var field = storedWord(bit) >> (bit % 32u);
+  if countOneBits(grid.bits) > 1u && bit % 32u + grid.bits > 32u {
+    field |= storedWord(bit + select(32u, lineBits, grid.packedAcross)) << (32u - bit % 32u);
+  }
+  return field & (0xffffffffu >> (32u - grid.bits));
+}
+
+// A signed byte gets 128 added, which its storage's offset takes off again.
+fn fieldAt(grid: Grid, row: u32, column: u32) -> u32 {
+  let field = fieldOfCell(grid, vec2u(row / grid.cellRows, column / grid.cellColumns));
+  return field ^ select(0u, 128u, grid.kind == TYPE_I8);
+}
+
+// A float with a sign, a fraction of this many bits, and an exponent with this bias.
+fn smallFloat(field: u32, bits: u32, fractionBits: u32, bias: i32) -> f32 {
+  let signBit = 1u << (bits - 1u);
+  let exponent = (field & (signBit - 1u)) >> fractionBits;
+  let units = (field & ((1u << fractionBits) - 1u)) + (min(exponent, 1u) << fractionBits);
+  let size = ldexp(f32(units), i32(max(exponent, 1u)) - bias - i32(fractionBits));
+  return select(size, -size, field >= signBit);
+}
+
+fn numberAt(grid: Grid, row: u32, column: u32) -> f32 {
+  if grid.bits == 0u {
+    return 0.0;
+  }
+  let field = fieldAt(grid, row, column);
+  switch grid.kind {
+    case TYPE_F32: { return bitcast<f32>(field); }
+    case TYPE_F16: { return unpack2x16float(field).x; }
+    case TYPE_BF16: { return bitcast<f32>(field << 16u); }
+    case TYPE_E8M0: { return bitcast<f32>(field << 23u); }
+    case TYPE_E4M3: { return smallFloat(field, 8u, 3u, 7); }
+    case TYPE_E2M1: { return smallFloat(field, 4u, 1u, 1); }
+    default: { return f32(field); }
+  }
+}
+
+// The step and the bias of a packed weight.
+fn storedAffine(row: u32, ownColumn: u32) -> vec2f {
+  var column = ownColumn;
+  if GROUPS.bits > 0u {
+    column = fieldAt(GROUPS, row, ownColumn) * SCALES.cellColumns;
+  }
+  let step = numberAt(SCALES, row, column);
+  return vec2f(step, numberAt(BIASES, row, column) - step * (numberAt(ZEROS, row, column) + f32(OFFSET)));
+}
+
+fn storedCodes(row: u32, block: u32) -> mat2x4f {
+  var codes: mat2x4f;
+  for (var i = 0u; i < 8u; i++) { // unroll
+    codes[i / 4u][i % 4u] = f32(fieldAt(VALUES, row, 8u * block + i));
+  }
+  return codes;
+}
+
+fn storedValues(row: u32, block: u32) -> mat2x4f {
+  if SCALES.bits == 0u && !VALUES.transposed {
+    return loadEight((tile.windows[0].x + row * tile.windows[0].y) / 128u + block * VALUES.bits / 16u);
+  }
+  var values: mat2x4f;
+  for (var i = 0u; i < 8u; i++) {
+    var value = numberAt(VALUES, row, 8u * block + i);
+    if SCALES.bits > 0u {
+      value = dot(vec2f(value, 1.0), storedAffine(row, 8u * block + i));
+    }
+    values[i / 4u][i % 4u] = value;
+  }
+  return values;
+}
+
+// Eight neighbouring floats in whole loads, as most checkpoints hold them.
+fn loadEight(index: u32) -> mat2x4f {
+  if VALUES.kind == TYPE_F32 {
+    return mat2x4f(bitcast<vec4f>(stored[index]), bitcast<vec4f>(stored[index + 1u]));
+  }
+  if VALUES.kind == TYPE_F16 {
+    return unpackEight(stored[index]);
+  }
+  let even = bitcast<vec4f>(stored[index] << vec4u(16u));
+  let odd = bitcast<vec4f>(stored[index] & vec4u(0xffff0000u));
+  return mat2x4f(vec4f(even.x, odd.x, even.y, odd.y), vec4f(even.z, odd.z, even.w, odd.w));
+}
