@@ -45,7 +45,11 @@ function freshRunner(programs = shared[GEMMA], { decode = 4, prefill = Infinity,
     onSubmit?.();
     return done;
   };
-  return new Runner(programs, { budget: (work) => ({ decode, prefill })[work], measure });
+  return new Runner(programs, {
+    budget: (work) => ({ decode, prefill })[work],
+    dispatchLimit: () => Infinity,
+    measure,
+  });
 }
 
 /** Overwrites the cache, so it comes last in a test. */

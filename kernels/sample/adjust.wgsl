@@ -1,20 +1,28 @@
-// Applies the bias and the penalties to the logits, and finds each workgroup's best token.
+// Applies the bias, the penalties and the mask to the logits, and finds each workgroup's best token.
 
 var<storage, read> logits: array<f32>;
 var<storage, read> bias: array<f32>;
 var<storage, read> history: array<u32>;
+// A bit for each token that is allowed.
+var<storage, read> mask: array<u32>;
 var<storage, read_write> scores: array<f32>;
 var<storage, read_write> candidates: array<Candidate>;
+
+// Below even a score that was clamped.
+const MASKED = 2.0 * LOWEST;
 
 fn adjusted(logit: f32, token: u32) -> f32 {
   var score = logit;
   if settings.hasBias != 0u {
     score += bias[token];
   }
-  if settings.hasPenalties != 0u && history[token] != 0u {
+  if settings.hasPenalties != 0u && (history[token] & ~FREEZES) != 0u {
     score = select(score / settings.repetitionPenalty, score * settings.repetitionPenalty, score < 0.0);
-    let uses = f32(history[token] & ~IN_PROMPT);
+    let uses = f32(history[token] & USES);
     score -= uses * settings.frequencyPenalty + min(uses, 1.0) * settings.presencePenalty;
+  }
+  if settings.hasMask != 0u && ((mask[token / 32u] >> (token % 32u)) & 1u) == 0u {
+    return MASKED;
   }
   return clamp(score, LOWEST, -LOWEST);
 }

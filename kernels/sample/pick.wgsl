@@ -4,7 +4,7 @@ var<storage, read> candidates: array<Candidate>;
 var<storage, read_write> step: Step;
 var<storage, read_write> tokens: array<u32>;
 var<storage, read_write> history: array<u32>;
-var<storage, read_write> picked: array<u32, PICKED_SLOTS>;
+var<storage, read_write> picked: Picked;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
@@ -14,9 +14,14 @@ fn main(@builtin(local_invocation_index) thread: u32) {
   }
   let token = workgroupBest(best).token;
   if thread == 0u {
-    picked[step.position % PICKED_SLOTS] = token;
+    picked.tokens[step.position % PICKED_SLOTS] = token;
     tokens[0] = token;
-    history[min(token, VOCABULARY - 1u)]++;
+    let entry = history[min(token, VOCABULARY - 1u)];
+    history[min(token, VOCABULARY - 1u)] = entry + 1u;
+    // The steps that are queued past the end then leave recurrent state as it is.
+    if (entry & FREEZES) != 0u {
+      step.frozen = 1u;
+    }
     step.position++;
     atomicStore(&search.peak, 0u);
   }

@@ -7,6 +7,7 @@ import adjust from "./adjust.wgsl?raw";
 import count from "./count.wgsl?raw";
 import cut from "./cut.wgsl?raw";
 import draw from "./draw.wgsl?raw";
+import logprobs from "./logprobs.wgsl?raw";
 import pick from "./pick.wgsl?raw";
 import sampling from "./sampling.wgsl?raw";
 
@@ -16,27 +17,36 @@ const BINS = 2048;
 
 /** The token picked after position `p` is in slot `p % PICKED_SLOTS` of `picked`. */
 export const PICKED_SLOTS = 64;
+export const MAX_TOP_LOGPROBS = 20;
 
 /** In the order in which they run. A request leaves out those it does not need; greedy needs two. */
-export type SamplerStage = "adjust" | "topK" | "topP" | "draw" | "pick";
+export type SamplerStage = "adjust" | "topK" | "topP" | "draw" | "pick" | "logprobs";
 
 export interface SamplerKernels {
   readonly stages: Readonly<Record<SamplerStage, Launch[]>>;
-  /** The buffers that the host writes before a request, and the one that it reads. */
-  readonly buffers: Readonly<Record<"settings" | "bias" | "history" | "picked", Resource>>;
+  /** The buffers that the host writes, and the one that it reads. */
+  readonly buffers: Readonly<Record<"settings" | "bias" | "history" | "mask" | "picked", Resource>>;
 }
 
 export function samplerKernels(logits: Resource, vocabulary: number, target: Target): SamplerKernels {
   const workgroups = ceilDivide(vocabulary, THREADS * PER_THREAD);
-  const settings = state("sampler settings", 48);
+  const settings = state("sampler settings", 64);
   const bias = state("logit bias", 4 * vocabulary);
   const history = state("token history", 4 * vocabulary);
-  const picked = state("picked tokens", 4 * PICKED_SLOTS);
+  const mask = state("token mask", 4 * ceilDivide(vocabulary, 32));
+  const picked = state("picked tokens", PICKED_SLOTS * (4 + 8 * (1 + MAX_TOP_LOGPROBS)));
   const search = state("sampler search", 16 + 4 * BINS);
   const scores = state("scores", 4 * vocabulary);
   const candidates = state("candidates", 8 * workgroups);
 
-  const sizes = { THREADS, PER_THREAD, PICKED_SLOTS, VOCABULARY: vocabulary, CANDIDATES: workgroups };
+  const sizes = {
+    THREADS,
+    PER_THREAD,
+    PICKED_SLOTS,
+    MAX_TOP_LOGPROBS,
+    VOCABULARY: vocabulary,
+    CANDIDATES: workgroups,
+  };
   const launch = (
     name: string,
     source: string,
@@ -46,7 +56,7 @@ export function samplerKernels(logits: Resource, vocabulary: number, target: Tar
     name: `sample ${name}`,
     shader: shader([sampling, source], { ...sizes, ...constants }),
     bindings: { settings, search, ...bindings },
-    grid: () => [source === cut || source === pick ? 1 : workgroups],
+    grid: () => [[cut, pick, logprobs].includes(source) ? 1 : workgroups],
   });
   const filter = (BY_MASS: boolean) =>
     [false, true].flatMap((FINE) => [
@@ -55,12 +65,13 @@ export function samplerKernels(logits: Resource, vocabulary: number, target: Tar
     ]);
   return {
     stages: {
-      adjust: [launch("adjust", adjust, { logits, bias, history, scores, candidates })],
+      adjust: [launch("adjust", adjust, { logits, bias, history, mask, scores, candidates })],
       topK: filter(false),
       topP: filter(true),
       draw: [launch("draw", draw, { step: STEP, scores, candidates })],
       pick: [launch("pick", pick, { candidates, step: STEP, tokens: tokenIds(target), history, picked })],
+      logprobs: [launch("logprobs", logprobs, { logits, step: STEP, picked })],
     },
-    buffers: { settings, bias, history, picked },
+    buffers: { settings, bias, history, mask, picked },
   };
 }

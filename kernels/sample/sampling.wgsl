@@ -13,6 +13,8 @@ struct Settings {
   presencePenalty: f32,
   hasPenalties: u32,
   hasBias: u32,
+  hasMask: u32,
+  topLogprobs: u32,
 }
 
 struct Search {
@@ -31,6 +33,13 @@ struct Candidate {
   token: u32,
 }
 
+// What the host reads, for the token picked after position `p`, in slot `p % PICKED_SLOTS`.
+struct Picked {
+  tokens: array<u32, PICKED_SLOTS>,
+  // Log-probabilities: that of the picked token, then those of the likeliest.
+  logprobs: array<array<Candidate, 1u + MAX_TOP_LOGPROBS>, PICKED_SLOTS>,
+}
+
 var<uniform> settings: Settings;
 var<storage, read_write> search: Search;
 
@@ -40,8 +49,10 @@ const BINS = 2048u;
 const KEYS_PER_NAT = 131072.0;
 // A token's weight in a histogram. A vocabulary of 2^20 cannot overflow a bin.
 const UNIT = 4095.0;
-// In `history`, above the count of a token's uses in the reply.
+// In `history`: two marks, above the count of a token's uses in the reply.
 const IN_PROMPT = 0x80000000u;
+const FREEZES = 0x40000000u;
+const USES = FREEZES - 1u;
 // Beats every real candidate, so that a logit that is not finite becomes an error and never a token.
 const BROKEN = Candidate(3e38, 0xffffffffu);
 const NOBODY = Candidate(-3e38, 0u);

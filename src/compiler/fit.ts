@@ -7,7 +7,11 @@ import type { Operation, Tensor } from "../graph/operations.ts";
 import { bytesOf, type Compiled, type CompileOptions, compile } from "./compile.ts";
 
 const MIB = 2 ** 20;
-const TOKEN_READBACK_BYTES = 4096;
+
+/** One submission runs, one waits behind it, and one is on its way back. Each has a buffer to be read through. */
+export const SUBMISSIONS_IN_FLIGHT = 3;
+/** Copies of the recurrent state, which requests can rewind to. */
+export const SNAPSHOTS = 3;
 
 /** Four bits hurt small models most, so "auto" gives eight to those whose weights then fit in this. */
 const MAX_AUTO_Q8_BYTES = 2048 * MIB;
@@ -16,6 +20,9 @@ const MAX_AUTO_Q8_BYTES = 2048 * MIB;
 const ACTIVATION_SHARE = 0.13;
 const ACTIVATION_FLOOR_BYTES = 48 * MIB;
 const MAX_CHUNK_TOKENS = 2048;
+
+const QUANTIZATIONS: readonly Quantization[] = ["none", "q8", "q4"];
+const MIN_ADVISED_CONTEXT = 256;
 
 export interface FitOptions extends Omit<CompileOptions, "quantization" | "chunkTokens"> {
   readonly quantization: Quantization | "auto";
@@ -64,13 +71,38 @@ export function compileToFit(
   const need = buffer
     ? `one ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`
     : `${mebibytes(memoryOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
+  const { quantization } = compiled.target;
+  const advice = whatFits({ quantization, contextLength }, (choice) =>
+    fits(compile(operations, logits, { ...options, ...choice, chunkTokens: KEY_TILE })),
+  );
   throw new ShaderLMError(
     "out-of-memory",
-    `With a contextLength of ${contextLength} the model needs ${need}.`,
+    `With a contextLength of ${contextLength} the model needs ${need}. ${advice}`,
   );
 }
 
-/** The programs' buffers, and room for those through which logits and tokens are read back. */
-function memoryOf(compiled: Compiled): number {
-  return bytesOf(compiled) + compiled.logits.bytes + TOKEN_READBACK_BYTES;
+type Choice = Pick<CompileOptions, "quantization" | "contextLength">;
+
+/** Names the least change of options that fits: fewer bits, a shorter context, or else both. */
+function whatFits(refused: Choice, fits: (choice: Choice) => boolean): string {
+  const coarser = QUANTIZATIONS.slice(QUANTIZATIONS.indexOf(refused.quantization) + 1);
+  const shorter: number[] = [];
+  for (let length = MIN_ADVISED_CONTEXT; length < refused.contextLength; length *= 2) shorter.unshift(length);
+  const shorten = (quantization: Quantization) =>
+    shorter.find((contextLength) => fits({ quantization, contextLength }));
+
+  const format = coarser.find((quantization) => fits({ ...refused, quantization }));
+  const length = shorten(refused.quantization);
+  const changes = [format && `quantization "${format}"`, length && `a contextLength of ${length}`];
+  if (format || length) return `It would fit with ${changes.filter(Boolean).join(", or with ")}.`;
+  const shortest = coarser.length > 0 && shorten("q4");
+  return shortest
+    ? `It would fit with quantization "q4" and a contextLength of ${shortest}.`
+    : "No option makes it fit: choose a smaller model.";
+}
+
+/** With a full context: the programs' buffers, the snapshots, and those that logits and tokens are read through. */
+export function memoryOf(compiled: Compiled): number {
+  const readbacks = compiled.logits.bytes + SUBMISSIONS_IN_FLIGHT * compiled.sampler.buffers.picked.bytes;
+  return bytesOf(compiled) + SNAPSHOTS * bytesOf(compiled, "recurrent") + readbacks;
 }

@@ -18,6 +18,8 @@ export interface Capabilities {
   readonly maxWorkgroupBytes: number;
 }
 
+export const NO_OPTIONAL_FEATURES = { subgroups: undefined, int8Dot: false, matrix: undefined };
+
 const MATRIX_FEATURE = "chromium-experimental-subgroup-matrix";
 
 export const MATRIX_DIRECTIVES = `enable f16;
@@ -40,7 +42,7 @@ export function bestDescriptor(adapter: GPUAdapter): GPUDeviceDescriptor {
 /** What a device offers with no optional feature. */
 export function portableCapabilities(adapter: GPUAdapter, { limits }: GPUDevice): Capabilities {
   return {
-    int8Dot: false,
+    ...NO_OPTIONAL_FEATURES,
     software: adapter.info.isFallbackAdapter,
     maxBindingBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
     maxWorkgroupBytes: limits.maxComputeWorkgroupStorageSize,

@@ -13,6 +13,7 @@ export const Usage = {
 };
 
 const ERROR_FILTERS: GPUErrorFilter[] = ["validation", "internal", "out-of-memory"];
+const LOSS_NOTICE_MS = 500;
 
 export interface DeviceOptions {
   /** One that has given no device yet. */
@@ -47,20 +48,31 @@ export class Device {
   readonly capabilities: Capabilities;
   #bytes = 0;
   #ended: ShaderLMError | undefined;
+  /** What rejects each call of `checked` that is under way: a lost device may never answer them. */
+  readonly #waiting = new Set<(error: ShaderLMError) => void>();
+  /** From a call outside `checked`, such as a write. The next check to end reports it. */
+  #uncaptured: GPUError | undefined;
 
   constructor(handle: GPUDevice, info: GPUAdapterInfo, capabilities: Capabilities) {
     const { vendor, architecture, device, description } = info;
     this.handle = handle;
     this.adapter = { vendor, architecture, device, description };
     this.capabilities = capabilities;
+    handle.onuncapturederror = ({ error }) => {
+      this.#uncaptured ??= error;
+    };
     void handle.lost.then(({ message }) => {
-      this.#ended ??= new ShaderLMError("device-lost", `The GPU device was lost: ${message}`);
+      this.#end(new ShaderLMError("device-lost", `The GPU device was lost: ${message || "no reason given"}`));
     });
   }
 
   /** The size of all live buffers. */
   get bytes(): number {
-    return this.#bytes;
+    return this.#ended ? 0 : this.#bytes;
+  }
+
+  get isLost(): boolean {
+    return this.#ended?.code === "device-lost";
   }
 
   createBuffer(label: string, size: number, usage: number): GPUBuffer {
@@ -73,21 +85,15 @@ export class Device {
     buffer.destroy();
   }
 
-  /** Runs `calls` at once and gives their result, or rejects if the GPU refused any of them. */
-  async checked<Result>(calls: () => Result | Promise<Result>): Promise<Result> {
-    if (this.#ended) throw this.#ended;
-    for (const filter of ERROR_FILTERS) this.handle.pushErrorScope(filter);
-    const running = (async () => calls())();
-    const scopes = Promise.all(ERROR_FILTERS.map(() => this.handle.popErrorScope().catch(() => null)));
-    const [result] = await Promise.allSettled([running]);
-    const [memory, internal, validation] = await scopes;
-    if (this.#ended) throw this.#ended;
-    if (memory) throw new ShaderLMError("out-of-memory", `The GPU is out of memory: ${memory.message}`);
-    const refusal = internal ?? validation;
-    if (refusal) throw new ShaderLMError("gpu-error", `The GPU refused a command: ${refusal.message}`);
-    if (result.status === "fulfilled") return result.value;
-    const cause = result.reason;
-    throw cause instanceof ShaderLMError ? cause : new ShaderLMError("gpu-error", `${cause}`, { cause });
+  /** Runs `calls` at once and gives their result, or rejects if the GPU refused any of them or is gone. */
+  checked<Result>(calls: () => Result | Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      if (this.#ended) throw this.#ended;
+      this.#waiting.add(reject);
+      this.#scoped(calls)
+        .then(resolve, reject)
+        .finally(() => this.#waiting.delete(reject));
+    });
   }
 
   /** Submits what `record` encodes. */
@@ -98,8 +104,30 @@ export class Device {
   }
 
   destroy(): void {
-    this.#ended ??= new ShaderLMError("disposed", "The engine was disposed.");
-    this.#bytes = 0;
+    this.#end(new ShaderLMError("disposed", "The engine was disposed."));
     this.handle.destroy();
+  }
+
+  async #scoped<Result>(calls: () => Result | Promise<Result>): Promise<Result> {
+    for (const filter of ERROR_FILTERS) this.handle.pushErrorScope(filter);
+    const running = (async () => calls())();
+    const scopes = Promise.all(ERROR_FILTERS.map(() => this.handle.popErrorScope().catch(() => null)));
+    const [result] = await Promise.allSettled([running]);
+    const [memory, internal, validation] = await scopes;
+    const refusal = internal ?? validation ?? this.#uncaptured;
+    this.#uncaptured = undefined;
+    if (memory) throw new ShaderLMError("out-of-memory", `The GPU is out of memory: ${memory.message}`);
+    if (refusal) throw new ShaderLMError("gpu-error", `The GPU refused a command: ${refusal.message}`);
+    if (result.status === "fulfilled") return result.value;
+    const cause = result.reason;
+    if (cause instanceof ShaderLMError) throw cause;
+    // A browser may fail what was waiting on a device before it says that the device is lost.
+    await new Promise((resolve) => setTimeout(resolve, LOSS_NOTICE_MS));
+    throw new ShaderLMError("gpu-error", `${cause}`, { cause });
+  }
+
+  #end(error: ShaderLMError): void {
+    this.#ended ??= error;
+    for (const reject of this.#waiting) reject(this.#ended);
   }
 }

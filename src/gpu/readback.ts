@@ -16,15 +16,15 @@ export class Readback {
     );
   }
 
-  /** Submits what `record` encodes, and gives the source as that work leaves it. */
-  read(record?: (encoder: GPUCommandEncoder) => void): Promise<ArrayBuffer> {
+  /** Submits what `record` encodes, and gives the source's first `bytes` as that work leaves them. */
+  read(record?: (encoder: GPUCommandEncoder) => void, bytes = this.#source.size): Promise<ArrayBuffer> {
     return this.#device.checked(async () => {
       this.#device.submit((encoder) => {
         record?.(encoder);
-        encoder.copyBufferToBuffer(this.#source, 0, this.#mappable, 0, this.#source.size);
+        encoder.copyBufferToBuffer(this.#source, 0, this.#mappable, 0, bytes);
       });
-      await this.#mappable.mapAsync(Usage.mapRead);
-      const contents = this.#mappable.getMappedRange().slice(0);
+      await this.#mappable.mapAsync(Usage.mapRead, 0, bytes);
+      const contents = this.#mappable.getMappedRange(0, bytes).slice(0);
       this.#mappable.unmap();
       return contents;
     });

@@ -1,29 +1,39 @@
 import type { Resource } from "../../kernels/resources.ts";
+import type { RecurrentState } from "./recurrent-state.ts";
 
-/** Which tokens the KV cache holds, and how much of that a new prompt can keep. */
+/** Which tokens the KV cache and the recurrent state hold, and how much of that a new prompt can keep. */
 export class CachedTokens {
   readonly #rings: { slots: number; window: number }[];
+  readonly #recurrent: RecurrentState | undefined;
   #ids: readonly number[] = [];
   /** The end of all that was written since the cache was last empty, steps past a stop included. */
   #writtenEnd = 0;
 
-  constructor(resources: readonly Resource[]) {
+  constructor(resources: readonly Resource[], recurrent?: RecurrentState) {
     this.#rings = resources.flatMap((resource) =>
       resource.kind === "cache" && resource.window ? { slots: resource.slots, window: resource.window } : [],
     );
+    this.#recurrent = recurrent;
+  }
+
+  /** How many tokens `prompt` has in common with the cache. Its last always runs: logits are not kept. */
+  sharedWith(prompt: readonly number[]): number {
+    let length = 0;
+    while (length < prompt.length - 1 && this.#ids[length] === prompt[length]) length++;
+    return length;
   }
 
   /** Forgets all but the longest usable prefix of `prompt`, and gives its length. */
   rewindFor(prompt: readonly number[]): number {
-    // The last token always runs: its logits are not kept.
-    let length = 0;
-    while (length < prompt.length - 1 && this.#ids[length] === prompt[length]) length++;
+    const shared = this.sharedWith(prompt);
+    let length = this.#recurrent?.reach(shared) ?? shared;
     // A ring can only go back as far as the next query's window has not been overwritten.
     const intact = this.#rings.every(
       ({ slots, window }) => this.#writtenEnd - slots <= Math.max(0, length + 1 - window),
     );
     if (!intact) length = 0;
     if (length === 0) this.#writtenEnd = 0;
+    this.#recurrent?.rewindTo(length);
     this.#ids = prompt.slice(0, length);
     return length;
   }
@@ -31,10 +41,18 @@ export class CachedTokens {
   /** Call before submitting work that writes positions up to `end`. */
   willWrite(end: number): void {
     this.#writtenEnd = Math.max(this.#writtenEnd, end);
+    if (this.#recurrent) this.#recurrent.position = end;
   }
 
   /** Call once all the work that writes these tokens is submitted. */
   hold(ids: readonly number[]): void {
     this.#ids = ids;
+  }
+
+  /** Call when the token at `position` ended a reply. There the sampler froze the recurrent state. */
+  endedAt(position: number): void {
+    if (!this.#recurrent) return;
+    this.#recurrent.position = position;
+    this.#ids = this.#ids.slice(0, position);
   }
 }

@@ -4,54 +4,154 @@ import { ropeAngles } from "../../kernels/rotate/rotate.ts";
 import { type Device, Usage } from "../gpu/device.ts";
 import { type BoundShader, Pipelines } from "../gpu/pipelines.ts";
 
-/** A launch with its pipeline and its bind group, both made once. */
+/** A launch with its pipeline and its bind group. Only a growing cache ever replaces the group. */
 export type Dispatch = Launch & BoundShader;
 
-/** Owns the buffers that launches name, and binds launches to them. */
+type Table = Resource & { kind: "rope" };
+
+/**
+ * Owns the buffers that launches name, and binds launches to them. Caches and RoPE tables are laid out
+ * position by position, so a shorter buffer serves a shorter sequence with the same shaders.
+ */
 export class Executor {
   readonly device: Device;
   readonly pipelines: Pipelines;
-  readonly #buffers = new Map<string, GPUBuffer>();
+  readonly #held = new Map<string, { resource: Resource; buffer: GPUBuffer }>();
+  readonly #firstPositions: number;
+  /** How many positions all dispatches are bound for. */
+  #positions: number;
+  /** The length of the sequence that the RoPE tables are chosen for. */
+  #ropeLength = 0;
 
-  constructor(device: Device) {
+  /** Caches and tables start with room for `positions`, a multiple of KEY_TILE, and by default for all. */
+  constructor(device: Device, positions = Infinity) {
     this.device = device;
     this.pipelines = new Pipelines(device);
+    this.#firstPositions = positions;
+    this.#positions = positions;
   }
 
   /** The resource's buffer, made on first use. Weights are the loader's to fill. */
-  bufferOf = (resource: Resource): GPUBuffer => {
-    const { kind, name, bytes } = resource;
-    let buffer = this.#buffers.get(name);
-    if (!buffer) {
-      const usage =
-        Usage.storage | Usage.copySource | Usage.copyTarget | (kind === "state" ? Usage.uniform : 0);
-      buffer = this.device.createBuffer(kind === "rope" ? kind : name, bytes, usage);
-      this.#buffers.set(name, buffer);
-      if (resource.kind === "rope") this.write(resource, ropeAngles(resource.rope, resource.positions));
-    }
-    return buffer;
-  };
+  bufferOf = (resource: Resource): GPUBuffer =>
+    this.#held.get(resource.name)?.buffer ??
+    this.#keep(resource, this.#create(resource, bytesFor(resource, this.#firstPositions)));
+
+  /** The present size of the buffers of one kind. */
+  bytesOf(kind: Resource["kind"]): number {
+    const counted = [...this.#held.values()].filter(({ resource }) => resource.kind === kind);
+    return counted.reduce((sum, { buffer }) => sum + buffer.size, 0);
+  }
 
   /** Takes effect after all that was submitted so far. */
   write(resource: Resource, contents: ArrayBufferView<ArrayBuffer>): void {
     this.device.handle.queue.writeBuffer(this.bufferOf(resource), 0, contents);
   }
 
+  /** Also thaws the recurrent state, which the sampler freezes at the end of a reply. */
   writeStep({ position, tokens }: Step): void {
-    this.write(STEP, Uint32Array.of(position, tokens));
+    this.write(STEP, Uint32Array.of(position, tokens, 0));
   }
 
   bind(launches: readonly Launch[]): Promise<Dispatch[]> {
-    return Promise.all(
-      launches.map(async (launch) => {
-        const buffers = new Map<string, GPUBuffer>();
-        for (const [name, resource] of Object.entries(launch.bindings)) {
-          if (resource) buffers.set(name, this.bufferOf(resource));
-        }
-        return { ...launch, ...(await this.pipelines.bind(launch.name, launch.shader, buffers)) };
-      }),
-    );
+    return Promise.all(launches.map(async (launch) => ({ ...launch, ...(await this.#bound(launch)) })));
   }
+
+  /** Doubles caches and tables until they hold `positions`, and binds `dispatches` to the new buffers. */
+  async reserve(positions: number, dispatches: readonly Dispatch[]): Promise<void> {
+    if (positions <= this.#positions) return;
+    let room = this.#firstPositions;
+    while (room < positions) room *= 2;
+    // If this fails half-way, the next call must bind again, however little it asks for.
+    this.#positions = 0;
+    // One at a time, so that only one is ever held twice.
+    for (const { resource, buffer } of this.#held.values()) {
+      const bytes = bytesFor(resource, room);
+      if (bytes > buffer.size) await this.#grow(resource, buffer, bytes);
+    }
+    const stale = dispatches.filter(({ bindings }) =>
+      Object.values(bindings).some((resource) => resource && positionsOf(resource)),
+    );
+    const bound = await Promise.all(stale.map((dispatch) => this.#bound(dispatch)));
+    for (const [index, dispatch] of stale.entries()) Object.assign(dispatch, bound[index]);
+    this.#positions = room;
+  }
+
+  /** The longest sequence that takes the same RoPE tables as one of `length` tokens. */
+  ropeLimit(length: number): number {
+    const limits = this.#tables().map(({ rope }) => rope.long?.after ?? Infinity);
+    return Math.min(...limits.filter((limit) => limit >= length));
+  }
+
+  /** Writes the tables for a sequence of `length` tokens. If they changed, every cached key is void. */
+  switchRope(length: number): boolean {
+    const changed = this.ropeLimit(length) !== this.ropeLimit(this.#ropeLength);
+    this.#ropeLength = length;
+    if (changed) for (const table of this.#tables()) this.#writeAngles(table);
+    return changed;
+  }
+
+  destroy(): void {
+    for (const { buffer } of this.#held.values()) this.device.destroyBuffer(buffer);
+  }
+
+  #bound({ name, shader, bindings }: Launch): Promise<BoundShader> {
+    const buffers = new Map<string, GPUBuffer>();
+    for (const [binding, resource] of Object.entries(bindings)) {
+      if (resource) buffers.set(binding, this.bufferOf(resource));
+    }
+    return this.pipelines.bind(name, shader, buffers);
+  }
+
+  #create({ kind, name }: Resource, bytes: number): GPUBuffer {
+    const usage =
+      Usage.storage | Usage.copySource | Usage.copyTarget | (kind === "state" ? Usage.uniform : 0);
+    return this.device.createBuffer(kind === "rope" ? kind : name, bytes, usage);
+  }
+
+  #keep(resource: Resource, buffer: GPUBuffer): GPUBuffer {
+    this.#held.set(resource.name, { resource, buffer });
+    if (resource.kind === "rope") this.#writeAngles(resource);
+    return buffer;
+  }
+
+  async #grow(resource: Resource, old: GPUBuffer, bytes: number): Promise<void> {
+    const { device } = this;
+    let grown: GPUBuffer | undefined;
+    try {
+      const buffer = await device.checked(() => {
+        const larger = this.#create(resource, bytes);
+        grown = larger;
+        device.submit((encoder) => encoder.copyBufferToBuffer(old, 0, larger, 0, old.size));
+        return larger;
+      });
+      device.destroyBuffer(old);
+      this.#keep(resource, buffer);
+    } catch (error) {
+      if (grown) device.destroyBuffer(grown);
+      throw error;
+    }
+  }
+
+  #tables(): Table[] {
+    return [...this.#held.values()].flatMap(({ resource }) => (resource.kind === "rope" ? resource : []));
+  }
+
+  #writeAngles(table: Table): void {
+    const { rope } = table;
+    const { frequencies } = rope.long && this.#ropeLength > rope.long.after ? rope.long : rope;
+    const positions = this.bufferOf(table).size / (table.bytes / table.positions);
+    this.write(table, ropeAngles({ ...rope, frequencies }, positions));
+  }
+}
+
+function positionsOf(resource: Resource): number | undefined {
+  if (resource.kind === "cache") return resource.slots;
+  return resource.kind === "rope" ? resource.positions : undefined;
+}
+
+function bytesFor(resource: Resource, positions: number): number {
+  const all = positionsOf(resource);
+  return all && positions < all ? (resource.bytes / all) * positions : resource.bytes;
 }
 
 /** One compute pass that runs the dispatches once for each step. */

@@ -1,66 +1,68 @@
+/** A model that outlives its GPU device: after that is lost, the next request loads it again. */
 import { bytesOf, type Compiled } from "../compiler/compile.ts";
-import { type Device, openDevice } from "../gpu/device.ts";
+import { SNAPSHOTS } from "../compiler/fit.ts";
+import { ShaderLMError } from "../error.ts";
 import type { Source } from "../loader/source.ts";
+import { readBlueprint } from "./blueprint.ts";
 import type { ModelInfo } from "./info.ts";
-import { Pacer } from "./pacer.ts";
-import { loadPrograms, type Programs, type Tuning } from "./programs.ts";
-import { Runner } from "./runner.ts";
-import type { LoadOptions, Model } from "./types.ts";
+import type { Programs } from "./programs.ts";
+import type { Runner } from "./runner.ts";
+import { openSession, type SessionOptions } from "./session.ts";
+import { mainFormat } from "./size.ts";
+import type { Model } from "./types.ts";
 
-/** Loads a model onto a GPU device of its own. */
-export async function loadModel(source: Source, options: LoadOptions & Tuning): Promise<Model> {
-  const device = await openDevice(options.gpu, { portable: options.kernels === "portable" });
-  try {
-    const programs = await loadPrograms(device, source, options);
-    const pacer = new Pacer(await measureRoundTripMs(device));
-    const runner = await device.checked(() => new Runner(programs, pacer));
-    return {
-      info: describe(programs),
-      logits: (ids, signal) => runner.logits(ids, signal),
-      generate: (request) => runner.generate(request),
-      dispose: () => device.destroy(),
-    };
-  } catch (error) {
-    device.destroy();
-    throw error;
+/** Loads a model onto a GPU device of its own. The source must stay readable until the model is disposed. */
+export async function loadModel(source: Source, options: SessionOptions): Promise<Model> {
+  const blueprint = await readBlueprint(source, options);
+  let session = await openSession(source, blueprint, options);
+  const device = () => session.programs.executor.device;
+  const disposal = new AbortController();
+
+  /** An aborted request still waits for the reload, which the next one would need anyway. */
+  async function runner(): Promise<Runner> {
+    disposal.signal.throwIfAborted();
+    if (!device().isLost) return session.runner;
+    device().destroy();
+    const fresh = { adapter: undefined, onProgress: undefined, signal: disposal.signal };
+    session = await openSession(source, blueprint, { ...session.options, ...fresh });
+    if (disposal.signal.aborted) device().destroy();
+    return session.runner;
   }
+
+  return {
+    get info() {
+      return describe(blueprint.architecture, session.programs);
+    },
+    logits: async (ids, signal) => (await runner()).logits(ids, signal),
+    async *generate(request) {
+      yield* (await runner()).generate(request);
+    },
+    profile: async ({ signal } = {}) => (await runner()).profile(signal),
+    dispose() {
+      disposal.abort(new ShaderLMError("disposed", "The engine was disposed."));
+      device().destroy();
+    },
+  };
 }
 
-/** How long the GPU takes to answer when it has nothing to do. Some browsers poll only every 100 ms. */
-async function measureRoundTripMs(device: Device): Promise<number> {
-  const times: number[] = [];
-  while (times.length < 3) {
-    const start = performance.now();
-    await device.checked(() => {
-      device.submit(() => {});
-      return device.handle.queue.onSubmittedWorkDone();
-    });
-    times.push(performance.now() - start);
-  }
-  return times.sort((a, b) => a - b)[1] ?? 0;
-}
-
-function describe({ architecture, compiled, executor: { device } }: Programs): ModelInfo {
-  const uses = (kernel: string) =>
-    compiled.prefill.some(({ launches }) => launches.some(({ name }) => name.startsWith(kernel)));
+function describe(architecture: string, { compiled, executor }: Programs): ModelInfo {
+  const { device } = executor;
+  const ifHeld = (bytes: number) => (device.bytes > 0 ? bytes : 0);
   return {
     architecture,
     contextLength: compiled.target.contextLength,
     vocabularySize: compiled.vocabularySize,
     weightFormat: mainFormat(compiled),
     gpuBytes: device.bytes,
-    weightBytes: bytesOf(compiled, "matrix", "vector"),
-    cacheBytes: bytesOf(compiled, "cache"),
+    weightBytes: ifHeld(bytesOf(compiled, "matrix", "vector")),
+    cacheBytes: ifHeld(executor.bytesOf("cache") + (1 + SNAPSHOTS) * executor.bytesOf("recurrent")),
     adapter: device.adapter,
-    kernelTier: uses("matmul-matrix") ? "subgroup-matrix" : uses("matmul-int8") ? "int8" : "portable",
+    kernelTier: tierOf(compiled),
   };
 }
 
-function mainFormat({ resources }: Compiled): string {
-  const quads = new Map<string, number>();
-  for (const { part } of resources.filter((resource) => resource.kind === "matrix")) {
-    const { format, experts, weight } = part;
-    quads.set(format.name, (quads.get(format.name) ?? 0) + experts * part.quads * weight.columns);
-  }
-  return [...quads].reduce((most, entry) => (entry[1] > most[1] ? entry : most))[0];
+function tierOf({ prefill }: Compiled): ModelInfo["kernelTier"] {
+  const launches = prefill.flatMap((program) => program.launches);
+  const tiers = ["subgroup-matrix", "int8"] as const;
+  return tiers.find((tier) => launches.some((launch) => launch.tier === tier)) ?? "portable";
 }

@@ -3,9 +3,6 @@
  * idles between them; and be short, or tokens come in bursts, a stop comes late and a watchdog resets it.
  */
 
-/** One runs, one waits behind it, and one is on its way back. */
-export const SUBMISSIONS_IN_FLIGHT = 3;
-
 const WORK = {
   /** In tokens. */
   decode: { targetMs: 8, firstUnits: 1 },
@@ -13,23 +10,33 @@ const WORK = {
   prefill: { targetMs: 20, firstUnits: 4e9 },
 };
 
+/** A dispatch cannot be split, and Windows resets a GPU that is busy with one for two seconds. */
+const MAX_DISPATCH_MS = 200;
+
 /** How much of its past an estimate keeps with each new measurement. */
 const MEMORY = 0.7;
 
 export class Pacer {
-  readonly #roundTripMs: number;
+  readonly roundTripMs: number;
   readonly #measured = { decode: { units: 0, ms: 0 }, prefill: { units: 0, ms: 0 } };
   #lastDoneAt = 0;
 
   constructor(roundTripMs: number) {
-    this.#roundTripMs = roundTripMs;
+    this.roundTripMs = roundTripMs;
   }
 
   /** How much work the next submission should hold. */
   budget(work: keyof typeof WORK): number {
     const { targetMs, firstUnits } = WORK[work];
     const { units, ms } = this.#measured[work];
-    return ms > 0 ? (Math.max(targetMs, this.#roundTripMs) * units) / ms : firstUnits;
+    return ms > 0 ? (Math.max(targetMs, this.roundTripMs) * units) / ms : firstUnits;
+  }
+
+  /** The most floating-point operations that one dispatch of prefill should do. */
+  dispatchLimit(): number {
+    const { targetMs, firstUnits } = WORK.prefill;
+    const { units, ms } = this.#measured.prefill;
+    return MAX_DISPATCH_MS * (ms > 0 ? units / ms : firstUnits / targetMs);
   }
 
   /** Times a submission that was just made: from now, or from the end of the one before it. */

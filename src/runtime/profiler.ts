@@ -1,17 +1,11 @@
-/** GPU time by kernel. It needs a device that was opened with `timestamps`. */
-import type { Cost, Step } from "../../kernels/launch.ts";
+/** GPU time by kernel, for benchmarks. It needs a device that was opened with `timestamps`. */
+import type { Step } from "../../kernels/launch.ts";
 import { Usage } from "../gpu/device.ts";
 import { Readback } from "../gpu/readback.ts";
 import { type Dispatch, type Executor, recordPass } from "./executor.ts";
+import type { KernelProfile } from "./info.ts";
 
 const MAX_QUERIES = 4096;
-
-/** All dispatches of one name in one run of the program. */
-export interface KernelProfile extends Cost {
-  readonly name: string;
-  readonly dispatches: number;
-  readonly ms: number;
-}
 
 export interface Profile {
   /** The program in one pass, as it really runs. */

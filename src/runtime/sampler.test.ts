@@ -30,16 +30,19 @@ async function samplerFor(vocabulary) {
   const kernels = samplerKernels(buffer, vocabulary, { chunkTokens: 1, capabilities: device.capabilities });
   const sampler = await createSampler(executor, kernels, vocabulary);
   const readback = new Readback(device, executor.bufferOf(kernels.buffers.picked));
-  return async (logits, sampling, { count = 1, prompt = [] } = {}) => {
+  return async (logits, sampling, { count = 1, prompt = [], onPicks, ...request } = {}) => {
     executor.write(buffer, Float32Array.from(logits));
     executor.writeStep({ position: 0, tokens: 1 });
-    const dispatches = sampler({ ...GREEDY, ...sampling }, prompt);
+    const picker = sampler({ sampling: { ...GREEDY, ...sampling }, prompt, ...request });
+    if (request.constraint) picker.constrain();
     const tokens = [];
     while (tokens.length < count) {
       const length = Math.min(PICKED_SLOTS, count - tokens.length);
       const steps = Array.from({ length }, (_, index) => ({ position: tokens.length + index, tokens: 1 }));
-      const picked = await readback.read((encoder) => recordPass(encoder, dispatches, steps));
-      tokens.push(...new Uint32Array(picked, 0, length));
+      const record = (encoder) => recordPass(encoder, picker.dispatches, steps);
+      const picks = picker.read(await readback.read(record, picker.pickedBytes), steps);
+      onPicks?.(picks);
+      tokens.push(...picks.tokens);
     }
     return tokens;
   };
@@ -214,3 +217,61 @@ test.for([NaN, Infinity, -Infinity])(
     }
   },
 );
+
+describe("a mask", () => {
+  function allowing(tokens) {
+    const mask = new Uint32Array(Math.ceil((Math.max(0, ...tokens) + 1) / 32));
+    for (const token of tokens) mask[token >> 5] |= 1 << (token % 32);
+    return { allowed: () => mask };
+  }
+
+  test("comes before top-k and top-p, which then choose among what it allows", async () => {
+    const allowed = [100, 200, 300, 400, 500].map(tokenOfRank);
+    const options = { count: 128, constraint: allowing(allowed) };
+    // Their chances are 57%, 20%, 11%, 7% and 5%.
+    for (const filter of [{ topK: 3 }, { topP: 0.8 }]) {
+      const tokens = await draw(ZIPF, { temperature: 1, ...filter }, options);
+      expect(distinct(tokens)).toEqual(distinct(allowed.slice(0, 3)));
+    }
+  });
+
+  test.for([0, 31, 32, VOCABULARY - 1])("leaves token %d alone, against any bias", async (token) => {
+    const logitBias = new Map([
+      [token, -100],
+      [77, 100],
+    ]);
+    for (const temperature of [0, 1e-5, 2]) {
+      expect(await draw(ZIPF, { logitBias, temperature }, { constraint: allowing([token]) })).toEqual([token]);
+    }
+  });
+
+  test("of undefined allows all, an empty one is an error, and none outlives its request", async () => {
+    await draw(ZIPF, {}, { constraint: allowing([5]) });
+    expect(await draw(ZIPF, {})).toEqual([tokenOfRank(0)]);
+    expect(await draw(ZIPF, {}, { constraint: { allowed: () => undefined } })).toEqual([tokenOfRank(0)]);
+    await expect(draw(ZIPF, {}, { constraint: allowing([]) })).rejects.toMatchObject({
+      code: "invalid-request",
+    });
+  });
+});
+
+test.for([
+  ["scattered", ZIPF, 20],
+  ["scattered", ZIPF, 0],
+  [
+    "tied, and owned by one thread",
+    ZIPF.map((_, token) => (token % 256 === 7 ? 60 + (token % 3) : -token / 100)),
+    20,
+  ],
+])("logprobs are those of the raw logits, whose best are %s", async ([, logits, topLogprobs]) => {
+  const logprobs = [];
+  const sampling = { temperature: 2, presencePenalty: 2, logitBias: new Map([[9, 12]]) };
+  const onPicks = (picks) => logprobs.push(...picks.logprobs);
+  const tokens = await draw(logits, sampling, { count: PICKED_SLOTS + 2, topLogprobs, onPicks });
+  expect(distinct(tokens).length).toBeGreaterThan(5);
+
+  const exact = softmax(logits).map((chance) => expect.closeTo(Math.log(chance), 4));
+  const ranked = [...logits.keys()].sort((a, b) => logits[b] - logits[a]).slice(0, topLogprobs);
+  const top = ranked.map((token) => ({ token, logprob: exact[token] }));
+  expect(logprobs).toEqual(tokens.map((token) => ({ logprob: exact[token], top })));
+});

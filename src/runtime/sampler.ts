@@ -1,15 +1,42 @@
-import type { SamplerKernels, SamplerStage } from "../../kernels/sample/sample.ts";
+/** The host's side of the GPU's sampler: its settings and masks go in, and what it picked comes out. */
+import type { Step } from "../../kernels/launch.ts";
+import {
+  MAX_TOP_LOGPROBS,
+  PICKED_SLOTS,
+  type SamplerKernels,
+  type SamplerStage,
+} from "../../kernels/sample/sample.ts";
+import { ShaderLMError } from "../error.ts";
 import type { Dispatch, Executor } from "./executor.ts";
-import type { Sampling } from "./types.ts";
+import type { GenerationRequest, TokenBatch, TokenLogprobs } from "./types.ts";
 
-/** Marks a token of the prompt in the history, as in sampling.wgsl. */
+/** Marks in the history, as in sampling.wgsl. */
 const IN_PROMPT = 0x80000000;
+const FREEZES = 0x40000000;
 /** Below this a temperature is greedy in effect, and its inverse could overflow. */
 const MIN_TEMPERATURE = 1e-6;
 const ANY_DEPTH = 1e30;
 
-/** Sets the GPU's sampler up for a request, and gives the dispatches that pick each of its tokens. */
-export type Sampler = (sampling: Sampling, prompt: readonly number[]) => Dispatch[];
+export type Picks = Omit<TokenBatch, "cachedTokens">;
+
+export interface SamplerRequest
+  extends Pick<GenerationRequest, "prompt" | "sampling" | "topLogprobs" | "constraint"> {
+  /** After one of these tokens, the steps that follow take no token into recurrent state. */
+  freezingTokens?: ReadonlySet<number>;
+}
+
+/** The sampler as one request has set it up. */
+export interface Picker {
+  /** They follow the decode program, and pick one token. */
+  readonly dispatches: readonly Dispatch[];
+  /** How much of the buffer of picked tokens `read` needs. */
+  readonly pickedBytes: number;
+  /** Gives the GPU the constraint's mask for the next token. */
+  constrain(): void;
+  read(picked: ArrayBuffer, steps: readonly Step[]): Picks;
+}
+
+export type Sampler = (request: SamplerRequest) => Picker;
 
 export async function createSampler(
   executor: Executor,
@@ -21,14 +48,16 @@ export async function createSampler(
   const stages = await Promise.all(
     names.map(async (name) => ({ name, dispatches: await executor.bind(kernels.stages[name]) })),
   );
+  const mask = new Uint32Array(buffers.mask.bytes / 4);
 
-  return (sampling, prompt) => {
+  return ({ prompt, sampling, topLogprobs, constraint, freezingTokens }) => {
     const { temperature, topK, topP, minP, repetitionPenalty, frequencyPenalty, presencePenalty, logitBias } =
       sampling;
     const hasPenalties = repetitionPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0;
-    if (hasPenalties) {
+    if (hasPenalties || freezingTokens) {
       const history = new Uint32Array(vocabularySize);
       for (const token of prompt) history[token] = IN_PROMPT;
+      for (const token of freezingTokens ?? []) history[token] = (history[token] ?? 0) | FREEZES;
       executor.write(buffers.history, history);
     }
     if (logitBias.size > 0) {
@@ -52,7 +81,8 @@ export async function createSampler(
       presencePenalty,
     ];
     new Float32Array(settings.buffer).set(floats, 2);
-    settings.set([Number(hasPenalties), logitBias.size], 2 + floats.length);
+    const ranks = Math.min(topLogprobs ?? 0, vocabularySize);
+    settings.set([Number(hasPenalties), logitBias.size, constraint ? 1 : 0, ranks], 2 + floats.length);
     executor.write(buffers.settings, settings);
 
     const needed: Record<SamplerStage, boolean> = {
@@ -61,7 +91,36 @@ export async function createSampler(
       topP: draws && topP < 1,
       draw: draws,
       pick: true,
+      logprobs: topLogprobs !== undefined,
     };
-    return stages.flatMap(({ name, dispatches }) => (needed[name] ? dispatches : []));
+    return {
+      dispatches: stages.flatMap(({ name, dispatches }) => (needed[name] ? dispatches : [])),
+      pickedBytes: needed.logprobs ? buffers.picked.bytes : 4 * PICKED_SLOTS,
+      constrain() {
+        const allowed = constraint?.allowed();
+        if (allowed) mask.fill(0).set(allowed.subarray(0, mask.length));
+        else mask.fill(0xffffffff);
+        if (mask.every((word) => word === 0)) {
+          throw new ShaderLMError("invalid-request", "No token can continue the reply in the required form.");
+        }
+        executor.write(buffers.mask, mask);
+      },
+      read(picked, steps) {
+        const view = new DataView(picked);
+        const slots = steps.map(({ position }) => position % PICKED_SLOTS);
+        const tokens = slots.map((slot) => view.getUint32(4 * slot, true));
+        if (!needed.logprobs) return { tokens };
+        return { tokens, logprobs: slots.map((slot) => logprobsIn(view, slot, ranks)) };
+      },
+    };
   };
+}
+
+/** From `Picked` in sampling.wgsl. */
+function logprobsIn(picked: DataView, slot: number, ranks: number): TokenLogprobs {
+  const entry = (index: number) => {
+    const offset = 4 * PICKED_SLOTS + 8 * (slot * (1 + MAX_TOP_LOGPROBS) + index);
+    return { token: picked.getUint32(offset + 4, true), logprob: picked.getFloat32(offset, true) };
+  };
+  return { logprob: entry(0).logprob, top: Array.from({ length: ranks }, (_, rank) => entry(1 + rank)) };
 }

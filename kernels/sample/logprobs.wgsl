@@ -1,0 +1,68 @@
+// Records the log-probabilities of the token just picked and of the likeliest ones, from the raw logits.
+// One workgroup; a thread owns every THREADS-th token and offers the best of them that is not yet ranked.
+
+var<uniform> step: Step;
+var<storage, read> logits: array<f32>;
+var<storage, read_write> picked: Picked;
+
+var<workgroup> masses: array<f32, THREADS>;
+
+// `workgroupBest`, left ready for another call.
+fn election(own: Candidate, thread: u32) -> Candidate {
+  let winner = workgroupBest(own);
+  workgroupBarrier();
+  if thread == 0u {
+    atomicStore(&bestScore, 0u);
+    atomicStore(&bestToken, 0u);
+  }
+  workgroupBarrier();
+  return winner;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+  var offer = NOBODY;
+  for (var token = thread; token < VOCABULARY; token += THREADS) {
+    offer = better(offer, Candidate(logits[token], token));
+  }
+  let peak = election(offer, thread).score;
+  var mass = 0.0;
+  for (var token = thread; token < VOCABULARY; token += THREADS) {
+    mass += exp(logits[token] - peak);
+  }
+  masses[thread] = mass;
+  workgroupBarrier();
+
+  let slot = (step.position - 1u) % PICKED_SLOTS;
+  var logMass = 0.0;
+  if thread == 0u {
+    var whole = 0.0;
+    for (var i = 0u; i < THREADS; i++) {
+      whole += masses[i];
+    }
+    // The peak alone weighs one, and a GPU's logarithm of that may come out below zero.
+    logMass = max(log(whole), 0.0);
+    let token = min(picked.tokens[slot], VOCABULARY - 1u);
+    picked.logprobs[slot][0] = Candidate(logits[token] - peak - logMass, token);
+  }
+
+  for (var rank = 1u; rank <= settings.topLogprobs; rank++) {
+    let winner = election(offer, thread);
+    if thread == 0u {
+      picked.logprobs[slot][rank] = Candidate(winner.score - peak - logMass, winner.token);
+    }
+    // All threads help the winner's owner to find its next offer.
+    let owner = winner.token % THREADS;
+    var next = NOBODY;
+    for (var token = owner + thread * THREADS; token < VOCABULARY; token += THREADS * THREADS) {
+      let candidate = Candidate(logits[token], token);
+      if better(candidate, winner).token != token {
+        next = better(next, candidate);
+      }
+    }
+    next = election(next, thread);
+    if thread == owner {
+      offer = next;
+    }
+  }
+}

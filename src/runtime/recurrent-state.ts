@@ -1,0 +1,70 @@
+/**
+ * Recurrent layers sum a sequence up in a state that cannot rewind. So that a request can still keep a
+ * prefix, the state is copied at the few positions that later prompts are likely to go back to.
+ */
+import { SNAPSHOTS } from "../compiler/fit.ts";
+
+/** A chat template rewrites the end of its last prompt, such as "<think>\n", within this many tokens. */
+const REWRITTEN_TOKENS = 16;
+/** A shared prefix gets a snapshot, which splits a prefill in two, if that would have saved this many tokens. */
+const MIN_SAVED_TOKENS = 64;
+
+/** Copies the state to one of SNAPSHOTS slots and back, after all work that was submitted so far. */
+export interface SnapshotStore {
+  save(slot: number): void;
+  restore(slot: number): void;
+}
+
+export class RecurrentState {
+  /** How many tokens the state has taken in, or will have once all submitted work is done. */
+  position = 0;
+  readonly #store: SnapshotStore;
+  /** Least recently used first. */
+  #snapshots: { position: number; slot: number }[] = [];
+
+  constructor(store: SnapshotStore) {
+    this.#store = store;
+  }
+
+  /** The last position, up to `length`, whose state is at hand. */
+  reach(length: number): number {
+    const known = [this, ...this.#snapshots].map(({ position }) => position);
+    return Math.max(0, ...known.filter((position) => position <= length));
+  }
+
+  /** To a position that `reach` gave. At zero, kernels ignore what the state holds. */
+  rewindTo(position: number): void {
+    this.#snapshots = this.#snapshots.filter((snapshot) => snapshot.position <= position);
+    const snapshot = this.#use(position);
+    if (snapshot && position !== this.position) this.#store.restore(snapshot.slot);
+    this.position = position;
+  }
+
+  /**
+   * Where a prefill from here to `end` should stop for a snapshot: at the end for the same prompt again, a
+   * little before it for the chat's next turn, and after the `shared` tokens that it has in common with the
+   * sequence before, which may be a system prompt that more requests will begin with.
+   */
+  stopsUpTo(end: number, shared: number): number[] {
+    const tail = Math.max(this.position, end - REWRITTEN_TOKENS);
+    const branches = shared - this.position >= MIN_SAVED_TOKENS && shared < tail;
+    return [...(branches ? [shared] : []), tail, end];
+  }
+
+  snapshot(): void {
+    const { position } = this;
+    if (position === 0 || this.#use(position)) return;
+    if (this.#snapshots.length === SNAPSHOTS) this.#snapshots.shift();
+    let slot = 0;
+    while (this.#snapshots.some((snapshot) => snapshot.slot === slot)) slot++;
+    this.#store.save(slot);
+    this.#snapshots.push({ position, slot });
+  }
+
+  /** The snapshot at `position`, which becomes the last to be evicted. */
+  #use(position: number): { slot: number } | undefined {
+    const found = this.#snapshots.find((snapshot) => snapshot.position === position);
+    if (found) this.#snapshots = [...this.#snapshots.filter((other) => other !== found), found];
+    return found;
+  }
+}

@@ -1,0 +1,132 @@
+/**
+ * Drivers do miscompile, most often what is newest. So at load the kernels that use an optional feature
+ * each solve a small problem whose answer is known. Its numbers are small integers, which every format
+ * and every tier holds exactly.
+ */
+import type { Step, Target } from "../../kernels/launch.ts";
+import { activation, kvCache } from "../../kernels/resources.ts";
+import { resourcesOf } from "../compiler/compile.ts";
+import { select } from "../compiler/select.ts";
+import { ShaderLMError } from "../error.ts";
+import type { Device } from "../gpu/device.ts";
+import { Readback } from "../gpu/readback.ts";
+import { Scope } from "../graph/index.ts";
+import type { Operation, Tensor } from "../graph/operations.ts";
+import { uploadWeights } from "../loader/upload.ts";
+import { Executor, recordPass } from "./executor.ts";
+import { weightsOf } from "./programs.ts";
+
+const TOKENS = 40;
+const ROWS = 64;
+const COLUMNS = 256;
+const HEAD_SIZE = 32;
+const SCORE_SCALE = 0.1;
+/** Of the largest answer. Sound kernels stay within a tenth of this, and broken ones are far outside. */
+const TOLERANCE = 0.02;
+
+const scattered = (index: number) => Math.imul(index * index + 12345, 0x9e3779b1) >>> 20;
+/** Weights, keys and values: from 0 to 3. */
+const stored = (index: number) => scattered(index) % 4;
+/** Activations: from -1 to 1. */
+const input = (index: number) => (scattered(index + 7777) % 3) - 1;
+const HALVES = [0x0000, 0x3c00, 0x4000, 0x4200];
+const storedHalves = (length: number) =>
+  Uint16Array.from({ length }, (_, index) => HALVES[stored(index)] as number);
+
+function sumOver(count: number, term: (index: number) => number): number {
+  let sum = 0;
+  for (let index = 0; index < count; index++) sum += term(index);
+  return sum;
+}
+
+const dot = (length: number, inputStart: number, storedStart: number) =>
+  sumOver(length, (index) => input(inputStart + index) * stored(storedStart + index));
+
+interface Problem {
+  readonly operation: Operation & { input: Tensor };
+  readonly tokens: number;
+  answers(token: number): number[];
+}
+
+const CHECKPOINT = new Map([
+  ["weight", { file: "", dtype: "F16", shape: [ROWS, COLUMNS], start: 0, end: 2 * ROWS * COLUMNS }],
+]);
+const CACHE = { id: 0, heads: 1, headSize: HEAD_SIZE };
+const tensor = (id: number, width: number): Tensor => ({ id, width, rowsPerToken: 1 });
+
+function product(tokens: number): Problem {
+  const weight = new Scope(CHECKPOINT).weight(ROWS, COLUMNS);
+  return {
+    operation: { kind: "linear", input: tensor(0, COLUMNS), weight, output: tensor(1, ROWS) },
+    tokens,
+    answers: (token) =>
+      Array.from({ length: ROWS }, (_, row) => dot(COLUMNS, token * COLUMNS, row * COLUMNS)),
+  };
+}
+
+function attention(): Problem {
+  const [queries, output] = [tensor(0, HEAD_SIZE), tensor(1, HEAD_SIZE)];
+  return {
+    operation: { kind: "attention", input: queries, cache: CACHE, scoreScale: SCORE_SCALE, output },
+    tokens: TOKENS,
+    answers(token) {
+      const weights = Array.from({ length: token + 1 }, (_, key) =>
+        Math.exp(SCORE_SCALE * dot(HEAD_SIZE, token * HEAD_SIZE, 2 * key * HEAD_SIZE)),
+      );
+      const weighted = (value: (key: number) => number) =>
+        sumOver(token + 1, (key) => (weights[key] as number) * value(key));
+      const column = (index: number) => weighted((key) => stored((2 * key + 1) * HEAD_SIZE + index));
+      return Array.from({ length: HEAD_SIZE }, (_, index) => column(index) / weighted(() => 1));
+    },
+  };
+}
+
+/** Whether the optional features that `target` allows compile and compute as they should. */
+export async function passesSelfTest(device: Device, target: Target): Promise<boolean> {
+  const { subgroups, int8Dot, matrix } = target.capabilities;
+  const problems = [
+    ...(subgroups ? [product(1)] : []),
+    ...(matrix || (int8Dot && target.quantization !== "none") ? [product(TOKENS)] : []),
+    ...(matrix ? [attention()] : []),
+  ];
+  try {
+    const results = await Promise.all(problems.map((problem) => solves(device, problem, target)));
+    return results.every(Boolean);
+  } catch (error) {
+    if (error instanceof ShaderLMError && error.code === "gpu-error") return false;
+    throw error;
+  }
+}
+
+async function solves(device: Device, problem: Problem, modelTarget: Target): Promise<boolean> {
+  const { operation, tokens, answers } = problem;
+  const target = { ...modelTarget, contextLength: TOKENS, chunkTokens: TOKENS, tokens, pinned: undefined };
+  const step: Step = { position: 0, tokens };
+  const launches = select([operation], target);
+  const resources = resourcesOf(launches);
+  const executor = new Executor(device);
+  const { pipelines, bufferOf } = executor;
+
+  const readback = await device.checked(() => {
+    resources.forEach(bufferOf);
+    const length = tokens * operation.input.width;
+    const inputs = Float32Array.from({ length }, (_, index) => input(index));
+    executor.write(activation(operation.input, target), inputs);
+    executor.write(kvCache(CACHE, target), storedHalves(2 * TOKENS * HEAD_SIZE));
+    executor.writeStep(step);
+    return new Readback(device, bufferOf(activation(operation.output, target)));
+  });
+  const file = new Uint8Array(storedHalves(ROWS * COLUMNS).buffer);
+  const source = { readRange: async (_: string, start: number, end: number) => file.subarray(start, end) };
+  const [dispatches] = await Promise.all([
+    executor.bind(launches),
+    uploadWeights(weightsOf({ resources }), { device, pipelines, bufferOf, source, checkpoint: CHECKPOINT }),
+  ]);
+  const results = new Float32Array(await readback.read((encoder) => recordPass(encoder, dispatches, [step])));
+  readback.destroy();
+  executor.destroy();
+
+  const expected = Array.from({ length: tokens }, (_, token) => answers(token)).flat();
+  const slack = TOLERANCE * Math.max(...expected.map(Math.abs));
+  return expected.every((value, index) => Math.abs((results[index] as number) - value) <= slack);
+}

@@ -1,0 +1,43 @@
+/** What a load would take, from the model's headers and the GPU's limits. No weight is read. */
+import type { Compiled } from "../compiler/compile.ts";
+import { memoryOf } from "../compiler/fit.ts";
+import { openDevice } from "../gpu/device.ts";
+import type { Source } from "../loader/source.ts";
+import { type FileRange, planReads } from "../loader/upload-plan.ts";
+import { readBlueprint } from "./blueprint.ts";
+import type { ModelInfo } from "./info.ts";
+import { compileFor, weightsOf } from "./programs.ts";
+import type { LoadOptions } from "./types.ts";
+
+export interface ModelSize extends Pick<ModelInfo, "architecture" | "contextLength" | "weightFormat"> {
+  /** Once the context is full. */
+  gpuBytes: number;
+  /** The parts of the checkpoint that a load reads. */
+  reads: FileRange[];
+}
+
+/** Refuses a model with the error that `loadModel` would give. */
+export async function sizeModel(source: Source, options: LoadOptions): Promise<ModelSize> {
+  const blueprint = await readBlueprint(source, options);
+  const { architecture, contextLength, checkpoint } = blueprint;
+  const { gpu, adapter, kernels } = options;
+  const device = await openDevice(gpu, { adapter, portable: kernels === "portable" });
+  device.destroy();
+  const compiled = compileFor(device, blueprint, options);
+  return {
+    architecture,
+    contextLength,
+    weightFormat: mainFormat(compiled),
+    gpuBytes: memoryOf(compiled),
+    reads: planReads(weightsOf(compiled), checkpoint).flatMap(({ ranges }) => ranges),
+  };
+}
+
+export function mainFormat({ resources }: Compiled): string {
+  const quads = new Map<string, number>();
+  for (const { part } of resources.filter((resource) => resource.kind === "matrix")) {
+    const { format, experts, weight } = part;
+    quads.set(format.name, (quads.get(format.name) ?? 0) + experts * part.quads * weight.columns);
+  }
+  return [...quads].reduce((most, entry) => (entry[1] > most[1] ? entry : most))[0];
+}
