@@ -1,3 +1,5 @@
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
@@ -23,6 +25,8 @@ export default defineConfig(({ mode }) => {
     test: {
       include: [`{src,kernels,models,demo,e2e,bench}/**/*${large ? ".large" : ""}.test.ts`],
       exclude: ["**/node_modules/**", ...(large ? [] : ["**/*.large.test.ts"])],
+      // No test may touch the user's own download cache.
+      env: { SHADERLM_CACHE: join(tmpdir(), `shaderlm-cache-${process.pid}`) },
       globalSetup: "e2e/support/gpu-setup.ts",
       setupFiles: "e2e/support/calm-polling.js",
       // Dawn is a native addon, which needs a process of its own rather than a thread.

@@ -8,7 +8,7 @@ export type Resource = { readonly name: string; readonly bytes: number } & (
   | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
   | { readonly kind: "state" } // Lives as long as the model.
   | { readonly kind: "cache"; readonly slots: number; readonly window?: number }
-  | { readonly kind: "recurrent" } // Advances by `step.tokens` tokens, from zeros at position 0. It cannot rewind.
+  | { readonly kind: "recurrent" } // Zeros at position 0, advanced by each step not frozen. No rewind.
   | { readonly kind: "matrix"; readonly part: MatrixPart }
   | { readonly kind: "vector"; readonly weight: Weight }
   | { readonly kind: "rope"; readonly rope: Rope; readonly positions: number }
@@ -39,6 +39,10 @@ export function matrix(part: MatrixPart): Resource {
   return { kind: "matrix", name: part.name, bytes: part.bytes, part };
 }
 
+export function recurrent({ stateId }: { stateId: number }, bytes: number): Resource {
+  return { kind: "recurrent", name: `recurrent${stateId}`, bytes };
+}
+
 /** A gain or bias, as float32. */
 export function vector(weight: Weight): Resource {
   return { kind: "vector", name: weight.name, bytes: weight.experts * quadsOf(weight.rows) * 16, weight };
@@ -46,7 +50,7 @@ export function vector(weight: Weight): Resource {
 
 /** For each position, the cosines and then the sines. */
 export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
-  const name = `rope ${rope.magnitude} ${rope.frequencies.join()}`;
+  const name = `rope ${rope.magnitude} ${rope.frequencies.join()} ${rope.long?.frequencies.join() ?? ""}`;
   return {
     kind: "rope",
     name,

@@ -11,7 +11,7 @@ const ENDLESS = 2 ** 30;
 /** The WGSL through which an operation addresses its cache and scores its keys. */
 export function cacheShader(operation: Attention | StoreHeads, target: Target): Shader {
   const { cache, output } = operation;
-  const { scoreScale = 1, softCap } = operation.kind === "attention" ? operation : {};
+  const { scoreScale = 1, softCap, sinks, positionScale } = operation.kind === "attention" ? operation : {};
   return {
     fragments: [halves, source],
     constants: {
@@ -23,6 +23,9 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
       SCORE_SCALE: float(scoreScale),
       HAS_SOFT_CAP: softCap !== undefined,
       SOFT_CAP: float(softCap ?? 1),
+      HAS_SINKS: sinks !== undefined,
+      POSITION_BETA: float(positionScale?.beta ?? 0),
+      POSITION_PERIOD: positionScale?.period ?? 1,
     },
   };
 }

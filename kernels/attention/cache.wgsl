@@ -1,6 +1,7 @@
 // The KV cache's layout and what every attention kernel knows of the mask and the scores.
 
 var<uniform> step: Step;
+var<storage, read> sinks: array<f32>;
 
 // Query heads that share a key head.
 const GROUP = QUERY_HEADS / KEY_HEADS;
@@ -21,10 +22,19 @@ fn windowStart(position: u32) -> u32 {
 
 // The scores of the keys at four positions from their dot products with a query, in units of log 2.
 fn toScores(dots: vec4f, keys: vec4u, query: u32) -> vec4f {
-  var scores = dots * (SCORE_SCALE * LOG2_E);
+  var scale = SCORE_SCALE;
+  if POSITION_BETA != 0.0 {
+    scale *= 1.0 + POSITION_BETA * log(f32(1u + query / POSITION_PERIOD));
+  }
+  var scores = dots * (scale * LOG2_E);
   if HAS_SOFT_CAP {
-    scores = SOFT_CAP * LOG2_E * clampedTanh(dots * (SCORE_SCALE / SOFT_CAP));
+    scores = SOFT_CAP * LOG2_E * clampedTanh(dots * (scale / SOFT_CAP));
   }
   // Later keys wrap around to large distances.
   return select(vec4f(LOWEST), scores, query - keys < vec4u(WINDOW));
+}
+
+// What a head's sink adds to the softmax's denominator, beside weights that are relative to `peak`.
+fn sinkWeight(head: u32, peak: f32) -> f32 {
+  return select(0.0, exp2(min(sinks[head] * LOG2_E - peak, 100.0)), HAS_SINKS);
 }

@@ -1,32 +1,50 @@
+import { filled } from "../../src/graph/index.ts";
 import { ropeFor } from "../rotate/cases.ts";
 import { type Builder, type Case, chunks, singleTokens } from "../testing/case.ts";
 
-function attention({ queryHeads, keyHeads, headSize, norm, rope, ...options }) {
+/** `norm` is "heads", "projections" or "allHeads". `rope` is how much of a head turns. */
+function attention({ queryHeads, keyHeads, headSize, norm, rope, sinks, shared, ...options }) {
   return ({ g, input, weight }: Builder) => {
-    const turns = ropeFor(headSize);
-    const heads = (count) => {
-      const raw = input(
-        count * headSize,
-        norm ? (random, position) => random * 10 ** (position % 7) : undefined,
+    const turns = rope && ropeFor(rope);
+    const normed = (count, gain = weight([(norm === "projections" ? count : 1) * headSize])) =>
+      g.rmsNorm(
+        input(count * headSize, (random, position) => random * 10 ** (position % 7)),
+        { gain, epsilon: 1e-6 },
       );
-      const normed = norm ? g.rmsNorm(raw, { gain: weight([headSize]), epsilon: 1e-6 }) : raw;
-      return rope ? g.rotate(normed, turns) : normed;
+    const heads = (count) => {
+      const unturned = norm ? normed(count) : input(count * headSize);
+      return turns ? g.rotate(unturned, turns, headSize) : unturned;
     };
-    const [query, key, value] = [heads(queryHeads), heads(keyHeads), input(keyHeads * headSize)];
-    return g.attention({ query, key, value, headSize, ...options });
+    const [query, key] = [heads(queryHeads), heads(keyHeads)];
+    const value = norm === "allHeads" ? normed(keyHeads, filled(headSize, 1)) : input(keyHeads * headSize);
+    const common = { key, value, headSize, sinks: sinks && weight([queryHeads]), ...options };
+    const first = g.attention({ query, ...common });
+    return shared ? [first, g.attention({ query: heads(queryHeads), ...common })] : first;
   };
 }
 
-const QWEN = { queryHeads: 4, keyHeads: 2, headSize: 128, norm: true, rope: true };
-/** An odd group and an odd head, with scores that reach the cap, and a window shorter than a tile of keys. */
-const CAPPED = { queryHeads: 6, keyHeads: 2, headSize: 48, rope: true, window: 21, scale: 0.5, softCap: 3 };
+const QWEN = { queryHeads: 4, keyHeads: 2, headSize: 128, norm: "heads", rope: 128 };
+/** An odd group and an odd head, a window shorter than a tile of keys, and all that can happen to a score. */
+const CAPPED = {
+  queryHeads: 6,
+  keyHeads: 2,
+  headSize: 48,
+  norm: "projections",
+  rope: 32,
+  window: 21,
+  scale: 0.5,
+  softCap: 3,
+  sinks: true,
+  positionScale: { beta: 0.3, period: 25 },
+};
 /** Scores in the tens: one key often takes nearly all the weight, and the running peak keeps moving. */
-const WIDE = { queryHeads: 2, keyHeads: 1, headSize: 256, window: 70, scale: 0.25 };
+const WIDE = { queryHeads: 2, keyHeads: 1, headSize: 512, norm: "allHeads", window: 70, scale: 0.2 };
 
 const PUBLISHED = {
-  "Qwen3-0.6B": { queryHeads: 16, keyHeads: 8, headSize: 128, norm: true, rope: true },
-  "Llama 3.2 1B": { queryHeads: 32, keyHeads: 8, headSize: 64, rope: true },
-  "Gemma 3 1B": { queryHeads: 4, keyHeads: 1, headSize: 256, norm: true, rope: true, window: 512 },
+  "Qwen3-0.6B": { queryHeads: 16, keyHeads: 8, headSize: 128, norm: "heads", rope: 128 },
+  "Llama 3.2 1B": { queryHeads: 32, keyHeads: 8, headSize: 64, rope: 64 },
+  "Gemma 3 1B": { queryHeads: 4, keyHeads: 1, headSize: 256, norm: "heads", rope: 256, window: 512 },
+  "Gemma 4 E2B": { queryHeads: 8, keyHeads: 1, headSize: 512, norm: "allHeads", rope: 512 },
 };
 
 export const cases: Case[] = [
@@ -41,17 +59,18 @@ export const cases: Case[] = [
     name: "decode: soft cap, round the ring",
     build: attention(CAPPED),
     steps: singleTokens(90),
-    launches: /attention-decode 6\/2 x 48 window 21 \+store \+rope\n/,
+    launches: /attention-decode 6\/2 x 48 window 21 \+store \+norm \+rope\n/,
   },
   {
-    name: "decode: the widest head, round the ring",
-    build: attention(WIDE),
+    name: "decode: the widest head, round a ring that a second layer shares",
+    build: attention({ ...WIDE, shared: true }),
     steps: singleTokens(135),
-    launches: /attention-decode 2\/1 x 256 window 70 \+store\n/,
+    launches:
+      /attention-decode 2\/1 x 512 window 70 \+store \+norm\n.*\nattention-decode 2\/1 x 512 window 70 \+norm\n/,
   },
   {
     name: "prefill: head norms and RoPE, more workgroup memory, chunks that end inside tiles",
-    build: attention({ ...QWEN, headSize: 32 }),
+    build: attention({ ...QWEN, headSize: 32, rope: 32 }),
     tiers: ["subgroups"],
     steps: chunks(70, 1, 57, 9),
     launches: /store-heads 4\/2 x 32 \+norm \+rope\nflash/,
@@ -67,7 +86,7 @@ export const cases: Case[] = [
     name: "prefill: the widest head, round the ring",
     build: attention(WIDE),
     steps: chunks(58, 58, 33, 58),
-    launches: /\nflash-\w+ 2\/1 x 256 window 70$/,
+    launches: /\nflash-\w+ 2\/1 x 512 window 70$/,
   },
   ...Object.entries(PUBLISHED).flatMap(([model, shape]) =>
     [

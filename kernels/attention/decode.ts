@@ -1,6 +1,6 @@
 import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide, type Launch, type Target } from "../launch.ts";
-import { activation, STEP, scratch } from "../resources.ts";
+import { activation, STEP, scratch, vector } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
 import { attentionCost, cacheShader, describeHeads, keysSeen } from "./cache.ts";
 import source from "./decode.wgsl?raw";
@@ -12,17 +12,19 @@ const MERGE_TEAMS = 8;
 
 /** Attention for one token: the splits, then their merge. */
 export function decodeAttention(attention: Attention, target: Target): Launch[] {
-  const { store, cache, output } = attention;
+  const { stores = false, sinks, cache, output } = attention;
   const heads = output.width / cache.headSize;
   const headQuads = cache.headSize / 4;
-  // Three rows at least, which finish the new query, key and value side by side.
+  // Three rows at least, which finish the new query, key and value side by side. Of the widest heads, no
+  // more fit in WebGPU's least workgroup memory.
   const { rows, splits } = {
     ...(target.capabilities.software ? { rows: 4, splits: 2 } : { rows: 8, splits: 32 }),
+    ...(cache.headSize > 256 && { rows: 3 }),
     ...target.tiles?.["attention-decode"],
   };
   const tileKeys = 4 * rows;
   const partials = scratch(`splits of t${output.id}`, heads * splits * (headQuads + 1) * 16);
-  const reader = headReader(attention, store ?? {}, target);
+  const reader = headReader(attention, target);
   const common = shader([cacheShader(attention, target), partialSource], {
     MAX_SPLITS: splits,
     TILE_KEYS: tileKeys,
@@ -30,8 +32,8 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
   const mergeQuads = headQuads % 8 === 0 ? 8 : 4;
   return [
     {
-      name: `attention-decode ${describeHeads(attention)}${store ? " +store" : ""}${reader.name}`,
-      shader: shader([common, reader.shader, source], { ROWS: rows, STORES: store !== undefined }),
+      name: `attention-decode ${describeHeads(attention)}${stores ? " +store" : ""}${reader.name}`,
+      shader: shader([common, reader.shader, source], { ROWS: rows, STORES: stores }),
       bindings: { ...reader.bindings, partials },
       grid: ({ position }) => [heads, Math.min(splits, ceilDivide(keysSeen(attention, position), tileKeys))],
       cost: (step) => attentionCost(attention, step),
@@ -43,7 +45,7 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
         TEAMS: Math.min(splits, MERGE_TEAMS),
         TEAM_SPLITS: ceilDivide(splits, MERGE_TEAMS),
       }),
-      bindings: { step: STEP, partials, output: activation(output, target) },
+      bindings: { step: STEP, partials, sinks: sinks && vector(sinks), output: activation(output, target) },
       grid: () => [headQuads / mergeQuads, 1, heads],
     },
   ];

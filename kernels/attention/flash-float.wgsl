@@ -106,7 +106,7 @@ fn main(
   }
   workgroupBarrier();
   for (var row = 0u; row < ROWS; row++) { // unroll
-    var weight = 0.0;
+    var weight = sinkWeight(head, peaks[row]);
     for (var column = 0u; column < TILE_WIDTH; column++) {
       weight += left[(y * ROWS + row) * LEFT_STRIDE + column].x;
     }

@@ -137,7 +137,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
       }
     }
   }
-  threadResults[share][row] = dot(weights, vec4f(1.0));
+  threadResults[share][row] = dot(weights, vec4f(1.0)) + select(0.0, sinkWeight(head, peak - 14.0), share == 0u);
 
   for (var span = 0u; span < SPANS; span++) { // unroll
     for (var j = 0u; j < SPAN_COLUMNS; j++) { // unroll

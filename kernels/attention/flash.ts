@@ -1,7 +1,7 @@
 import type { Shader } from "../../src/gpu/compose.ts";
 import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide, type Launch, type Target } from "../launch.ts";
-import { activation, KEY_TILE, kvCache, STEP } from "../resources.ts";
+import { activation, KEY_TILE, kvCache, STEP, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
 import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
@@ -16,7 +16,7 @@ interface FlashKernel {
 
 /** Attention for a chunk of tokens whose keys and values are in the cache already. */
 export function flashAttention(attention: Attention, target: Target): Launch {
-  const { input, cache, output } = attention;
+  const { input, cache, sinks, output } = attention;
   const heads = output.width / cache.headSize;
   const kernel = matrixKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
   return {
@@ -26,6 +26,7 @@ export function flashAttention(attention: Attention, target: Target): Launch {
       step: STEP,
       queries: activation(input, target),
       cache: kvCache(cache, target),
+      sinks: sinks && vector(sinks),
       output: activation(output, target),
     },
     grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows)],
@@ -37,7 +38,8 @@ function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashK
   const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU spells every matrix out, and takes minutes to compile those of a larger head.
-  if (software && headSize > 48) return undefined;
+  // A real one has no registers for those of the largest.
+  if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
   const { subgroups, maxKeys } = {
     subgroups: 4,

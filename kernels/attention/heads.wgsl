@@ -1,7 +1,7 @@
 // Reads a token's new heads: its queries, then its keys, then its values. A thread takes eight values.
 
 var<storage, read> input: array<mat2x4f>;
-// The queries' gain, then the keys'.
+// The queries' gain, the keys', then any of the values'. Each is a head long, or with WHOLE_NORM all heads.
 var<storage, read> gain: array<mat2x4f>;
 
 const FIRST_VALUE_HEAD = QUERY_HEADS + KEY_HEADS;
@@ -13,22 +13,41 @@ struct HeadBlock {
 }
 
 fn loadHead(token: u32, head: u32, block: u32) -> HeadBlock {
-  let first = (token * INPUT_HEADS + head) * HEAD_BLOCKS;
-  let raw = input[first + block];
+  let row = token * INPUT_BLOCKS;
+  let raw = input[row + head * HEAD_BLOCKS + block];
+  let isValue = head >= FIRST_VALUE_HEAD;
   var own = raw;
-  var partner = input[first + partnerOf(block)];
+  var partner = input[row + head * HEAD_BLOCKS + partnerOf(block)];
+  var plain = raw;
+  var squares = dotEight(raw, raw);
   if HAS_NORM {
-    let firstGain = select(0u, HEAD_BLOCKS, head >= QUERY_HEADS);
+    let kind = u32(head >= QUERY_HEADS) + u32(VALUE_NORM && isValue);
+    let firstGain = select(kind, min(head, FIRST_VALUE_HEAD - 1u), WHOLE_NORM) * HEAD_BLOCKS;
     own = multiplyEight(own, gain[firstGain + block]);
     partner = multiplyEight(partner, gain[firstGain + partnerOf(block)]);
+    if VALUE_NORM {
+      plain = own;
+    }
+    if WHOLE_NORM {
+      squares = meanOverHeads(row + kind * QUERY_HEADS * HEAD_BLOCKS + block, select(QUERY_HEADS, KEY_HEADS, kind > 0u));
+    }
   }
   if HAS_ROPE {
     own = turn(own, partner, block, step.position + token);
   }
-  let isValue = head >= FIRST_VALUE_HEAD;
-  return HeadBlock(mat2x4f(select(own[0], raw[0], isValue), select(own[1], raw[1], isValue)), dotEight(raw, raw));
+  return HeadBlock(mat2x4f(select(own[0], plain[0], isValue), select(own[1], plain[1], isValue)), squares);
+}
+
+// Of the squares of one block of each head.
+fn meanOverHeads(first: u32, heads: u32) -> f32 {
+  var squares = 0.0;
+  for (var head = 0u; head < heads; head++) {
+    let values = input[first + head * HEAD_BLOCKS];
+    squares += dotEight(values, values);
+  }
+  return squares / f32(heads);
 }
 
 fn normFactor(head: u32, squares: f32) -> f32 {
-  return select(1.0, inverseSqrt(squares / f32(8u * HEAD_BLOCKS) + EPSILON), HAS_NORM && head < FIRST_VALUE_HEAD);
+  return select(1.0, inverseSqrt(squares / f32(8u * HEAD_BLOCKS) + EPSILON), VALUE_NORM || head < FIRST_VALUE_HEAD);
 }

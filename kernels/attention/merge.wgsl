@@ -35,6 +35,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
         joined = join(joined, teamResults[team][local.x]);
       }
     }
-    output[head * HEAD_QUADS + quad] = joined.sum / joined.weight;
+    output[head * HEAD_QUADS + quad] = joined.sum / (joined.weight + sinkWeight(head, joined.peak));
   }
 }

@@ -1,24 +1,26 @@
 import { float } from "../../src/gpu/compose.ts";
-import type { Attention, HeadSteps, StoreHeads } from "../../src/graph/operations.ts";
+import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
 import { ceilDivide, type Launch, type Target } from "../launch.ts";
 import { activation, kvCache, ropeTable, STEP, vector } from "../resources.ts";
 import ropeSource from "../rotate/rope.wgsl?raw";
-import { shader } from "../shared/fragments.ts";
+import { fusedNames, shader } from "../shared/fragments.ts";
 import { cacheShader, describeHeads } from "./cache.ts";
 import headsSource from "./heads.wgsl?raw";
 import source from "./store-heads.wgsl?raw";
 
 /** heads.wgsl with its buffers, and the names of what it fuses. */
 export function headReader(
-  { input, cache }: Attention | StoreHeads,
-  { norm, rope }: HeadSteps,
+  { input, cache, norm, rope }: Attention | StoreHeads,
   target: Target,
 ): Pick<Launch, "name" | "shader" | "bindings"> {
   return {
-    name: `${norm ? " +norm" : ""}${rope ? " +rope" : ""}`,
+    name: fusedNames({ norm, rope }),
     shader: shader([ropeSource, headsSource], {
-      INPUT_HEADS: input.width / cache.headSize,
+      INPUT_BLOCKS: input.width / 8,
+      ROPE_BLOCKS: rope ? rope.frequencies.length / 4 : cache.headSize / 8,
       HAS_NORM: norm !== undefined,
+      WHOLE_NORM: norm?.over === "projections",
+      VALUE_NORM: norm?.over === "allHeads",
       EPSILON: float(norm?.epsilon ?? 0),
       HAS_ROPE: rope !== undefined,
     }),
@@ -33,14 +35,15 @@ export function headReader(
 }
 
 export function storeHeads(operation: StoreHeads, target: Target): Launch {
-  const { input, cache, output } = operation;
-  const reader = headReader(operation, operation, target);
+  const { cache, output } = operation;
+  const heads = output.width / cache.headSize + 2 * cache.heads;
+  const reader = headReader(operation, target);
   const tileHeads = Math.floor(128 / (cache.headSize / 8));
   return {
     name: `store-heads ${describeHeads(operation)}${reader.name}`,
     shader: shader([cacheShader(operation, target), reader.shader, source], { TILE_HEADS: tileHeads }),
     bindings: { ...reader.bindings, output: activation(output, target) },
-    grid: ({ tokens }) => [1, ceilDivide(input.width / cache.headSize, tileHeads), tokens],
-    cost: ({ tokens }) => ({ bytes: tokens * (6 * input.width + 2 * output.width), flops: 0 }),
+    grid: ({ tokens }) => [1, ceilDivide(heads, tileHeads), tokens],
+    cost: ({ tokens }) => ({ bytes: tokens * (6 * heads * cache.headSize + 2 * output.width), flops: 0 }),
   };
 }

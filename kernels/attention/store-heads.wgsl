@@ -4,6 +4,8 @@
 var<storage, read_write> cache: array<vec4u>;
 var<storage, read_write> output: array<mat2x4f>;
 
+const INPUT_HEADS = QUERY_HEADS + 2u * KEY_HEADS;
+
 var<workgroup> squares: array<array<f32, HEAD_BLOCKS>, TILE_HEADS>;
 
 @compute @workgroup_size(HEAD_BLOCKS, TILE_HEADS)

@@ -9,4 +9,10 @@ export const cases: Case[] = [
     steps: chunks(27, 3),
     launches: /^embed bf16\nembed bf16$/,
   },
+  {
+    name: "positions, added to what came before",
+    build: ({ g, input, weight }) => g.add(input(24), g.embedPositions(weight([9, 24]))),
+    steps: chunks(6, 3),
+    launches: /^embed bf16 \+residual$/,
+  },
 ];

@@ -11,9 +11,9 @@ function block({ experts, count, hidden, width }, router = lopsided) {
     const x = g.rmsNorm(input(hidden), { gain: weight([hidden]), epsilon: 1e-6 });
     const gateUp = weight([experts, 2 * width, hidden]);
     const [gate, up] = [0, width].map((first) => g.linear(x, sliceRows(gateUp, first, width), { routing }));
-    const rows = g.linear(g.multiply(g.activate(gate, "silu"), up), weight([experts, hidden, width]), {
-      routing,
-    });
+    const hiddenRows = g.multiply(g.activate(gate, "silu"), up);
+    const bias = weight([experts, hidden], { vectors: true });
+    const rows = g.linear(hiddenRows, weight([experts, hidden, width]), { routing, bias });
     // A small residual, so that it cannot hide an error in the experts' results.
     const residual = input(hidden, (random) => random / 8);
     return g.add(residual, g.scale(g.mix(rows, routing), 0.6));
@@ -35,12 +35,25 @@ export const cases: Case[] = [
     launches: /^route 8 of 301$/,
   },
   {
+    name: "routing by sigmoid scores, with a bias on the choice and a scale for each expert",
+    build: ({ g, input, weight }) =>
+      g.route(input(9), {
+        count: 3,
+        renormalize: true,
+        scoring: "sigmoid",
+        selectionBias: weight([9]),
+        expertScale: weight([9]),
+      }),
+    steps: chunks(8),
+    launches: /^route 3 of 9$/,
+  },
+  {
     name: "decode: two mat-vecs, of which the second mixes",
     build: block(SMALL),
     quantization: "q4",
     tiers: ["portable", "subgroups"],
     steps: singleTokens(6),
-    launches: /^route.*\nmat-vec q4 3 x .* \+norm \+glu\nmat-vec q4 3 x .* \+mix \+residual$/,
+    launches: /^route.*\nmat-vec q4 3 x .* \+norm \+glu\nmat-vec q4 3 x .* \+bias \+mix \+residual$/,
   },
   {
     name: "prefill: grouped products with an empty and an overfull expert",

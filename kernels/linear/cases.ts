@@ -21,13 +21,20 @@ const LAYERS = {
     const half = () =>
       g.linear(x, weight([rows / 2, columns], { type }), bias ? { bias: weight([rows / 2]) } : {});
     const [gate, up] = [half(), half()];
+    if (activation === "clamped") return g.clampedGlu(gate, up, { limit: 1.5, sharpness: 1.702 });
     return g.multiply(g.activate(gate, activation), up);
   },
   /** Gemma's norm after a block, which joins the stream that the next layer reads. */
   afterBlock({ g, input, weight }: Builder, { rows, columns }) {
     const norm = (x, epsilon) => g.rmsNorm(x, { gain: weight([columns]), epsilon });
-    const stream = g.add(input(columns), g.scale(norm(input(columns, everySize), 1e-5), 0.8));
+    const sum = g.add(input(columns), g.scale(norm(input(columns, everySize), 1e-5), 0.8));
+    const stream = g.multiply(sum, weight([1]));
     return [stream, g.linear(norm(stream, 1e-2), weight([rows, columns]))];
+  },
+  /** Gemma 4's gate on a layer's own input, with GPT-2's bias. */
+  multiplied({ g, input, weight }: Builder, { rows, columns, type }) {
+    const product = g.linear(input(columns), weight([rows, columns], { type }), { bias: weight([rows]) });
+    return g.multiply(g.activate(product, "gelu"), g.slice(input(3 * rows), rows, rows));
   },
   residual({ g, input, weight }: Builder, { rows, columns, type }) {
     const product = g.linear(input(columns, everySize), weight([rows, columns], { type }));
@@ -43,8 +50,8 @@ const PREFILL = chunks(133, 1, 64);
 
 const matVec: Case[] = [
   {
-    name: "mat-vec, q4: norm, bias and SwiGLU",
-    build: layer("gated", { rows: 48, columns: 1088, norm: true, bias: true }),
+    name: "mat-vec, q4: norm, bias and a clamped GLU",
+    build: layer("gated", { rows: 48, columns: 1088, activation: "clamped", norm: true, bias: true }),
     quantization: "q4",
     tiers: ["portable", "subgroups"],
     steps: DECODE,
@@ -87,6 +94,13 @@ const matVec: Case[] = [
     tiers: ["subgroups"],
     steps: DECODE,
     launches: /^mat-vec bf16 12 x 584 \+post-norm \+norm$/,
+  },
+  {
+    name: "mat-vec: bias, activation and a multiplier",
+    build: layer("multiplied", { rows: 12, columns: 24 }),
+    anyTiles: true,
+    steps: DECODE,
+    launches: /^mat-vec bf16 12 x 24 \+bias \+gelu \+multiplier$/,
   },
   {
     name: "mat-vec: more workgroups than one dimension of a grid is given",

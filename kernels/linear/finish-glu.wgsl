@@ -3,5 +3,5 @@
 alias Finished = vec2f;
 
 fn finish(values: vec4f) -> Finished {
-  return activate(values).xz * values.yw;
+  return gated(values.xzxz, values.ywyw).xy;
 }

@@ -1,5 +1,5 @@
 alias Finished = vec4f;
 
 fn finish(values: vec4f) -> Finished {
-  return values;
+  return activate(values);
 }

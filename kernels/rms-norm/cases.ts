@@ -2,14 +2,17 @@ import { type Case, chunks, everySize } from "../testing/case.ts";
 
 export const cases: Case[] = [
   {
-    name: "a row of several passes, with a stored gain less one, a scale and a residual",
+    name: "a row of several passes, with a stored gain less one, a scale, a residual and a factor",
     build({ g, input, weight }) {
       const norm = { gain: { ...weight([1160], { type: "F16" }), addend: 1 }, epsilon: 1e-6 };
-      return g.add(input(1160), g.scale(g.rmsNorm(input(1160, everySize), norm), 0.5));
+      return g.multiply(
+        g.add(input(1160), g.scale(g.rmsNorm(input(1160, everySize), norm), 0.5)),
+        weight([1]),
+      );
     },
     tiers: ["portable", "subgroups"],
     steps: chunks(6, 2),
-    launches: /^rms-norm 1160 \+residual$/,
+    launches: /^rms-norm 1160 \+residual \+factor$/,
   },
   {
     name: "each head by itself",

@@ -8,8 +8,8 @@ export function ropeFor(headSize: number, magnitude = 1): Rope {
 
 export const cases: Case[] = [
   {
-    name: "heads that straddle workgroups, at early and late positions",
-    build: ({ g, input }) => g.rotate(input(11 * 48), ropeFor(48, 1.2)),
+    name: "part of each head, with heads that straddle workgroups, at early and late positions",
+    build: ({ g, input }) => g.rotate(input(11 * 48), ropeFor(32, 1.2), 48),
     steps: [
       { position: 0, tokens: 5 },
       { position: 32_765, tokens: 3 },

@@ -4,6 +4,7 @@
  */
 import type { Operation, Tensor } from "../../src/graph/operations.ts";
 import type { Weight } from "../../src/graph/weight.ts";
+import { recipeRow } from "./weights.ts";
 
 type Rows = number[][];
 
@@ -20,26 +21,57 @@ export function softmax(scores: number[]): number[] {
   return weights.map((weight) => weight / total);
 }
 
+const sigmoid = (x) => 1 / (1 + Math.exp(-x));
+const clamp = (x, min, max) => Math.min(Math.max(x, min), max);
+
+/** The normal distribution's share below `x`, by the series that has no terms of opposite sign. */
+function normalShare(x) {
+  if (Math.abs(x) > 9) return x > 0 ? 1 : 0;
+  let [term, total] = [x, x];
+  for (let odd = 3; odd < 400; odd += 2) {
+    term *= (x * x) / odd;
+    total += term;
+  }
+  return 0.5 + (total * Math.exp((-x * x) / 2)) / Math.sqrt(2 * Math.PI);
+}
+
 const ACTIVATIONS = {
-  silu: (x) => x / (1 + Math.exp(-x)),
+  silu: (x) => x * sigmoid(x),
+  gelu: (x) => x * normalShare(x),
   geluTanh: (x) => 0.5 * x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x ** 3))),
+  relu: (x) => Math.max(x, 0),
+  sigmoid,
+  tanh: Math.tanh,
 };
 
 const FORMULAS = {
-  add: (x, _, y) => x + y,
-  multiply: (x, _, y) => x * y,
-  scale: (x, { constant }) => x * constant,
-  softCap: (x, { constant }) => constant * Math.tanh(x / constant),
-  activate: (x, { activation }) => ACTIVATIONS[activation](x),
+  add: (x, y) => x + y,
+  subtract: (x, y) => x - y,
+  multiply: (x, y) => x * y,
+  divide: (x, y) => x / y,
+  power: (x, y) => x ** y,
+  softCap: (x, _, { cap }) => cap * Math.tanh(x / cap),
+  clamp: (x, _, { min, max }) => clamp(x, min, max),
+  clampedGlu: (gate, up, { limit, sharpness }) =>
+    (clamp(up, -limit, limit) + 1) * Math.min(gate, limit) * sigmoid(sharpness * Math.min(gate, limit)),
+  activate: (x, _, { activation }) => ACTIVATIONS[activation](x),
 };
 
 /** Gives a function that runs one step after another. `values` holds the checkpoint's tensors. */
 export function reference(operations: readonly Operation[], values: Map<string, Float32Array>) {
   const caches = new Map<number, { keys: Rows; values: Rows }[]>();
 
-  function rowOf({ pieces, columns }: Weight, row: number, expert = 0) {
-    const { tensor, sourceRow } = pieces[expert];
-    return values.get(tensor).subarray((sourceRow + row) * columns, (sourceRow + row + 1) * columns);
+  /** By `stateId`: a convolution's inputs so far, or the delta rule's matrices. */
+  const states = new Map();
+
+  const rowOf = (weight: Weight, row: number, expert = 0) => recipeRow(values, weight, row, expert);
+
+  const vectorOf = (weight: Weight | undefined, expert = 0) =>
+    weight && range(weight.rows).map((row) => rowOf(weight, row, expert)[0]);
+
+  function normalize(run: number[], { gain, epsilon }) {
+    const size = Math.sqrt(dot(run, run) / run.length + epsilon);
+    return vectorOf(gain).map((factor, index) => (run[index] / size) * factor);
   }
 
   return ({
@@ -55,36 +87,85 @@ export function reference(operations: readonly Operation[], values: Map<string, 
     const read = (tensor: Tensor) => results.get(tensor);
 
     const meanings = {
-      embed: ({ weight }) => tokens.map((token) => [...rowOf(weight, token)]),
+      embed: ({ weight, by }) => (by === "token" ? tokens : positions).map((row) => [...rowOf(weight, row)]),
 
-      rmsNorm: ({ input, norm: { gain, epsilon } }) =>
-        read(input).map((row) =>
-          runsOf(row, gain.rows).flatMap((run) => {
-            const size = Math.sqrt(dot(run, run) / run.length + epsilon);
-            return run.map((x, index) => (x / size) * (rowOf(gain, index)[0] + (gain.addend ?? 0)));
-          }),
-        ),
+      rmsNorm: ({ input, norm }) =>
+        read(input).map((row) => runsOf(row, norm.gain.rows).flatMap((run) => normalize(run, norm))),
+
+      layerNorm: ({ input, norm, bias }) =>
+        read(input).map((row) => {
+          const mean = sum(row) / row.length;
+          const biases = vectorOf(bias);
+          return normalize(
+            row.map((x) => x - mean),
+            norm,
+          ).map((x, index) => x + (biases?.[index] ?? 0));
+        }),
 
       linear: ({ input, weight, bias, routing, output }) =>
         range(tokens.length * output.rowsPerToken).map((row) => {
           const x = read(input)[Math.floor((row * input.rowsPerToken) / output.rowsPerToken)];
           const expert = routing ? read(routing)[row][0] : 0;
-          return range(weight.rows).map(
-            (i) => dot(x, rowOf(weight, i, expert)) + (bias ? rowOf(bias, i)[0] : 0),
-          );
+          const biases = vectorOf(bias, expert);
+          return range(weight.rows).map((i) => dot(x, rowOf(weight, i, expert)) + (biases?.[i] ?? 0));
         }),
 
-      rotate: ({ input, rope: { frequencies, magnitude } }) =>
+      rotate: ({ input, headSize, rope: { frequencies, magnitude } }) =>
         read(input).map((row, token) => {
           const half = frequencies.length;
-          return runsOf(row, 2 * half).flatMap((head) =>
+          return runsOf(row, headSize).flatMap((head) =>
             head.map((x, index) => {
+              if (index >= 2 * half) return x;
               const angle = Math.fround(positions[token] * frequencies[index % half]);
               const partner = index < half ? -head[index + half] : head[index - half];
               return magnitude * (x * Math.cos(angle) + partner * Math.sin(angle));
             }),
           );
         }),
+
+      convolve({ stateId, input, weight, bias, output }) {
+        if (positions[0] === 0) states.set(stateId, []);
+        const history = states.get(stateId);
+        const biases = vectorOf(bias);
+        return read(input.tensor).map((row) => {
+          history.push(row);
+          return runsOf(vectorOf(weight), weight.rows / output.width).map((taps, channel) => {
+            const inputs = taps.map((_, tap) => history.at(tap - taps.length)?.[channel] ?? 0);
+            return dot(taps, inputs) + (biases?.[channel] ?? 0);
+          });
+        });
+      },
+
+      deltaRule({ stateId, query, key, value, decay, strength, logRate, decayBias, keySize, output }) {
+        const heads = logRate.rows;
+        // [value of any head][key]
+        if (positions[0] === 0)
+          states.set(
+            stateId,
+            range(output.width).map(() => Array(keySize).fill(0)),
+          );
+        const columns = states.get(stateId);
+        const unit = (run) => run.map((x) => x / Math.sqrt(dot(run, run) + 1e-6));
+        return tokens.map((_, token) => {
+          const [queries, keys] = [query, key].map(({ tensor }) =>
+            runsOf(read(tensor)[token], keySize).map(unit),
+          );
+          return read(value.tensor)[token].map((wanted, index) => {
+            const head = Math.floor((index * heads) / output.width);
+            const keyHead = Math.floor((head * keys.length) / heads);
+            const softplus = Math.log1p(
+              Math.exp(read(decay.tensor)[token][head] + rowOf(decayBias, head)[0]),
+            );
+            const decayed = columns[index].map(
+              (x) => x * Math.exp(-Math.exp(rowOf(logRate, head)[0]) * softplus),
+            );
+            const correction =
+              sigmoid(read(strength.tensor)[token][head]) * (wanted - dot(decayed, keys[keyHead]));
+            columns[index] = decayed.map((x, i) => x + keys[keyHead][i] * correction);
+            return dot(columns[index], queries[keyHead]) / Math.sqrt(keySize);
+          });
+        });
+      },
 
       concatenate: ({ inputs }) => tokens.map((_, row) => inputs.flatMap((input) => read(input)[row])),
 
@@ -97,29 +178,46 @@ export function reference(operations: readonly Operation[], values: Map<string, 
         });
       },
 
-      attention: ({ input, cache, scoreScale, softCap }) =>
+      attention: ({
+        input,
+        cache,
+        scoreScale,
+        softCap,
+        sinks,
+        positionScale: { beta = 0, period = 1 } = {},
+      }) =>
         read(input).map((row, token) => {
           const upToNow = caches.get(cache.id).slice(0, positions[token] + 1);
           const seen = cache.window ? upToNow.slice(-cache.window) : upToNow;
           return runsOf(row, cache.headSize).flatMap((query, head, queries) => {
             const keyHead = Math.floor((head * cache.heads) / queries.length);
-            const scores = seen.map(({ keys }) => scoreScale * dot(query, keys[keyHead]));
-            const weights = softmax(softCap ? scores.map((x) => softCap * Math.tanh(x / softCap)) : scores);
+            const scale = scoreScale * (1 + beta * Math.log(1 + Math.floor(positions[token] / period)));
+            const scores = seen.map(({ keys }) => scale * dot(query, keys[keyHead]));
+            const capped = softCap ? scores.map((x) => softCap * Math.tanh(x / softCap)) : scores;
+            const weights = softmax(sinks ? [...capped, rowOf(sinks, head)[0]] : capped);
             return query.map((_, index) =>
               seen.reduce((total, { values }, key) => total + weights[key] * values[keyHead][index], 0),
             );
           });
         }),
 
-      route: ({ input, renormalize, output }) =>
+      route: ({ input, renormalize, scoring, selectionBias, expertScale, output }) =>
         read(input).flatMap((logits) => {
-          const chances = softmax(logits);
+          const isSigmoid = scoring === "sigmoid";
+          const chances = isSigmoid ? logits.map(sigmoid) : softmax(logits);
+          const biases = vectorOf(selectionBias);
+          const scores = isSigmoid ? chances.map((chance, index) => chance + (biases?.[index] ?? 0)) : logits;
           // The sort is stable, so the lower index wins a tie.
           const chosen = range(logits.length)
-            .sort((a, b) => logits[b] - logits[a])
+            .sort((a, b) => scores[b] - scores[a])
             .slice(0, output.rowsPerToken);
-          const total = renormalize ? sum(chosen.map((expert) => chances[expert])) : 1;
-          return chosen.map((expert) => [expert, chances[expert] / total]);
+          const total = renormalize
+            ? sum(chosen.map((expert) => chances[expert])) + (isSigmoid ? 1e-6 : 0)
+            : 1;
+          return chosen.map((expert) => [
+            expert,
+            ((vectorOf(expertScale)?.[expert] ?? 1) * chances[expert]) / total,
+          ]);
         }),
 
       mix: ({ input, routing }) =>
@@ -130,10 +228,17 @@ export function reference(operations: readonly Operation[], values: Map<string, 
           );
         }),
 
-      elementwise: ({ input, formula }) =>
-        read(input).map((values, row) =>
-          values.map((x, column) => FORMULAS[formula.name](x, formula, read(formula.operand)?.[row][column])),
-        ),
+      elementwise: ({ input, formula, output: { width } }) =>
+        read(input).map((values, row) => {
+          const { name, column, operand = 0, operandFirst } = formula;
+          if (name === "slice") return values.slice(column, column + width);
+          const others =
+            typeof operand === "number" ? [operand] : (read(operand)?.[row] ?? vectorOf(operand));
+          return range(width).map((index) => {
+            const [x, y] = [values, others].map((side) => side[Math.floor((index * side.length) / width)]);
+            return operandFirst ? FORMULAS[name](y, x) : FORMULAS[name](x, y, formula);
+          });
+        }),
     };
 
     for (const operation of operations) results.set(operation.output, meanings[operation.kind](operation));

@@ -7,7 +7,7 @@ import { fuse, RULE_NAMES } from "./fuse.ts";
 const CASES = {
   "a result that something else reads too"({ g, x, linear }) {
     const y = linear(x);
-    return [g.multiply(g.add(x, y), g.scale(y, 2))];
+    return [g.add(x, y), g.scale(y, 2)];
   },
   "a result that the caller wants"({ g, x, linear }) {
     const y = linear(x);
@@ -17,9 +17,7 @@ const CASES = {
     const y = linear(x);
     return [g.add(y, y)];
   },
-  "a gate and an up of different inputs": ({ g, x, linear }) => [
-    g.multiply(g.activate(linear(x), "silu"), linear(g.softCap(x, 1))),
-  ],
+  "linears of different inputs": ({ g, x, linear }) => [linear(x), linear(g.softCap(x, 1))],
   "linears whose rows are not whole blocks": ({ x, linear }) => [linear(x, 12), linear(x, 12)],
   "an exact weight with one that may be quantised": ({ g, x, weight, linear }) => [
     linear(x),

@@ -1,16 +1,21 @@
 import { inputsOf, type Operation, type Tensor } from "../graph/operations.ts";
 
 /**
- * Keeps what `results` and the cache writes need. Prefill asks for no result, which drops the output head
+ * Keeps what `results` and the state writes need. Prefill asks for no result, which drops the output head
  * and most of the last layer.
  */
 export function prune(operations: readonly Operation[], results: readonly Tensor[]): Operation[] {
   const needed = new Set(results);
   const kept: Operation[] = [];
   for (const operation of operations.toReversed()) {
-    if (operation.kind !== "storeHeads" && !needed.has(operation.output)) continue;
+    if (!writesState(operation) && !needed.has(operation.output)) continue;
     for (const input of inputsOf(operation)) needed.add(input);
     kept.push(operation);
   }
   return kept.reverse();
+}
+
+function writesState(operation: Operation): boolean {
+  const { kind } = operation;
+  return kind === "attention" ? !!operation.stores : ["storeHeads", "convolve", "deltaRule"].includes(kind);
 }

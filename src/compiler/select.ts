@@ -1,10 +1,13 @@
 import { decodeAttention } from "../../kernels/attention/decode.ts";
 import { flashAttention } from "../../kernels/attention/flash.ts";
 import { storeHeads } from "../../kernels/attention/store-heads.ts";
+import { convolve } from "../../kernels/convolve/convolve.ts";
+import { deltaRule } from "../../kernels/delta-rule/delta-rule.ts";
 import { concatenate, elementwise } from "../../kernels/elementwise/elementwise.ts";
 import { embed } from "../../kernels/embed/embed.ts";
 import { mix, route } from "../../kernels/experts/experts.ts";
 import type { Launch, Target } from "../../kernels/launch.ts";
+import { layerNorm } from "../../kernels/layer-norm/layer-norm.ts";
 import { linear } from "../../kernels/linear/linear.ts";
 import { rmsNorm } from "../../kernels/rms-norm/rms-norm.ts";
 import { rotate } from "../../kernels/rotate/rotate.ts";
@@ -30,6 +33,12 @@ function launchesOf(operation: Operation, target: Target): Launch[] {
       return embed(operation, target);
     case "rmsNorm":
       return operation.deferred ? [] : [rmsNorm(operation, target)];
+    case "layerNorm":
+      return [layerNorm(operation, target)];
+    case "convolve":
+      return [convolve(operation, target)];
+    case "deltaRule":
+      return [deltaRule(operation, target)];
     case "linear":
       return linear(operation, target);
     case "rotate":

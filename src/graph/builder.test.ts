@@ -23,7 +23,7 @@ test.for([
     (g) => g.linear(tensor(12), root.at("mlp").weight(16, 12)),
   ],
   ["unsupported-config", /head size is 40/, (g) => attend(g, 40, 1, 1)],
-  ["unsupported-config", /head size is 512/, (g) => attend(g, 512, 1, 1)],
+  ["unsupported-config", /head size is 528/, (g) => attend(g, 528, 1, 1)],
   ["unsupported-config", /3 query heads.*2 key heads/, (g) => attend(g, 64, 3, 2)],
   ["unsupported-config", /2000 experts/, (g) => g.route(tensor(2000), { count: 2 })],
   ["unsupported-config", /5 of 4 experts/, (g) => g.route(tensor(4), { count: 5 })],

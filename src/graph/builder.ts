@@ -1,39 +1,71 @@
-import { ShaderLMError } from "../error.ts";
-import type { Activation, Formula, Norm, Operation, Rope, Tensor } from "./operations.ts";
+import {
+  MAX_DELTA_HEAD_SIZE,
+  MAX_EXPERTS,
+  MAX_HEAD_SIZE,
+  MAX_TAPS,
+  requireAlignedColumns,
+  requireHeadSize,
+  requireThat,
+} from "./limits.ts";
+import {
+  type Activation,
+  type Arithmetic,
+  type Cache,
+  type ClampedGlu,
+  type Columns,
+  type DeltaRule,
+  type Formula,
+  isTensor,
+  type Norm,
+  type Operand,
+  type Operation,
+  type Rope,
+  type Routing,
+  type Scoring,
+  type Tensor,
+} from "./operations.ts";
 import type { Weight } from "./weight.ts";
 
-/** Kernels read eight inputs at a time, and the eight partners that RoPE turns them with. */
-const INPUT_MULTIPLE = 8;
-const HEAD_MULTIPLE = 16;
-const MAX_HEAD_SIZE = 256;
-const MAX_EXPERTS = 1024;
+const LARGEST_FLOAT = 3.4e38;
 
-export interface AttentionOptions {
+export interface AttentionOptions extends Scoring {
   query: Tensor;
+  /** The very key and value of an earlier attention share its cache. */
   key: Tensor;
   value: Tensor;
   headSize: number;
   /** Multiplies the scores. The default is `headSize ** -0.5`. */
   scale?: number;
   window?: number;
-  softCap?: number;
 }
+
+export type DeltaRuleOptions = Record<"query" | "key" | "value" | "decay" | "strength", Tensor> &
+  Pick<DeltaRule, "logRate" | "decayBias" | "keySize">;
 
 type Description<Each = Operation> = Each extends Operation ? Omit<Each, "output"> : never;
 
 /** Records what a model computes for a token. It knows nothing of prefill, formats or kernels. */
 export class Graph {
   readonly operations: Operation[] = [];
+  readonly #caches: { key: Tensor; value: Tensor; cache: Cache }[] = [];
 
   /** The rows of `weight` that the input tokens name. */
   embed(weight: Weight): Tensor {
-    requireAlignedColumns(weight);
-    return this.#record({ kind: "embed", weight }, { width: weight.columns, rowsPerToken: 1 });
+    return this.#lookUp(weight, "token");
+  }
+
+  /** The rows of `weight` at the tokens' positions. */
+  embedPositions(weight: Weight): Tensor {
+    return this.#lookUp(weight, "position");
   }
 
   /** Normalises each run of `gain.rows` values: a whole row, or each head. */
   rmsNorm(input: Tensor, norm: Norm): Tensor {
     return this.#record({ kind: "rmsNorm", input, norm }, input);
+  }
+
+  layerNorm(input: Tensor, { bias, ...norm }: Norm & { bias?: Weight }): Tensor {
+    return this.#record({ kind: "layerNorm", input, norm, bias }, input);
   }
 
   /** With `routing`, the weight is a stack of experts and a token gets a row for each that it chose. */
@@ -43,36 +75,68 @@ export class Graph {
     return this.#record({ kind: "linear", input, weight, ...options }, { width: weight.rows, rowsPerToken });
   }
 
-  rotate(input: Tensor, rope: Rope): Tensor {
-    return this.#record({ kind: "rotate", input, rope }, input);
+  rotate(input: Tensor, rope: Rope, headSize = 2 * rope.frequencies.length): Tensor {
+    requireHeadSize("head size", headSize, MAX_HEAD_SIZE);
+    requireHeadSize("rotated part of a head", 2 * rope.frequencies.length, headSize);
+    return this.#record({ kind: "rotate", input, rope, headSize }, input);
   }
 
   /** Causal attention over every position so far. Query heads share key heads in equal groups. */
-  attention({ query, key, value, headSize, scale, window, softCap }: AttentionOptions): Tensor {
-    requireThat(
-      headSize % HEAD_MULTIPLE === 0 && headSize <= MAX_HEAD_SIZE,
-      `The head size is ${headSize}; it must be a multiple of ${HEAD_MULTIPLE}, up to ${MAX_HEAD_SIZE}.`,
-    );
+  attention({ query, key, value, headSize, scale, window, ...scoring }: AttentionOptions): Tensor {
+    requireHeadSize("head size", headSize, MAX_HEAD_SIZE);
     requireThat(
       query.width % key.width === 0,
       `${query.width / headSize} query heads cannot share ${key.width / headSize} key heads equally.`,
     );
-    const cache = { id: this.operations.length, heads: key.width / headSize, headSize, window };
-    const width = query.width + key.width + value.width;
-    const heads = this.#record({ kind: "concatenate", inputs: [query, key, value] }, { ...query, width });
-    const input = this.#record({ kind: "storeHeads", input: heads, cache }, query);
+    let input = query;
+    let cache = this.#caches.find(
+      (each) => each.key === key && each.value === value && each.cache.window === window,
+    )?.cache;
+    if (!cache) {
+      cache = { id: this.operations.length, heads: key.width / headSize, headSize, window };
+      this.#caches.push({ key, value, cache });
+      const width = query.width + key.width + value.width;
+      const heads = this.#record({ kind: "concatenate", inputs: [query, key, value] }, { ...query, width });
+      input = this.#record({ kind: "storeHeads", input: heads, cache }, query);
+    }
     const scoreScale = scale ?? headSize ** -0.5;
-    return this.#record({ kind: "attention", input, cache, scoreScale, softCap }, query);
+    return this.#record({ kind: "attention", input, cache, scoreScale, ...scoring }, query);
+  }
+
+  /** A causal convolution of each channel by itself. `weight` is a vector, [channel][tap]. */
+  convolve(input: Tensor, weight: Weight, { bias }: { bias?: Weight } = {}): Tensor {
+    const taps = weight.rows / input.width;
+    requireThat(
+      taps >= 2 && taps <= MAX_TAPS,
+      `A convolution has ${taps} taps; it may have 2 to ${MAX_TAPS}.`,
+    );
+    const stateId = this.operations.length;
+    return this.#record({ kind: "convolve", stateId, input: whole(input), weight, bias }, input);
+  }
+
+  /** Queries and keys are scaled to length one here, and value heads share their heads in equal groups. */
+  deltaRule({ query, key, value, decay, strength, ...settings }: DeltaRuleOptions): Tensor {
+    const keyHeads = key.width / settings.keySize;
+    requireHeadSize("delta rule's key size", settings.keySize, MAX_DELTA_HEAD_SIZE);
+    requireHeadSize("delta rule's value size", value.width / decay.width, MAX_DELTA_HEAD_SIZE);
+    requireThat(
+      decay.width % keyHeads === 0,
+      `${decay.width} value heads cannot share ${keyHeads} key heads equally.`,
+    );
+    const heads = { query: whole(query), key: whole(key), value: whole(value), keyHeads };
+    const gates = { decay: whole(decay), strength: whole(strength) };
+    const stateId = this.operations.length;
+    return this.#record({ kind: "deltaRule", stateId, ...heads, ...gates, ...settings }, value);
   }
 
   /** Chooses `count` experts for each token from the router's logits. */
-  route(logits: Tensor, { count, renormalize }: { count: number; renormalize: boolean }): Tensor {
+  route(logits: Tensor, { count, ...routing }: Routing & { count: number }): Tensor {
     requireThat(
       logits.width <= MAX_EXPERTS,
       `${logits.width} experts are above the limit of ${MAX_EXPERTS}.`,
     );
     requireThat(count <= logits.width, `A token cannot choose ${count} of ${logits.width} experts.`);
-    return this.#record({ kind: "route", input: logits, renormalize }, { width: 2, rowsPerToken: count });
+    return this.#record({ kind: "route", input: logits, ...routing }, { width: 2, rowsPerToken: count });
   }
 
   /** Sums each token's expert rows with their routing weights. */
@@ -80,16 +144,28 @@ export class Graph {
     return this.#record({ kind: "mix", input, routing }, { width: input.width, rowsPerToken: 1 });
   }
 
-  add(input: Tensor, operand: Tensor): Tensor {
-    return this.#apply(input, { name: "add", operand });
+  add(left: Operand, right: Operand): Tensor {
+    return this.#combine("add", left, right);
   }
 
-  multiply(input: Tensor, operand: Tensor): Tensor {
-    return this.#apply(input, { name: "multiply", operand });
+  subtract(left: Operand, right: Operand): Tensor {
+    return this.#combine("subtract", left, right);
+  }
+
+  multiply(left: Operand, right: Operand): Tensor {
+    return this.#combine("multiply", left, right);
+  }
+
+  divide(left: Operand, right: Operand): Tensor {
+    return this.#combine("divide", left, right);
+  }
+
+  power(left: Operand, right: Operand): Tensor {
+    return this.#combine("power", left, right);
   }
 
   scale(input: Tensor, constant: number): Tensor {
-    return constant === 1 ? input : this.#apply(input, { name: "scale", constant });
+    return constant === 1 ? input : this.multiply(input, constant);
   }
 
   activate(input: Tensor, activation: Activation): Tensor {
@@ -98,7 +174,39 @@ export class Graph {
 
   /** `cap * tanh(input / cap)`. */
   softCap(input: Tensor, cap: number): Tensor {
-    return this.#apply(input, { name: "softCap", constant: cap });
+    return this.#apply(input, { name: "softCap", cap });
+  }
+
+  clamp(input: Tensor, { min = -LARGEST_FLOAT, max = LARGEST_FLOAT }): Tensor {
+    return this.#apply(input, { name: "clamp", min, max });
+  }
+
+  clampedGlu(gate: Tensor, up: Tensor, { limit, sharpness }: ClampedGlu): Tensor {
+    return this.#apply(gate, { name: "clampedGlu", operand: up, limit, sharpness });
+  }
+
+  /** Columns `column` to `column + width` of each row. */
+  slice(input: Tensor, column: number, width: number): Tensor {
+    const formula = { name: "slice", column } as const;
+    return this.#record({ kind: "elementwise", input, formula }, { ...input, width });
+  }
+
+  #lookUp(weight: Weight, by: "token" | "position"): Tensor {
+    requireAlignedColumns(weight);
+    return this.#record({ kind: "embed", weight, by }, { width: weight.columns, rowsPerToken: 1 });
+  }
+
+  #combine(name: Arithmetic, left: Operand, right: Operand): Tensor {
+    const [input, operand] = isTensor(left) ? [left, right] : [right, left];
+    requireThat(isTensor(input), `One side of "${name}" must be a tensor.`);
+    const other = typeof operand === "number" ? 1 : isTensor(operand) ? operand.width : operand.rows;
+    const width = Math.max(input.width, other);
+    requireThat(
+      width % input.width === 0 && width % other === 0,
+      `"${name}" cannot broadcast a width of ${input.width} with one of ${other}.`,
+    );
+    const formula = { name, operand, operandFirst: input !== left };
+    return this.#record({ kind: "elementwise", input, formula }, { ...input, width });
   }
 
   #apply(input: Tensor, formula: Formula): Tensor {
@@ -112,13 +220,4 @@ export class Graph {
   }
 }
 
-function requireAlignedColumns({ name, columns }: Weight): void {
-  requireThat(
-    columns % INPUT_MULTIPLE === 0,
-    `"${name}" has ${columns} inputs; their number must be a multiple of ${INPUT_MULTIPLE}.`,
-  );
-}
-
-function requireThat(condition: boolean, message: string): void {
-  if (!condition) throw new ShaderLMError("unsupported-config", message);
-}
+const whole = (tensor: Tensor): Columns => ({ tensor, column: 0 });

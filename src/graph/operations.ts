@@ -11,7 +11,20 @@ export interface Tensor {
   readonly rowsPerToken: number;
 }
 
-export type Activation = "silu" | "geluTanh";
+/** The part of each row of `tensor` that starts at `column`. Fusion points these into joined outputs. */
+export interface Columns {
+  readonly tensor: Tensor;
+  readonly column: number;
+}
+
+/** "gelu" is the exact form, with erf. */
+export type Activation = "silu" | "gelu" | "geluTanh" | "relu" | "sigmoid" | "tanh";
+
+/** `(up + 1) * gate * sigmoid(sharpness * gate)`, with the gate at most `limit` and `up` within it. */
+export interface ClampedGlu {
+  readonly limit: number;
+  readonly sharpness: number;
+}
 
 export interface Norm {
   /** As long as a row, or as a head, which is then normalised by itself. */
@@ -25,6 +38,8 @@ export interface Rope {
   readonly frequencies: readonly number[];
   /** Multiplies the sines and cosines. */
   readonly magnitude: number;
+  /** Once a sequence is longer than `after`, all of its positions turn at these frequencies. */
+  readonly long?: { readonly after: number; readonly frequencies: readonly number[] };
 }
 
 /** One layer's keys and values. */
@@ -36,9 +51,12 @@ export interface Cache {
   readonly window?: number;
 }
 
-/** Fused: what happens to new queries and keys on their way. The gain is the queries', then the keys'. */
+/** Fused: what happens to new heads on their way. The gain is the queries', the keys', then the values'. */
 export interface HeadSteps {
-  readonly norm?: Norm;
+  readonly norm?: Norm & {
+    /** Which are normalised: queries and keys by head or as a whole, or every head, values too. */
+    readonly over: "heads" | "projections" | "allHeads";
+  };
   readonly rope?: Rope;
 }
 
@@ -53,15 +71,24 @@ interface Node<Kind extends string> {
   readonly output: Tensor;
 }
 
-export interface Embed extends Node<"embed">, Pick<Epilogue, "scale"> {
+export interface Embed extends Node<"embed">, Epilogue {
   readonly weight: Weight;
+  readonly by: "token" | "position";
 }
 
 export interface RmsNorm extends Node<"rmsNorm">, Epilogue {
   readonly input: Tensor;
   readonly norm: Norm;
+  /** Fused: one value, which multiplies the result after its epilogue. */
+  readonly factor?: Weight;
   /** Fused, in decode: the next linear computes this, as its `postNorm`. */
   readonly deferred?: boolean;
+}
+
+export interface LayerNorm extends Node<"layerNorm"> {
+  readonly input: Tensor;
+  readonly norm: Norm;
+  readonly bias?: Weight;
 }
 
 export interface Linear extends Node<"linear">, Epilogue {
@@ -75,37 +102,93 @@ export interface Linear extends Node<"linear">, Epilogue {
   /** Fused: applied to the input. */
   readonly norm?: Norm;
   /** Fused: the weight's rows are gate and up in turn, and the result is `glu(gate) * up`. */
-  readonly glu?: Activation;
+  readonly glu?: Activation | ClampedGlu;
+  /** Fused: applied to the result, which `multiplier` then multiplies. Both precede the epilogue. */
+  readonly activation?: Activation;
+  readonly multiplier?: Columns;
   /** Fused: the experts' results are summed with their routing weights. */
   readonly mixed?: boolean;
 }
 
+/** Turns the start of each head, as much of it as the rope has frequencies for. */
 export interface Rotate extends Node<"rotate"> {
   readonly input: Tensor;
+  readonly headSize: number;
   readonly rope: Rope;
 }
 
-/** Takes a row of queries, keys and values. It writes the last two to the cache, and gives the first. */
+/** Takes a row that starts with queries, keys and values. It caches the last two, and gives the first. */
 export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
   readonly input: Tensor;
   readonly cache: Cache;
 }
 
-export interface Attention extends Node<"attention"> {
+export interface Scoring {
+  /** Scores become `softCap * tanh(score / softCap)`. */
+  readonly softCap?: number;
+  /** A score for each head that joins the softmax and brings no value. */
+  readonly sinks?: Weight;
+  /** Scores are multiplied by `1 + beta * ln(1 + floor(position / period))`. */
+  readonly positionScale?: { readonly beta: number; readonly period: number };
+}
+
+export interface Attention extends Node<"attention">, Scoring, HeadSteps {
   /** The queries. */
   readonly input: Tensor;
   /** Fused, in decode: the input is that of `StoreHeads`, whose work this operation does too. */
-  readonly store?: HeadSteps;
+  readonly stores?: boolean;
   readonly cache: Cache;
   readonly scoreScale: number;
-  readonly softCap?: number;
 }
 
-/** Softmax over the experts, then the likeliest few. A row of the output is an expert and its weight. */
-export interface Route extends Node<"route"> {
-  readonly input: Tensor;
+/** A causal convolution of each channel with its own `taps` latest values, which it keeps as state. */
+export interface Convolve extends Node<"convolve"> {
+  readonly stateId: number;
+  readonly input: Columns;
+  /** [channel][tap], the oldest tap first. */
+  readonly weight: Weight;
+  readonly bias?: Weight;
+  /** Fused, in the order in which they apply. The gates multiply. */
+  readonly inputGate?: Columns;
+  readonly activation?: Activation;
+  readonly outputGate?: Columns;
+}
+
+/**
+ * The gated delta rule. Each value head keeps a matrix from keys to values. A token decays it, corrects
+ * what it holds for the token's key towards the token's value, and reads it with the query.
+ */
+export interface DeltaRule extends Node<"deltaRule"> {
+  readonly stateId: number;
+  readonly query: Columns;
+  readonly key: Columns;
+  readonly value: Columns;
+  /** For each value head: the matrix shrinks by `exp(-exp(logRate) * softplus(decay + decayBias))`. */
+  readonly decay: Columns;
+  readonly logRate: Weight;
+  readonly decayBias: Weight;
+  /** For each value head: the logit of the share of the error that is corrected. */
+  readonly strength: Columns;
+  readonly keyHeads: number;
+  readonly keySize: number;
+  /** Fused: each head of the result is normalised, and multiplied by `silu(gate)`. */
+  readonly gated?: { readonly norm: Norm; readonly gate: Columns };
+}
+
+export interface Routing {
   /** Whether the chosen experts' weights are rescaled to sum to one. */
   readonly renormalize: boolean;
+  /** What turns logits into weights. The default is a softmax over all experts. */
+  readonly scoring?: "softmax" | "sigmoid";
+  /** Added to sigmoid scores for the choice alone. */
+  readonly selectionBias?: Weight;
+  /** Multiplies each expert's final weight. */
+  readonly expertScale?: Weight;
+}
+
+/** Chooses the likeliest few experts. A row of the output is an expert and its weight. */
+export interface Route extends Node<"route">, Routing {
+  readonly input: Tensor;
 }
 
 /** The sum of a token's expert rows, each times its routing weight. */
@@ -119,28 +202,57 @@ export interface Concatenate extends Node<"concatenate"> {
   readonly inputs: readonly Tensor[];
 }
 
+/** A weight is a vector, the same for every row. What is narrower than the result repeats each value. */
+export type Operand = Tensor | Weight | number;
+
+export type Arithmetic = "add" | "subtract" | "multiply" | "divide" | "power";
+
 export type Formula =
-  | { readonly name: "add" | "multiply"; readonly operand: Tensor }
-  | { readonly name: "scale" | "softCap"; readonly constant: number }
+  | { readonly name: Arithmetic; readonly operand: Operand; readonly operandFirst?: boolean }
+  | ({ readonly name: "clampedGlu"; readonly operand: Tensor } & ClampedGlu)
+  | { readonly name: "softCap"; readonly cap: number }
+  | { readonly name: "clamp"; readonly min: number; readonly max: number }
   | { readonly name: "activate"; readonly activation: Activation }
   | { readonly name: "slice"; readonly column: number };
 
 export interface Elementwise extends Node<"elementwise"> {
   readonly input: Tensor;
   readonly formula: Formula;
+  /** Fused: earlier operations whose results this one computes as it goes. */
+  readonly chain?: readonly Elementwise[];
 }
 
 export type Operation =
-  Embed | RmsNorm | Linear | Rotate | StoreHeads | Attention | Route | Mix | Concatenate | Elementwise;
+  | Embed
+  | RmsNorm
+  | LayerNorm
+  | Linear
+  | Rotate
+  | StoreHeads
+  | Attention
+  | Convolve
+  | DeltaRule
+  | Route
+  | Mix
+  | Concatenate
+  | Elementwise;
+
+export const isTensor = (operand: Operand | undefined): operand is Tensor =>
+  typeof operand === "object" && "rowsPerToken" in operand;
+
+export const operandOf = ({ formula }: Elementwise): Operand | undefined =>
+  "operand" in formula ? formula.operand : undefined;
 
 /** The tensors that an operation reads. */
 export function inputsOf(operation: Operation): Tensor[] {
-  const present = (...tensors: (Tensor | undefined)[]) => tensors.filter((tensor) => tensor !== undefined);
+  const present = (...inputs: (Tensor | Columns | undefined)[]) =>
+    inputs.flatMap((input) => (input && "column" in input ? input.tensor : (input ?? [])));
   switch (operation.kind) {
     case "embed":
-      return [];
+      return present(operation.residual);
     case "concatenate":
       return [...operation.inputs];
+    case "layerNorm":
     case "rotate":
     case "storeHeads":
     case "attention":
@@ -149,9 +261,19 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "rmsNorm":
       return present(operation.input, operation.residual);
     case "linear":
+      return present(operation.input, operation.routing, operation.multiplier, operation.residual);
     case "mix":
       return present(operation.input, operation.routing, operation.residual);
-    case "elementwise":
-      return present(operation.input, "operand" in operation.formula ? operation.formula.operand : undefined);
+    case "convolve":
+      return present(operation.input, operation.inputGate, operation.outputGate);
+    case "deltaRule": {
+      const { query, key, value, decay, strength, gated } = operation;
+      return present(query, key, value, decay, strength, gated?.gate);
+    }
+    case "elementwise": {
+      const steps = [...(operation.chain ?? []), operation];
+      const read = steps.flatMap((step) => [step.input, operandOf(step)].filter(isTensor));
+      return read.filter((tensor) => !steps.some(({ output }) => output === tensor));
+    }
   }
 }

@@ -1,0 +1,83 @@
+/** Spells a chain of elementwise operations out as one WGSL function. */
+import { float } from "../../src/gpu/compose.ts";
+import {
+  type Elementwise,
+  type Formula,
+  isTensor,
+  type Operand,
+  operandOf,
+} from "../../src/graph/operations.ts";
+import type { Target } from "../launch.ts";
+import { activation, quadsOf, type Resource, vector } from "../resources.ts";
+import { activate } from "../shared/fragments.ts";
+
+export interface Expression {
+  /** Declares the inputs, and `evaluate(row, quad)`. */
+  readonly code: string;
+  readonly inputs: Readonly<Record<string, Resource>>;
+}
+
+/** `width` is that of the result. A narrower operand repeats each of its values to fill it. */
+export function expressionOf(operation: Elementwise, width: number, target: Target): Expression {
+  const inputs: Resource[] = [];
+  const lines: string[] = [];
+
+  function load(operand: Exclude<Operand, number>, repeat: number, column: number): string {
+    const resource = isTensor(operand) ? activation(operand, target) : vector(operand);
+    if (!inputs.some(({ name }) => name === resource.name)) inputs.push(resource);
+    const buffer = `input${inputs.findIndex(({ name }) => name === resource.name)}`;
+    const first = isTensor(operand) ? `row * ${quadsOf(operand.width)}u + ` : "";
+    if (repeat === 1 && column % 4 === 0) return `${buffer}[${first}${column / 4}u + quad]`;
+    const columns = bind(`columnsOf(quad) / ${repeat}u + ${column}u`);
+    const values = [..."xyzw"].map((i) => `${buffer}[${first}${columns}.${i} / 4u][${columns}.${i} % 4u]`);
+    return `vec4f(${values.join(", ")})`;
+  }
+
+  function read(operand: Operand): string {
+    if (typeof operand === "number") return `vec4f(${float(operand)})`;
+    const step = operation.chain?.find(({ output }) => output === operand);
+    if (step) return resultOf(step, step.output.width);
+    return load(operand, width / (isTensor(operand) ? operand.width : operand.rows), 0);
+  }
+
+  function resultOf(step: Elementwise, ownWidth: number): string {
+    const { input, formula } = step;
+    if (formula.name === "slice") return bind(load(input, width / ownWidth, formula.column));
+    return bind(apply(formula, read(input), read(operandOf(step) ?? 0)));
+  }
+
+  function bind(value: string): string {
+    lines.push(`  let v${lines.length} = ${value};\n`);
+    return `v${lines.length - 1}`;
+  }
+
+  const result = resultOf(operation, width);
+  const declarations = inputs.map((_, index) => `var<storage, read> input${index}: array<vec4f>;\n`);
+  return {
+    code: `${declarations.join("")}fn evaluate(row: u32, quad: u32) -> vec4f {\n${lines.join("")}  return ${result};\n}`,
+    inputs: Object.fromEntries(inputs.map((resource, index) => [`input${index}`, resource])),
+  };
+}
+
+function apply(formula: Exclude<Formula, { name: "slice" }>, x: string, y: string): string {
+  const [left, right] = "operandFirst" in formula && formula.operandFirst ? [y, x] : [x, y];
+  switch (formula.name) {
+    case "add":
+      return `${left} + ${right}`;
+    case "subtract":
+      return `${left} - ${right}`;
+    case "multiply":
+      return `${left} * ${right}`;
+    case "divide":
+    case "power":
+      return `${formula.name}(${left}, ${right})`;
+    case "clampedGlu":
+      return `clampedGlu(${x}, ${y}, ${float(formula.limit)}, ${float(formula.sharpness)})`;
+    case "softCap":
+      return `${float(formula.cap)} * clampedTanh(${x} / ${float(formula.cap)})`;
+    case "clamp":
+      return `clamp(${x}, vec4f(${float(formula.min)}), vec4f(${float(formula.max)}))`;
+    case "activate":
+      return activate(formula.activation, x);
+  }
+}

@@ -1,0 +1,79 @@
+/** The rules that fold head norms, RoPE and the cache write towards attention. */
+import type { HeadSteps, Tensor } from "../../graph/operations.ts";
+import { concatenateRows } from "../../graph/weight.ts";
+import type { Rewriter } from "../rewriter.ts";
+import { columnsOf, type Rule } from "./patterns.ts";
+
+/** The cache write takes over RoPE and the head norms, and reads the joined projection where it lies. */
+export const heads: Rule = (operation, graph) => {
+  if (operation.kind !== "storeHeads") return;
+  const joined = graph.absorbable(operation.input, "concatenate");
+  if (!joined) return;
+  const { inputs, steps } = undoSteps(joined.inputs, operation.cache.headSize, graph);
+  graph.replace(operation, { ...operation, ...steps, input: startOf(inputs, graph) ?? joined.output });
+  if (graph.has(joined)) graph.replace(joined, { ...joined, inputs });
+};
+
+/**
+ * For one token, attention finishes the new heads itself, and stores them unless its cache is another
+ * layer's. A chunk's queries must see each other's keys.
+ */
+export const storeInAttention: Rule = (operation, graph) => {
+  if (operation.kind !== "attention") return;
+  const store = graph.absorbable(operation.input, "storeHeads");
+  if (store) {
+    const { input, norm, rope } = store;
+    return graph.replace(operation, { ...operation, input, norm, rope, stores: true });
+  }
+  const { inputs, steps } = undoSteps([operation.input], operation.cache.headSize, graph);
+  const [input = operation.input] = inputs;
+  if (input !== operation.input) graph.replace(operation, { ...operation, ...steps, input });
+};
+
+/** Looks behind the queries, and any keys and values, for a rotation and norms that they have in common. */
+function undoSteps(
+  finished: readonly Tensor[],
+  headSize: number,
+  graph: Rewriter,
+): { inputs: Tensor[]; steps: HeadSteps } {
+  const inputs = [...finished];
+  const turnedCount = Math.min(inputs.length, 2);
+  let steps: HeadSteps = {};
+
+  const turns = inputs.slice(0, turnedCount).flatMap((tensor) => graph.absorbable(tensor, "rotate") ?? []);
+  const rope = turns[0]?.rope;
+  if (turns.filter((turn) => turn.rope === rope && turn.headSize === headSize).length === turnedCount) {
+    steps = { rope };
+    inputs.splice(0, turnedCount, ...turns.map(({ input }) => input));
+  }
+
+  const found = inputs.map((tensor) => graph.absorbable(tensor, "rmsNorm"));
+  const [first] = found;
+  if (!first) return { inputs, steps };
+  const byHead = first.norm.gain.rows === headSize;
+  const alike = found.map((each) => {
+    if (!each || each.scale || each.residual || each.factor) return undefined;
+    const size = byHead ? headSize : each.input.width;
+    return each.norm.epsilon === first.norm.epsilon && each.norm.gain.rows === size ? each : undefined;
+  });
+  if (alike.slice(0, turnedCount).includes(undefined)) return { inputs, steps };
+  const norms = alike.slice(0, byHead ? 3 : 2).filter((each) => each !== undefined);
+  const gain = concatenateRows([first.norm.gain, ...norms.slice(1).map(({ norm }) => norm.gain)]);
+  const over = norms.length === 3 ? "allHeads" : byHead ? "heads" : "projections";
+  inputs.splice(0, norms.length, ...norms.map(({ input }) => input));
+  return { inputs, steps: { ...steps, norm: { ...first.norm, gain, over } } };
+}
+
+/** The tensor whose rows start with these slices, in this order. */
+function startOf(slices: readonly Tensor[], graph: Rewriter): Tensor | undefined {
+  const wholes = new Set<Tensor>();
+  let end = 0;
+  for (const slice of slices) {
+    const { tensor, column } = columnsOf(slice, graph);
+    if (column !== end) return undefined;
+    wholes.add(tensor);
+    end += slice.width;
+  }
+  const [whole] = wholes;
+  return wholes.size === 1 && whole && whole.width % 8 === 0 ? whole : undefined;
+}

@@ -1,0 +1,105 @@
+/** The rules that join linears, and fold into them what comes before and after. */
+import { inputsOf, type Linear, type Operation, type Tensor } from "../../graph/operations.ts";
+import { concatenateRows, interleaveRows, type Weight } from "../../graph/weight.ts";
+import { activationOf, columnsOf, type Rule, sidesOf } from "./patterns.ts";
+
+/** `activate(gate) * up` becomes one linear whose rows alternate between the two. */
+export const glu: Rule = (operation, graph) => {
+  const join = (gateOutput: Tensor, upOutput: Tensor, glu: Linear["glu"]) => {
+    const gate = graph.absorbable(gateOutput, "linear");
+    const up = graph.absorbable(upOutput, "linear");
+    if (!gate || !up || gate === up || !canJoin(gate, up) || !graph.has(operation)) return;
+    graph.replace(operation, {
+      ...gate,
+      weight: interleaveRows(gate.weight, up.weight),
+      bias: (gate.bias ?? up.bias) && interleaveRows(biasOf(gate), biasOf(up)),
+      glu,
+      output: operation.output,
+    });
+  };
+  if (operation.kind === "elementwise" && operation.formula.name === "clampedGlu") {
+    const { operand, limit, sharpness } = operation.formula;
+    join(operation.input, operand, { limit, sharpness });
+  }
+  for (const [activated, up] of sidesOf(operation, "multiply")) {
+    const gate = activationOf(activated, graph);
+    if (gate) join(gate.input, up, gate.activation);
+  }
+};
+
+/** Linears of one input, such as Q, K and V, become one, and their outputs slices of its output. */
+export const sharedInput: Rule = (first, graph) => {
+  if (first.kind !== "linear") return;
+  const siblings = graph
+    .consumers(first.input)
+    .filter((other): other is Linear => other.kind === "linear" && other !== first && canJoin(first, other));
+  if (siblings.length === 0) return;
+  const weight = concatenateRows([first.weight, ...siblings.map((sibling) => sibling.weight)]);
+  const biased = [first, ...siblings].some(({ bias }) => bias);
+  const bias = biased ? concatenateRows([biasOf(first), ...siblings.map(biasOf)]) : undefined;
+  const joined = { ...first, weight, bias, output: graph.newTensor(weight.rows, first.output.rowsPerToken) };
+  let column = 0;
+  for (const member of [first, ...siblings]) {
+    const formula = { name: "slice", column } as const;
+    const slice: Operation = { kind: "elementwise", input: joined.output, formula, output: member.output };
+    graph.replace(member, ...(member === first ? [joined, slice] : [slice]));
+    column += member.output.width;
+  }
+};
+
+/** A linear applies the norm before it as it reads its input. */
+export const norm: Rule = (operation, graph) => {
+  if (operation.kind !== "linear" || operation.input.rowsPerToken > 1) return;
+  const before = graph.producer(operation.input, "rmsNorm");
+  if (before?.norm.gain.rows !== operation.input.width) return;
+  graph.replace(operation, { ...operation, input: before.input, norm: before.norm });
+};
+
+/** The experts' last linear sums their results itself. */
+export const mix: Rule = (operation, graph) => {
+  if (operation.kind !== "mix") return;
+  const experts = graph.absorbable(operation.input, "linear");
+  if (experts?.routing !== operation.routing || experts.norm || experts.glu) return;
+  graph.replace(operation, { ...experts, mixed: true, output: operation.output });
+};
+
+/** A product with another tensor joins the linear that makes one side, if that has no siblings. */
+export const multiplier: Rule = (operation, graph) => {
+  for (const [side, other] of sidesOf(operation, "multiply")) {
+    const before = graph.absorbable(side, "linear");
+    if (!before || before.glu || before.routing || before.multiplier) continue;
+    return graph.replace(operation, {
+      ...before,
+      multiplier: columnsOf(other, graph),
+      output: operation.output,
+    });
+  }
+};
+
+/** Above this many weights, a norm repeated in every workgroup costs more than a dispatch of its own. */
+const MAX_POST_NORM_WEIGHTS = 2 ** 25;
+
+/** For one token, a norm that adds to the residual stream is left to the linear that reads it first. */
+export const postNorm: Rule = (operation, graph) => {
+  if (operation.kind !== "rmsNorm" || !operation.residual) return;
+  const { output } = operation;
+  const next = graph.operations.find((other) => inputsOf(other).includes(output));
+  if (next?.kind !== "linear" || next.input !== output || next.routing || next.residual) return;
+  if (operation.norm.gain.rows !== output.width || next.weight.rows * output.width > MAX_POST_NORM_WEIGHTS)
+    return;
+  // Such a kernel binds six buffers, and WebGPU promises eight.
+  if ([operation.factor, next.norm, next.bias, next.multiplier].filter(Boolean).length > 2) return;
+  if (next.multiplier?.tensor === output) return;
+  graph.replace(next, { ...next, postNorm: operation });
+  graph.replace(operation, { ...operation, deferred: true });
+};
+
+/** Whether two linears can be one. Whole blocks of rows keep every slice aligned for the next kernel. */
+function canJoin(a: Linear, b: Linear): boolean {
+  const joinable = ({ glu, weight }: Linear) => !glu && !weight.exact && weight.rows % 8 === 0;
+  return a.input === b.input && a.routing === b.routing && joinable(a) && joinable(b);
+}
+
+function biasOf({ bias, weight }: Linear): Weight {
+  return bias ?? { ...weight, name: `zeros(${weight.rows})`, columns: 1, pieces: [] };
+}

@@ -1,0 +1,32 @@
+/** What several rules look for. */
+import { type Columns, isTensor, type Operation, type Tensor } from "../../graph/operations.ts";
+import type { Rewriter } from "../rewriter.ts";
+
+/** Looks at one operation, and rewrites the graph around it if the pattern is there. */
+export type Rule = (operation: Operation, graph: Rewriter) => void;
+
+/** The two sides of a sum or a product of equally wide tensors, in both orders, the later side first. */
+export function sidesOf(operation: Operation, name: "add" | "multiply"): [Tensor, Tensor][] {
+  if (operation.kind !== "elementwise" || operation.formula.name !== name) return [];
+  const { input } = operation;
+  const { operand } = operation.formula;
+  if (!isTensor(operand) || operand === input || operand.width !== input.width) return [];
+  return [
+    [operand, input],
+    [input, operand],
+  ];
+}
+
+/** Where a tensor's values lie: inside another, if it is a slice that starts on a whole vector. */
+export function columnsOf(tensor: Tensor, graph: Rewriter): Columns {
+  const slice = graph.producer(tensor, "elementwise");
+  if (slice?.formula.name !== "slice" || slice.formula.column % 4 !== 0) return { tensor, column: 0 };
+  const outer = columnsOf(slice.input, graph);
+  return { tensor: outer.tensor, column: outer.column + slice.formula.column };
+}
+
+/** The activation that makes `tensor`, if nothing else needs its result. */
+export function activationOf(tensor: Tensor, graph: Rewriter) {
+  const found = graph.absorbable(tensor, "elementwise");
+  return found?.formula.name === "activate" ? { input: found.input, ...found.formula } : undefined;
+}
