@@ -1,0 +1,38 @@
+/** Multiplies `$ref`, `allOf` and `anyOf` out, to a choice among lists of schemas that apply at once. */
+import { refuse, type Schema } from "./schema.ts";
+
+const MOST_ALTERNATIVES = 10_000;
+
+/** Schemas whose own rules a value must all satisfy. */
+export type Conjunction = Schema[];
+
+/** The ways for a value to satisfy all of `schemas`. */
+export type Alternatives = (schemas: Schema[]) => Conjunction[];
+
+export function alternativesFinder(name: string): Alternatives {
+  const known = new Map<Schema, Conjunction[] | "open">();
+
+  function ofOne(schema: Schema): Conjunction[] {
+    let alternatives = known.get(schema);
+    if (alternatives === "open") refuse(schema.path, "refers to itself with no object or array in between");
+    if (!alternatives) {
+      known.set(schema, "open");
+      // A mere reference has no rules. Leaving it out lets all references to a schema share its grammar.
+      const own = Object.keys(schema.rules).length > 0 ? [schema] : [];
+      alternatives = product([[own], ...schema.choices.map((choice) => [...new Set(choice.flatMap(ofOne))])]);
+      known.set(schema, alternatives);
+    }
+    return alternatives;
+  }
+
+  function product(factors: Conjunction[][]): Conjunction[] {
+    if (factors.reduce((count, factor) => count * factor.length, 1) > MOST_ALTERNATIVES)
+      refuse(name, `has a value with more than ${MOST_ALTERNATIVES} alternatives`);
+    return factors.reduce(
+      (lefts, rights) => lefts.flatMap((left) => rights.map((right) => [...new Set([...left, ...right])])),
+      [[]],
+    );
+  }
+
+  return (schemas) => product([...new Set(schemas)].map(ofOne));
+}

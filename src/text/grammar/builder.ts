@@ -1,0 +1,65 @@
+/** Builds the grammar of a reply. Grammars of one builder share their terms, and mix with no other's. */
+import { EVERY_CHARACTER, plainSpelling } from "./characters.ts";
+import { endedBy, marker, without } from "./strings.ts";
+import { type Grammar, Terms } from "./terms.ts";
+import { type MemberSyntax, schemaGrammar, type ValueOptions, whitespace } from "./values.ts";
+
+/** A string stands for that text, and a number for the control token with that id. */
+export type Part = Grammar | string | number;
+
+export class GrammarBuilder {
+  readonly terms = new Terms();
+  /** A little whitespace, or none. */
+  readonly space = whitespace(this.terms);
+  /** Any UTF-8, and no control token. */
+  readonly text = this.terms.repeat(plainSpelling(this.terms).oneOf(EVERY_CHARACTER), 0, Infinity);
+  /** Any tokens, to the reply's end. */
+  readonly anything = this.terms.anything;
+
+  sequence(...parts: Part[]): Grammar {
+    return this.terms.sequence(...parts.map((part) => this.#term(part)));
+  }
+
+  choice(...parts: Part[]): Grammar {
+    return this.terms.choice(parts.map((part) => this.#term(part)));
+  }
+
+  optional(part: Part): Grammar {
+    return this.choice(part, "");
+  }
+
+  repeat(part: Part, options: { min?: number; max?: number; separator?: Part } = {}): Grammar {
+    const { min = 0, max = Infinity, separator = "" } = options;
+    const some = this.sequence(part, this.terms.repeat(this.sequence(separator, part), min - 1, max - 1));
+    if (max === 0) return this.terms.empty;
+    return min === 0 ? this.optional(some) : some;
+  }
+
+  /** Text, up to and including the first marker. */
+  textUntil(mark: string | number): Grammar {
+    return endedBy(this.terms, this.text, mark);
+  }
+
+  /** Text that may end anywhere, and does not hold `mark`. */
+  textWithout(mark: string): Grammar {
+    return without(this.terms, this.text, mark);
+  }
+
+  /** One value that the schema admits, with no space around it. An unsupported schema is an "invalid-request". */
+  json(schema: unknown, options: ValueOptions = {}): Grammar {
+    return schemaGrammar(this.terms, schema, options);
+  }
+
+  /** The declared properties of an object, in order and without braces, for a tool call's own syntax. */
+  members(
+    schema: unknown,
+    options: ValueOptions & Omit<MemberSyntax, "separator"> & { separator?: Part },
+  ): Grammar {
+    const separator = this.#term(options.separator ?? "");
+    return schemaGrammar(this.terms, schema, options, { ...options, separator });
+  }
+
+  #term(part: Part): Grammar {
+    return typeof part === "object" ? part : marker(this.terms, part);
+  }
+}

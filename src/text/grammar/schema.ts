@@ -1,0 +1,236 @@
+/**
+ * Reads a JSON schema into plain rules, and refuses by name whatever would go unenforced. Drafts 7 and
+ * 2020-12 come out alike, and so do keywords that say the same: `enum` becomes a choice of exact rules.
+ */
+import { ShaderLMError } from "../../error.ts";
+import { STRING_FORMATS } from "./formats.ts";
+import type { Pattern } from "./pattern.ts";
+
+const LIMITS = { depth: 100, schemas: 10_000, patternLength: 2000, divisor: 100 };
+
+/** A number is an "integer" or a "fraction", and a boolean "true" or "false", so that kinds never overlap. */
+export const KINDS = ["object", "array", "string", "integer", "fraction", "true", "false", "null"] as const;
+export type Kind = (typeof KINDS)[number];
+
+const TYPES = new Map<unknown, Kind[]>([
+  ...(["object", "array", "string", "integer", "null"] as const).map((kind): [Kind, Kind[]] => [
+    kind,
+    [kind],
+  ]),
+  ["number", ["integer", "fraction"]],
+  ["boolean", ["true", "false"]],
+]);
+
+const ANNOTATION =
+  /^(title|description|markdownDescription|default|examples?|deprecated|readOnly|writeOnly|content(MediaType|Encoding)|discriminator|id|\$schema|\$comment|\$defs|definitions|x-.*)$/;
+
+/** What one schema asks of a value by itself. */
+export interface Rules {
+  kinds?: readonly Kind[];
+  /** Both are included. */
+  minimum?: number;
+  maximum?: number;
+  divisor?: number;
+  text?: string;
+  patterns?: Pattern[];
+  minLength?: number;
+  maxLength?: number;
+  prefixItems?: Schema[];
+  items?: Schema;
+  minItems?: number;
+  maxItems?: number;
+  properties?: Map<string, Schema>;
+  required?: string[];
+  additionalProperties?: Schema;
+  propertyNames?: Schema;
+}
+
+export interface Schema {
+  id: number;
+  path: string;
+  rules: Rules;
+  /** A value also satisfies one schema of each of these lists. */
+  choices: Schema[][];
+  /** The list of `oneOf`, which is a choice like any other only if no value fits two of its schemas. */
+  exclusive?: Schema[];
+}
+
+type Json = Record<string, unknown>;
+
+const isObject = (value: unknown): value is Json =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export function refuse(path: string, reason: string): never {
+  throw new ShaderLMError("invalid-request", `${path} ${reason}.`);
+}
+
+/** Gives the root, and every schema that it leads to. `name` starts the paths in messages. */
+export function readSchema(root: unknown, name: string): { root: Schema; all: Schema[] } {
+  const all: Schema[] = [];
+  const known = new Map<unknown, Schema>();
+
+  function read(json: unknown, path: string, depth: number): Schema {
+    const seen = known.get(json);
+    if (seen) return seen;
+    if (depth > LIMITS.depth) refuse(name, `nests more than ${LIMITS.depth} schemas deep`);
+    if (all.length === LIMITS.schemas)
+      refuse(name, `has more than ${LIMITS.schemas} schemas and enum values`);
+    const schema: Schema = { id: all.length, path, rules: json === false ? { kinds: [] } : {}, choices: [] };
+    all.push(schema);
+    known.set(json, schema);
+    if (typeof json === "boolean") return schema;
+    if (!isObject(json)) refuse(path, "must be a schema: an object, true or false");
+    for (const [keyword, value] of Object.entries(json)) {
+      const isIgnored =
+        value === undefined || ANNOTATION.test(keyword) || (keyword === "$id" && json === root);
+      if (!isIgnored) readKeyword(schema, json, keyword, depth + 1);
+    }
+    return schema;
+  }
+
+  function readKeyword(schema: Schema, json: Json, keyword: string, depth: number): unknown {
+    const { rules, choices } = schema;
+    const path = `${schema.path}.${keyword}`;
+    const value = json[keyword];
+    const mustBe = (what: string) => refuse(path, `must be ${what}`);
+    const list = () => (Array.isArray(value) ? (value as unknown[]) : mustBe("an array"));
+    const string = (item = value) => (typeof item === "string" ? item : mustBe("text"));
+    const number = () => (Number.isFinite(value) ? Number(value) : mustBe("a number"));
+    const child = (item = value) => read(item, path, depth);
+    const children = (items = list()) => items.map((item, index) => read(item, `${path}[${index}]`, depth));
+    const set = (more: Rules) => Object.assign(rules, more);
+    const atLeast = (bound: number) => set({ minimum: Math.max(bound, rules.minimum ?? -Infinity) });
+    const atMost = (bound: number) => set({ maximum: Math.min(bound, rules.maximum ?? Infinity) });
+    const match = (source: string) =>
+      set({ patterns: [...(rules.patterns ?? []), { source, refuse: (reason) => refuse(path, reason) }] });
+
+    switch (keyword) {
+      case "type": {
+        const types = [value, json.nullable === true ? "null" : []].flat();
+        return set({
+          kinds: types.flatMap((type) => TYPES.get(type) ?? mustBe(`one of ${[...TYPES.keys()].join(", ")}`)),
+        });
+      }
+      // OpenAPI's keyword, which `type` has read.
+      case "nullable":
+        return;
+      case "const":
+      case "enum":
+        return choices.push(
+          (keyword === "enum" ? list() : [value]).map((item) => exactly(item, path, depth)),
+        );
+      case "$ref":
+        return choices.push([
+          read(
+            resolve(root, string()) ?? mustBe("a pointer into this schema"),
+            `${name}${string().slice(1).replaceAll("/", ".")}`,
+            depth,
+          ),
+        ]);
+      case "allOf":
+        return choices.push(...children().map((item) => [item]));
+      case "anyOf":
+        return choices.push(children());
+      case "oneOf":
+        schema.exclusive = children();
+        return choices.push(schema.exclusive);
+      case "not":
+        // Zod writes "nothing" so.
+        if (!isObject(value) || Object.keys(value).length > 0) break;
+        return choices.push([]);
+      case "minimum":
+        return atLeast(number());
+      case "maximum":
+        return atMost(number());
+      case "exclusiveMinimum":
+        return atLeast(justAbove(number()));
+      case "exclusiveMaximum":
+        return atMost(-justAbove(-number()));
+      case "multipleOf":
+        if (number() % 1 !== 0 || number() < 1 || number() > LIMITS.divisor)
+          mustBe(`a whole number from 1 to ${LIMITS.divisor}`);
+        return set({ divisor: number() });
+      case "minLength":
+      case "maxLength":
+      case "minItems":
+      case "maxItems":
+        return set({ [keyword]: Number.isInteger(value) && number() >= 0 ? value : mustBe("a count") });
+      case "pattern":
+        if (string().length > LIMITS.patternLength) mustBe(`at most ${LIMITS.patternLength} characters long`);
+        return match(string());
+      case "format": {
+        const pattern = STRING_FORMATS.get(string());
+        if (pattern) return match(pattern);
+        if (value === "int32") return atLeast(-(2 ** 31)) && atMost(2 ** 31 - 1);
+        // Zod names many formats of its own, and spells each out as a pattern beside it.
+        if ([json, json.allOf].flat().some((part) => isObject(part) && part.pattern)) return;
+        if (/^(int64|float|double)$/.test(string())) return;
+        return mustBe(`one of ${[...STRING_FORMATS.keys()].join(", ")}, not "${value}"`);
+      }
+      case "items":
+        return set(Array.isArray(value) ? { prefixItems: children() } : { items: child() });
+      case "prefixItems":
+        return set({ prefixItems: children() });
+      case "additionalItems":
+        return Array.isArray(json.items) && set({ items: child() });
+      case "uniqueItems":
+        if (value === false) return;
+        break;
+      case "properties": {
+        const entries = Object.entries(isObject(value) ? value : mustBe("an object"));
+        return set({
+          properties: new Map(entries.map(([key, item]) => [key, read(item, `${path}.${key}`, depth)])),
+        });
+      }
+      case "required":
+        return set({ required: list().map((key) => string(key ?? null)) });
+      case "additionalProperties":
+      case "propertyNames":
+        return set({ [keyword]: child() });
+    }
+    return refuse(schema.path, `has the keyword "${keyword}", which is not supported`);
+  }
+
+  /** The schema that admits `value` alone. */
+  function exactly(value: unknown, path: string, depth: number): Schema {
+    const constant = (item: unknown) => ({ const: item });
+    if (Array.isArray(value))
+      return read(
+        { type: "array", prefixItems: value.map(constant), items: false, minItems: value.length },
+        path,
+        depth,
+      );
+    if (isObject(value)) {
+      const required = Object.keys(value);
+      const properties = Object.fromEntries(required.map((key) => [key, constant(value[key])]));
+      return read({ type: "object", properties, required, additionalProperties: false }, path, depth);
+    }
+    if (typeof value === "number")
+      return read({ type: "number", minimum: value, maximum: value }, path, depth);
+    const rules: Rules =
+      typeof value === "string"
+        ? { kinds: ["string"], text: value }
+        : { kinds: KINDS.filter((kind) => kind === `${value}`) };
+    return Object.assign(read({}, path, depth), { rules });
+  }
+
+  return { root: read(root, name, 0), all };
+}
+
+/** The next double, or the one after it. */
+function justAbove(value: number): number {
+  return value + Math.max(Math.abs(value) * Number.EPSILON, Number.MIN_VALUE);
+}
+
+function resolve(root: unknown, reference: string): unknown {
+  const [start, ...steps] = reference.split("/");
+  return steps.reduce(
+    (json, step) => {
+      // A fragment is percent-encoded, and this decoder never throws.
+      const key = new URLSearchParams(`=${step.replace(/[+&]/g, encodeURIComponent)}`).get("") ?? "";
+      const name = key.replaceAll("~1", "/").replaceAll("~0", "~");
+      return json && Object.hasOwn(json, name) ? (json as Json)[name] : undefined;
+    },
+    start === "#" ? root : undefined,
+  );
+}

@@ -1,0 +1,69 @@
+/** Strings that follow a schema's rules: between JSON's quotes, between a model's own, or bare. */
+import { EVERY_CHARACTER, jsonSpelling, plainSpelling, type Spelling, unicodeEscape } from "./characters.ts";
+import { type Pattern, patternGrammar } from "./pattern.ts";
+import type { Rules } from "./schema.ts";
+import { FIRST_TOKEN_SYMBOL, type Grammar, type Terms } from "./terms.ts";
+
+export interface StringStyle {
+  /** The characters of the strings that satisfy all the rules, each string in one spelling. */
+  content(rules: Rules[]): Grammar;
+  /** The same, in every spelling that is cheap to allow. */
+  looseContent(rules: Rules[]): Grammar;
+  enclose(content: Grammar): Grammar;
+}
+
+export function jsonStrings(terms: Terms): StringStyle {
+  const quote = terms.literal('"');
+  const enclose = (content: Grammar) => terms.sequence(quote, content, quote);
+  return { ...contents(terms, jsonSpelling(terms), unicodeEscape(terms)), enclose };
+}
+
+/** With no escapes. `enclose` must see to it that a reader finds the end. */
+export function rawStrings(terms: Terms, enclose: StringStyle["enclose"]): StringStyle {
+  return { ...contents(terms, plainSpelling(terms), terms.never), enclose };
+}
+
+/** A text, or a control token's id. */
+export function marker(terms: Terms, mark: string | number): Grammar {
+  return typeof mark === "string" ? terms.literal(mark) : terms.range(FIRST_TOKEN_SYMBOL + mark);
+}
+
+/** `content` and then the marker, which comes nowhere earlier. */
+export function endedBy(terms: Terms, content: Grammar, mark: string | number): Grammar {
+  const end = marker(terms, mark);
+  const whole = terms.pair(content, end);
+  if (typeof mark === "number") return whole;
+  return terms.combine("except", whole, terms.sequence(terms.anything, end, terms.anySymbol, terms.anything));
+}
+
+export function without(terms: Terms, content: Grammar, text: string): Grammar {
+  return terms.combine(
+    "except",
+    content,
+    terms.sequence(terms.anything, terms.literal(text), terms.anything),
+  );
+}
+
+function contents(terms: Terms, spelling: Spelling, otherSpellings: Grammar): Omit<StringStyle, "enclose"> {
+  const character = spelling.oneOf(EVERY_CHARACTER);
+  const patterns = new Map<string, Grammar>();
+  const matching = (pattern: Pattern) => {
+    const term = patterns.get(pattern.source) ?? patternGrammar(terms, spelling, pattern);
+    patterns.set(pattern.source, term);
+    return term;
+  };
+  const content = (rules: Rules[], anyCharacter: Grammar) => {
+    const min = Math.max(0, ...rules.map(({ minLength = 0 }) => minLength));
+    const max = Math.min(...rules.map(({ maxLength = Infinity }) => maxLength));
+    const demands = [
+      ...rules.flatMap(({ text }) => (text === undefined ? [] : spelling.literal(text))),
+      ...rules.flatMap(({ patterns = [] }) => patterns.map(matching)),
+    ];
+    if (demands.length === 0 || min > 0 || max < Infinity) demands.push(terms.repeat(anyCharacter, min, max));
+    return demands.reduce((left, right) => terms.combine("both", left, right));
+  };
+  return {
+    content: (rules) => content(rules, character),
+    looseContent: (rules) => content(rules, terms.choice([character, otherSpellings])),
+  };
+}

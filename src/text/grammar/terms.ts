@@ -1,0 +1,241 @@
+/**
+ * A grammar is a term, and so is every state of matching it: the term for what may still follow. Reading a
+ * symbol takes the term's derivative (Brzozowski). Equal terms are one object, so the derivatives form a
+ * deterministic automaton that is built only where it is walked, and in which nesting needs no stack.
+ *
+ * Every term but `never` has a way to its end. So whatever the automaton allows can be completed.
+ */
+import { ShaderLMError } from "../../error.ts";
+
+/** Symbols are the 256 bytes, and after them the control tokens, by id. */
+export const FIRST_TOKEN_SYMBOL = 256;
+const LAST_SYMBOL = 2 ** 30;
+/** For building a grammar, and again for each mask. It is about a third of a second. */
+const WORK_LIMIT = 300_000;
+
+type Shape =
+  | { kind: "never" | "empty" }
+  | { kind: "range"; first: number; last: number }
+  | { kind: "pair"; head: Grammar; tail: Grammar }
+  | { kind: "choice"; options: Grammar[] }
+  | { kind: "repeat"; item: Grammar; min: number; max: number }
+  | { kind: "both" | "except"; left: Grammar; right: Grammar; isLive?: boolean }
+  | { kind: "reference"; target: Grammar };
+
+export type Grammar = Shape & { readonly id: number; readonly canEnd: boolean; edges?: Edge[] };
+
+/** After any symbol from `first` to `last`, `next` remains. */
+export interface Edge {
+  first: number;
+  last: number;
+  next: Grammar;
+}
+
+/** Makes terms in a normal form, which keeps the derivatives of a regular term finite in number. */
+export class Terms {
+  readonly #byKey = new Map<string, Grammar>();
+  #work = 0;
+  readonly never: Grammar = this.#make("never", false, { kind: "never" });
+  readonly empty: Grammar = this.#make("empty", true, { kind: "empty" });
+  readonly anySymbol = this.range(0, LAST_SYMBOL);
+  readonly anything = this.repeat(this.anySymbol, 0, Infinity);
+
+  range(first: number, last = first): Grammar {
+    return first > last ? this.never : this.#make(`${first}-${last}`, false, { kind: "range", first, last });
+  }
+
+  literal(text: string): Grammar {
+    this.spend(text.length >> 4);
+    const bytes = Array.from(new TextEncoder().encode(text), (byte) => this.range(byte));
+    return bytes.reduceRight((tail, head) => this.pair(head, tail), this.empty);
+  }
+
+  sequence(...parts: Grammar[]): Grammar {
+    return parts.reduceRight((tail, head) => this.pair(head, tail), this.empty);
+  }
+
+  /** Pairs lean right, so that a derivative touches the head and shares the tail. */
+  pair(start: Grammar, end: Grammar): Grammar {
+    if (start === this.never || end === this.never) return this.never;
+    if (end === this.empty) return start;
+    return this.#parts(start).reduceRight(
+      (tail, head) =>
+        this.#make(`${head.id},${tail.id}`, head.canEnd && tail.canEnd, { kind: "pair", head, tail }),
+      end,
+    );
+  }
+
+  choice(given: Grammar[]): Grammar {
+    const distinct = new Set(given.flatMap((option) => (option.kind === "choice" ? option.options : option)));
+    distinct.delete(this.never);
+    if (distinct.has(this.anything)) return this.anything;
+    const options = [...distinct].sort((a, b) => a.id - b.id);
+    if (options.length < 2) return options[0] ?? this.never;
+    this.spend(options.length >> 3);
+    const canEnd = options.some((option) => option.canEnd);
+    return this.#make(options.map(({ id }) => id).join("|"), canEnd, { kind: "choice", options });
+  }
+
+  optional(item: Grammar): Grammar {
+    return this.choice([item, this.empty]);
+  }
+
+  repeat(item: Grammar, fewest: number, max: number): Grammar {
+    if (fewest > max) return this.never;
+    const min = item.canEnd ? 0 : Math.max(fewest, 0);
+    if (item === this.never && min > 0) return item;
+    if (max === 0 || item === this.never || item === this.empty) return this.empty;
+    return this.#make(`${item.id}*${min}*${max}`, min === 0, { kind: "repeat", item, min, max });
+  }
+
+  /** What is in both terms, or in the left and not the right. The left must be regular, or the search is endless. */
+  combine(kind: "both" | "except", left: Grammar, right: Grammar): Grammar {
+    const term = this.#product(kind, left, right);
+    return this.#isLive(term) ? term : this.never;
+  }
+
+  /** For recursion. Its target, set later, must begin with a symbol. See `areFinite`. */
+  reference(target: Grammar = this.never): Grammar & { target: Grammar } {
+    return this.#make(`@${this.#byKey.size}`, false, { kind: "reference", target });
+  }
+
+  /** False if one of them can only go on referring to itself. */
+  areFinite(references: Grammar[]): boolean {
+    const finite = new Set<Grammar>();
+    const hasEnd = (term: Grammar) => {
+      if (term.canEnd) return true;
+      if (term.kind === "pair") return finite.has(term.head) && finite.has(term.tail);
+      if (term.kind === "choice") return term.options.some((option) => finite.has(option));
+      if (term.kind === "repeat") return finite.has(term.item);
+      return term.kind === "reference" ? finite.has(term.target) : term !== this.never;
+    };
+    for (let known = -1; !references.every((reference) => finite.has(reference)); ) {
+      if (known === finite.size) return false;
+      known = finite.size;
+      for (const term of this.#byKey.values()) if (hasEnd(term)) finite.add(term);
+    }
+    return true;
+  }
+
+  /** The derivatives by every symbol, in order. */
+  edges(term: Grammar): Edge[] {
+    term.edges ??= this.#derive(term).filter(({ next }) => this.#isLive(next));
+    return term.edges;
+  }
+
+  after(term: Grammar, symbol: number): Grammar {
+    return this.#follow(this.edges(term), symbol);
+  }
+
+  spend(work: number): void {
+    this.#work += work;
+    if (this.#work > WORK_LIMIT)
+      throw new ShaderLMError("invalid-request", "The schema is too large or too intricate to enforce.");
+  }
+
+  renewWorkLimit(): void {
+    this.#work = 0;
+  }
+
+  #make<Kind extends Shape>(key: string, canEnd: boolean, shape: Kind): Grammar & Kind {
+    let term = this.#byKey.get(key);
+    if (!term) {
+      this.spend(1);
+      term = Object.assign<Shape, Omit<Grammar, "kind">>(shape, { id: this.#byKey.size, canEnd });
+      this.#byKey.set(key, term);
+    }
+    return term as Grammar & Kind;
+  }
+
+  #parts(term: Grammar): Grammar[] {
+    const parts = [];
+    let rest = term;
+    for (; rest.kind === "pair"; rest = rest.tail) parts.push(rest.head);
+    if (rest !== this.empty) parts.push(rest);
+    return parts;
+  }
+
+  #derive(term: Grammar): Edge[] {
+    const followedBy = (start: Grammar, end: Grammar) =>
+      this.edges(start).map((edge) => ({ ...edge, next: this.pair(edge.next, end) }));
+    const either = (lists: Edge[][]) => this.#merge(lists, (nexts) => this.choice(nexts));
+    switch (term.kind) {
+      case "never":
+      case "empty":
+        return [];
+      case "range":
+        return [{ first: term.first, last: term.last, next: this.empty }];
+      case "reference":
+        return this.edges(term.target);
+      case "repeat":
+        return followedBy(term.item, this.repeat(term.item, term.min - 1, term.max - 1));
+      case "choice":
+        return either(term.options.map((option) => this.edges(option)));
+      case "pair": {
+        const lists = [];
+        let rest: Grammar = term;
+        for (; rest.kind === "pair"; rest = rest.tail) {
+          lists.push(followedBy(rest.head, rest.tail));
+          if (!rest.head.canEnd) return either(lists);
+        }
+        return either([...lists, this.edges(rest)]);
+      }
+      case "both":
+      case "except":
+        return this.#merge([this.edges(term.left), this.edges(term.right)], ([left, right]) =>
+          this.#product(term.kind, left ?? this.never, right ?? this.never),
+        );
+    }
+  }
+
+  /** Cuts the symbols wherever an edge of any list starts or ends, and joins what the lists say of each piece. */
+  #merge(lists: Edge[][], join: (nexts: Grammar[]) => Grammar): Edge[] {
+    if (lists.length === 1) return lists.flat();
+    const cuts = [...new Set(lists.flat().flatMap(({ first, last }) => [first, last + 1]))].sort(
+      (a, b) => a - b,
+    );
+    const edges: Edge[] = [];
+    cuts.forEach((first, index) => {
+      const last = (cuts[index + 1] ?? 0) - 1;
+      const next = join(lists.map((list) => this.#follow(list, first)));
+      const previous = edges.at(-1);
+      if (previous?.next === next) previous.last = last;
+      else edges.push({ first, last, next });
+    });
+    return edges.filter(({ next }) => next !== this.never);
+  }
+
+  #follow(edges: Edge[], symbol: number): Grammar {
+    return edges.find(({ first, last }) => first <= symbol && symbol <= last)?.next ?? this.never;
+  }
+
+  /** This alone can give a term that has no way to its end. */
+  #product(kind: "both" | "except", left: Grammar, right: Grammar): Grammar {
+    const isBoth = kind === "both";
+    if (left === this.never || right === (isBoth ? this.never : this.anything)) return this.never;
+    if (right === (isBoth ? this.anything : this.never)) return left;
+    const canEnd = left.canEnd && right.canEnd === isBoth;
+    return this.#make(`${left.id}${kind}${right.id}`, canEnd, { kind, left, right });
+  }
+
+  /** Searches breadth first for an end. What lies on the way to one is live; if there is none, all is dead. */
+  #isLive(start: Grammar): boolean {
+    const verdict = (term: Grammar) => ("left" in term ? term.canEnd || term.isLive : term !== this.never);
+    const known = verdict(start);
+    if (known !== undefined) return known;
+    const parents = new Map<Grammar, Grammar | undefined>([[start, undefined]]);
+    for (const term of parents.keys()) {
+      this.spend(8);
+      for (const { next } of this.#derive(term)) {
+        if (verdict(next)) {
+          for (let step: Grammar | undefined = term; step; step = parents.get(step))
+            Object.assign(step, { isLive: true });
+          return true;
+        }
+        if (verdict(next) === undefined && !parents.has(next)) parents.set(next, term);
+      }
+    }
+    for (const term of parents.keys()) Object.assign(term, { isLive: false });
+    return false;
+  }
+}

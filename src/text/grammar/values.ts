@@ -1,0 +1,228 @@
+/**
+ * The grammar of the values that a schema admits. It need not admit every way of writing them: properties
+ * come in the schema's order, and undeclared ones only where the schema speaks of them or declares none.
+ */
+import { alternativesFinder, type Conjunction } from "./alternatives.ts";
+import { jsonNumber } from "./numbers.ts";
+import { KINDS, type Kind, type Rules, readSchema, refuse, type Schema } from "./schema.ts";
+import { endedBy, jsonStrings, marker, rawStrings, type StringStyle, without } from "./strings.ts";
+import type { Grammar, Terms } from "./terms.ts";
+
+/** How a model's values differ from JSON. */
+export interface Notation {
+  true?: string;
+  false?: string;
+  null?: string;
+  /** A text or a control token that stands on both sides of a string, which then has no escapes. */
+  quote?: string | number;
+  bareKeys?: boolean;
+}
+
+export interface ValueOptions {
+  notation?: Notation;
+  /** What error messages call the schema. */
+  name?: string;
+}
+
+export interface MemberSyntax {
+  member(key: string, value: Grammar): Grammar;
+  separator: Grammar;
+  /** Strings that are members have no quotes, and do not hold this text. */
+  bareStringsWithout?: string | undefined;
+}
+
+const MOST_INDENT = 40;
+const BARE_KEY: Rules = { patterns: [{ source: "^[\\w-]+$", refuse: (reason) => refuse("A key", reason) }] };
+
+/** Enough to pretty-print, and bounded, so that a model that favours spaces still comes to an end. */
+export function whitespace(terms: Terms): Grammar {
+  const indent = terms.repeat(terms.choice([terms.literal(" "), terms.literal("\t")]), 0, MOST_INDENT);
+  return terms.choice([
+    terms.empty,
+    terms.literal(" "),
+    terms.pair(terms.repeat(terms.literal("\n"), 1, 2), indent),
+  ]);
+}
+
+/** A whole value, or with `syntax` the declared members of an object. */
+export function schemaGrammar(
+  terms: Terms,
+  json: unknown,
+  options: ValueOptions,
+  syntax?: MemberSyntax,
+): Grammar {
+  const { notation = {}, name = "schema" } = options;
+  const { root, all } = readSchema(json, name);
+  const alternatives = alternativesFinder(name);
+  const { quote } = notation;
+  const strings =
+    quote === undefined
+      ? jsonStrings(terms)
+      : rawStrings(terms, (content) => terms.pair(marker(terms, quote), endedBy(terms, content, quote)));
+  const keys = notation.bareKeys ? rawStrings(terms, (content) => content) : strings;
+  const space = whitespace(terms);
+  const comma = terms.pair(terms.literal(","), space);
+  const known = new Map<string, Grammar>();
+  const open = new Set<Grammar>();
+  const recursive = new Set<Grammar>();
+
+  const admitted = (schemas: Schema[], style = strings): Grammar =>
+    terms.choice(alternatives(schemas).map((conjunction) => satisfying(conjunction, style)));
+
+  function satisfying(conjunction: Conjunction, style: StringStyle): Grammar {
+    const rules = conjunction.map((schema) => schema.rules);
+    const kinds = kindsOf(rules);
+    const key = `${conjunction.map(({ id }) => id)}`;
+    terms.spend(conjunction.length);
+    let other = known.get(key);
+    if (!other) {
+      if (open.size > 200) refuse(name, "nests too deeply");
+      const reference = terms.reference();
+      known.set(key, reference);
+      open.add(reference);
+      reference.target = terms.choice(kinds.map((kind) => ofKind(kind, rules)));
+      open.delete(reference);
+      // Made anew, after its target, so that `areFinite` needs no further pass for it.
+      other = reference.target === terms.never ? terms.never : terms.reference(reference.target);
+      known.set(key, other);
+    } else if (open.has(other)) recursive.add(other);
+    return terms.choice([
+      other,
+      kinds.includes("string") ? style.enclose(style.looseContent(rules)) : terms.never,
+    ]);
+  }
+
+  function ofKind(kind: Kind, rules: Rules[]): Grammar {
+    switch (kind) {
+      case "object":
+        return bracketed("{", objectContent(rules), "}");
+      case "array":
+        return bracketed("[", arrayContent(rules), "]");
+      // A string's form depends on where it stands, and the grammar of integers takes in fractions.
+      case "string":
+      case "fraction":
+        return terms.never;
+      case "integer":
+        return jsonNumber(terms, {
+          minimum: Math.max(...valuesOf(rules, "minimum")),
+          maximum: Math.min(...valuesOf(rules, "maximum")),
+          isInteger: !kindsOf(rules).includes("fraction"),
+          divisors: valuesOf(rules, "divisor"),
+        });
+      default:
+        return terms.literal(notation[kind] ?? kind);
+    }
+  }
+
+  function bracketed(start: string, content: Grammar, end: string): Grammar {
+    return terms.sequence(terms.literal(start), space, content, space, terms.literal(end));
+  }
+
+  function arrayContent(rules: Rules[]): Grammar {
+    const min = Math.max(0, ...valuesOf(rules, "minItems"));
+    const max = Math.min(...valuesOf(rules, "maxItems"));
+    if (min > max) return terms.never;
+    const item = (index: number) => {
+      const value = admitted(rules.flatMap(({ prefixItems, items }) => prefixItems?.[index] ?? items ?? []));
+      return index > 0 ? terms.pair(comma, value) : value;
+    };
+    const leading = Math.min(max, Math.max(1, ...valuesOf(rules, "prefixItems").map(({ length }) => length)));
+    let rest = terms.repeat(item(leading), min - leading, max - leading);
+    for (let index = leading - 1; index >= 0; index--) {
+      rest = terms.pair(item(index), rest);
+      if (index >= min) rest = terms.optional(rest);
+    }
+    return rest;
+  }
+
+  function objectContent(rules: Rules[]): Grammar {
+    const entry = (key: Grammar, value: Grammar) =>
+      terms.sequence(keys.enclose(key), terms.literal(":"), space, value);
+    const spell = (text: string) => keys.content([{ text }]);
+    const additional = valuesOf(rules, "additionalProperties");
+    let extra = terms.never;
+    if (additional.length > 0 || valuesOf(rules, "properties").length === 0) {
+      const declared = terms.choice(declaredKeys(rules).map(spell));
+      const value = admitted(additional);
+      const names = value === terms.never ? value : allowedKeys(rules, notation.bareKeys ? BARE_KEY : {});
+      extra = entry(terms.combine("except", names, declared), value);
+    }
+    return members(rules, { member: (key, value) => entry(spell(key), value), separator: comma }, extra);
+  }
+
+  function allowedKeys(rules: Rules[], more: Rules): Grammar {
+    const ways = alternatives(valuesOf(rules, "propertyNames")).map((way) => [
+      more,
+      ...way.map((schema) => schema.rules),
+    ]);
+    return terms.choice(ways.filter((way) => kindsOf(way).includes("string")).map(keys.content));
+  }
+
+  /** The declared members in order, and then any number of `extra`. */
+  function members(
+    rules: Rules[],
+    { member, separator, bareStringsWithout: end }: MemberSyntax,
+    extra: Grammar,
+  ) {
+    const style = end === undefined ? strings : rawStrings(terms, (content) => without(terms, content, end));
+    const required = new Set(valuesOf(rules, "required").flat());
+    const entries = [];
+    for (const key of declaredKeys(rules)) {
+      const schemas = rules.flatMap(
+        ({ properties, additionalProperties }) => properties?.get(key) ?? additionalProperties ?? [],
+      );
+      const isAllowed = allowedKeys(rules, { text: key }) !== terms.never;
+      const value = isAllowed ? admitted(schemas, style) : terms.never;
+      if (value !== terms.never) entries.push({ term: member(key, value), isRequired: required.has(key) });
+      else if (required.has(key)) return value;
+    }
+    // Going backwards, `rest` is what may follow a member, and `starts` are the ways to begin at one.
+    let rest = terms.repeat(terms.pair(separator, extra), 0, Infinity);
+    let starts = [terms.empty, terms.pair(extra, rest)];
+    for (const { term, isRequired } of entries.reverse()) {
+      if (isRequired) starts = [];
+      starts.push(terms.pair(term, rest));
+      const following = terms.pair(separator, term);
+      rest = terms.pair(isRequired ? following : terms.optional(following), rest);
+    }
+    return terms.choice(starts);
+  }
+
+  function checkExclusive({ exclusive = [], ...parent }: Schema): void {
+    const own = { ...parent, choices: [] };
+    exclusive.forEach((one, index) => {
+      terms.spend(index);
+      const other = exclusive
+        .slice(0, index)
+        .find((earlier) => admitted([own, earlier, one]) !== terms.never);
+      if (other)
+        refuse(one.path, `admits values that ${other.path} admits too, which is not supported: use anyOf`);
+    });
+  }
+
+  const grammar = syntax
+    ? terms.choice(
+        alternatives([root])
+          .map((conjunction) => conjunction.map((schema) => schema.rules))
+          .filter((rules) => kindsOf(rules).includes("object"))
+          .map((rules) => members(rules, syntax, terms.never)),
+      )
+    : admitted([root]);
+  if (grammar === terms.never) refuse(name, `admits no ${syntax ? "object" : "value"}`);
+  if (!terms.areFinite([...recursive])) refuse(name, "has a recursion that no value can end");
+  all.forEach(checkExclusive);
+  return grammar;
+}
+
+function valuesOf<Key extends keyof Rules>(rules: Rules[], key: Key): NonNullable<Rules[Key]>[] {
+  return rules.map((each) => each[key]).filter((value) => value !== undefined);
+}
+
+function kindsOf(rules: Rules[]): Kind[] {
+  return KINDS.filter((kind) => rules.every(({ kinds }) => kinds?.includes(kind) ?? true));
+}
+
+function declaredKeys(rules: Rules[]): string[] {
+  const declared = valuesOf(rules, "properties").flatMap((properties) => [...properties.keys()]);
+  return [...new Set([...declared, ...valuesOf(rules, "required").flat()])];
+}
