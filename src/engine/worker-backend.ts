@@ -50,10 +50,7 @@ export async function workerBackend(
     else call?.reject(new ShaderLMError(reply.code, reply.message));
   });
   worker.addEventListener("messageerror", () => close(workerFailed("a message from it could not be read.")));
-  // A script that fails to load gives an event with no message.
-  worker.addEventListener("error", (event) =>
-    close(event.message ? workerFailed(event.message) : workerDidNotStart()),
-  );
+  worker.addEventListener("error", (event) => close(workerFailed(event.message)));
 
   try {
     return {
@@ -73,13 +70,4 @@ export async function workerBackend(
 
 function workerFailed(reason: string): ShaderLMError {
   return new ShaderLMError("worker-failed", `The engine's worker failed: ${reason}`);
-}
-
-export function workerDidNotStart(cause?: unknown): ShaderLMError {
-  return new ShaderLMError(
-    "worker-failed",
-    "The engine's worker did not start. It needs the library's files side by side on the page's own origin, " +
-      "and a content security policy that allows it. The option `worker: false` does without it.",
-    { cause },
-  );
 }

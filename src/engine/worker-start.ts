@@ -1,0 +1,61 @@
+/**
+ * Chooses the thread that a model runs in, and starts its worker. The worker's first message is the name of
+ * a lock that it holds for life: no event tells a page that a worker was ended, but its lock comes free.
+ */
+import { ShaderLMError } from "../error.ts";
+import type { OpenBackend } from "./backend.ts";
+import { workerBackend } from "./worker-backend.ts";
+
+const NO_WORKER =
+  "The engine's worker did not start. It needs worker.js beside the library's other files, " +
+  "and a content security policy that allows it.";
+
+/** Left to itself, a page uses a worker if one will start. */
+export function openInBrowser(wanted: boolean | undefined): OpenBackend {
+  return async (request, context) => {
+    if (wanted ?? typeof document !== "undefined") {
+      try {
+        const worker = await startOnThisOrigin().catch(startFromAnotherOrigin);
+        if (!context.signal.aborted) return workerBackend(worker, request, context);
+        worker.terminate();
+      } catch (cause) {
+        if (wanted) throw new ShaderLMError("worker-failed", NO_WORKER, { cause });
+        console.warn(`shaderlm: ${NO_WORKER} The model runs in the page's own thread.`);
+      }
+    }
+    context.signal.throwIfAborted();
+    // Imported on demand: a page that uses the worker never parses the engine itself.
+    return (await import("./load.ts")).loadInBrowser(request, context);
+  };
+}
+
+async function startOnThisOrigin(): Promise<Worker> {
+  // Bundlers find the worker by this exact form.
+  return whenReady(new Worker(new URL("./worker.ts", import.meta.url), { type: "module" }));
+}
+
+/** A worker's script must be of the page's origin, as a blob is. What that imports may come from a CDN. */
+async function startFromAnotherOrigin(): Promise<Worker> {
+  const script = `import ${JSON.stringify(import.meta.resolve("./worker.js"))}`;
+  const url = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
+  try {
+    return await whenReady(new Worker(url, { type: "module" }));
+  } finally {
+    URL.revokeObjectURL(url);
+  }
+}
+
+function whenReady(worker: Worker): Promise<Worker> {
+  const reportEnd = () => worker.dispatchEvent(new ErrorEvent("error", { message: "it was ended." }));
+  return new Promise((resolve, reject) => {
+    worker.onerror = (event) => {
+      worker.terminate();
+      reject(event);
+    };
+    worker.onmessage = ({ data: lock }: MessageEvent<string | null>) => {
+      worker.onerror = worker.onmessage = null;
+      if (lock) navigator.locks.request(lock, reportEnd);
+      resolve(worker);
+    };
+  });
+}
