@@ -8,9 +8,21 @@ interface Measure {
   /** Tokens after the first, which belongs to prefill. */
   decodeTokens: number;
   sampling?: Sampling;
+  schema?: Request["schema"];
 }
 
 const DECODE = { promptTokens: 512, decodeTokens: 256 };
+
+/** Too long to end. Its strings are counted, so that nearly every token needs a mask of its own. */
+const RECORDS = {
+  type: "array",
+  minItems: 1000,
+  items: {
+    type: "object",
+    properties: { name: { type: "string", maxLength: 60 }, count: { type: "integer", maximum: 999 } },
+    required: ["name", "count"],
+  },
+};
 
 const DEFINITIONS = {
   decode: { title: "Decode", ...DECODE },
@@ -20,6 +32,7 @@ const DEFINITIONS = {
     sampling: { temperature: 0.7, top_k: 40, top_p: 0.9, repetition_penalty: 1.1 },
   },
   "top-p": { title: "Decode, top-p", ...DECODE, sampling: { temperature: 1, top_p: 0.9 } },
+  constrained: { title: "Decode, JSON schema", ...DECODE, schema: RECORDS },
   "prefill-512": { title: "Prefill 512", promptTokens: 512, decodeTokens: 0 },
   "prefill-2048": { title: "Prefill 2,048", promptTokens: 2048, decodeTokens: 0 },
 };
@@ -54,8 +67,8 @@ export async function collectSamples(
     (name) => measures.includes(name) || (decodes && name === "prefill-512"),
   );
   const nextPrompt = freshPrompts();
-  const time = ({ promptTokens, decodeTokens, sampling }: Measure) =>
-    timeMs({ prompt: nextPrompt(promptTokens), newTokens: decodeTokens + 1, sampling });
+  const time = ({ promptTokens, decodeTokens, sampling, schema }: Measure) =>
+    timeMs({ prompt: nextPrompt(promptTokens), newTokens: decodeTokens + 1, sampling, schema });
   const warmUp = async () => {
     let spentMs = 0;
     for (const measure of names.map((name) => MEASURES[name])) {

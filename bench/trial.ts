@@ -55,9 +55,11 @@ async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options
   if (trial.replies?.some(({ reply, expected }) => reply !== (expected ?? reply))) {
     throw new Error("A reply is not the expected one.");
   }
-  const measures = MEASURE_NAMES.filter(
-    (name) => options.measures.includes(name) && (trial.engine === "shaderlm" || !MEASURES[name].sampling),
-  );
+  const measures = MEASURE_NAMES.filter((name) => {
+    const { sampling, schema } = MEASURES[name];
+    const isPossible = trial.engine === "shaderlm" ? !(schema && options.model) : !(schema || sampling);
+    return isPossible && options.measures.includes(name);
+  });
   await collectSamples((request) => tab.call("timeMs", request), {
     measures,
     runs: options.runs,

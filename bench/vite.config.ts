@@ -4,7 +4,7 @@ import { defineConfig } from "vite";
 export default defineConfig({
   root: import.meta.dirname,
   logLevel: "warn",
-  ssr: { noExternal: [/^@huggingface/] },
+  ssr: { noExternal: [/^@huggingface/, /^@eslint-community/, /^@noble/] },
   build: {
     ssr: true,
     target: "es2023",
@@ -16,6 +16,9 @@ export default defineConfig({
         chart: "chart.ts",
         profile: "profile.ts",
         kernels: "kernels.js",
+        masks: "masks.ts",
+        "chat-page": "chat-page.ts",
+        screenshot: "screenshot.ts",
         page: "page/index.ts",
       },
       output: { chunkFileNames: "[name].js" },

@@ -44,7 +44,11 @@ def main(shape, folder):
         "config.json": config | special | {"torch_dtype": "bfloat16"},
         "generation_config.json": special,
         "tokenizer.json": vocabulary.tokenizer_json(config["vocab_size"]),
-        "tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": vocabulary.END},
+        "tokenizer_config.json": {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "eos_token": vocabulary.END,
+            "chat_template": "{{ messages[0].content }}",
+        },
         "reference.json": {"ids": ids, "promptTokens": PROMPT_TOKENS},
     }
     for name, contents in files.items():

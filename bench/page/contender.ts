@@ -21,6 +21,8 @@ export interface Request {
   newTokens: number;
   /** Greedy without it. Only shaderlm is asked to sample. */
   sampling?: Sampling;
+  /** A JSON schema for the reply. Only shaderlm is given one, and only on the random checkpoints. */
+  schema?: Record<string, unknown>;
 }
 
 /** The counts are the engine's own account of what it did. */

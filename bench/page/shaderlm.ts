@@ -1,5 +1,6 @@
 /** shaderlm as a visitor gets it: the built library, in its worker, streaming text. */
 import type { Usage } from "shaderlm";
+import { tokenText } from "../vocabulary.ts";
 import { type Contender, importEngine, type ModelSettings } from "./contender.ts";
 
 /** Undoes whatever the model's generation_config.json asks for. */
@@ -13,20 +14,27 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
   return {
     info: { ...engine.info },
     logits: (ids) => engine.logits(ids),
-    async generate({ prompt, newTokens, sampling }) {
-      const stream = await engine.completions.create({
-        prompt,
+    async generate({ prompt, newTokens, sampling, schema }) {
+      const settings = {
         max_tokens: newTokens,
-        ignore_eos: true,
-        stream: true,
+        stream: true as const,
         stream_options: { include_usage: true },
         ...GREEDY,
         ...sampling,
-      });
+      };
+      // Only a chat takes a schema. The random checkpoints' template is the message as it stands.
+      const stream = await (schema
+        ? engine.chat.completions.create({
+            messages: [{ role: "user", content: prompt.map(tokenText).join("") }],
+            response_format: { type: "json_schema", json_schema: { name: "reply", schema } },
+            ...settings,
+          })
+        : engine.completions.create({ prompt, ignore_eos: true, ...settings }));
       let text = "";
       let usage: Usage | undefined;
       for await (const chunk of stream) {
-        text += chunk.choices[0]?.text ?? "";
+        const [choice] = chunk.choices;
+        if (choice) text += "text" in choice ? choice.text : (choice.delta.content ?? "");
         usage = chunk.usage ?? usage;
       }
       if (!usage) throw new Error("shaderlm gave no token counts.");
