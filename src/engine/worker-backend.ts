@@ -3,7 +3,7 @@ import { ShaderLMError } from "../error.ts";
 import type { Backend, CallContext, LoadRequest } from "./backend.ts";
 import type { LoadProgress } from "./load-types.ts";
 import type { EngineInfo } from "./types.ts";
-import type { Numbered, WorkerReply, WorkerRequest } from "./worker-messages.ts";
+import type { Posted, WorkerRequest } from "./worker-messages.ts";
 
 interface Pending {
   resolve(result: unknown): void;
@@ -18,6 +18,7 @@ export async function workerBackend(
 ): Promise<Backend> {
   const pending = new Map<number, Pending>();
   let nextId = 0;
+  let info: EngineInfo;
   let closedBy: { error: unknown } | undefined;
 
   function close(error: unknown): void {
@@ -43,7 +44,8 @@ export async function workerBackend(
     });
   }
 
-  worker.addEventListener("message", ({ data: reply }: MessageEvent<Numbered<WorkerReply>>) => {
+  worker.addEventListener("message", ({ data: reply }: MessageEvent<Posted>) => {
+    info = reply.info ?? info;
     const call = pending.get(reply.id);
     if (reply.kind === "event") call?.onEvent?.(reply.event);
     else if (reply.kind === "result") call?.resolve(reply.result);
@@ -53,8 +55,11 @@ export async function workerBackend(
   worker.addEventListener("error", (event) => close(workerFailed(event.message)));
 
   try {
+    info = await send<EngineInfo, LoadProgress>({ kind: "load", request }, loadContext);
     return {
-      info: await send<EngineInfo, LoadProgress>({ kind: "load", request }, loadContext),
+      get info() {
+        return info;
+      },
       call: (name, input, context) => send({ kind: "call", name, input }, context),
       dispose: async () => {
         // A worker that has failed holds nothing more to free.

@@ -1,12 +1,12 @@
 /** The worker's side: runs each request of the page on a backend, and posts its events and its end. */
 import { ShaderLMError } from "../error.ts";
 import type { Backend, CallContext, OpenBackend } from "./backend.ts";
-import type { Numbered, WorkerReply, WorkerRequest } from "./worker-messages.ts";
+import type { Numbered, Posted, WorkerReply, WorkerRequest } from "./worker-messages.ts";
 
 /** Returns the handler for the page's messages. */
 export function hostBackend(
   open: OpenBackend,
-  post: (reply: Numbered<WorkerReply>) => void,
+  post: (reply: Posted) => void,
 ): (request: Numbered<WorkerRequest>) => Promise<void> {
   const running = new Map<number, AbortController>();
   let backend: Backend | undefined;
@@ -23,13 +23,13 @@ export function hostBackend(
     if (message.kind === "abort") return running.get(id)?.abort();
     const controller = new AbortController();
     running.set(id, controller);
+    const end = (reply: WorkerReply) => post({ ...reply, id, info: backend?.info });
     try {
       const onEvent = (event: unknown) => post({ id, kind: "event", event });
-      post({ id, kind: "result", result: await run(message, { signal: controller.signal, onEvent }) });
+      end({ kind: "result", result: await run(message, { signal: controller.signal, onEvent }) });
     } catch (error) {
-      if (error instanceof ShaderLMError)
-        post({ id, kind: "error", code: error.code, message: error.message });
-      else post({ id, kind: "error", code: "worker-failed", message: `The engine's worker threw ${error}` });
+      if (error instanceof ShaderLMError) end({ kind: "error", code: error.code, message: error.message });
+      else end({ kind: "error", code: "worker-failed", message: `The engine's worker threw ${error}` });
     } finally {
       running.delete(id);
     }

@@ -1,6 +1,7 @@
 /** What a page and its worker say to each other. Replies carry the id of the request that they answer. */
 import type { ErrorCode } from "../error.ts";
 import type { Calls, LoadRequest } from "./backend.ts";
+import type { EngineInfo } from "./types.ts";
 
 export type WorkerRequest =
   | { kind: "load"; request: LoadRequest }
@@ -13,5 +14,8 @@ export type WorkerReply =
   | { kind: "result"; result: unknown }
   // Structured cloning would drop an error's class and code.
   | { kind: "error"; code: ErrorCode; message: string };
+
+/** The last reply to a request also brings `info`, whose sizes grow with the KV cache. */
+export type Posted = Numbered<WorkerReply> & { info?: EngineInfo | undefined };
 
 export type Numbered<Message> = Message & { id: number };
