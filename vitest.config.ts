@@ -28,7 +28,6 @@ export default defineConfig(({ mode }) => {
       // No test may touch the user's own download cache.
       env: { SHADERLM_CACHE: join(tmpdir(), `shaderlm-cache-${process.pid}`) },
       globalSetup: "e2e/support/gpu-setup.ts",
-      setupFiles: "e2e/support/calm-polling.js",
       // Dawn is a native addon, which needs a process of its own rather than a thread.
       pool: "forks",
       // A software GPU fills every core from one process; the second hides the first's single-threaded parts.

@@ -6,7 +6,7 @@ import { recordPass } from "../src/runtime/executor.ts";
 import { GROUP_INPUTS } from "./formats/format.ts";
 import { activation, quadsOf } from "./resources.ts";
 import { loadCase } from "./testing/case.ts";
-import { reference } from "./testing/reference.ts";
+import { packedReference, reference } from "./testing/reference.ts";
 import { TABLES } from "./testing/tables.ts";
 import { decodeRows } from "./testing/weights.ts";
 
@@ -41,7 +41,12 @@ async function check(testCase, tuning) {
   expect(names).toMatch(testCase.launches);
   const [, tolerance] = TOLERANCES.find(([kernels]) => kernels.test(names));
 
-  const evaluate = reference(operations, await checkWeights(loaded));
+  const { sequences } = testCase;
+  const evaluate = (sequences ? packedReference : reference)(
+    operations,
+    await checkWeights(loaded),
+    sequences,
+  );
   const results = outputs.map((tensor) => activation(tensor, target));
   const readbacks = results.map((resource) => new Readback(device, executor.bufferOf(resource)));
   const poisoned = [...results, ...resources.filter(({ kind }) => kind === "activation")];

@@ -23,6 +23,8 @@ export interface Launch {
   /** The kernel and its shape. Launches of one name are profiled together. */
   readonly name: string;
   readonly shader: Shader;
+  /** Of a matmul that is not the portable one. */
+  readonly tier?: "int8" | "subgroup-matrix";
   /** By the name that the WGSL declares. */
   readonly bindings: Readonly<Record<string, Resource | undefined>>;
   grid(step: Step): Grid;
@@ -38,6 +40,8 @@ export interface Target {
   readonly chunkTokens: number;
   /** The most tokens that this program takes at once. One means decode. */
   readonly tokens: number;
+  /** A run holds several whole sequences, which `spans` tells apart, and keeps nothing for the next. */
+  readonly packed?: boolean;
   /** Tensors with buffers of their own, outside the pool, by the buffer's name. */
   readonly pinned?: ReadonlyMap<Tensor, string>;
   /** Tile sizes by kernel, in place of the chosen ones: for tests and for tuning. */

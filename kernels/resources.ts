@@ -29,6 +29,10 @@ export const STEP = state("step", 16);
 /** The ids that a run embeds. */
 export const tokenIds = ({ chunkTokens }: Target): Resource => state("tokens", 4 * chunkTokens);
 
+/** In a packed program, a `Span` for each token: see positions.wgsl. */
+export const spans = ({ packed, chunkTokens }: Target): Resource | undefined =>
+  packed ? state("spans", 16 * chunkTokens) : undefined;
+
 export function activation(tensor: Tensor, target: Target): Resource {
   const bytes = target.tokens * tensor.rowsPerToken * quadsOf(tensor.width) * 16;
   const pinnedName = target.pinned?.get(tensor);
@@ -50,7 +54,7 @@ export function vector(weight: Weight): Resource {
 
 /** For each position, the cosines and then the sines. */
 export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
-  const name = `rope ${rope.magnitude} ${rope.frequencies.join()} ${rope.long?.frequencies.join() ?? ""}`;
+  const name = `rope ${rope.magnitude} ${rope.offset ?? 0} ${rope.frequencies.join()} ${rope.long?.frequencies.join() ?? ""}`;
   return {
     kind: "rope",
     name,
@@ -63,13 +67,15 @@ export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
 /**
  * Laid out [slot][keys, values][head][size] in f16, with position `p` in slot `p % slots`. A sliding
  * window's ring also holds a whole chunk, so that the chunk's last key cannot evict what its first query
- * needs.
+ * needs. A packed program needs a layer's keys and values only while that layer runs.
  */
 export function kvCache(
   { id, heads, headSize, window }: Cache,
   target: Target,
-): Resource & { kind: "cache" } {
-  const positions = Math.min(target.contextLength, (window ?? Infinity) + target.chunkTokens);
+): Resource & { slots: number } {
+  const { packed, contextLength, chunkTokens } = target;
+  const positions = packed ? chunkTokens : Math.min(contextLength, (window ?? Infinity) + chunkTokens);
   const slots = roundUp(positions, KEY_TILE);
-  return { kind: "cache", name: `cache${id}`, bytes: slots * heads * headSize * 4, slots, window };
+  const buffer = { name: `cache${id}`, bytes: slots * heads * headSize * 4, slots };
+  return packed ? { kind: "activation", ...buffer } : { kind: "cache", ...buffer, window };
 }

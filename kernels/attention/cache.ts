@@ -3,6 +3,7 @@ import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
 import type { Cost, Step, Target } from "../launch.ts";
 import { kvCache } from "../resources.ts";
 import halves from "../shared/halves.wgsl?raw";
+import positions from "../shared/positions.wgsl?raw";
 import source from "./cache.wgsl?raw";
 
 /** Stands for "no window": longer than any context, yet safe to add to a position. */
@@ -11,9 +12,15 @@ const ENDLESS = 2 ** 30;
 /** The WGSL through which an operation addresses its cache and scores its keys. */
 export function cacheShader(operation: Attention | StoreHeads, target: Target): Shader {
   const { cache, output } = operation;
-  const { scoreScale = 1, softCap, sinks, positionScale } = operation.kind === "attention" ? operation : {};
+  const {
+    scoreScale = 1,
+    softCap,
+    sinks,
+    positionScale,
+    bidirectional = false,
+  } = operation.kind === "attention" ? operation : {};
   return {
-    fragments: [halves, source],
+    fragments: [halves, positions, source],
     constants: {
       QUERY_HEADS: output.width / cache.headSize,
       KEY_HEADS: cache.heads,
@@ -23,6 +30,7 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
       SCORE_SCALE: float(scoreScale),
       HAS_SOFT_CAP: softCap !== undefined,
       SOFT_CAP: float(softCap ?? 1),
+      BIDIRECTIONAL: bidirectional,
       HAS_SINKS: sinks !== undefined,
       POSITION_BETA: float(positionScale?.beta ?? 0),
       POSITION_PERIOD: positionScale?.period ?? 1,

@@ -1,6 +1,5 @@
 // The KV cache's layout and what every attention kernel knows of the mask and the scores.
 
-var<uniform> step: Step;
 var<storage, read> sinks: array<f32>;
 
 // Query heads that share a key head.
@@ -17,21 +16,27 @@ fn keyIndex(position: u32, head: u32) -> u32 {
 
 // The first position that the query at `position` sees.
 fn windowStart(position: u32) -> u32 {
-  return max(position + 1u, WINDOW) - WINDOW;
+  return max(max(position + 1u, WINDOW) - WINDOW, spans[position].start);
+}
+
+// And the last.
+fn windowEnd(position: u32) -> u32 {
+  return select(position, spans[position].end - 1u, BIDIRECTIONAL);
 }
 
 // The scores of the keys at four positions from their dot products with a query, in units of log 2.
 fn toScores(dots: vec4f, keys: vec4u, query: u32) -> vec4f {
   var scale = SCORE_SCALE;
   if POSITION_BETA != 0.0 {
-    scale *= 1.0 + POSITION_BETA * log(f32(1u + query / POSITION_PERIOD));
+    scale *= 1.0 + POSITION_BETA * log(f32(1u + (query - spans[query].start) / POSITION_PERIOD));
   }
   var scores = dots * (scale * LOG2_E);
   if HAS_SOFT_CAP {
     scores = SOFT_CAP * LOG2_E * clampedTanh(dots * (scale / SOFT_CAP));
   }
   // Later keys wrap around to large distances.
-  return select(vec4f(LOWEST), scores, query - keys < vec4u(WINDOW));
+  let last = windowEnd(query);
+  return select(vec4f(LOWEST), scores, last - keys <= vec4u(last - windowStart(query)));
 }
 
 // What a head's sink adds to the softmax's denominator, beside weights that are relative to `peak`.

@@ -88,6 +88,21 @@ export const cases: Case[] = [
     steps: chunks(58, 58, 33, 58),
     launches: /\nflash-\w+ 2\/1 x 512 window 70$/,
   },
+  {
+    name: "packed: causal, with each sequence turned from position zero",
+    build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, rope: 16 }),
+    sequences: [5, 1, 70, 30],
+    steps: chunks(106),
+    launches: /store-heads 2\/1 x 16 \+rope\nflash/,
+  },
+  {
+    name: "packed: bidirectional, with sequences that straddle tiles",
+    build: attention({ queryHeads: 2, keyHeads: 2, headSize: 16, bidirectional: true }),
+    tiers: ["portable", "subgroup-matrix"],
+    sequences: [5, 1, 130, 30],
+    steps: chunks(166),
+    launches: /\nflash-\w+ 2\/2 x 16$/,
+  },
   ...Object.entries(PUBLISHED).flatMap(([model, shape]) =>
     [
       ["decode at 512", { position: 512, tokens: 1 }],

@@ -44,7 +44,7 @@ fn main(
   }
 
   let firstTile = windowStart(step.position + firstToken) / TILE_KEYS;
-  for (var tile = firstTile; tile <= (step.position + lastToken) / TILE_KEYS; tile++) {
+  for (var tile = firstTile; tile <= windowEnd(step.position + lastToken) / TILE_KEYS; tile++) {
     let firstBlock = keyIndex(tile * TILE_KEYS, head / GROUP);
 
     // Without the initialiser, Tint zeroes a variable once and not in each turn of the loop.

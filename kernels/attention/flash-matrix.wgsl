@@ -73,7 +73,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   let share = thread.index / TILE_ROWS;
   let position = step.position + min(firstToken + row, lastToken);
   let firstTile = windowStart(step.position + firstToken) / TILE_KEYS;
-  let lastTile = (step.position + lastToken) / TILE_KEYS;
+  let lastTile = windowEnd(step.position + lastToken) / TILE_KEYS;
 
   var query: array<Left, HEAD_STEPS>;
   for (var span = 0u; span < SPANS; span++) { // unroll

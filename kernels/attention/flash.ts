@@ -1,7 +1,7 @@
 import type { Shader } from "../../src/gpu/compose.ts";
 import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide, type Launch, type Target } from "../launch.ts";
-import { activation, KEY_TILE, kvCache, STEP, vector } from "../resources.ts";
+import { activation, KEY_TILE, kvCache, STEP, spans, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
 import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
@@ -24,6 +24,7 @@ export function flashAttention(attention: Attention, target: Target): Launch {
     shader: shader([kernel.shader, cacheShader(attention, target)]),
     bindings: {
       step: STEP,
+      spans: spans(target),
       queries: activation(input, target),
       cache: kvCache(cache, target),
       sinks: sinks && vector(sinks),

@@ -1,7 +1,7 @@
 import { float } from "../../src/gpu/compose.ts";
 import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
-import { activation, kvCache, ropeTable, STEP, vector } from "../resources.ts";
+import { ceilDivide, type Launch, roundUp, type Target } from "../launch.ts";
+import { activation, KEY_TILE, kvCache, ropeTable, STEP, spans, vector } from "../resources.ts";
 import ropeSource from "../rotate/rope.wgsl?raw";
 import { fusedNames, shader } from "../shared/fragments.ts";
 import { cacheShader, describeHeads } from "./cache.ts";
@@ -26,6 +26,7 @@ export function headReader(
     }),
     bindings: {
       step: STEP,
+      spans: spans(target),
       input: activation(input, target),
       gain: norm && vector(norm.gain),
       angles: rope && ropeTable(rope, target),
@@ -43,7 +44,11 @@ export function storeHeads(operation: StoreHeads, target: Target): Launch {
     name: `store-heads ${describeHeads(operation)}${reader.name}`,
     shader: shader([cacheShader(operation, target), reader.shader, source], { TILE_HEADS: tileHeads }),
     bindings: { ...reader.bindings, output: activation(output, target) },
-    grid: ({ tokens }) => [1, ceilDivide(heads, tileHeads), tokens],
+    grid: ({ tokens }) => [
+      1,
+      ceilDivide(heads, tileHeads),
+      target.packed ? roundUp(tokens, KEY_TILE) : tokens,
+    ],
     cost: ({ tokens }) => ({ bytes: tokens * (6 * heads * cache.headSize + 2 * output.width), flops: 0 }),
   };
 }

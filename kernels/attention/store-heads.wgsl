@@ -1,5 +1,6 @@
 // Finishes a chunk's queries, and writes its keys and values to the cache. A workgroup takes TILE_HEADS
-// heads of one token.
+// heads of one token. A packed run's cache is a pool buffer that held anything before, so that run also
+// fills the rest of its last tile of keys, with copies of its last token.
 
 var<storage, read_write> cache: array<vec4u>;
 var<storage, read_write> output: array<mat2x4f>;
@@ -12,7 +13,7 @@ var<workgroup> squares: array<array<f32, HEAD_BLOCKS>, TILE_HEADS>;
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
   let block = id.x;
   let head = id.y;
-  let token = id.z;
+  let token = min(id.z, step.tokens - 1u);
   var loaded = loadHead(token, min(head, INPUT_HEADS - 1u), block);
   if HAS_NORM {
     squares[local.y][block] = loaded.squares;
@@ -26,6 +27,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
   if head < QUERY_HEADS {
     output[(token * QUERY_HEADS + head) * HEAD_BLOCKS + block] = loaded.values;
   } else if head < INPUT_HEADS {
-    cache[keyIndex(step.position + token, head - QUERY_HEADS) + block] = packEight(loaded.values);
+    cache[keyIndex(step.position + id.z, head - QUERY_HEADS) + block] = packEight(loaded.values);
   }
 }

@@ -1,12 +1,7 @@
 /** Spells a chain of elementwise operations out as one WGSL function. */
 import { float } from "../../src/gpu/compose.ts";
-import {
-  type Elementwise,
-  type Formula,
-  isTensor,
-  type Operand,
-  operandOf,
-} from "../../src/graph/operations.ts";
+import { isTensor, operandOf } from "../../src/graph/inputs.ts";
+import type { Elementwise, Formula, Operand } from "../../src/graph/operations.ts";
 import type { Target } from "../launch.ts";
 import { activation, quadsOf, type Resource, vector } from "../resources.ts";
 import { activate } from "../shared/fragments.ts";
@@ -43,7 +38,9 @@ export function expressionOf(operation: Elementwise, width: number, target: Targ
   function resultOf(step: Elementwise, ownWidth: number): string {
     const { input, formula } = step;
     if (formula.name === "slice") return bind(load(input, width / ownWidth, formula.column));
-    return bind(apply(formula, read(input), read(operandOf(step) ?? 0)));
+    return bind(
+      apply(formula, read(input), read(operandOf(step) ?? 0), `columnsOf(quad) / ${width / ownWidth}u`),
+    );
   }
 
   function bind(value: string): string {
@@ -59,7 +56,7 @@ export function expressionOf(operation: Elementwise, width: number, target: Targ
   };
 }
 
-function apply(formula: Exclude<Formula, { name: "slice" }>, x: string, y: string): string {
+function apply(formula: Exclude<Formula, { name: "slice" }>, x: string, y: string, columns: string): string {
   const [left, right] = "operandFirst" in formula && formula.operandFirst ? [y, x] : [x, y];
   switch (formula.name) {
     case "add":
@@ -71,6 +68,10 @@ function apply(formula: Exclude<Formula, { name: "slice" }>, x: string, y: strin
     case "divide":
     case "power":
       return `${formula.name}(${left}, ${right})`;
+    case "divideByRoot":
+      return `${x} * inverseSqrt(${y})`;
+    case "dropout":
+      return `dropout(${x}, ${float(formula.rate)}, ${formula.seed}u, row, ${columns})`;
     case "clampedGlu":
       return `clampedGlu(${x}, ${y}, ${float(formula.limit)}, ${float(formula.sharpness)})`;
     case "softCap":

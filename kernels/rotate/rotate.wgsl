@@ -1,6 +1,5 @@
 // RoPE by itself, a thread for each eight values. Attention usually absorbs it.
 
-var<uniform> step: Step;
 var<storage, read> input: array<mat2x4f>;
 var<storage, read_write> output: array<mat2x4f>;
 
@@ -11,5 +10,5 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   }
   let block = id.x % HEAD_BLOCKS;
   let head = id.y * ROW_BLOCKS + id.x - block;
-  output[head + block] = turn(input[head + block], input[head + partnerOf(block)], block, step.position + id.y);
+  output[head + block] = turn(input[head + block], input[head + partnerOf(block)], block, positionOf(id.y));
 }

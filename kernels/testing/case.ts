@@ -16,7 +16,8 @@ import { uploadWeights } from "../../src/loader/upload.ts";
 import { Executor } from "../../src/runtime/executor.ts";
 import type { Quantization } from "../formats/matrix.ts";
 import type { Step, Target } from "../launch.ts";
-import { activation, quadsOf, tokenIds } from "../resources.ts";
+import { activation, quadsOf, spans, tokenIds } from "../resources.ts";
+import { spansOf } from "../shared/spans.ts";
 import { RandomCheckpoint } from "./checkpoint.ts";
 import { noise } from "./random.ts";
 
@@ -35,6 +36,8 @@ export interface Case {
   build(builder: Builder): Tensor | Tensor[];
   /** Run in turn on one cache. If none has more than one token, the program is a decode program. */
   steps: Step[];
+  /** The lengths of the sequences of a packed program, whose one step holds them all. */
+  sequences?: number[];
   /** Matches the launches' names, a line each: a case must not drift away from what it is there for. */
   launches?: RegExp;
   quantization?: Quantization;
@@ -69,8 +72,7 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
   const checkpoint = new RandomCheckpoint();
   const inputs = new Map<Tensor, Shaping>();
   const input = (width, shaping = (random) => random) => {
-    // Far above the ids that the graph gives out.
-    const tensor = { id: 1000 + inputs.size, width, rowsPerToken: 1 };
+    const tensor = g.input(width);
     inputs.set(tensor, shaping);
     return tensor;
   };
@@ -86,6 +88,7 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
     tokens,
     pinned: new Map([...inputs.keys(), ...outputs].map((tensor) => [tensor, `pinned${tensor.id}`])),
     tiles,
+    packed: testCase.sequences !== undefined,
   };
   const rules = RULE_NAMES.filter((name) => tokens === 1 || !DECODE_RULES.includes(name));
   const [launches] = plan([select(fuse(g.operations, outputs, rules), target)]);
@@ -111,6 +114,7 @@ export async function loadCase(device: Device, testCase: Case, capabilities = de
     const tokens = positions.map(testCase.tokenAt ?? ((position) => position));
     executor.writeStep(step);
     executor.write(tokenIds(target), Uint32Array.from(tokens));
+    if (testCase.sequences) executor.write(spans(target), spansOf(testCase.sequences));
     const rows = new Map<Tensor, number[][]>();
     for (const [tensor, shaping] of inputs) {
       const rowAt = (position) =>

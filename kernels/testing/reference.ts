@@ -50,6 +50,7 @@ const FORMULAS = {
   multiply: (x, y) => x * y,
   divide: (x, y) => x / y,
   power: (x, y) => x ** y,
+  divideByRoot: (x, y) => x / Math.sqrt(y),
   softCap: (x, _, { cap }) => cap * Math.tanh(x / cap),
   clamp: (x, _, { min, max }) => clamp(x, min, max),
   clampedGlu: (gate, up, { limit, sharpness }) =>
@@ -87,6 +88,17 @@ export function reference(operations: readonly Operation[], values: Map<string, 
     const read = (tensor: Tensor) => results.get(tensor);
 
     const meanings = {
+      input: ({ output }) => read(output),
+
+      sinusoids: ({ rope: { frequencies, offset = 0 }, interleaved }) =>
+        positions.map((position) => {
+          const angles = frequencies.map((frequency) => Math.fround((position + offset) * frequency));
+          if (interleaved) return angles.flatMap((angle) => [Math.sin(angle), Math.cos(angle)]);
+          return [...angles.map(Math.sin), ...angles.map(Math.cos)];
+        }),
+
+      softmax: ({ input }) => read(input).map(softmax),
+
       embed: ({ weight, by }) => (by === "token" ? tokens : positions).map((row) => [...rowOf(weight, row)]),
 
       rmsNorm: ({ input, norm }) =>
@@ -184,10 +196,13 @@ export function reference(operations: readonly Operation[], values: Map<string, 
         scoreScale,
         softCap,
         sinks,
+        bidirectional,
         positionScale: { beta = 0, period = 1 } = {},
       }) =>
         read(input).map((row, token) => {
-          const upToNow = caches.get(cache.id).slice(0, positions[token] + 1);
+          const upToNow = caches
+            .get(cache.id)
+            .slice(0, positions[bidirectional ? positions.length - 1 : token] + 1);
           const seen = cache.window ? upToNow.slice(-cache.window) : upToNow;
           return runsOf(row, cache.headSize).flatMap((query, head, queries) => {
             const keyHead = Math.floor((head * cache.heads) / queries.length);
@@ -243,5 +258,18 @@ export function reference(operations: readonly Operation[], values: Map<string, 
 
     for (const operation of operations) results.set(operation.output, meanings[operation.kind](operation));
     return results;
+  };
+}
+
+/** The same for a packed step: each sequence by itself, from position zero. */
+export function packedReference(operations, values, lengths: number[]) {
+  return ({ tokens, rows }) => {
+    const results = lengths.map((length, index) => {
+      const start = sum(lengths.slice(0, index));
+      const own = (all) => all.slice(start, start + length);
+      const ownRows = new Map([...rows].map(([tensor, all]) => [tensor, own(all)]));
+      return reference(operations, values)({ positions: range(length), tokens: own(tokens), rows: ownRows });
+    });
+    return new Map(operations.map(({ output }) => [output, results.flatMap((result) => result.get(output))]));
   };
 }

@@ -1,4 +1,5 @@
-import { inputsOf, type Operation, type Tensor } from "../graph/operations.ts";
+import { inputsOf } from "../graph/inputs.ts";
+import type { Operation, Tensor } from "../graph/operations.ts";
 
 export type OperationOf<Kind> = Extract<Operation, { kind: Kind }>;
 

@@ -11,6 +11,8 @@ import { layerNorm } from "../../kernels/layer-norm/layer-norm.ts";
 import { linear } from "../../kernels/linear/linear.ts";
 import { rmsNorm } from "../../kernels/rms-norm/rms-norm.ts";
 import { rotate } from "../../kernels/rotate/rotate.ts";
+import { sinusoids } from "../../kernels/sinusoids/sinusoids.ts";
+import { softmax } from "../../kernels/softmax/softmax.ts";
 import type { Operation } from "../graph/operations.ts";
 
 /** Gives each operation its kernels. What two operations both ask for, such as a sort, runs once. */
@@ -29,6 +31,12 @@ export function select(operations: readonly Operation[], target: Target): Launch
 
 function launchesOf(operation: Operation, target: Target): Launch[] {
   switch (operation.kind) {
+    case "input":
+      return [];
+    case "sinusoids":
+      return [sinusoids(operation, target)];
+    case "softmax":
+      return [softmax(operation, target)];
     case "embed":
       return embed(operation, target);
     case "rmsNorm":

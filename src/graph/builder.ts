@@ -1,3 +1,4 @@
+import { isTensor } from "./inputs.ts";
 import {
   MAX_DELTA_HEAD_SIZE,
   MAX_EXPERTS,
@@ -7,22 +8,21 @@ import {
   requireHeadSize,
   requireThat,
 } from "./limits.ts";
-import {
-  type Activation,
-  type Arithmetic,
-  type Cache,
-  type ClampedGlu,
-  type Columns,
-  type DeltaRule,
-  type Formula,
-  isTensor,
-  type Norm,
-  type Operand,
-  type Operation,
-  type Rope,
-  type Routing,
-  type Scoring,
-  type Tensor,
+import type {
+  Activation,
+  Arithmetic,
+  Cache,
+  ClampedGlu,
+  Columns,
+  DeltaRule,
+  Formula,
+  Norm,
+  Operand,
+  Operation,
+  Rope,
+  Routing,
+  Scoring,
+  Tensor,
 } from "./operations.ts";
 import type { Weight } from "./weight.ts";
 
@@ -49,6 +49,15 @@ export class Graph {
   readonly operations: Operation[] = [];
   readonly #caches: { key: Tensor; value: Tensor; cache: Cache }[] = [];
 
+  input(width: number): Tensor {
+    return this.#record({ kind: "input" }, { width, rowsPerToken: 1 });
+  }
+
+  sinusoids(rope: Rope, { interleaved }: { interleaved: boolean }): Tensor {
+    const width = 2 * rope.frequencies.length;
+    return this.#record({ kind: "sinusoids", rope, interleaved }, { width, rowsPerToken: 1 });
+  }
+
   /** The rows of `weight` that the input tokens name. */
   embed(weight: Weight): Tensor {
     return this.#lookUp(weight, "token");
@@ -68,6 +77,10 @@ export class Graph {
     return this.#record({ kind: "layerNorm", input, norm, bias }, input);
   }
 
+  softmax(input: Tensor): Tensor {
+    return this.#record({ kind: "softmax", input }, input);
+  }
+
   /** With `routing`, the weight is a stack of experts and a token gets a row for each that it chose. */
   linear(input: Tensor, weight: Weight, options: { bias?: Weight; routing?: Tensor } = {}): Tensor {
     requireAlignedColumns(weight);
@@ -81,13 +94,14 @@ export class Graph {
     return this.#record({ kind: "rotate", input, rope, headSize }, input);
   }
 
-  /** Causal attention over every position so far. Query heads share key heads in equal groups. */
+  /** Attention over every position so far. Query heads share key heads in equal groups. */
   attention({ query, key, value, headSize, scale, window, ...scoring }: AttentionOptions): Tensor {
     requireHeadSize("head size", headSize, MAX_HEAD_SIZE);
     requireThat(
       query.width % key.width === 0,
       `${query.width / headSize} query heads cannot share ${key.width / headSize} key heads equally.`,
     );
+    requireThat(!(scoring.bidirectional && window), "Bidirectional attention cannot have a window.");
     let input = query;
     let cache = this.#caches.find(
       (each) => each.key === key && each.value === value && each.cache.window === window,
@@ -179,6 +193,15 @@ export class Graph {
 
   clamp(input: Tensor, { min = -LARGEST_FLOAT, max = LARGEST_FLOAT }): Tensor {
     return this.#apply(input, { name: "clamp", min, max });
+  }
+
+  divideByRoot(input: Tensor, operand: Weight): Tensor {
+    return this.#apply(input, { name: "divideByRoot", operand });
+  }
+
+  /** Zeroes a share of the values, which depend on the seed and on their places, and scales the rest up. */
+  dropout(input: Tensor, { rate, seed }: { rate: number; seed: number }): Tensor {
+    return this.#apply(input, { name: "dropout", rate, seed });
   }
 
   clampedGlu(gate: Tensor, up: Tensor, { limit, sharpness }: ClampedGlu): Tensor {

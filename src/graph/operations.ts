@@ -38,6 +38,8 @@ export interface Rope {
   readonly frequencies: readonly number[];
   /** Multiplies the sines and cosines. */
   readonly magnitude: number;
+  /** Added to each position. */
+  readonly offset?: number;
   /** Once a sequence is longer than `after`, all of its positions turn at these frequencies. */
   readonly long?: { readonly after: number; readonly frequencies: readonly number[] };
 }
@@ -71,6 +73,15 @@ interface Node<Kind extends string> {
   readonly output: Tensor;
 }
 
+/** Rows that the caller supplies. */
+export type Input = Node<"input">;
+
+/** The sines of each position's angles and then their cosines, or the two in turn. */
+export interface Sinusoids extends Node<"sinusoids"> {
+  readonly rope: Rope;
+  readonly interleaved: boolean;
+}
+
 export interface Embed extends Node<"embed">, Epilogue {
   readonly weight: Weight;
   readonly by: "token" | "position";
@@ -89,6 +100,10 @@ export interface LayerNorm extends Node<"layerNorm"> {
   readonly input: Tensor;
   readonly norm: Norm;
   readonly bias?: Weight;
+}
+
+export interface Softmax extends Node<"softmax"> {
+  readonly input: Tensor;
 }
 
 export interface Linear extends Node<"linear">, Epilogue {
@@ -124,6 +139,8 @@ export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
 }
 
 export interface Scoring {
+  /** A query sees the whole of its sequence. Only a packed program can run this. */
+  readonly bidirectional?: boolean;
   /** Scores become `softCap * tanh(score / softCap)`. */
   readonly softCap?: number;
   /** A score for each head that joins the softmax and brings no value. */
@@ -210,6 +227,8 @@ export type Arithmetic = "add" | "subtract" | "multiply" | "divide" | "power";
 export type Formula =
   | { readonly name: Arithmetic; readonly operand: Operand; readonly operandFirst?: boolean }
   | ({ readonly name: "clampedGlu"; readonly operand: Tensor } & ClampedGlu)
+  | { readonly name: "divideByRoot"; readonly operand: Weight }
+  | { readonly name: "dropout"; readonly rate: number; readonly seed: number }
   | { readonly name: "softCap"; readonly cap: number }
   | { readonly name: "clamp"; readonly min: number; readonly max: number }
   | { readonly name: "activate"; readonly activation: Activation }
@@ -223,9 +242,12 @@ export interface Elementwise extends Node<"elementwise"> {
 }
 
 export type Operation =
+  | Input
+  | Sinusoids
   | Embed
   | RmsNorm
   | LayerNorm
+  | Softmax
   | Linear
   | Rotate
   | StoreHeads
@@ -236,44 +258,3 @@ export type Operation =
   | Mix
   | Concatenate
   | Elementwise;
-
-export const isTensor = (operand: Operand | undefined): operand is Tensor =>
-  typeof operand === "object" && "rowsPerToken" in operand;
-
-export const operandOf = ({ formula }: Elementwise): Operand | undefined =>
-  "operand" in formula ? formula.operand : undefined;
-
-/** The tensors that an operation reads. */
-export function inputsOf(operation: Operation): Tensor[] {
-  const present = (...inputs: (Tensor | Columns | undefined)[]) =>
-    inputs.flatMap((input) => (input && "column" in input ? input.tensor : (input ?? [])));
-  switch (operation.kind) {
-    case "embed":
-      return present(operation.residual);
-    case "concatenate":
-      return [...operation.inputs];
-    case "layerNorm":
-    case "rotate":
-    case "storeHeads":
-    case "attention":
-    case "route":
-      return [operation.input];
-    case "rmsNorm":
-      return present(operation.input, operation.residual);
-    case "linear":
-      return present(operation.input, operation.routing, operation.multiplier, operation.residual);
-    case "mix":
-      return present(operation.input, operation.routing, operation.residual);
-    case "convolve":
-      return present(operation.input, operation.inputGate, operation.outputGate);
-    case "deltaRule": {
-      const { query, key, value, decay, strength, gated } = operation;
-      return present(query, key, value, decay, strength, gated?.gate);
-    }
-    case "elementwise": {
-      const steps = [...(operation.chain ?? []), operation];
-      const read = steps.flatMap((step) => [step.input, operandOf(step)].filter(isTensor));
-      return read.filter((tensor) => !steps.some(({ output }) => output === tensor));
-    }
-  }
-}

@@ -1,4 +1,5 @@
-import { inputsOf, type Operation } from "./operations.ts";
+import { inputsOf } from "./inputs.ts";
+import type { Operation } from "./operations.ts";
 
 /** A graph as text, an operation a line. */
 export function printOperations(operations: readonly Operation[]): string {

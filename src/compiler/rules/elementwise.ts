@@ -1,5 +1,6 @@
 /** The rules that fold elementwise operations into the operation before them, or else into each other. */
-import { type Elementwise, inputsOf, isTensor, operandOf } from "../../graph/operations.ts";
+import { inputsOf, isTensor, operandOf } from "../../graph/inputs.ts";
+import type { Elementwise } from "../../graph/operations.ts";
 import { type Rule, sidesOf } from "./patterns.ts";
 
 /** With its output, a chain then binds the eight buffers that WebGPU promises. */

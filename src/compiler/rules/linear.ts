@@ -1,5 +1,6 @@
 /** The rules that join linears, and fold into them what comes before and after. */
-import { inputsOf, type Linear, type Operation, type Tensor } from "../../graph/operations.ts";
+import { inputsOf } from "../../graph/inputs.ts";
+import type { Linear, Operation, Tensor } from "../../graph/operations.ts";
 import { concatenateRows, interleaveRows, type Weight } from "../../graph/weight.ts";
 import { activationOf, columnsOf, type Rule, sidesOf } from "./patterns.ts";
 

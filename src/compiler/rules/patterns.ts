@@ -1,5 +1,6 @@
 /** What several rules look for. */
-import { type Columns, isTensor, type Operation, type Tensor } from "../../graph/operations.ts";
+import { isTensor } from "../../graph/inputs.ts";
+import type { Columns, Operation, Tensor } from "../../graph/operations.ts";
 import type { Rewriter } from "../rewriter.ts";
 
 /** Looks at one operation, and rewrites the graph around it if the pattern is there. */

@@ -1,0 +1,16 @@
+// Where a token stands. A packed run holds whole sequences one after another, and starts at position 0.
+// Any other run has no spans, which then read as zeros.
+
+struct Span {
+  // The token's sequence: its first token, the one after its last, and its number within the run.
+  start: u32,
+  end: u32,
+  @size(8) sequence: u32,
+}
+
+var<uniform> step: Step;
+var<storage, read> spans: array<Span>;
+
+fn positionOf(token: u32) -> u32 {
+  return step.position + token - spans[token].start;
+}

@@ -1,0 +1,27 @@
+import type { Sinusoids } from "../../src/graph/operations.ts";
+import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { activation, quadsOf, ropeTable, STEP, spans } from "../resources.ts";
+import { shader } from "../shared/fragments.ts";
+import positions from "../shared/positions.wgsl?raw";
+import source from "./sinusoids.wgsl?raw";
+
+const THREADS = 64;
+
+export function sinusoids({ rope, interleaved, output }: Sinusoids, target: Target): Launch {
+  return {
+    name: `sinusoids ${output.width}`,
+    shader: shader([positions, source], {
+      THREADS,
+      PAIRS: rope.frequencies.length,
+      STRIDE: 4 * quadsOf(output.width),
+      INTERLEAVED: interleaved,
+    }),
+    bindings: {
+      step: STEP,
+      spans: spans(target),
+      angles: ropeTable(rope, target),
+      output: activation(output, target),
+    },
+    grid: ({ tokens }) => [ceilDivide(rope.frequencies.length, THREADS), tokens],
+  };
+}

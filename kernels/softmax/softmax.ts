@@ -1,0 +1,19 @@
+import type { Softmax } from "../../src/graph/operations.ts";
+import { type Launch, roundUp, type Target } from "../launch.ts";
+import { activation, quadsOf } from "../resources.ts";
+import { shader, workgroupSums } from "../shared/fragments.ts";
+import source from "./softmax.wgsl?raw";
+
+export function softmax({ input, output }: Softmax, target: Target): Launch {
+  const quads = quadsOf(input.width);
+  const threads = Math.min(roundUp(quads, 32), 256);
+  return {
+    name: `softmax ${input.width}`,
+    shader: shader([workgroupSums(target.capabilities, threads), source], {
+      WIDTH: input.width,
+      QUADS: quads,
+    }),
+    bindings: { input: activation(input, target), output: activation(output, target) },
+    grid: ({ tokens }) => [tokens * input.rowsPerToken],
+  };
+}

@@ -1,0 +1,46 @@
+import type { Columns, Elementwise, Operand, Operation, Tensor } from "./operations.ts";
+
+export const isTensor = (operand: Operand | undefined): operand is Tensor =>
+  typeof operand === "object" && "rowsPerToken" in operand;
+
+export const operandOf = ({ formula }: Elementwise): Operand | undefined =>
+  "operand" in formula ? formula.operand : undefined;
+
+/** The tensors that an operation reads. */
+export function inputsOf(operation: Operation): Tensor[] {
+  const present = (...inputs: (Tensor | Columns | undefined)[]) =>
+    inputs.flatMap((input) => (input && "column" in input ? input.tensor : (input ?? [])));
+  switch (operation.kind) {
+    case "input":
+    case "sinusoids":
+      return [];
+    case "embed":
+      return present(operation.residual);
+    case "concatenate":
+      return [...operation.inputs];
+    case "layerNorm":
+    case "softmax":
+    case "rotate":
+    case "storeHeads":
+    case "attention":
+    case "route":
+      return [operation.input];
+    case "rmsNorm":
+      return present(operation.input, operation.residual);
+    case "linear":
+      return present(operation.input, operation.routing, operation.multiplier, operation.residual);
+    case "mix":
+      return present(operation.input, operation.routing, operation.residual);
+    case "convolve":
+      return present(operation.input, operation.inputGate, operation.outputGate);
+    case "deltaRule": {
+      const { query, key, value, decay, strength, gated } = operation;
+      return present(query, key, value, decay, strength, gated?.gate);
+    }
+    case "elementwise": {
+      const steps = [...(operation.chain ?? []), operation];
+      const read = steps.flatMap((step) => [step.input, operandOf(step)].filter(isTensor));
+      return read.filter((tensor) => !steps.some(({ output }) => output === tensor));
+    }
+  }
+}
