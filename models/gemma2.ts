@@ -47,7 +47,7 @@ export function readGemma2(file: Config): GemmaConfig {
   const rope = readRope(config, common.attention.headSize);
   return {
     ...common,
-    attention: { ...common.attention, softCap: readCap(config, "attn_logit_softcapping") },
+    attention: { ...common.attention, softCap: config.optionalPositive("attn_logit_softcapping") },
     windows: readWindows(config, (layer) => layer % 2 === 0),
     slidingRope: rope,
     fullRope: rope,
@@ -59,12 +59,8 @@ export function readGemmaCommon(config: Config): Omit<GemmaConfig, "windows" | "
     ...readDecoder(config),
     attention: { ...readHeads(config), scale: config.positive("query_pre_attn_scalar") ** -0.5 },
     ffn: readFfn(config, { activationKey: "hidden_activation" }),
-    logitCap: readCap(config, "final_logit_softcapping"),
+    logitCap: config.optionalPositive("final_logit_softcapping"),
   };
-}
-
-function readCap(config: Config, key: string): number | undefined {
-  return config.has(key) ? config.positive(key) : undefined;
 }
 
 export function gemma(g: Graph, config: GemmaConfig, root: Scope): Tensor {

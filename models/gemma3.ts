@@ -4,6 +4,7 @@
  */
 import { readWindows } from "./blocks/attention.ts";
 import { type Config, LIMITS } from "./blocks/config.ts";
+import { readTextModel } from "./blocks/decoder.ts";
 import { readRope } from "./blocks/rope.ts";
 import { GEMMA_DEFAULTS, type GemmaConfig, readGemmaCommon } from "./gemma2.ts";
 
@@ -32,12 +33,11 @@ export function readGemma3Text(file: Config): GemmaConfig {
       (layer) => (layer + 1) % config.count("sliding_window_pattern", LIMITS.layers) !== 0,
     ),
     slidingRope: readRope(config, headSize, { parameters: sliding, thetaKey: "rope_local_base_freq" }),
-    fullRope: readRope(config, headSize, { parameters: full, thetaKey: "rope_theta" }),
+    fullRope: readRope(config, headSize, { parameters: full }),
   };
 }
 
-/** The text model of a multimodal checkpoint. In transformers the wrapper owns the head, and never caps it. */
-export function readGemma3(file: Config): GemmaConfig {
-  const tied = file.withDefaults(DEFAULTS).flag("tie_word_embeddings");
-  return { ...readGemma3Text(file.section("text_config")), tied, logitCap: undefined };
-}
+/** In transformers the multimodal wrapper owns the head, and never caps it. */
+export const readGemma3 = readTextModel((text) => ({ ...readGemma3Text(text), logitCap: undefined }), {
+  tie_word_embeddings: true,
+});

@@ -2,7 +2,7 @@
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readAttention, readWindow } from "./blocks/attention.ts";
 import type { Config } from "./blocks/config.ts";
-import { type DecoderConfig, findDecoder, readDecoder } from "./blocks/decoder.ts";
+import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
@@ -31,17 +31,13 @@ export function readMixtral(file: Config): MixtralConfig {
 }
 
 export function mixtral(g: Graph, config: MixtralConfig, root: Scope): Tensor {
-  const { model, embedding, head } = findDecoder(root, config);
-  const norm = rmsNorms(g, config);
-  const experts = (x: Tensor, block: Scope) =>
-    mixtureOfExperts(g, x, { block, router: block.at("gate") }, config.moe);
-
-  let x = g.embed(embedding);
-  for (const layer of model.layers(config.layerCount)) {
-    // transformers 5 renames the block when it saves the experts stacked.
-    const block = layer.at(layer.has("mlp.gate.weight") ? "mlp" : "block_sparse_moe");
-    x = g.add(x, attention(g, norm(x, layer.at("input_layernorm")), layer.at("self_attn"), config.attention));
-    x = g.add(x, experts(norm(x, layer.at("post_attention_layernorm")), block));
-  }
-  return g.linear(norm(x, model.at("norm")), head);
+  return preNormDecoder(g, root, config, {
+    norm: rmsNorms(g, config),
+    mixTokens: (x, layer) => attention(g, x, layer.at("self_attn"), config.attention),
+    feedForward(x, layer) {
+      // transformers 5 renames the block when it saves the experts stacked.
+      const block = layer.at(layer.has("mlp.gate.weight") ? "mlp" : "block_sparse_moe");
+      return mixtureOfExperts(g, x, { block, router: block.at("gate") }, config.moe);
+    },
+  });
 }

@@ -2,7 +2,7 @@
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readAttention, readWindow } from "./blocks/attention.ts";
 import { type Config, LIMITS } from "./blocks/config.ts";
-import { type DecoderConfig, findDecoder, readDecoder } from "./blocks/decoder.ts";
+import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
 import { type FfnConfig, gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
@@ -42,8 +42,7 @@ export function readQwen3Moe(file: Config): Qwen3MoeConfig {
     ffn: readFfn(config),
     moe: {
       ...readFfn(config, { widthKey: "moe_intermediate_size" }),
-      // transformers 5 renames the count when it saves.
-      ...readExpertCounts(config, config.has("num_local_experts") ? "num_local_experts" : "num_experts"),
+      ...readExpertCounts(config),
       renormalize: config.flag("norm_topk_prob"),
     },
     isSparse: (layer) => (layer + 1) % sparseStep === 0 && !denseLayers.includes(layer),
@@ -51,18 +50,13 @@ export function readQwen3Moe(file: Config): Qwen3MoeConfig {
 }
 
 export function qwen3Moe(g: Graph, config: Qwen3MoeConfig, root: Scope): Tensor {
-  const { model, embedding, head } = findDecoder(root, config);
   const norm = rmsNorms(g, config);
-  const heads = { ...config.attention, headNorm: norm };
-  const dense = (x: Tensor, block: Scope) => gatedFfn(g, x, block, config.ffn);
-  const sparse = (x: Tensor, block: Scope) =>
-    mixtureOfExperts(g, x, { block, router: block.at("gate") }, config.moe);
-
-  let x = g.embed(embedding);
-  for (const [index, layer] of model.layers(config.layerCount).entries()) {
-    const feedForward = config.isSparse(index) ? sparse : dense;
-    x = g.add(x, attention(g, norm(x, layer.at("input_layernorm")), layer.at("self_attn"), heads));
-    x = g.add(x, feedForward(norm(x, layer.at("post_attention_layernorm")), layer.at("mlp")));
-  }
-  return g.linear(norm(x, model.at("norm")), head);
+  return preNormDecoder(g, root, config, {
+    norm,
+    mixTokens: (x, layer) => attention(g, x, layer.at("self_attn"), { ...config.attention, headNorm: norm }),
+    feedForward: (x, layer, index) =>
+      config.isSparse(index)
+        ? mixtureOfExperts(g, x, { block: layer.at("mlp"), router: layer.at("mlp.gate") }, config.moe)
+        : gatedFfn(g, x, layer.at("mlp"), config.ffn),
+  });
 }

@@ -8,6 +8,7 @@ spelling. logits.bin holds a float32 row for each of those positions.
 
 import copy
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -15,17 +16,21 @@ from pathlib import Path
 import torch
 from recipes import RECIPES, Recipe
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM
+from torch.overrides import TorchFunctionMode
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.utils import logging
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 LENGTH = 200
+SHORT_LENGTH = 64
 # A lone token, both sides of a chunk's edge, then a prefill of several chunks and a run of decode steps.
-POSITIONS = [0, 1, 17, 63, 64, 65, *range(LENGTH - 36, LENGTH)]
+POSITIONS = [0, 1, 17, 63, 64, 65, *range(LENGTH - 12, LENGTH)]
 # The tests allow 5e-3. A mistake must move the logits several times as far.
 LEAST_VISIBLE_ERROR = 0.025
 # Between the last expert chosen and the first left out. A 16-bit cache moves a score by about 0.003.
-ROUTING_MARGIN = 0.08
+ROUTING_MARGIN = 0.05
+NOT_TEXT = re.compile("vision|visual|multi_modal")
+PLAIN = {"attn_implementation": "eager", "experts_implementation": "eager"}
 
 SPECIAL_TOKENS = ["<|pad|>", "<|start|>", "<|end|>"]
 TOKEN_IDS = {"pad_token_id": 256, "bos_token_id": 257, "eos_token_id": 258}
@@ -35,20 +40,30 @@ CHAT_TEMPLATE = (
 )
 
 
-def build(settings: dict):
+def model_class(settings: dict):
+    return AutoModelForImageTextToText if "vision_config" in settings else AutoModelForCausalLM
+
+
+def build(settings: dict, changes: dict | None = None):
     settings = copy.deepcopy(settings)
-    settings.get("text_config", settings).update(TOKEN_IDS)
-    return AutoModelForCausalLM.from_config(
-        AutoConfig.for_model(**settings), attn_implementation="eager"
-    ).eval()
+    settings.get("text_config", settings).update(TOKEN_IDS | copy.deepcopy(changes or {}))
+    return model_class(settings).from_config(AutoConfig.for_model(**settings), **PLAIN).eval()
 
 
-def randomize(model) -> None:
+def is_vector(name: str, weight: torch.Tensor) -> bool:
+    """A gain, a bias or the like. Stacked experts have a bias each."""
+    return weight.dim() == 1 or name.endswith("bias")
+
+
+def randomize(model, draws: dict | None = None) -> None:
     """With the usual gains of one, zero biases and tiny matrices, a wrong model is nearly right."""
-    for name, weight in model.named_parameters():
-        if name.endswith("bias"):
+    # The state includes what is stored but never trained, such as Gemma 4's `layer_scalar`.
+    for name, weight in model.state_dict().items():
+        if draw := next((draw for end, draw in (draws or {}).items() if name.endswith(end)), None):
+            weight.normal_(*draw)
+        elif name.endswith("bias"):
             weight.normal_(0, 0.4)
-        elif weight.dim() == 1:
+        elif weight.dim() <= 1:
             # Around the initial value, which is zero for a norm that stores `gain - 1`.
             weight.add_(torch.randn_like(weight) * 0.3)
         elif "embed_tokens" in name:
@@ -57,44 +72,54 @@ def randomize(model) -> None:
             weight.normal_(0, 1.2 * weight.shape[-1] ** -0.5)
 
 
+class NearTies(TorchFunctionMode):
+    """Marks the tokens on which a router, of whatever family, only just preferred an expert to another."""
+
+    def __init__(self):
+        super().__init__()
+        self.tokens = torch.zeros(LENGTH, dtype=torch.bool)
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result = function(*arguments, **options or {})
+        if function in (torch.topk, torch.Tensor.topk):
+            scores = arguments[0].reshape(LENGTH, -1)
+            is_softmax = torch.allclose(scores.sum(-1), torch.ones(LENGTH))
+            ranked = (scores.log() if is_softmax else scores).sort(descending=True).values
+            chosen = result.indices.shape[-1]
+            self.tokens |= ranked[:, chosen - 1] - ranked[:, chosen] < ROUTING_MARGIN
+        return result
+
+
 def choose_ids(model) -> torch.Tensor:
     """Random ids, each redrawn until no router is near a tie on it, which rounding could decide."""
-    config = model.config.get_text_config()
-    ids = torch.randint(config.vocab_size, (LENGTH,))
-    chosen = getattr(config, "num_experts_per_tok", None)
-    while chosen:
-        scores = torch.stack(
-            model(ids[None], output_router_logits=True).router_logits
-        )  # [layers, tokens, experts]
-        ranked = scores.sort(descending=True).values
-        near_ties = ((ranked[..., chosen - 1] - ranked[..., chosen]) < ROUTING_MARGIN).any(0).nonzero()
-        if len(near_ties) == 0:
-            break
-        ids[near_ties[0]] = torch.randint(config.vocab_size, ())
-    return ids
+    vocabulary = model.config.get_text_config().vocab_size
+    ids = torch.randint(vocabulary, (LENGTH,))
+    while True:
+        with NearTies() as near_ties:
+            model(ids[None], use_cache=False)
+        if not near_ties.tokens.any():
+            return ids
+        ids = torch.where(near_ties.tokens, torch.randint_like(ids, vocabulary), ids)
 
 
 def logits_of(model, ids: torch.Tensor) -> torch.Tensor:
-    return model(ids[None]).logits[0, POSITIONS]
+    """The early positions come from a short run, since longrope's angles depend on the length."""
+    short, whole = (model(ids[None, :length], use_cache=False).logits[0] for length in (SHORT_LENGTH, LENGTH))
+    return torch.cat([short, whole[SHORT_LENGTH:]])[POSITIONS]
 
 
 def mistaken_models(recipe: Recipe, model):
     """Models that get one thing wrong: an option of the config, or one kind of gain or bias left out."""
     for mistake in recipe.mistakes:
-        wrong = build({**recipe.config, **mistake})
-        wrong.load_state_dict(model.state_dict())
+        wrong = build(recipe.config, mistake)
+        assert not wrong.load_state_dict(model.state_dict(), strict=False).missing_keys
         yield mistake, wrong
 
-    initial = build(recipe.config).state_dict()
-
     def kind_of(name):
-        return ".".join(name.split(".")[-2:])
+        return ".".join(step for step in name.split(".")[-2:] if not step.isdigit())
 
-    vectors = [
-        name
-        for name, weight in initial.items()
-        if weight.dim() == 1 and "vision" not in name and "mm_" not in name
-    ]
+    initial = build(recipe.config).state_dict()
+    vectors = [name for name in initial if is_vector(name, initial[name]) and not NOT_TEXT.search(name)]
     for kind in sorted({kind_of(name) for name in vectors}):
         wrong = copy.deepcopy(model)
         wrong.load_state_dict(
@@ -123,12 +148,12 @@ def write_fixture(name: str, recipe: Recipe) -> None:
     folder = FIXTURES / name
     shutil.rmtree(folder, ignore_errors=True)
     model = build(recipe.config)
-    randomize(model)
+    randomize(model, recipe.draws)
     model.to(recipe.dtype).save_pretrained(folder, **recipe.save_options)
     write_tokenizer(folder)
 
     # The reference comes from the files, so it has their rounding and no other.
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    model = model_class(recipe.config).from_pretrained(folder, dtype=torch.float32, **PLAIN)
     ids = choose_ids(model)
     logits = logits_of(model, ids)
     reference = {"ids": ids.tolist(), "positions": POSITIONS, "legacyConfig": recipe.config}

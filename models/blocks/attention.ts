@@ -1,8 +1,9 @@
 /** Grouped-query attention with rotary positions, and the config keys that shape it. */
-import type { Graph, Rope, Scope, Tensor } from "../../src/graph/index.ts";
+import type { Graph, Rope, Scope, Tensor, Weight } from "../../src/graph/index.ts";
 import { type Config, LIMITS } from "./config.ts";
-import { linear, type Normalize } from "./layers.ts";
-import { readRope } from "./rope.ts";
+import { readLayerTypes } from "./decoder.ts";
+import { linear, type Normalize, splitLinear } from "./layers.ts";
+import { type RopeOptions, readRope } from "./rope.ts";
 
 export interface Heads {
   queryHeads: number;
@@ -21,38 +22,75 @@ export interface AttentionConfig extends Heads {
   window?: number;
   /** Scores become `softCap * tanh(score / softCap)`. */
   softCap?: number;
+  /** A score for each head that joins the softmax and has no value. */
+  sinks?: Weight;
+  /** Queries grow by `1 + beta * ln(1 + floor(position / period))`. */
+  positionScale?: { beta: number; period: number };
   /** Applied to each query and key head before it is rotated. */
   headNorm?: Normalize;
+  names?: typeof NAMES;
 }
 
+const NAMES = { queryNorm: "q_norm", keyNorm: "k_norm", output: "o_proj" };
+
+export interface Projections {
+  query: Tensor;
+  key: Tensor;
+  value: Tensor;
+}
+
+/** A whole layer. A family that departs from it in the middle calls the three steps itself. */
 export function attention(g: Graph, x: Tensor, scope: Scope, config: AttentionConfig): Tensor {
-  const { queryHeads, keyHeads, headSize, rope, scale, window, softCap, headNorm } = config;
+  const attended = attend(g, projectHeads(g, x, scope, config), scope, config);
+  return linear(g, attended, scope.at((config.names ?? NAMES).output), {
+    width: x.width,
+    bias: config.outputBias,
+  });
+}
+
+export function projectHeads(g: Graph, x: Tensor, scope: Scope, config: Heads): Projections {
   const project = (name: string, heads: number) =>
-    linear(g, x, scope.at(name), { width: heads * headSize, bias: config.inputBias });
+    linear(g, x, scope.at(name), { width: heads * config.headSize, bias: config.inputBias });
+  return {
+    query: project("q_proj", config.queryHeads),
+    key: project("k_proj", config.keyHeads),
+    value: project("v_proj", config.keyHeads),
+  };
+}
+
+/** The same from one matrix, which holds the queries, the keys and the values in turn. */
+export function splitHeads(
+  g: Graph,
+  x: Tensor,
+  matrix: Scope,
+  config: Heads & { transposed?: boolean },
+): Projections {
+  const [queries, keys] = [config.queryHeads * config.headSize, config.keyHeads * config.headSize];
+  const { inputBias: bias, transposed } = config;
+  const next = splitLinear(g, x, matrix, { width: queries + 2 * keys, bias, transposed });
+  return { query: next(queries), key: next(keys), value: next(keys) };
+}
+
+/** Normalises and rotates the heads, and attends. */
+export function attend(
+  g: Graph,
+  { query, key, value }: Projections,
+  scope: Scope,
+  config: AttentionConfig,
+): Tensor {
+  const { headSize, rope, headNorm, names = NAMES, scale, window, softCap, sinks, positionScale } = config;
   const position = (heads: Tensor, norm: string) => {
     const normed = headNorm?.(heads, scope.at(norm), headSize) ?? heads;
-    return rope ? g.rotate(normed, rope) : normed;
+    return rope ? g.rotate(normed, rope, headSize) : normed;
   };
-
-  const query = project("q_proj", queryHeads);
-  const key = project("k_proj", keyHeads);
-  const value = project("v_proj", keyHeads);
-  const attended = g.attention({
-    query: position(query, "q_norm"),
-    key: position(key, "k_norm"),
-    value,
-    headSize,
-    scale,
-    window,
-    softCap,
-  });
-  return linear(g, attended, scope.at("o_proj"), { width: x.width, bias: config.outputBias });
+  const positioned = { query: position(query, names.queryNorm), key: position(key, names.keyNorm) };
+  return g.attention({ ...positioned, value, headSize, scale, window, softCap, sinks, positionScale });
 }
 
 /** For models whose layers all rotate alike. */
-export function readAttention(config: Config): AttentionConfig {
+export function readAttention(config: Config, options?: RopeOptions): AttentionConfig {
   const heads = readHeads(config);
-  return { ...heads, rope: readRope(config, heads.headSize) };
+  return { ...heads, rope: readRope(config, heads.headSize, options) };
 }
 
 /** The window of a family that has one for all its layers, or none. */
@@ -62,7 +100,7 @@ export function readWindow(config: Config): number | undefined {
 
 export function readHeads(config: Config): Heads {
   const causalOnly = "only causal attention is supported";
-  if (config.flag("use_bidirectional_attention"))
+  if (config.has("use_bidirectional_attention") && !config.is("use_bidirectional_attention", false))
     throw config.unsupported("use_bidirectional_attention", causalOnly);
   if (config.has("is_causal") && !config.flag("is_causal")) throw config.unsupported("is_causal", causalOnly);
 
@@ -80,19 +118,9 @@ export function readHeads(config: Config): Heads {
   return { queryHeads, keyHeads, headSize, inputBias: bias, outputBias: bias };
 }
 
-/**
- * Each layer's window, or undefined where it sees everything. transformers 5 lists `layer_types`; in
- * older files a rule of the family, `slides`, says which layers have a window.
- */
+/** Each layer's window, or undefined where it sees everything. `slides` is the rule for files with no list. */
 export function readWindows(config: Config, slides: (layer: number) => boolean): (number | undefined)[] {
-  const length = config.count("num_hidden_layers", LIMITS.layers);
-  const kinds = { full_attention: false, sliding_attention: true };
-  const sliding = config.has("layer_types")
-    ? config.list("layer_types", (types, index) => types.choice(index, kinds))
-    : Array.from({ length }, (_, layer) => slides(layer));
-  if (sliding.length !== length)
-    throw config.invalid("layer_types", `a list of ${length}, one for each layer`);
-  return sliding.map((isSliding) =>
-    isSliding ? config.count("sliding_window", LIMITS.positions) : undefined,
+  return readLayerTypes(config, { full_attention: false, sliding_attention: true }, slides).map(
+    (isSliding) => (isSliding ? config.count("sliding_window", LIMITS.positions) : undefined),
   );
 }

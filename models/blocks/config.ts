@@ -12,6 +12,7 @@ export const LIMITS = {
   heads: 1024,
   headSize: 4096,
   experts: 2 ** 16,
+  taps: 64,
   width: 2 ** 20,
   vocabulary: 2 ** 22,
   positions: 2 ** 31,
@@ -35,14 +36,31 @@ export class Config {
     this.#paths = paths;
   }
 
-  /** Fills the keys that the file leaves out. */
+  /** Fills the keys that the file leaves out. A default that is a section also fills a null, as in transformers. */
   withDefaults(defaults: ConfigValues): Config {
-    return new Config({ ...defaults, ...this.#values }, this.#prefix, this.#paths);
+    const sections = Object.entries(defaults).filter(
+      ([key, value]) => typeof value === "object" && !this.has(key),
+    );
+    return this.with({ ...defaults, ...this.#values, ...Object.fromEntries(sections) });
+  }
+
+  /** Sets keys, whatever the file says. */
+  with(values: ConfigValues): Config {
+    return new Config({ ...this.#values, ...values }, this.#prefix, this.#paths);
+  }
+
+  /** Lets the blocks read a family's own spellings: `{ hidden_size: "n_embd" }`. Messages keep the file's. */
+  withAliases(aliases: Readonly<Record<string, string>>): Config {
+    const given = Object.entries(aliases).filter(([, alias]) => this.has(alias));
+    const values = Object.fromEntries(given.map(([key, alias]) => [key, this.#values[alias]]));
+    return this.overriddenBy(
+      new Config(values, "", new Map(given.map(([key, alias]) => [key, this.#path(alias)]))),
+    );
   }
 
   /** Lays `other` over this object, for settings that a file may spread over two places. */
   overriddenBy(other: Config): Config {
-    const paths = Object.keys(other.#values).map((key) => [key, other.#path(key)] as const);
+    const paths = other.keys.map((key) => [key, other.#path(key)] as const);
     return new Config(
       { ...this.#values, ...other.#values },
       this.#prefix,
@@ -50,8 +68,12 @@ export class Config {
     );
   }
 
+  get keys(): string[] {
+    return Object.keys(this.#values);
+  }
+
   get isEmpty(): boolean {
-    return Object.keys(this.#values).length === 0;
+    return this.keys.length === 0;
   }
 
   has(key: string): boolean {
@@ -73,6 +95,11 @@ export class Config {
     const value = this.#values[key];
     if (typeof value === "number" && value >= SMALLEST_NUMBER && value <= LARGEST_NUMBER) return value;
     throw this.invalid(key, `a number from ${SMALLEST_NUMBER} to ${LARGEST_NUMBER}`);
+  }
+
+  /** Undefined when unset. */
+  optionalPositive(key: string): number | undefined {
+    return this.has(key) ? this.positive(key) : undefined;
   }
 
   /** False when unset. */

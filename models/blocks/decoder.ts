@@ -1,6 +1,7 @@
 /** What every decoder has around its layers: the sizes, the embedding and the output head. */
-import type { Scope, Weight } from "../../src/graph/index.ts";
+import type { Graph, Scope, Tensor, Weight } from "../../src/graph/index.ts";
 import { type Config, LIMITS } from "./config.ts";
+import type { Normalize } from "./layers.ts";
 
 /** A text model's own prefix, then those under which multimodal checkpoints keep it. */
 const PREFIXES = [
@@ -15,8 +16,8 @@ export interface DecoderConfig {
   layerCount: number;
   maxPositions: number;
   epsilon: number;
-  /** Whether the output head is the embedding table. */
-  tied: boolean;
+  /** Whether the output head is the embedding table. Unset, it is unless the checkpoint holds a head. */
+  tied?: boolean;
 }
 
 export function readDecoder(config: Config): DecoderConfig {
@@ -33,18 +34,78 @@ export function readDecoder(config: Config): DecoderConfig {
   };
 }
 
+/**
+ * The text model of a multimodal checkpoint. The wrapper and the text model each say whether the head is
+ * tied, and published files leave either at a wrong default.
+ */
+export function readTextModel<Settings extends DecoderConfig>(
+  read: (config: Config) => Settings,
+  wrapperDefaults: { tie_word_embeddings: boolean },
+): (file: Config) => Settings {
+  return (file) => {
+    const text = read(file.section("text_config"));
+    const tied = file.withDefaults(wrapperDefaults).flag("tie_word_embeddings");
+    return { ...text, tied: tied === text.tied ? tied : undefined };
+  };
+}
+
+/**
+ * What `kinds` holds for each layer. transformers 5 lists `layer_types`; in older files a rule of the
+ * family, `kindOf`, decides.
+ */
+export function readLayerTypes<Kind>(
+  config: Config,
+  kinds: Readonly<Record<string, Kind>>,
+  kindOf?: (layer: number) => Kind,
+): Kind[] {
+  const length = config.count("num_hidden_layers", LIMITS.layers);
+  if (kindOf && !config.has("layer_types")) return Array.from({ length }, (_, layer) => kindOf(layer));
+  const listed = config.list("layer_types", (types, index) => types.choice(index, kinds));
+  if (listed.length !== length)
+    throw config.invalid("layer_types", `a list of ${length}, one for each layer`);
+  return listed;
+}
+
 /** Finds the text model in a checkpoint, with the weights at its two ends. */
 export function findDecoder(
   root: Scope,
   config: DecoderConfig,
 ): { model: Scope; embedding: Weight; head: Weight } {
-  const prefix = PREFIXES.find(({ model }) => root.at(model).has("norm.weight")) ?? PREFIXES[0];
+  const holdsModel = (scope: Scope) => scope.has("norm.weight") || scope.has("embed_tokens.weight");
+  const prefix = PREFIXES.find(({ model }) => holdsModel(root.at(model))) ?? PREFIXES[0];
   const model = root.at(prefix.model);
-  const [input, output] = [model.at("embed_tokens"), root.at(prefix.head)];
+  return { model, ...tokenTables(model.at("embed_tokens"), root.at(prefix.head), config) };
+}
+
+/** The embedding and the output head, which may be one table. */
+export function tokenTables(
+  input: Scope,
+  output: Scope,
+  config: DecoderConfig,
+): { embedding: Weight; head: Weight } {
   const table = (scope: Scope) => scope.weight(config.vocabularySize, config.hiddenSize);
-  if (!config.tied) return { model, embedding: table(input), head: table(output) };
+  if (!(config.tied ?? !output.has("weight"))) return { embedding: table(input), head: table(output) };
 
   // Safetensors holds a shared tensor once, and some trainers keep it under the head's name.
   const shared = table(!input.has("weight") && output.has("weight") ? output : input);
-  return { model, embedding: shared, head: shared };
+  return { embedding: shared, head: shared };
+}
+
+/** Half a layer: from the normalised stream to what is added to the stream. */
+export type Block = (x: Tensor, layer: Scope, index: number) => Tensor;
+
+/** Llama's skeleton, for families that keep its norms and change what stands between them. */
+export function preNormDecoder(
+  g: Graph,
+  root: Scope,
+  config: DecoderConfig,
+  { norm, mixTokens, feedForward }: { norm: Normalize; mixTokens: Block; feedForward: Block },
+): Tensor {
+  const { model, embedding, head } = findDecoder(root, config);
+  let x = g.embed(embedding);
+  for (const [index, layer] of model.layers(config.layerCount).entries()) {
+    x = g.add(x, mixTokens(norm(x, layer.at("input_layernorm")), layer, index));
+    x = g.add(x, feedForward(norm(x, layer.at("post_attention_layernorm")), layer, index));
+  }
+  return g.linear(norm(x, model.at("norm")), head);
 }

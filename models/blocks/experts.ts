@@ -8,17 +8,14 @@ import {
   type Weight,
 } from "../../src/graph/index.ts";
 import { type Config, LIMITS } from "./config.ts";
-import type { FfnConfig } from "./feed-forward.ts";
+import { type FfnConfig, ffnNames } from "./feed-forward.ts";
+import { linearWeights } from "./layers.ts";
 
 /** The names of stacked experts: as transformers 5 holds them in memory, and as Granite publishes them. */
 const STACKS = [
   { gateUp: "experts.gate_up_proj", down: "experts.down_proj" },
   { gateUp: "input_linear.weight", down: "output_linear.weight" },
 ];
-
-/** The names of one expert's matrices: most families', and Mixtral's. */
-const NAMED = { gate: "gate_proj", up: "up_proj", down: "down_proj" };
-const NUMBERED = { gate: "w1", up: "w3", down: "w2" };
 
 export interface ExpertCounts {
   experts: number;
@@ -36,10 +33,29 @@ export function mixtureOfExperts(
   { block, router }: { block: Scope; router: Scope },
   config: ExpertsConfig,
 ): Tensor {
-  // Rounding the router would send tokens to other experts, and it is tiny.
-  const scores = g.linear(x, { ...router.weight(config.experts, x.width), exact: true });
-  const routing = g.route(scores, { count: config.expertsPerToken, renormalize: config.renormalize });
+  const logits = routerLogits(g, x, router, config);
+  const routing = g.route(logits, { count: config.expertsPerToken, renormalize: config.renormalize });
+  return routedExperts(g, x, { block, routing }, config);
+}
 
+export function routerLogits(
+  g: Graph,
+  x: Tensor,
+  router: Scope,
+  config: { experts: number; bias?: boolean },
+): Tensor {
+  const { weight, bias } = linearWeights(x, router, { width: config.experts, bias: config.bias });
+  // Rounding the router would send tokens to other experts, and it is tiny.
+  return g.linear(x, { ...weight, exact: true }, { bias });
+}
+
+/** The weighted sum of the experts that `routing` chose. */
+export function routedExperts(
+  g: Graph,
+  x: Tensor,
+  { block, routing }: { block: Scope; routing: Tensor },
+  config: ExpertsConfig,
+): Tensor {
   const weights = expertWeights(block, x.width, config);
   const gate = g.linear(x, weights.gate, { routing });
   const up = g.linear(x, weights.up, { routing });
@@ -47,8 +63,12 @@ export function mixtureOfExperts(
   return g.mix(g.linear(hidden, weights.down, { routing }), routing);
 }
 
-export function readExpertCounts(config: Config, expertsKey = "num_local_experts"): ExpertCounts {
-  const experts = config.count(expertsKey, LIMITS.experts);
+/** transformers calls the count by either name, and renames it in some families when it saves. */
+export function readExpertCounts(config: Config): ExpertCounts {
+  const experts = config.count(
+    config.has("num_local_experts") ? "num_local_experts" : "num_experts",
+    LIMITS.experts,
+  );
   return { experts, expertsPerToken: config.count("num_experts_per_tok", experts) };
 }
 
@@ -66,7 +86,7 @@ function expertWeights(
   }
 
   const scopes = Array.from({ length: experts }, (_, expert) => block.at("experts").at(expert));
-  const names = block.has(`experts.0.${NUMBERED.gate}.weight`) ? NUMBERED : NAMED;
+  const names = ffnNames(block.at("experts.0"));
   const gather = (name: string, ...shape: number[]) =>
     stackExperts(scopes.map((expert) => expert.at(name).weight(...shape)));
   return {

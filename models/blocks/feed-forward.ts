@@ -3,14 +3,24 @@ import type { Activation, Graph, Scope, Tensor } from "../../src/graph/index.ts"
 import { type Config, LIMITS } from "./config.ts";
 import { linear } from "./layers.ts";
 
-/** transformers has several names for each function. Its plain "gelu" is the erf form, which differs. */
+/** transformers has several names for each function. Its plain "gelu" is the erf form. */
 const ACTIVATIONS: Record<string, Activation> = {
   silu: "silu",
   swish: "silu",
+  gelu: "gelu",
   gelu_pytorch_tanh: "geluTanh",
   gelu_new: "geluTanh",
   gelu_fast: "geluTanh",
+  relu: "relu",
 };
+
+/** The names of the three matrices: most families', then Mixtral's and Liquid's. */
+const NAMED = { gate: "gate_proj", up: "up_proj", down: "down_proj" };
+const NUMBERED = { gate: "w1", up: "w3", down: "w2" };
+
+export function ffnNames(scope: Scope): typeof NAMED {
+  return scope.has(`${NUMBERED.gate}.weight`) ? NUMBERED : NAMED;
+}
 
 export interface FfnConfig {
   width: number;
@@ -19,20 +29,20 @@ export interface FfnConfig {
 }
 
 export function gatedFfn(g: Graph, x: Tensor, scope: Scope, { width, activation, bias }: FfnConfig): Tensor {
-  const gate = linear(g, x, scope.at("gate_proj"), { width, bias });
-  const up = linear(g, x, scope.at("up_proj"), { width, bias });
-  return linear(g, g.multiply(g.activate(gate, activation), up), scope.at("down_proj"), {
-    width: x.width,
-    bias,
-  });
+  const names = ffnNames(scope);
+  const gate = linear(g, x, scope.at(names.gate), { width, bias });
+  const up = linear(g, x, scope.at(names.up), { width, bias });
+  const hidden = g.multiply(g.activate(gate, activation), up);
+  return linear(g, hidden, scope.at(names.down), { width: x.width, bias });
 }
 
 export function readFfn(
   config: Config,
   { widthKey = "intermediate_size", activationKey = "hidden_act" } = {},
 ): FfnConfig {
-  return {
-    width: config.count(widthKey, LIMITS.width),
-    activation: config.withDefaults({ hidden_act: "silu" }).choice(activationKey, ACTIVATIONS),
-  };
+  return { width: config.count(widthKey, LIMITS.width), activation: readActivation(config, activationKey) };
+}
+
+export function readActivation(config: Config, key = "hidden_act"): Activation {
+  return config.withDefaults({ hidden_act: "silu" }).choice(key, ACTIVATIONS);
 }

@@ -1,5 +1,5 @@
-/** The two smallest layers, with their weights named as PyTorch names them. */
-import type { Graph, Scope, Tensor } from "../../src/graph/index.ts";
+/** The smallest layers, with their weights named as PyTorch names them. */
+import { type Graph, type Scope, sliceRows, type Tensor, type Weight } from "../../src/graph/index.ts";
 
 /** An RMS norm over runs of `size` values: the whole row unless told. */
 export type Normalize = (x: Tensor, scope: Scope, size?: number) => Tensor;
@@ -12,11 +12,49 @@ export function rmsNorms(g: Graph, { epsilon, addend }: { epsilon: number; adden
   };
 }
 
-export function linear(
+export interface LinearConfig {
+  width: number;
+  bias?: boolean;
+  /** Whether the checkpoint holds the matrix as [inputs, outputs]. */
+  transposed?: boolean;
+}
+
+export function linear(g: Graph, x: Tensor, scope: Scope, config: LinearConfig): Tensor {
+  const { weight, bias } = linearWeights(x, scope, config);
+  return g.linear(x, weight, { bias });
+}
+
+/**
+ * For a matrix that holds several projections, one above the other: each call gives the next `width` outputs.
+ * The compiler joins them again, in the order that its kernels want.
+ */
+export function splitLinear(
   g: Graph,
   x: Tensor,
   scope: Scope,
-  { width, bias }: { width: number; bias?: boolean },
-): Tensor {
-  return g.linear(x, scope.weight(width, x.width), bias ? { bias: scope.bias(width) } : {});
+  config: LinearConfig,
+): (width: number) => Tensor {
+  const { weight, bias } = linearWeights(x, scope, config);
+  let end = 0;
+  return (width) => {
+    const first = end;
+    end += width;
+    return g.linear(x, sliceRows(weight, first, width), { bias: bias && sliceRows(bias, first, width) });
+  };
+}
+
+export function linearWeights(
+  x: Tensor,
+  scope: Scope,
+  { width, bias, transposed }: LinearConfig,
+): { weight: Weight; bias?: Weight } {
+  return {
+    weight: scope.tensor("weight", [width, x.width], { transposed }),
+    bias: bias ? scope.bias(width) : undefined,
+  };
+}
+
+/** The taps of a depthwise convolution. PyTorch holds them as [channels, 1, taps], and MLX as [channels, taps, 1]. */
+export function convolutionTaps(scope: Scope, channels: number, taps: number): Weight {
+  return scope.vector("weight", [channels, 1, taps], [channels, taps, 1]);
 }

@@ -13,54 +13,74 @@ interface Rotation {
   theta: number;
   /** Positions per radian for each pair of a head's elements. */
   periods: number[];
+  /** How many pairs turn: all that have a period, but in the proportional kind. */
+  turningPairs: number;
   /** The length that the model was first trained on, before its context was stretched. */
   trainedPositions: number;
   maxPositions: number;
 }
 
-const KINDS = { default: unscaled, linear, llama3, yarn };
+const KINDS = { default: unscaled, linear, llama3, yarn, longrope, proportional };
 
-export interface RopeSource {
-  /** The object with `rope_type` and its settings. */
-  parameters: Config;
+export interface RopeOptions {
+  /** The object with `rope_type` and its settings, where it is not the config's only one. */
+  parameters?: Config;
   /** The key beside that object in which transformers 4 keeps the base. */
-  thetaKey: string;
+  thetaKey?: string;
+  /** Whether the family can rotate just the start of each head. */
+  partial?: boolean;
 }
 
 /** Reads transformers 5's `rope_parameters`, or 4's `rope_scaling` and `rope_theta`. */
-export function readRope(config: Config, headSize: number, source = ropeSource(config)): Rope {
-  const { parameters, thetaKey } = source;
-  for (const holder of [parameters, config]) {
-    if (holder.has("partial_rotary_factor") && holder.positive("partial_rotary_factor") !== 1) {
-      throw holder.unsupported("partial_rotary_factor", "only whole heads can be rotated");
-    }
+export function readRope(config: Config, headSize: number, options: RopeOptions = {}): Rope {
+  const { parameters = ropeParameters(config), thetaKey = "rope_theta" } = options;
+  const kindKey = ["rope_type", "type"].find((name) => parameters.has(name));
+  if (!kindKey && parameters.has("factor")) throw parameters.invalid("rope_type", "given with a factor");
+  const scale = kindKey ? parameters.choice(kindKey, KINDS) : unscaled;
+
+  const shareKey = "partial_rotary_factor";
+  const shareHolder = parameters.has(shareKey) ? parameters : config;
+  const share = shareHolder.optionalPositive(shareKey) ?? 1;
+  const turningPairs = Math.floor((share * headSize) / 2);
+  if (share > 1 || turningPairs === 0) throw shareHolder.invalid(shareKey, "a share of the head, up to 1");
+  if (share < 1 && !options.partial && scale !== proportional) {
+    throw shareHolder.unsupported(shareKey, "this architecture rotates whole heads");
   }
 
   const [holder, key] = parameters.has("rope_theta") ? [parameters, "rope_theta"] : [config, thetaKey];
   const theta = holder.withDefaults({ [key]: DEFAULT_THETA }).positive(key);
   if (theta <= 1) throw holder.invalid(key, "above 1");
-  const periods = Array.from({ length: headSize / 2 }, (_, pair) =>
-    f32(f32(theta) ** f32((2 * pair) / headSize)),
-  );
+  const length = scale === proportional ? headSize / 2 : turningPairs;
+  const periods = Array.from({ length }, (_, pair) => f32(f32(theta) ** f32(pair / length)));
   const maxPositions = config.count("max_position_embeddings", LIMITS.positions);
-  const trainedKey = "original_max_position_embeddings";
-  const trainedPositions =
-    [config, parameters].find((holder) => holder.has(trainedKey))?.count(trainedKey, LIMITS.positions) ??
-    maxPositions;
-
-  const kindKey = ["rope_type", "type"].find((name) => parameters.has(name));
-  if (!kindKey && parameters.has("factor")) throw parameters.invalid("rope_type", "given with a factor");
-  const scale = kindKey ? parameters.choice(kindKey, KINDS) : unscaled;
-  return scale(parameters, { theta, periods, trainedPositions, maxPositions });
+  const trainedPositions = readTrainedPositions(config, parameters);
+  return scale(parameters, { theta, periods, turningPairs, trainedPositions, maxPositions });
 }
 
-function ropeSource(config: Config): RopeSource {
+/** For a family whose layers rotate by their type, with or without a window. */
+export function readLayerRope(
+  config: Config,
+  { headSize, window }: { headSize: number; window?: number },
+): Rope {
+  const ropes = config.section("rope_parameters");
+  const type = window ? "sliding_attention" : "full_attention";
+  if (!ropes.has(type)) throw ropes.invalid(type, "an object");
+  return readRope(config, headSize, { parameters: ropes.section(type) });
+}
+
+export function ropeParameters(config: Config): Config {
   const key = config.section("rope_scaling").isEmpty ? "rope_parameters" : "rope_scaling";
   const parameters = config.section(key);
   if (parameters.has("full_attention") || parameters.has("sliding_attention")) {
     throw config.unsupported(key, "this architecture has one rotation for all its layers");
   }
-  return { parameters, thetaKey: "rope_theta" };
+  return parameters;
+}
+
+export function readTrainedPositions(config: Config, parameters: Config): number {
+  const key = "original_max_position_embeddings";
+  const holder = [config, parameters].find((holder) => holder.has(key));
+  return holder?.count(key, LIMITS.positions) ?? config.count("max_position_embeddings", LIMITS.positions);
 }
 
 function unscaled(_: Config, { periods }: Rotation): Rope {
@@ -91,7 +111,7 @@ function llama3(parameters: Config, { periods, trainedPositions }: Rotation): Ro
 
 /** Like llama3, but blends by the pair's index, and sharpens attention to make up for the longer context. */
 function yarn(parameters: Config, { theta, periods, trainedPositions, maxPositions }: Rotation): Rope {
-  const factor = parameters.has("factor") ? parameters.positive("factor") : maxPositions / trainedPositions;
+  const factor = parameters.optionalPositive("factor") ?? maxPositions / trainedPositions;
   // transformers reads zero as unset in these keys.
   const optional = (key: string) =>
     parameters.has(key) && !parameters.is(key, 0) ? parameters.positive(key) : 0;
@@ -115,6 +135,30 @@ function yarn(parameters: Config, { theta, periods, trainedPositions, maxPositio
   const [above, below] = [optional("mscale"), optional("mscale_all_dim")];
   const implied = above && below ? sharpening(above) / sharpening(below) : sharpening(1);
   return { frequencies, magnitude: optional("attention_factor") || implied };
+}
+
+/** Slows each pair by a factor of its own, from a second list once the sequence outgrows the trained length. */
+function longrope(parameters: Config, { periods, trainedPositions, maxPositions }: Rotation): Rope {
+  const slowedBy = (key: string) => {
+    const factors = parameters.list(key, (items, index) => f32(items.positive(index)));
+    if (factors.length !== periods.length)
+      throw parameters.invalid(key, `a list of ${periods.length} numbers`);
+    return periods.map((period, pair) => reciprocal(f32((factors[pair] ?? 1) * period)));
+  };
+  const factor = parameters.optionalPositive("factor") ?? maxPositions / trainedPositions;
+  const implied = factor > 1 ? Math.sqrt(1 + Math.log(factor) / Math.log(trainedPositions)) : 1;
+  return {
+    frequencies: slowedBy("short_factor"),
+    magnitude: parameters.optionalPositive("attention_factor") ?? implied,
+    long: { after: trainedPositions, frequencies: slowedBy("long_factor") },
+  };
+}
+
+/** Pairs and speeds are those of the whole head, but only the fastest pairs turn. */
+function proportional(parameters: Config, rotation: Rotation): Rope {
+  const { frequencies } = linear(parameters.withDefaults({ factor: 1 }), rotation);
+  const turning = frequencies.map((frequency, pair) => (pair < rotation.turningPairs ? frequency : 0));
+  return { frequencies: turning, magnitude: 1 };
 }
 
 function reciprocal(value: number): number {

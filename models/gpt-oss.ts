@@ -1,0 +1,82 @@
+/** gpt-oss: attention sinks, a window on every other layer, and experts with biases and a clamped GLU. */
+import { everyOtherRow, type Graph, type Scope, type Tensor } from "../src/graph/index.ts";
+import { type AttentionConfig, attention, readAttention, readWindows } from "./blocks/attention.ts";
+import { type Config, LIMITS } from "./blocks/config.ts";
+import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
+import { type ExpertCounts, readExpertCounts, routerLogits } from "./blocks/experts.ts";
+import { rmsNorms } from "./blocks/layers.ts";
+
+const DEFAULTS = {
+  vocab_size: 201_088,
+  hidden_size: 2880,
+  intermediate_size: 2880,
+  num_hidden_layers: 36,
+  num_attention_heads: 64,
+  num_key_value_heads: 8,
+  head_dim: 64,
+  attention_bias: true,
+  sliding_window: 128,
+  max_position_embeddings: 131_072,
+  rms_norm_eps: 1e-5,
+  rope_theta: 150_000,
+  rope_parameters: { rope_type: "yarn", factor: 32, truncate: false, original_max_position_embeddings: 4096 },
+  num_experts: 128,
+  num_experts_per_tok: 4,
+  swiglu_alpha: 1.702,
+  swiglu_limit: 7,
+};
+
+interface MoeConfig extends ExpertCounts {
+  width: number;
+  glu: { limit: number; sharpness: number };
+}
+
+interface GptOssConfig extends DecoderConfig {
+  attention: AttentionConfig;
+  windows: (number | undefined)[];
+  moe: MoeConfig;
+}
+
+export function readGptOss(file: Config): GptOssConfig {
+  const config = file.withDefaults(DEFAULTS);
+  return {
+    ...readDecoder(config),
+    attention: readAttention(config),
+    windows: readWindows(config, (layer) => layer % 2 === 0),
+    moe: {
+      ...readExpertCounts(config),
+      width: config.count("intermediate_size", LIMITS.width),
+      glu: { limit: config.positive("swiglu_limit"), sharpness: config.positive("swiglu_alpha") },
+    },
+  };
+}
+
+export function gptOss(g: Graph, config: GptOssConfig, root: Scope): Tensor {
+  return preNormDecoder(g, root, config, {
+    norm: rmsNorms(g, config),
+    mixTokens(x, layer, index) {
+      const scope = layer.at("self_attn");
+      const sinks = scope.tensor("sinks", [config.attention.queryHeads]);
+      return attention(g, x, scope, { ...config.attention, window: config.windows[index], sinks });
+    },
+    feedForward: (x, layer) => clampedExperts(g, x, layer.at("mlp"), config.moe),
+  });
+}
+
+function clampedExperts(g: Graph, x: Tensor, block: Scope, config: MoeConfig): Tensor {
+  const { experts, width } = config;
+  const logits = routerLogits(g, x, block.at("router"), { experts, bias: true });
+  const routing = g.route(logits, { count: config.expertsPerToken, renormalize: true });
+  const stack = (name: string, rows: number, columns: number) => ({
+    weight: block.tensor(`experts.${name}`, [experts, rows, columns], { transposed: true }),
+    bias: block.vectors(`experts.${name}_bias`, experts, rows),
+  });
+
+  // The outputs of one matrix are gate and up in turn.
+  const gateUp = stack("gate_up_proj", 2 * width, x.width);
+  const half = (parity: number) =>
+    g.linear(x, everyOtherRow(gateUp.weight, parity), { bias: everyOtherRow(gateUp.bias, parity), routing });
+  const hidden = g.clampedGlu(half(0), half(1), config.glu);
+  const down = stack("down_proj", x.width, width);
+  return g.mix(g.linear(hidden, down.weight, { bias: down.bias, routing }), routing);
+}

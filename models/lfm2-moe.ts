@@ -1,0 +1,45 @@
+/** LFM2 MoE: LFM2 with experts after its first few layers. Each expert is scored by itself, with a sigmoid. */
+import { type Config, LIMITS } from "./blocks/config.ts";
+import { readDecoder, readLayerTypes } from "./blocks/decoder.ts";
+import { readExpertCounts, routedExperts, routerLogits } from "./blocks/experts.ts";
+import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
+import { type LfmConfig, readLfm2Operators, withLfmDefaults } from "./lfm2.ts";
+
+const DEFAULTS = {
+  hidden_size: 2048,
+  intermediate_size: 7168,
+  moe_intermediate_size: 1792,
+  num_dense_layers: 2,
+  num_experts: 32,
+  num_experts_per_tok: 4,
+  use_expert_bias: true,
+  norm_topk_prob: true,
+  routed_scaling_factor: 1,
+};
+
+export function readLfm2Moe(file: Config): LfmConfig {
+  const config = withLfmDefaults(file, DEFAULTS).with({ hidden_act: "silu" });
+  const ffn = readFfn(config);
+  const moe = {
+    ...readFfn(config, { widthKey: "moe_intermediate_size" }),
+    ...readExpertCounts(config),
+    renormalize: config.flag("norm_topk_prob"),
+  };
+  const denseLayers = config.count("num_dense_layers", LIMITS.layers, 0);
+  const biased = config.flag("use_expert_bias");
+  const scale = config.positive("routed_scaling_factor");
+  return {
+    ...readDecoder(config),
+    operators: readLayerTypes(config, readLfm2Operators(config)),
+    feedForward(g, x, block, index) {
+      if (index < denseLayers) return gatedFfn(g, x, block, ffn);
+      const routing = g.route(routerLogits(g, x, block.at("gate"), moe), {
+        count: moe.expertsPerToken,
+        renormalize: moe.renormalize,
+        scoring: "sigmoid",
+        selectionBias: biased ? block.tensor("expert_bias", [moe.experts]) : undefined,
+      });
+      return g.scale(routedExperts(g, x, { block, routing }, moe), scale);
+    },
+  };
+}

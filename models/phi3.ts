@@ -1,0 +1,58 @@
+/** Phi-3 and Phi-4: Llama with its projections stored joined, longrope, and perhaps a partial rotation. */
+import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
+import { type AttentionConfig, attend, readAttention, readWindow, splitHeads } from "./blocks/attention.ts";
+import type { Config } from "./blocks/config.ts";
+import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
+import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
+import { linear, rmsNorms, splitLinear } from "./blocks/layers.ts";
+import { ropeParameters } from "./blocks/rope.ts";
+
+const DEFAULTS = {
+  vocab_size: 32_064,
+  hidden_size: 3072,
+  intermediate_size: 8192,
+  num_hidden_layers: 32,
+  num_attention_heads: 32,
+  max_position_embeddings: 4096,
+  original_max_position_embeddings: 4096,
+  rms_norm_eps: 1e-5,
+};
+
+/** What the first releases called longrope. */
+const OLD_ROPE_NAMES = ["su", "yarn"];
+
+interface Phi3Config extends DecoderConfig {
+  attention: AttentionConfig;
+  ffn: FfnConfig;
+}
+
+export function readPhi3(file: Config): Phi3Config {
+  const config = file.withDefaults(DEFAULTS);
+  const rope = ropeParameters(config);
+  const hasOldName = OLD_ROPE_NAMES.some((name) => rope.is("rope_type", name) || rope.is("type", name));
+  const parameters = hasOldName ? rope.with({ rope_type: "longrope" }) : rope;
+  const heads = readAttention(config, { parameters, partial: true });
+  return {
+    ...readDecoder(config),
+    attention: { ...heads, inputBias: false, window: readWindow(config) },
+    ffn: readFfn(config),
+  };
+}
+
+export function phi3(g: Graph, config: Phi3Config, root: Scope): Tensor {
+  return preNormDecoder(g, root, config, {
+    norm: rmsNorms(g, config),
+    mixTokens(x, layer) {
+      const scope = layer.at("self_attn");
+      const heads = splitHeads(g, x, scope.at("qkv_proj"), config.attention);
+      return linear(g, attend(g, heads, scope, config.attention), scope.at("o_proj"), { width: x.width });
+    },
+    feedForward(x, layer) {
+      const { width, activation } = config.ffn;
+      const next = splitLinear(g, x, layer.at("mlp.gate_up_proj"), { width: 2 * width });
+      const [gate, up] = [next(width), next(width)];
+      const hidden = g.multiply(g.activate(gate, activation), up);
+      return linear(g, hidden, layer.at("mlp.down_proj"), { width: x.width });
+    },
+  });
+}
