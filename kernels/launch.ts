@@ -35,6 +35,8 @@ export interface Launch {
 export interface Target {
   readonly capabilities: Capabilities;
   readonly quantization: Quantization;
+  /** Keys and values are f16 unless this says otherwise. */
+  readonly kvQuantization?: "none" | "q8";
   readonly contextLength: number;
   /** The most tokens that any prefill program takes at once. */
   readonly chunkTokens: number;

@@ -65,7 +65,7 @@ export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
 }
 
 /**
- * Laid out [slot][keys, values][head][size] in f16, with position `p` in slot `p % slots`. A sliding
+ * Laid out [slot][keys, values][head][size], with position `p` in slot `p % slots`. A sliding
  * window's ring also holds a whole chunk, so that the chunk's last key cannot evict what its first query
  * needs. A packed program needs a layer's keys and values only while that layer runs.
  */
@@ -76,6 +76,7 @@ export function kvCache(
   const { packed, contextLength, chunkTokens } = target;
   const positions = packed ? chunkTokens : Math.min(contextLength, (window ?? Infinity) + chunkTokens);
   const slots = roundUp(positions, KEY_TILE);
-  const buffer = { name: `cache${id}`, bytes: slots * heads * headSize * 4, slots };
+  const valueBytes = target.kvQuantization === "q8" ? 1 : 2;
+  const buffer = { name: `cache${id}`, bytes: 2 * slots * heads * headSize * valueBytes, slots };
   return packed ? { kind: "activation", ...buffer } : { kind: "cache", ...buffer, window };
 }

@@ -5,6 +5,8 @@ import { kvCache } from "../resources.ts";
 import halves from "../shared/halves.wgsl?raw";
 import positions from "../shared/positions.wgsl?raw";
 import source from "./cache.wgsl?raw";
+import f16Entry from "./entry-f16.wgsl?raw";
+import q8Entry from "./entry-q8.wgsl?raw";
 
 /** Stands for "no window": longer than any context, yet safe to add to a position. */
 const ENDLESS = 2 ** 30;
@@ -20,7 +22,7 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
     bidirectional = false,
   } = operation.kind === "attention" ? operation : {};
   return {
-    fragments: [halves, positions, source],
+    fragments: [halves, positions, target.kvQuantization === "q8" ? q8Entry : f16Entry, source],
     constants: {
       QUERY_HEADS: output.width / cache.headSize,
       KEY_HEADS: cache.heads,
@@ -43,9 +45,10 @@ export function keysSeen({ cache }: Attention, position: number): number {
   return Math.min(position + 1, cache.window ?? ENDLESS);
 }
 
-export function describeHeads({ cache, output }: Attention | StoreHeads): string {
+export function describeHeads({ cache, output }: Attention | StoreHeads, target: Target): string {
+  const format = target.kvQuantization === "q8" ? " q8" : "";
   const window = cache.window ? ` window ${cache.window}` : "";
-  return `${output.width / cache.headSize}/${cache.heads} x ${cache.headSize}${window}`;
+  return `${output.width / cache.headSize}/${cache.heads} x ${cache.headSize}${format}${window}`;
 }
 
 export function attentionCost(attention: Attention, { position, tokens }: Step): Cost {

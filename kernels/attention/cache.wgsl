@@ -4,7 +4,7 @@ var<storage, read> sinks: array<f32>;
 
 // Query heads that share a key head.
 const GROUP = QUERY_HEADS / KEY_HEADS;
-// The cache is [slot][keys, values][head][block of eight f16].
+// The cache is [slot][keys, values][head][block of eight values], each block an `Entry`.
 const VALUE_BLOCKS = KEY_HEADS * HEAD_BLOCKS;
 const SLOT_BLOCKS = 2u * VALUE_BLOCKS;
 const LOG2_E = 1.4426950408889634;

@@ -88,6 +88,14 @@ export const cases: Case[] = [
     steps: chunks(58, 58, 33, 58),
     launches: /\nflash-\w+ 2\/1 x 512 window 70$/,
   },
+  ...[singleTokens(20), chunks(70, 9)].map((steps) => ({
+    name: `${steps[0].tokens > 1 ? "prefill" : "decode"}: an 8-bit cache`,
+    build: attention({ queryHeads: 4, keyHeads: 2, headSize: 16 }),
+    kvQuantization: "q8",
+    tiers: steps[0].tokens > 1 ? ["portable", "subgroup-matrix"] : ["portable"],
+    steps,
+    launches: /4\/2 x 16 q8/,
+  })),
   {
     name: "packed: causal, with each sequence turned from position zero",
     build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, rope: 16 }),

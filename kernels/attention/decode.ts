@@ -32,14 +32,14 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
   const mergeQuads = headQuads % 8 === 0 ? 8 : 4;
   return [
     {
-      name: `attention-decode ${describeHeads(attention)}${stores ? " +store" : ""}${reader.name}`,
+      name: `attention-decode ${describeHeads(attention, target)}${stores ? " +store" : ""}${reader.name}`,
       shader: shader([common, reader.shader, source], { ROWS: rows, STORES: stores }),
       bindings: { ...reader.bindings, partials },
       grid: ({ position }) => [heads, Math.min(splits, ceilDivide(keysSeen(attention, position), tileKeys))],
       cost: (step) => attentionCost(attention, step),
     },
     {
-      name: `attention-merge ${describeHeads(attention)}`,
+      name: `attention-merge ${describeHeads(attention, target)}`,
       shader: shader([common, mergeSource], {
         TILE_QUADS: mergeQuads,
         TEAMS: Math.min(splits, MERGE_TEAMS),

@@ -6,14 +6,14 @@
 // If STORES, the new token's heads come straight from the projection. Every workgroup finishes them for
 // itself, and one writes the key and the value to the cache.
 
-var<storage, read_write> cache: array<vec4u>;
+var<storage, read_write> cache: array<Entry>;
 var<storage, read_write> partials: array<vec4f>;
 
 // What each thread adds to four sums of its row.
 var<workgroup> terms: array<array<array<f32, HEAD_BLOCKS>, 4>, ROWS>;
 var<workgroup> rowDots: array<array<f32, 4>, ROWS>;
 var<workgroup> sharedQuery: array<mat2x4f, HEAD_BLOCKS>;
-var<workgroup> newEntry: array<array<vec4u, HEAD_BLOCKS>, 2>;
+var<workgroup> newEntry: array<array<Entry, HEAD_BLOCKS>, 2>;
 var<workgroup> rowStates: array<vec2f, ROWS>;
 var<workgroup> rowSums: array<array<vec4f, HEAD_QUADS>, ROWS>;
 
@@ -38,7 +38,7 @@ fn finishNewHeads(queryHead: u32, row: u32, block: u32, writes: bool) {
   if row == 0u {
     sharedQuery[block] = loaded.values;
   } else if STORES && row <= 2u {
-    let packed = packEight(loaded.values);
+    let packed = packEntry(loaded.values);
     newEntry[row - 1u][block] = packed;
     if writes {
       cache[keyIndex(step.position, cacheHead) + block] = packed;
@@ -60,8 +60,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
   var sums: mat2x4f;
   for (var start = firstKey; start <= position; start += MAX_SPLITS * TILE_KEYS) {
     let positions = start + 4u * row + vec4u(0u, 1u, 2u, 3u);
-    var keys: array<vec4u, 4>;
-    var values: array<vec4u, 4>;
+    var keys: array<Entry, 4>;
+    var values: array<Entry, 4>;
     for (var i = 0u; i < 4u; i++) { // unroll
       let index = keyIndex(min(positions[i], position), head / GROUP) + block;
       keys[i] = cache[index];
@@ -78,7 +78,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
         keys[i] = newEntry[0][block];
         values[i] = newEntry[1][block];
       }
-      terms[row][i][block] = dotEight(query, unpackEight(keys[i]));
+      terms[row][i][block] = dotEight(query, unpackEntry(keys[i]));
     }
     workgroupBarrier();
     for (var i = block; i < 4u; i += HEAD_BLOCKS) {
@@ -95,7 +95,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
     weight = weight * decay + dot(keyWeights, vec4f(1.0));
     sums *= decay;
     for (var i = 0u; i < 4u; i++) { // unroll
-      sums += keyWeights[i] * unpackEight(values[i]);
+      sums += keyWeights[i] * unpackEntry(values[i]);
     }
   }
 

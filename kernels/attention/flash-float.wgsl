@@ -3,7 +3,7 @@
 // queries by keys, SLICES slices of the head at a time, then weights by values, SLICES slices of the keys.
 
 var<storage, read> queries: array<vec4f>;
-var<storage, read> cache: array<vec2u>;
+var<storage, read> cache: array<HalfEntry>;
 var<storage, read_write> output: array<vec4f>;
 
 const HEAD_QUADS = 2u * HEAD_BLOCKS;
@@ -16,7 +16,8 @@ var<workgroup> rowPeaks: array<atomic<u32>, TILE_ROWS>;
 fn loadPatch(first: u32, quad: u32) -> mat4x4f {
   var entries: mat4x4f;
   for (var i = 0u; i < 4u; i++) { // unroll
-    entries[i] = unpackFour(cache[2u * (first + i * SLOT_BLOCKS) + min(quad, HEAD_QUADS - 1u)]);
+    let index = ENTRY_HALVES * (first + i * SLOT_BLOCKS) + ENTRY_HALVES * min(quad, HEAD_QUADS - 1u) / 2u;
+    entries[i] = unpackHalfEntry(cache[index], quad % 2u);
   }
   return entries;
 }

@@ -4,7 +4,7 @@
 // score, and then for the weighted values.
 
 var<storage, read> queries: array<mat2x4f>;
-var<storage, read> cache: array<vec4u>;
+var<storage, read> cache: array<Entry>;
 var<storage, read_write> output: array<vec4f>;
 
 const TILE_ROWS = SUBGROUPS * MATRIX_M;
@@ -25,7 +25,7 @@ var<workgroup> threadResults: array<array<f32, TILE_ROWS>, ROW_THREADS>;
 var<workgroup> staged: array<vec4u, 2u * VALUES_START>;
 
 // A thread's share of a tile of keys or values.
-alias Share = array<vec4u, TILE_LOADS>;
+alias Share = array<Entry, TILE_LOADS>;
 
 fn loadTile(firstBlock: u32, thread: u32) -> Share {
   var share: Share;
@@ -40,7 +40,7 @@ fn stageTile(share: Share, start: u32, thread: u32) {
   for (var i = 0u; i < TILE_LOADS; i++) { // unroll
     let index = i * THREADS + thread;
     if index < TILE_KEYS * HEAD_BLOCKS {
-      staged[start + index / HEAD_BLOCKS * HEAD_STRIDE + index % HEAD_BLOCKS] = share[i];
+      staged[start + index / HEAD_BLOCKS * HEAD_STRIDE + index % HEAD_BLOCKS] = asHalves(share[i]);
     }
   }
 }

@@ -20,7 +20,7 @@ export function flashAttention(attention: Attention, target: Target): Launch {
   const heads = output.width / cache.headSize;
   const kernel = matrixKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
   return {
-    name: `${kernel.name} ${describeHeads(attention)}`,
+    name: `${kernel.name} ${describeHeads(attention, target)}`,
     shader: shader([kernel.shader, cacheShader(attention, target)]),
     bindings: {
       step: STEP,

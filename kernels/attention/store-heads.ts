@@ -41,7 +41,7 @@ export function storeHeads(operation: StoreHeads, target: Target): Launch {
   const reader = headReader(operation, target);
   const tileHeads = Math.floor(128 / (cache.headSize / 8));
   return {
-    name: `store-heads ${describeHeads(operation)}${reader.name}`,
+    name: `store-heads ${describeHeads(operation, target)}${reader.name}`,
     shader: shader([cacheShader(operation, target), reader.shader, source], { TILE_HEADS: tileHeads }),
     bindings: { ...reader.bindings, output: activation(output, target) },
     grid: ({ tokens }) => [

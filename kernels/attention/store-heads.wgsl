@@ -2,7 +2,7 @@
 // heads of one token. A packed run's cache is a pool buffer that held anything before, so that run also
 // fills the rest of its last tile of keys, with copies of its last token.
 
-var<storage, read_write> cache: array<vec4u>;
+var<storage, read_write> cache: array<Entry>;
 var<storage, read_write> output: array<mat2x4f>;
 
 const INPUT_HEADS = QUERY_HEADS + 2u * KEY_HEADS;
@@ -27,6 +27,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
   if head < QUERY_HEADS {
     output[(token * QUERY_HEADS + head) * HEAD_BLOCKS + block] = loaded.values;
   } else if head < INPUT_HEADS {
-    cache[keyIndex(step.position + id.z, head - QUERY_HEADS) + block] = packEight(loaded.values);
+    cache[keyIndex(step.position + id.z, head - QUERY_HEADS) + block] = packEntry(loaded.values);
   }
 }

@@ -41,6 +41,7 @@ export interface Case {
   /** Matches the launches' names, a line each: a case must not drift away from what it is there for. */
   launches?: RegExp;
   quantization?: Quantization;
+  kvQuantization?: Target["kvQuantization"];
   /** The tiers to test it in. The default is the portable one. */
   tiers?: string[];
   /** In place of the device's own. */
@@ -83,6 +84,7 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
   const target: Target = {
     capabilities,
     quantization,
+    kvQuantization: testCase.kvQuantization,
     contextLength: Math.max(...steps.map((step) => step.position + step.tokens)),
     chunkTokens: tokens,
     tokens,
