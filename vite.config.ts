@@ -1,5 +1,5 @@
 /** The library build. `vite build` writes the browser's files to dist/, and `vite build --ssr` adds Node's. */
-import { defineConfig, type Plugin, type UserConfig } from "vite";
+import { defineConfig, type Plugin, type Rolldown, type UserConfig } from "vite";
 import { minifiedWgsl } from "./scripts/minify-wgsl.ts";
 
 /**
@@ -22,13 +22,39 @@ function plainWorkerUrl(): Plugin {
   };
 }
 
+/**
+ * One file gzips better than many, so a chat needs only two beside the entries: shared.js, which is what the
+ * page's thread imports, and engine.js. The code that starts the worker stays where the worker cannot reach it,
+ * since bundlers refuse that cycle.
+ */
+function sharedChunk(id: string, graph: Rolldown.ChunkingContext): string | undefined {
+  const importers = new Set([id]);
+  for (const each of importers)
+    for (const next of graph.getModuleInfo(each)?.importers ?? []) importers.add(next);
+  const isInPage = [...importers].some((each) => each.endsWith("/src/engine/index.ts"));
+  return isInPage && !/src\/engine\/(index|worker-start)\.ts$/.test(id) ? "shared" : undefined;
+}
+
+// The Hub's client imports hashers for uploads, which set themselves up even when nothing uses them.
+const treeshake = { moduleSideEffects: (id: string) => !id.includes("node_modules") };
+
 const browser: UserConfig = {
   plugins: [plainWorkerUrl(), minifiedWgsl],
   build: {
     target: "es2023",
     lib: { entry: { index: "src/engine/index.ts", worker: "src/engine/worker.ts" }, formats: ["es"] },
-    // Vite keeps a library's whitespace for the sake of bundlers, but plain pages fetch these files as they are.
-    rolldownOptions: { output: { chunkFileNames: "[name].js", minify: true, comments: false } },
+    rolldownOptions: {
+      treeshake,
+      output: {
+        chunkFileNames: "[name].js",
+        codeSplitting: {
+          groups: [{ name: sharedChunk }, { name: "engine", test: /src\/engine\/load\.ts$/ }],
+        },
+        // Vite keeps a library's whitespace for the sake of bundlers, but plain pages fetch these files as they are.
+        minify: true,
+        comments: false,
+      },
+    },
     license: { fileName: "third-party-licenses.md" },
   },
 };
@@ -39,7 +65,11 @@ const node: UserConfig = {
   build: {
     target: "node20",
     emptyOutDir: false,
-    rolldownOptions: { input: { node: "src/engine/node.ts" }, output: { codeSplitting: false } },
+    rolldownOptions: {
+      treeshake,
+      input: { node: "src/engine/node.ts" },
+      output: { chunkFileNames: "node/[name].js" },
+    },
   },
 };
 
