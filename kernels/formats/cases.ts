@@ -1,5 +1,5 @@
-/** Each format, written by the loader and read back both by its CPU decoder and by an embedding. */
-import { type Case, chunks } from "../testing/case.ts";
+/** Each format, written by the loader and read back both by its CPU decoder and by kernels. */
+import { type Case, chunks, singleTokens } from "../testing/case.ts";
 import { noise } from "../testing/random.ts";
 
 const [ROWS, COLUMNS] = [38, 192];
@@ -19,7 +19,7 @@ const awkward = (index) => GROUPS[Math.floor(index / 64) % GROUPS.length](noise(
 /** The whole range of float32, which would not survive a trip through f16. */
 const wide = (index) => noise(0, index) * 10 ** ((Math.floor(index / COLUMNS) % 5) * 10 - 20);
 
-export const cases: Case[] = [
+const written: Case[] = [
   ["bf16", "BF16", "none", wide],
   ["f32", "F32", "none", wide],
   ["f16", "F16", "none", awkward],
@@ -34,3 +34,26 @@ export const cases: Case[] = [
   steps: chunks(ROWS),
   launches: new RegExp(`^embed ${format}$`),
 }));
+
+/** The formats that only a packed checkpoint leads to, in the kernels that decode them differently. */
+const kept: Case[] = [
+  ["q4", { type: "U", bits: 4, groupInputs: 32 }, ["int8"]],
+  ["q8", { type: "U", bits: 8, groupInputs: 32 }, ["int8"]],
+  ["mxfp4", { type: "E2M1", bits: 4, groupInputs: 32 }, ["int8"]],
+  ["fp8", { type: "E4M3", bits: 8, groupInputs: 64 }, []],
+].flatMap(([format, packing, tiers]) => {
+  const table = (weight) => weight([ROWS, COLUMNS], { packing });
+  const product = ({ g, input, weight }) => g.linear(input(COLUMNS), table(weight));
+  const name = `packed ${format} in groups of ${packing.groupInputs}`;
+  return [
+    {
+      name: `${name}: embedding and mat-vec`,
+      build: (builder) => [builder.g.embed(table(builder.weight)), product(builder)],
+      steps: singleTokens(5),
+      launches: new RegExp(`^embed ${format}\nmat-vec .*${format}`),
+    },
+    { name: `${name}: int8 matmul`, build: product, steps: chunks(9), tiers, launches: /matmul-int8/ },
+  ];
+});
+
+export const cases = [...written, ...kept];

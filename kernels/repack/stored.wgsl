@@ -11,6 +11,7 @@ struct Grid {
   transposed: bool,
   packedAcross: bool,
   evenFirst: bool,
+  lessOne: bool,
 }
 
 var<storage, read> stored: array<vec4u>;
@@ -31,11 +32,13 @@ fn fieldOfCell(grid: Grid, cell: vec2u) -> u32 {
   if grid.packedAcross {
     bit = origin + line * grid.bits / 32u * lineBits + place * 32u + line * grid.bits % 32u;
   }
-  var field = storedWord(bit) >> (bit % 32u);
-  if countOneBits(grid.bits) > 1u && bit % 32u + grid.bits > 32u {
+  let mask = 0xffffffffu >> (32u - grid.bits);
+  let fillsWords = countOneBits(grid.bits) == 1u;
+  var field = (storedWord(bit) + select(0u, 0xffffffffu / mask, grid.lessOne && fillsWords)) >> (bit % 32u);
+  if !fillsWords && bit % 32u + grid.bits > 32u {
     field |= storedWord(bit + select(32u, lineBits, grid.packedAcross)) << (32u - bit % 32u);
   }
-  return field & (0xffffffffu >> (32u - grid.bits));
+  return (field + u32(grid.lessOne && !fillsWords)) & mask;
 }
 
 // A signed byte gets 128 added, which its storage's offset takes off again.
@@ -76,7 +79,7 @@ fn storedAffine(row: u32, ownColumn: u32) -> vec2f {
     column = fieldAt(GROUPS, row, ownColumn) * SCALES.cellColumns;
   }
   let step = numberAt(SCALES, row, column);
-  return vec2f(step, numberAt(BIASES, row, column) - step * (numberAt(ZEROS, row, column) + f32(OFFSET)));
+  return vec2f(step, numberAt(BIASES, row, column) - step * (numberAt(ZEROS, row, column) + OFFSET));
 }
 
 fn storedCodes(row: u32, block: u32) -> mat2x4f {

@@ -1,7 +1,7 @@
 /** A checkpoint of random tensors in memory, a file each, for the real loader to read. */
 import { Scope } from "../../src/graph/scope.ts";
 import type { StoredType } from "../../src/graph/storage.ts";
-import type { Weight } from "../../src/graph/weight.ts";
+import { storedWeight, type Weight } from "../../src/graph/weight.ts";
 import type { StoredTensor } from "../../src/loader/source.ts";
 import { noise } from "./random.ts";
 
@@ -13,7 +13,27 @@ export interface WeightOptions {
   transposed?: boolean;
   /** The shape is [experts, rows], of a vector for each expert. */
   vectors?: boolean;
+  packing?: Packing;
 }
+
+export interface Packing {
+  type: keyof typeof CODES;
+  bits: 4 | 8;
+  groupInputs: number;
+}
+
+function smallFloat(code: number, exponentBits: number, fractionBits: number): number {
+  const exponent = (code >> fractionBits) % 2 ** exponentBits;
+  const significand = Math.min(exponent, 1) + (code % 2 ** fractionBits) / 2 ** fractionBits;
+  const sign = code >> (exponentBits + fractionBits) ? -1 : 1;
+  return sign * significand * 2 ** (Math.max(exponent, 1) - (2 ** (exponentBits - 1) - 1));
+}
+
+const CODES = {
+  U: { read: (code) => code, typicalSize: (bits) => 2 ** (bits - 2) },
+  E2M1: { read: (code) => smallFloat(code, 2, 1), typicalSize: () => 3 },
+  E4M3: { read: (code) => smallFloat(code, 4, 3), typicalSize: () => 100 },
+};
 
 export class RandomCheckpoint {
   readonly tensors = new Map<string, StoredTensor>();
@@ -23,6 +43,7 @@ export class RandomCheckpoint {
 
   /** A vector near one, or matrices that keep the size of their input. */
   weight = (shape: number[], options: WeightOptions = {}): Weight => {
+    if (options.packing) return this.#packed(shape, options.packing);
     const { type = "BF16", valueAt, transposed, vectors } = options;
     const stream = this.tensors.size;
     const name = `w${stream}`;
@@ -40,11 +61,51 @@ export class RandomCheckpoint {
     const bytes = new Uint8Array((transposed ? stored.map(swapped) : stored).buffer);
     const storedShape = transposed ? [...shape.slice(0, -2), columns, rows] : shape;
     this.values.set(name, values);
-    this.#files.set(name, bytes);
-    this.tensors.set(name, { file: name, dtype: type, shape: storedShape, start: 0, end: bytes.length });
+    this.#store(name, bytes, type, storedShape);
     const scope = new Scope(this.tensors);
     return vectors ? scope.vectors(name, shape[0], shape[1]) : scope.tensor(name, shape, { transposed });
   };
+
+  /** A matrix of random codes, with scales of both signs that every format holds exactly. */
+  #packed(shape: number[], { type, bits, groupInputs }: Packing): Weight {
+    const stream = this.tensors.size;
+    const tensor = `w${stream}`;
+    const [rows, columns] = shape.slice(-2);
+    const length = shape.reduce((product, size) => product * size);
+    const pick = (index, count) => Math.floor(Math.abs(noise(stream, index)) * 1e6) % count;
+    // All ones in an E4M3 is NaN.
+    const codes = Array.from({ length }, (_, index) => pick(index, 2 ** bits)).map((code) =>
+      type === "E4M3" && code % 128 === 127 ? 0 : code,
+    );
+    const { read, typicalSize } = CODES[type];
+    const exponent = Math.round(Math.log2(columns ** -0.5 / typicalSize(bits)));
+    const scales = Array.from({ length: length / groupInputs }, (_, group) => {
+      return (type === "E2M1" || pick(length + group, 2) ? 1 : -1) * 2 ** (exponent - 1 + pick(group, 3));
+    });
+    const offset = type === "U" ? 2 ** (bits - 1) : 0;
+    const weightAt = (code, index) => (read(code) - offset) * scales[Math.floor(index / groupInputs)];
+    this.values.set(tensor, Float32Array.from(codes, weightAt));
+
+    const nibbles = (_, index) => codes[2 * index] + 16 * codes[2 * index + 1];
+    this.#store(
+      tensor,
+      bits === 8 ? Uint8Array.from(codes) : Uint8Array.from({ length: length / 2 }, nibbles),
+    );
+    const powers = type === "E2M1";
+    const storedScales = powers
+      ? Uint8Array.from(scales, (each) => 127 + Math.log2(each))
+      : Float32Array.from(scales);
+    this.#store(`${tensor}.scales`, new Uint8Array(storedScales.buffer));
+    const field = powers ? { type: "E8M0", bits: 8 } : { type: "F32", bits: 32 };
+    const scaleGrid = { tensor: `${tensor}.scales`, ...field, cellColumns: groupInputs };
+    const storage = { rows, values: { tensor, type, bits }, scales: scaleGrid, offset };
+    return storedWeight(storage, { experts: shape.at(-3) ?? 1, rows, columns });
+  }
+
+  #store(name: string, bytes: Uint8Array<ArrayBuffer>, dtype = "U8", shape = [bytes.length]): void {
+    this.#files.set(name, bytes);
+    this.tensors.set(name, { file: name, dtype, shape, start: 0, end: bytes.length });
+  }
 
   readRange = async (file: string, start: number, end: number) => this.#files.get(file).slice(start, end);
 }

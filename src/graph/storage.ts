@@ -27,6 +27,8 @@ export interface Grid {
   readonly packedAcross?: boolean;
   /** A word holds the four even fields and then the four odd ones. */
   readonly evenFirst?: boolean;
+  /** One was taken from each field. Where fields fill their word, a zero borrowed from its neighbour. */
+  readonly lessOne?: boolean;
 }
 
 export interface Storage {

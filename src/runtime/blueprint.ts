@@ -2,6 +2,7 @@
 import { readArchitecture } from "../../models/index.ts";
 import { ShaderLMError } from "../error.ts";
 import { Graph, type Operation, Scope, type Tensor } from "../graph/index.ts";
+import { catalogReader } from "../loader/packed/index.ts";
 import { readCheckpoint } from "../loader/safetensors.ts";
 import type { Checkpoint, Source } from "../loader/source.ts";
 import { readJson } from "../loader/text-files.ts";
@@ -28,8 +29,9 @@ export async function readBlueprint(source: Source, options: { contextLength?: n
     );
   }
 
+  const catalogOf = await catalogReader(config);
   const checkpoint = await readCheckpoint(source);
   const graph = new Graph();
-  const logits = build(graph, new Scope(checkpoint));
+  const logits = build(graph, new Scope(catalogOf(checkpoint)));
   return { architecture: name, contextLength, checkpoint, operations: graph.operations, logits };
 }
