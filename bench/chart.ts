@@ -3,7 +3,7 @@
  * files hold the same engine and model, the best median is drawn, so a peer shows at its best settings.
  */
 import { readFileSync } from "node:fs";
-import { type MeasureName, tokensPerSecond } from "./measures.ts";
+import { figureOf, type MeasureName } from "./measures.ts";
 import { wholeNumber } from "./report.ts";
 import type { Results, Trial } from "./results.ts";
 
@@ -27,7 +27,7 @@ function text(x: number, y: number, content: string, attributes = ""): string {
 }
 
 function bestSpeed(trials: Trial[], measure: MeasureName): number {
-  return Math.max(0, ...trials.map((trial) => tokensPerSecond(trial.samplesMs, measure)?.median ?? 0));
+  return Math.max(0, ...trials.map((trial) => figureOf(trial.samplesMs, measure)?.median ?? 0));
 }
 
 function bars(trials: Trial[], { y, colour, all }: { y: number; colour: string; all: Trial[] }): string[] {

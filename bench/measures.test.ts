@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { collectSamples, tokensPerSecond } from "./measures.ts";
+import { collectSamples, figureOf } from "./measures.ts";
 import { difference } from "./page/accuracy.ts";
 
 test("speeds are those of the engine, on prompts that share no prefix", async () => {
@@ -13,15 +13,29 @@ test("speeds are those of the engine, on prompts that share no prefix", async ()
   await collectSamples(timeMs, { measures: ["decode", "prefill-2048"], runs: 3, samples });
 
   expect(samples.decode).toHaveLength(3);
-  expect(tokensPerSecond(samples, "decode").median).toBeCloseTo(500);
-  expect(tokensPerSecond(samples, "prefill-2048").median).toBeCloseTo(10_000);
-  expect(tokensPerSecond(samples, "sampled")).toBeUndefined();
+  expect(figureOf(samples, "decode").median).toBeCloseTo(500);
+  expect(figureOf(samples, "prefill-2048").median).toBeCloseTo(10_000);
+  expect(figureOf(samples, "sampled")).toBeUndefined();
   expect(firstTokens.filter((token, index) => token === firstTokens[index - 1])).toEqual([]);
+});
+
+test("a follow-up is timed after a request that leaves its start in the cache", async () => {
+  const requests = [];
+  async function timeMs(request) {
+    requests.push(request);
+    return request.primedTokens ? 60 : 700;
+  }
+  const samples = {};
+  await collectSamples(timeMs, { measures: ["follow-up"], runs: 1, samples });
+
+  const [first, second] = requests.slice(-2);
+  expect(second.prompt.slice(0, -32)).toEqual(first.prompt);
+  expect(figureOf(samples, "follow-up").median).toBe(60);
 });
 
 test("a spread has the median, the lowest and the highest", () => {
   const samples = { "prefill-512": [512, 64, 256, 128] };
-  expect(tokensPerSecond(samples, "prefill-512")).toEqual({ median: 3000, lowest: 1000, highest: 8000 });
+  expect(figureOf(samples, "prefill-512")).toEqual({ median: 3000, lowest: 1000, highest: 8000 });
 });
 
 test("logits are compared by relative L2 and by KL divergence from the reference", () => {

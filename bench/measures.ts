@@ -9,8 +9,14 @@ interface Measure {
   decodeTokens: number;
   sampling?: Sampling;
   schema?: Request["schema"];
+  /** A request for this much of the prompt goes first, untimed, and leaves it in the cache. */
+  primedTokens?: number;
+  asChat?: boolean;
+  /** The figure is the request's time, and not a speed. */
+  isLatency?: boolean;
 }
 
+const LONG_TOKENS = 16_384;
 const DECODE = { promptTokens: 512, decodeTokens: 256 };
 
 /** Too long to end. Its strings are counted, so that nearly every token needs a mask of its own. */
@@ -35,11 +41,30 @@ const DEFINITIONS = {
   constrained: { title: "Decode, JSON schema", ...DECODE, schema: RECORDS },
   "prefill-512": { title: "Prefill 512", promptTokens: 512, decodeTokens: 0 },
   "prefill-2048": { title: "Prefill 2,048", promptTokens: 2048, decodeTokens: 0 },
+  "first-token": { title: "32 tokens, ms", promptTokens: 32, decodeTokens: 0, isLatency: true },
+  "follow-up": {
+    title: "32 more after 2,000, ms",
+    promptTokens: 2032,
+    primedTokens: 2000,
+    decodeTokens: 0,
+    asChat: true,
+    isLatency: true,
+  },
+  "prefill-16k": { title: "Prefill 16,384", promptTokens: LONG_TOKENS, decodeTokens: 0 },
+  "decode-16k": {
+    title: "Decode after 16,384",
+    promptTokens: LONG_TOKENS,
+    primedTokens: LONG_TOKENS,
+    decodeTokens: 256,
+  },
 };
 
 export type MeasureName = keyof typeof DEFINITIONS;
 export const MEASURES: Record<MeasureName, Measure> = DEFINITIONS;
 export const MEASURE_NAMES = Object.keys(MEASURES) as MeasureName[];
+
+/** Those of a long context run only when they are named. */
+export const USUAL_MEASURES = MEASURE_NAMES.filter((name) => MEASURES[name].promptTokens < LONG_TOKENS);
 
 /** The wall-clock time of each request. */
 export type Samples = Partial<Record<MeasureName, number[]>>;
@@ -62,13 +87,16 @@ export async function collectSamples(
   { measures, runs, samples }: { measures: MeasureName[]; runs: number; samples: Samples },
 ): Promise<void> {
   // Decode is what a request takes beyond its first token, so it needs that time too.
-  const decodes = measures.some((name) => MEASURES[name].decodeTokens > 0);
+  const decodes = measures.some((name) => MEASURES[name].decodeTokens > 0 && !MEASURES[name].primedTokens);
   const names = MEASURE_NAMES.filter(
     (name) => measures.includes(name) || (decodes && name === "prefill-512"),
   );
   const nextPrompt = freshPrompts();
-  const time = ({ promptTokens, decodeTokens, sampling, schema }: Measure) =>
-    timeMs({ prompt: nextPrompt(promptTokens), newTokens: decodeTokens + 1, sampling, schema });
+  const time = async ({ promptTokens, primedTokens, decodeTokens, sampling, schema, asChat }: Measure) => {
+    const prompt = nextPrompt(promptTokens);
+    if (primedTokens) await timeMs({ prompt: prompt.slice(0, primedTokens), newTokens: 1, asChat });
+    return timeMs({ prompt, newTokens: decodeTokens + 1, sampling, schema, asChat, primedTokens });
+  };
   const warmUp = async () => {
     let spentMs = 0;
     for (const measure of names.map((name) => MEASURES[name])) {
@@ -108,9 +136,11 @@ function freshPrompts(): (length: number) => number[] {
     Array.from({ length }, (_, index) => (index === 0 ? count++ : random()) % CHARACTER_TOKENS);
 }
 
-export function tokensPerSecond(samples: Samples, name: MeasureName): Spread | undefined {
-  const { promptTokens, decodeTokens } = MEASURES[name];
-  const firstTokenMs = decodeTokens > 0 ? spread(samples["prefill-512"])?.median : 0;
+/** Tokens a second, or for a latency milliseconds. */
+export function figureOf(samples: Samples, name: MeasureName): Spread | undefined {
+  const { promptTokens, decodeTokens, primedTokens, isLatency } = MEASURES[name];
+  if (isLatency) return spread(samples[name]);
+  const firstTokenMs = decodeTokens > 0 && !primedTokens ? spread(samples["prefill-512"])?.median : 0;
   if (firstTokenMs === undefined) return undefined;
   return spread(
     samples[name]?.map((elapsedMs) => (1000 * (decodeTokens || promptTokens)) / (elapsedMs - firstTokenMs)),

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { MEASURE_NAMES } from "./measures.ts";
+import { MEASURE_NAMES, USUAL_MEASURES } from "./measures.ts";
 import type { EngineName } from "./page/index.ts";
 import shapes from "./shapes.json";
 
@@ -27,7 +27,7 @@ export const USAGE = `Usage: npm run bench -- [options]
   --model ID_OR_FOLDER   a real model in place of the shapes, for shaderlm alone
   --chat FILE            with --model: print its greedy replies to the conversations in FILE
   --engines LIST         ${ENGINE_NAMES.join(", ")} (default: all)
-  --measures LIST        accuracy, ${MEASURE_NAMES.join(", ")} (default: all)
+  --measures LIST        accuracy, ${MEASURE_NAMES.join(", ")} (default: all but 16k)
   --quantization NAME    shaderlm's weights: q4 (default), q8, none (default with --chat) or auto
   --kernels NAME         shaderlm's kernels: auto (default) or portable
   --engine-options JSON  more options for the call that loads the model
@@ -70,7 +70,7 @@ export function readOptions(args: string[]) {
   });
   if (values.chat && !values.model) throw new Error("--chat needs --model.");
   const shapeNames = split(values.shapes).flatMap((name) => SHAPE_GROUPS[name] ?? name);
-  const measures = split(values.measures ?? (values.chat ? "" : measureNames.join()));
+  const measures = split(values.measures ?? (values.chat ? "" : ["accuracy", ...USUAL_MEASURES].join()));
   return {
     help: values.help,
     shapes: shapeNames.map((name) => oneOf("--shapes", name, SHAPE_NAMES)),

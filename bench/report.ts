@@ -1,14 +1,15 @@
 /** Results as text: Markdown tables, and whatever went wrong. */
-import { MEASURE_NAMES, MEASURES, type MeasureName, tokensPerSecond } from "./measures.ts";
+import { figureOf, MEASURE_NAMES, MEASURES, type MeasureName } from "./measures.ts";
 import type { Results, Trial } from "./results.ts";
 
 type Columns = Record<string, (trial: Trial) => string | undefined>;
 
 export const wholeNumber = (value: number) => Math.round(value).toLocaleString("en-US");
 
-function speed(trial: Trial, name: MeasureName): string | undefined {
-  const rate = tokensPerSecond(trial.samplesMs, name);
-  return rate && `${wholeNumber(rate.median)} (${wholeNumber(rate.lowest)}-${wholeNumber(rate.highest)})`;
+function figure(trial: Trial, name: MeasureName): string | undefined {
+  const found = figureOf(trial.samplesMs, name);
+  const print = MEASURES[name].isLatency ? (ms: number) => ms.toFixed(1) : wholeNumber;
+  return found && `${print(found.median)} (${print(found.lowest)}-${print(found.highest)})`;
 }
 
 function worst({ accuracy }: Trial, key: "relativeL2" | "klDivergence"): string | undefined {
@@ -23,7 +24,7 @@ function memory({ info }: Trial): string | undefined {
 }
 
 const SPEED_COLUMNS: Columns = Object.fromEntries(
-  MEASURE_NAMES.map((name) => [MEASURES[name].title, (trial: Trial) => speed(trial, name)]),
+  MEASURE_NAMES.map((name) => [MEASURES[name].title, (trial: Trial) => figure(trial, name)]),
 );
 
 const FACT_COLUMNS: Columns = {
@@ -61,7 +62,7 @@ export function markdownTable(titles: string[], rows: string[][]): string {
 export function formatResults({ adapter, chromium, trials }: Results): string {
   return [
     `${adapter.name}, Chromium ${chromium.version}, ${chromium.unsafe ? "with the unsafe flag" : "stock"}`,
-    table("Tokens a second: median (lowest-highest)", trials, SPEED_COLUMNS),
+    table("Tokens a second, or milliseconds: median (lowest-highest)", trials, SPEED_COLUMNS),
     table("Loading, memory, and agreement with transformers", trials, FACT_COLUMNS),
   ]
     .filter(Boolean)
@@ -71,8 +72,8 @@ export function formatResults({ adapter, chromium, trials }: Results): string {
 /** One trial as it ends. */
 export function formatTrial(trial: Trial): string {
   const figures = MEASURE_NAMES.flatMap((name) => {
-    const rate = tokensPerSecond(trial.samplesMs, name);
-    return rate ? `${name} ${wholeNumber(rate.median)}` : [];
+    const text = figure(trial, name);
+    return text ? `${name} ${text}` : [];
   });
   if (trial.accuracy?.steps.length) figures.push(`relative L2 ${worst(trial, "relativeL2")}`);
   const replies = (trial.replies ?? []).map(({ reply, expected }) => {

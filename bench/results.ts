@@ -1,4 +1,4 @@
-/** The results file. It keeps raw times; `tokensPerSecond` turns them into speeds. */
+/** The results file. It keeps raw times; `figureOf` turns them into figures. */
 import type { Samples } from "./measures.ts";
 import type { Accuracy } from "./page/accuracy.ts";
 import type { EngineName } from "./page/index.ts";

@@ -16,8 +16,8 @@ export interface TrialPlan {
   chats?: ExpectedChat[];
 }
 
-/** The longest prompt, and room for its reply. */
-const CONTEXT_LENGTH = 2304;
+/** Beyond the longest prompt: room for its reply. */
+const REPLY_ROOM = 512;
 const CONSOLE_LINES = 20;
 
 /** Fills in `trial`, and never rejects. */
@@ -42,7 +42,17 @@ export async function runTrial(trial: Trial, plan: TrialPlan, options: Options):
 
 async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options): Promise<void> {
   const { source, hubUrl, referenceUrl, chats } = plan;
-  const settings = { source, hubUrl, contextLength: CONTEXT_LENGTH, engineOptions: trial.engineOptions };
+  const measures = MEASURE_NAMES.filter((name) => {
+    const { sampling, schema, asChat, primedTokens } = MEASURES[name];
+    // A real model's chat template would change the prompt's length.
+    const isPossible =
+      trial.engine === "shaderlm"
+        ? !((schema || asChat) && options.model)
+        : !(schema || sampling || primedTokens);
+    return isPossible && options.measures.includes(name);
+  });
+  const contextLength = Math.max(2048, ...measures.map((name) => MEASURES[name].promptTokens)) + REPLY_ROOM;
+  const settings = { source, hubUrl, contextLength, engineOptions: trial.engineOptions };
   Object.assign(trial, await tab.call("load", trial.engine, settings));
 
   if (referenceUrl && options.measures.includes("accuracy")) {
@@ -55,14 +65,10 @@ async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options
   if (trial.replies?.some(({ reply, expected }) => reply !== (expected ?? reply))) {
     throw new Error("A reply is not the expected one.");
   }
-  const measures = MEASURE_NAMES.filter((name) => {
-    const { sampling, schema } = MEASURES[name];
-    const isPossible = trial.engine === "shaderlm" ? !(schema && options.model) : !(schema || sampling);
-    return isPossible && options.measures.includes(name);
-  });
   await collectSamples((request) => tab.call("timeMs", request), {
     measures,
     runs: options.runs,
     samples: trial.samplesMs,
   });
+  trial.info = await tab.call("info");
 }

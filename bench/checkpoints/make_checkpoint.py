@@ -47,7 +47,7 @@ def main(shape, folder):
         "tokenizer_config.json": {
             "tokenizer_class": "PreTrainedTokenizerFast",
             "eos_token": vocabulary.END,
-            "chat_template": "{{ messages[0].content }}",
+            "chat_template": "{{ messages | map(attribute='content') | join(eos_token) }}",
         },
         "reference.json": {"ids": ids, "promptTokens": PROMPT_TOKENS},
     }

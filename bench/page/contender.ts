@@ -23,6 +23,10 @@ export interface Request {
   sampling?: Sampling;
   /** A JSON schema for the reply. Only shaderlm is given one, and only on the random checkpoints. */
   schema?: Record<string, unknown>;
+  /** Sent to shaderlm as messages, which it must render and tokenise. */
+  asChat?: boolean;
+  /** How much of the prompt the request before left in the cache. */
+  primedTokens?: number;
 }
 
 /** The counts are the engine's own account of what it did. */

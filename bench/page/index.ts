@@ -26,6 +26,9 @@ const bench = {
     return { loadMs: performance.now() - startMs, info: contender.info };
   },
 
+  /** A cache that grows with use changes this. */
+  info: () => contender.info,
+
   checkAccuracy: (folderUrl: string) => checkAccuracy(contender, folderUrl),
 
   chat: (conversation: Conversation) => contender.chat?.(conversation),
@@ -35,9 +38,10 @@ const bench = {
     const startMs = performance.now();
     const { promptTokens, cachedTokens, newTokens } = await contender.generate(request);
     const elapsedMs = performance.now() - startMs;
-    if (promptTokens !== request.prompt.length || newTokens !== request.newTokens || cachedTokens !== 0) {
+    const { prompt, primedTokens = 0 } = request;
+    if (promptTokens !== prompt.length || newTokens !== request.newTokens || cachedTokens > primedTokens) {
       throw new Error(
-        `Asked for ${request.newTokens} tokens after ${request.prompt.length} fresh ones, ` +
+        `Asked for ${request.newTokens} tokens after ${prompt.length}, with at most ${primedTokens} cached, ` +
           `but got ${newTokens} after ${promptTokens}, with ${cachedTokens} cached.`,
       );
     }

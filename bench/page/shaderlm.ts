@@ -3,18 +3,22 @@ import type { Usage } from "shaderlm";
 import { tokenText } from "../vocabulary.ts";
 import { type Contender, importEngine, type ModelSettings } from "./contender.ts";
 
+const MESSAGE_TOKENS = 50;
+
 /** Undoes whatever the model's generation_config.json asks for. */
 const GREEDY = { temperature: 0, top_k: 0, top_p: 1, repetition_penalty: 1 };
 
 export async function loadShaderlm(settings: ModelSettings): Promise<Contender> {
   const { source, hubUrl, contextLength, engineOptions } = settings;
   const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
-  const engine = await createEngine(source, { hubUrl, contextLength, ...engineOptions });
+  const engine = await createEngine(source, { hubUrl, contextLength, cache: false, ...engineOptions });
 
   return {
-    info: { ...engine.info },
+    get info() {
+      return { ...engine.info };
+    },
     logits: (ids) => engine.logits(ids),
-    async generate({ prompt, newTokens, sampling, schema }) {
+    async generate({ prompt, newTokens, sampling, schema, asChat }) {
       const settings = {
         max_tokens: newTokens,
         stream: true as const,
@@ -22,11 +26,12 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
         ...GREEDY,
         ...sampling,
       };
-      // Only a chat takes a schema. The random checkpoints' template is the message as it stands.
-      const stream = await (schema
+      const stream = await (schema || asChat
         ? engine.chat.completions.create({
-            messages: [{ role: "user", content: prompt.map(tokenText).join("") }],
-            response_format: { type: "json_schema", json_schema: { name: "reply", schema } },
+            messages: messagesOf(prompt),
+            ...(schema
+              ? { response_format: { type: "json_schema", json_schema: { name: "reply", schema } } }
+              : { ignore_eos: true }),
             ...settings,
           })
         : engine.completions.create({ prompt, ignore_eos: true, ...settings }));
@@ -50,4 +55,15 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
       return reply.choices[0]?.message.content ?? "";
     },
   };
+}
+
+/** As many tokens as the prompt: the random checkpoints' template puts one between each two messages. */
+function messagesOf(prompt: number[]): { role: "user"; content: string }[] {
+  const text = prompt.map((id, index) =>
+    index % MESSAGE_TOKENS === MESSAGE_TOKENS - 1 ? "\n" : tokenText(id),
+  );
+  return text
+    .join("")
+    .split("\n")
+    .map((content) => ({ role: "user", content }));
 }
