@@ -67,7 +67,7 @@ const node: UserConfig = {
     emptyOutDir: false,
     rolldownOptions: {
       treeshake,
-      input: { node: "src/engine/node.ts" },
+      input: { node: "src/engine/node.ts", cli: "src/engine/cli/main.ts" },
       output: { chunkFileNames: "node/[name].js" },
     },
   },
