@@ -6,6 +6,7 @@ export type ErrorCode =
   | "model-not-found"
   | "access-denied"
   | "download-failed"
+  | "cache-failed"
   | "invalid-file"
   | "invalid-config"
   | "unsupported-architecture"
@@ -31,8 +32,8 @@ export class ShaderLMError extends Error {
   }
 }
 
-/** Something that a load went on without. */
+/** A setback that a load goes on in spite of. */
 export interface LoadWarning {
-  code: "cache-unavailable" | "offline" | "kernel-fallback";
+  code: "cache-unavailable" | "offline" | "rate-limited" | "kernel-fallback" | "worker-fallback";
   message: string;
 }

@@ -20,7 +20,8 @@ export function openInBrowser(wanted: boolean | undefined): OpenBackend {
         worker.terminate();
       } catch (cause) {
         if (wanted) throw new ShaderLMError("worker-failed", NO_WORKER, { cause });
-        console.warn(`shaderlm: ${NO_WORKER} The model runs in the page's own thread.`);
+        const message = `${NO_WORKER} The model runs in the page's own thread.`;
+        context.onEvent?.({ code: "worker-fallback", message });
       }
     }
     context.signal.throwIfAborted();
