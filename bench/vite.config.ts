@@ -19,6 +19,7 @@ export default defineConfig({
         masks: "masks.ts",
         "chat-page": "chat-page.ts",
         screenshot: "screenshot.ts",
+        "cached-load": "cached-load.ts",
         page: "page/index.ts",
       },
       output: { chunkFileNames: "[name].js" },

@@ -3,42 +3,76 @@
  * Every call takes plain data, may push events while it runs, and ends with plain data, so that a
  * worker can carry any of them without knowing what it means.
  */
+import type { LoadWarning } from "../error.ts";
+import type { PickedFiles } from "../loader/picked-source.ts";
 import type { Sampling } from "../runtime/types.ts";
-import type { Message } from "../text/chat-template.ts";
+import type { Json, Message } from "../text/chat-template.ts";
+import type { ReplyPiece } from "../text/reply/reader.ts";
+import type { Thinking } from "../text/reply/reasoning.ts";
+import type { ToolDefinition } from "../text/tools/syntaxes.ts";
 import type { EngineOptions, LoadProgress } from "./load-types.ts";
-import type { FinishReason, Usage } from "./openai-types.ts";
-import type { EngineInfo } from "./types.ts";
+import type { ChatLogprobs, FinishReason, Usage } from "./openai-types.ts";
+import type { EngineInfo, EngineProfile } from "./types.ts";
 
-export type Prompt =
-  | { kind: "chat"; messages: Message[]; variables: Record<string, unknown> }
-  | { kind: "text"; text: string }
-  | { kind: "ids"; ids: number[] };
+/** What a chat's reply may be. */
+export interface ReplyRules {
+  tools: ToolDefinition[];
+  toolChoice: "auto" | "none" | "required" | { name: string };
+  parallelCalls: boolean;
+  /** The content is JSON that this admits. */
+  schema: Json | undefined;
+}
+
+export interface Chat {
+  kind: "chat";
+  messages: Message[];
+  variables: Json;
+  reasoningEffort: string | undefined;
+  rules: ReplyRules;
+  /** If set, old turns are dropped to make room for a reply of about this length. */
+  truncation: { maxTokens: number | undefined } | undefined;
+}
+
+export type Prompt = Chat | { kind: "text"; text: string } | { kind: "ids"; ids: number[] };
+
+export interface EncodedPrompt {
+  ids: number[];
+  /** Only a chat has these. */
+  thinking?: Thinking;
+  droppedMessages?: number;
+}
 
 /** What a request asks of generation. The model's defaults fill what it leaves out. */
 export interface Settings {
+  choiceCount: number;
   maxTokens: number | undefined;
   stop: string[];
   ignoreEos: boolean;
   sampling: Partial<Sampling>;
+  /** Undefined asks for no log probabilities. */
+  topLogprobs: number | undefined;
 }
 
 export interface Generation extends Settings {
-  promptIds: number[];
-  /** The reply carries on from the prompt's text, rather than starting a message. */
-  continuesText: boolean;
+  prompt: EncodedPrompt;
+  /** Without them, the reply carries on from the prompt's text, rather than being a message. */
+  rules: ReplyRules | undefined;
 }
 
-export interface Outcome {
-  finishReason: FinishReason;
-  usage: Usage;
+/** What is new in one of a request's choices. The first piece marks its first token, and may be empty. */
+export interface Piece extends ReplyPiece {
+  choice: number;
+  logprobs?: ChatLogprobs["content"];
+  /** On a last piece, which holds nothing else. */
+  finishReason?: FinishReason;
 }
 
 export interface Calls {
-  /** Fails if the prompt leaves no room for a reply. */
-  encodePrompt: { input: Prompt; event: never; output: number[] };
-  /** Pushes the reply's text. The first event marks the first token, and may be empty. */
-  generate: { input: Generation; event: string; output: Outcome };
+  /** Fails if the prompt leaves no room for a reply, or the reply's rules cannot be kept. */
+  encodePrompt: { input: Prompt; event: never; output: EncodedPrompt };
+  generate: { input: Generation; event: Piece; output: Usage };
   logits: { input: number[]; event: never; output: Float32Array };
+  profile: { input: null; event: never; output: EngineProfile };
   tokenize: { input: string; event: never; output: number[] };
   detokenize: { input: number[]; event: never; output: string };
 }
@@ -61,11 +95,13 @@ export interface Backend {
   dispose(): Promise<void>;
 }
 
-export interface LoadRequest extends Omit<EngineOptions, "onProgress" | "signal" | "worker"> {
-  location: string;
+export interface LoadRequest extends Omit<EngineOptions, "onProgress" | "onWarning" | "signal" | "worker"> {
+  location: string | PickedFiles | FileSystemDirectoryHandle;
 }
 
-export type OpenBackend = (request: LoadRequest, context: CallContext<LoadProgress>) => Promise<Backend>;
+export type LoadEvent = LoadProgress | LoadWarning;
+
+export type OpenBackend = (request: LoadRequest, context: CallContext<LoadEvent>) => Promise<Backend>;
 
 /** Settles as `work` does, or with the signal's reason as soon as it aborts. */
 export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {

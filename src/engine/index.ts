@@ -1,11 +1,17 @@
 /** The package's entry point in a browser. */
 import { ShaderLMError } from "../error.ts";
-import type { OpenBackend } from "./backend.ts";
-import type { EngineOptions } from "./load-types.ts";
-import { readOptions } from "./options.ts";
+import { requireGpu } from "../gpu/adapter.ts";
+import type {
+  CachedModel,
+  EngineOptions,
+  ListCachedOptions,
+  ModelInspection,
+  ModelSource,
+} from "./load-types.ts";
+import { type CheckedOptions, readModelId, readOptions } from "./options.ts";
 import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
-import { workerBackend, workerDidNotStart } from "./worker-backend.ts";
+import { openInBrowser } from "./worker-start.ts";
 
 export { type ErrorCode, type LoadWarning, ShaderLMError } from "../error.ts";
 export type * from "./load-types.ts";
@@ -17,25 +23,45 @@ export type {
   Completion,
   CompletionChunk,
   CompletionRequest,
+  ResponseFormat,
+  Tool,
+  ToolCall,
+  ToolChoice,
   Usage,
 } from "./openai-types.ts";
-export type { Engine, EngineInfo } from "./types.ts";
+export type { Engine, EngineInfo, EngineProfile } from "./types.ts";
 
-/** Loads a model onto the GPU. `source` is a Hub id, a Hub or folder URL, or in Node a path. */
-export async function createEngine(source: string, options?: EngineOptions): Promise<Engine> {
-  const { worker = typeof document !== "undefined", ...checked } = readOptions(source, options);
-  if (!globalThis.navigator?.gpu) {
-    const reason =
-      globalThis.isSecureContext === false
-        ? "WebGPU needs a page that is served over HTTPS or from localhost."
-        : "This browser has no WebGPU, or has it switched off.";
-    throw new ShaderLMError("no-webgpu", reason);
-  }
-  return startEngine(worker ? openInWorker : openInThisThread, {
-    ...checked,
-    location: resolveAgainstPage(checked.location),
-    hubUrl: checked.hubUrl && resolveAgainstPage(checked.hubUrl),
-  });
+/** Loads a model onto the GPU. */
+export async function createEngine(source: ModelSource, options?: EngineOptions): Promise<Engine> {
+  const { worker, ...checked } = readPageOptions(source, options);
+  requireGpu(globalThis.navigator?.gpu);
+  return startEngine(openInBrowser(worker), checked);
+}
+
+/** Whether `createEngine` would load a model on this device, and what it would take. No weight is fetched. */
+export async function inspectModel(source: ModelSource, options?: EngineOptions): Promise<ModelInspection> {
+  const checked = readPageOptions(source, options);
+  return (await import("./inspect.ts")).inspect(checked);
+}
+
+/** The models that load without the network. */
+export async function listCachedModels(options?: ListCachedOptions): Promise<CachedModel[]> {
+  return (await import("./cached-models.ts")).listCached(options);
+}
+
+/** Removes every revision of a model from the cache, and its unfinished downloads. */
+export async function deleteCachedModel(id: string): Promise<void> {
+  const resolved = resolveAgainstPage(readModelId(id));
+  return (await import("./cached-models.ts")).deleteCached(resolved);
+}
+
+function readPageOptions(source: unknown, options: unknown): CheckedOptions {
+  const { location, hubUrl, ...rest } = readOptions(source, options);
+  return {
+    ...rest,
+    location: typeof location === "string" ? resolveAgainstPage(location) : location,
+    hubUrl: hubUrl && resolveAgainstPage(hubUrl),
+  };
 }
 
 /** A worker would resolve a relative URL against its own script. Without a leading dot or slash, `a/b` is a Hub id. */
@@ -45,18 +71,3 @@ function resolveAgainstPage(url: string): string {
   if (URL.canParse(url, base)) return new URL(url, base).href;
   throw new ShaderLMError("invalid-option", `"${url}" is not a URL that can be resolved against ${base}.`);
 }
-
-const openInWorker: OpenBackend = async (request, context) => {
-  let worker: Worker;
-  try {
-    // Bundlers find the worker by this exact form.
-    worker = new Worker(new URL("./worker.ts", import.meta.url), { type: "module" });
-  } catch (error) {
-    throw workerDidNotStart(error);
-  }
-  return workerBackend(worker, request, context);
-};
-
-// Imported on demand: a page that uses the worker never parses the engine itself.
-const openInThisThread: OpenBackend = async (request, context) =>
-  (await import("./load.ts")).loadInBrowser(request, context);

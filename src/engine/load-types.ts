@@ -16,11 +16,13 @@ interface DirectoryHandle {
 export interface EngineOptions {
   /** How weights are held on the GPU. "none" keeps them as stored. The default is "auto". */
   quantization?: "auto" | "none" | "q8" | "q4";
+  /** "q8" halves the memory of keys and values. The default is "none", which holds them as float16. */
+  kvQuantization?: "none" | "q8";
   /** Tokens of prompt and reply together. The default is the model's own limit, or 4,096 if that is less. */
   contextLength?: number;
   /** First called once the headers are read, so `totalBytes` is never 0. */
   onProgress?: (progress: LoadProgress) => void;
-  /** Hears of what the load went on without. The default is `console.warn`. */
+  /** Hears of setbacks that do not end the load. The default is `console.warn`. */
   onWarning?: (warning: LoadWarning) => void;
   /** Cancels the load. It has no effect once the engine exists. */
   signal?: AbortSignal;

@@ -1,63 +1,65 @@
 /** Loads a model into this thread: the weights, and beside them the tokenizer and the generation defaults. */
-import { ShaderLMError } from "../error.ts";
+import type { LoadWarning } from "../error.ts";
+import { requestAdapter } from "../gpu/adapter.ts";
+import { CachedSource } from "../loader/cache/cached-source.ts";
+import { refuseOtherFormats } from "../loader/safetensors.ts";
 import type { Source } from "../loader/source.ts";
 import { readJson, readText } from "../loader/text-files.ts";
-import { openUrlSource } from "../loader/url-source.ts";
 import { loadModel } from "../runtime/load.ts";
 import { loadText, type TextFiles } from "../text/load.ts";
-import type { Backend, CallContext, LoadRequest, OpenBackend } from "./backend.ts";
+import type { Backend, CallContext, LoadEvent, LoadRequest, OpenBackend } from "./backend.ts";
 import { directBackend } from "./direct-backend.ts";
 import { loadGenerationConfig } from "./generation-config.ts";
-import type { LoadProgress } from "./load-types.ts";
+import { browser, openSource, type Platform } from "./platform.ts";
 
-/** What differs between a browser and Node. */
-export interface Platform {
-  gpu: GPU | undefined;
-  openSource: typeof openUrlSource;
-}
-
-export const loadInBrowser: OpenBackend = (request, context) =>
-  loadBackend({ gpu: navigator.gpu, openSource: openUrlSource }, request, context);
+export const loadInBrowser: OpenBackend = (request, context) => loadBackend(browser, request, context);
 
 export async function loadBackend(
-  { gpu, openSource }: Platform,
-  { location, revision, hubUrl, accessToken, ...modelOptions }: LoadRequest,
-  context: CallContext<LoadProgress>,
+  platform: Platform,
+  request: LoadRequest,
+  context: CallContext<LoadEvent>,
 ): Promise<Backend> {
-  if (!(await gpu?.requestAdapter({ powerPreference: "high-performance" }))) {
-    throw new ShaderLMError(
-      "no-webgpu",
-      "WebGPU offers no adapter here: the GPU or its driver is missing, unsupported or switched off.",
-    );
-  }
+  const gpu = await platform.gpu();
+  const adapter = await requestAdapter(gpu);
 
   // When either half of the load fails, this ends the downloads of the other.
   const failure = new AbortController();
   const signal = AbortSignal.any([context.signal, failure.signal]);
-  const source = await openSource(location, { revision, hubUrl, accessToken, signal });
+  const onWarning = (warning: LoadWarning) => context.onEvent?.(warning);
+  const source = await openSource(platform, request, { signal, onWarning });
+  await refuseOtherFormats(source);
+  const cache = source instanceof CachedSource ? source : undefined;
 
   const files = textFiles(source);
   const text = Promise.all([loadText(files), loadGenerationConfig(files)]);
-  let textError: unknown;
-  text.catch((error) => {
-    textError = error;
-  });
   const onProgress = (loadedBytes: number, totalBytes: number) => {
-    // A tokenizer's fault waits until the weights start to arrive. By then the model has passed its
-    // own checks, whose errors say more: a wrong id or a GGUF repository has no tokenizer either.
-    if (textError) failure.abort(textError);
-    else context.onEvent?.({ phase: "weights", loadedBytes, totalBytes, cachedBytes: 0 });
+    if (loadedBytes === 0) {
+      cache?.keepWeights();
+      // A tokenizer's fault waits until the weights start to arrive. By then the model has passed its
+      // own checks, whose errors say more.
+      text.then(
+        () => cache?.keepSmallFiles(),
+        (error) => failure.abort(error),
+      );
+    }
+    const phase = loadedBytes < totalBytes ? "weights" : "preparing";
+    const cachedBytes = Math.min(cache?.cachedBytes ?? 0, loadedBytes);
+    if (!signal.aborted) context.onEvent?.({ phase, loadedBytes, totalBytes, cachedBytes });
   };
+  text.catch(() => {});
 
-  const loading = loadModel(source, { ...modelOptions, gpu, signal, onProgress });
+  const loading = loadModel(source, { ...request, gpu, adapter, signal, onProgress, onWarning });
   try {
     const model = await loading;
     const [modelText, generationConfig] = await text;
+    await cache?.finish();
     return directBackend({ model, generationConfig, ...modelText });
   } catch (error) {
     failure.abort(error);
     (await loading.catch(() => undefined))?.dispose();
     throw error;
+  } finally {
+    source.close?.();
   }
 }
 

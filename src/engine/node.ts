@@ -4,11 +4,20 @@ import { homedir } from "node:os";
 import { fileURLToPath } from "node:url";
 import { ShaderLMError } from "../error.ts";
 import { dawnGpu } from "../gpu/dawn.ts";
+import { openFolderStore } from "../loader/cache/folder-store.ts";
 import { openFolderSource } from "../loader/folder-source.ts";
-import { openUrlSource } from "../loader/url-source.ts";
-import { loadBackend, type Platform } from "./load.ts";
-import type { EngineOptions } from "./load-types.ts";
-import { readOptions } from "./options.ts";
+import { deleteCached, listCached } from "./cached-models.ts";
+import { inspect } from "./inspect.ts";
+import { loadBackend } from "./load.ts";
+import type {
+  CachedModel,
+  EngineOptions,
+  ListCachedOptions,
+  ModelInspection,
+  ModelSource,
+} from "./load-types.ts";
+import { readModelId, readOptions } from "./options.ts";
+import type { Platform } from "./platform.ts";
 import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
 
@@ -17,20 +26,31 @@ export { ShaderLMError };
 /** Begins with a dot, a slash or a drive letter, as no Hub id does. */
 const PATH = /^(?:[./\\]|[a-z]:[/\\])/i;
 
-export async function createEngine(source: string, options?: EngineOptions): Promise<Engine> {
+const node: Platform = {
+  gpu: dawnGpu,
+  openStore: openFolderStore,
+  async openPath(text) {
+    const path = text.startsWith("file:///") ? fileURLToPath(text) : text.replace(/^~(?=[/\\])/, homedir);
+    const isFolder = PATH.test(path) || (await stat(path).catch(() => undefined))?.isDirectory();
+    return isFolder ? openFolderSource(path) : undefined;
+  },
+};
+
+export async function createEngine(source: ModelSource, options?: EngineOptions): Promise<Engine> {
   const { worker, ...checked } = readOptions(source, options);
   if (worker)
     throw new ShaderLMError("invalid-option", `"worker" is not supported in Node, except as false.`);
-  return startEngine(
-    async (request, context) => loadBackend({ gpu: await dawnGpu(), openSource }, request, context),
-    checked,
-  );
+  return startEngine((request, context) => loadBackend(node, request, context), checked);
 }
 
-const openSource: Platform["openSource"] = async (location, options) => {
-  const path = location.startsWith("file:///")
-    ? fileURLToPath(location)
-    : location.replace(/^~(?=[/\\])/, homedir);
-  const isFolder = PATH.test(path) || (await stat(path).catch(() => undefined))?.isDirectory();
-  return isFolder ? openFolderSource(path) : openUrlSource(location, options);
-};
+export async function inspectModel(source: ModelSource, options?: EngineOptions): Promise<ModelInspection> {
+  return inspect(readOptions(source, options), node);
+}
+
+export function listCachedModels(options?: ListCachedOptions): Promise<CachedModel[]> {
+  return listCached(options, node.openStore);
+}
+
+export async function deleteCachedModel(id: string): Promise<void> {
+  return deleteCached(readModelId(id), node.openStore);
+}

@@ -1,4 +1,6 @@
-/** Checks the arguments of `createEngine`, before anything is started or fetched. */
+/** Checks the arguments of `createEngine` and its kin, before anything is started or fetched. */
+import type { LoadWarning } from "../error.ts";
+import type { LoadRequest } from "./backend.ts";
 import {
   aBoolean,
   aPositiveNumber,
@@ -10,38 +12,56 @@ import {
   oneOf,
   rule,
 } from "./fields.ts";
-import type { EngineOptions, LoadProgress } from "./load-types.ts";
+import type { EngineOptions } from "./load-types.ts";
 
 export interface CheckedOptions extends EngineOptions {
-  location: string;
+  location: LoadRequest["location"];
 }
 
-const aLocation = rule<string>(
-  "a Hub id, a URL or a path",
-  (value) => typeof value === "string" && value.trim() !== "",
-);
-const aCallback = rule<(progress: LoadProgress) => void>(
-  "a function",
-  (value) => typeof value === "function",
-);
+const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
+const aLocation = rule<string>("a Hub id, a URL or a path, a model's Files, or a directory handle", isText);
+const aCallback = rule<(event: unknown) => void>("a function", (value) => typeof value === "function");
 
 export function readOptions(source: unknown, options: unknown): CheckedOptions {
   const fields = new Fields(options ?? {}, "the options", "invalid-option");
   // Pasted text comes with spaces around it, and a form field left empty means the default.
   const text = (key: string) => fields.optional(key, aString)?.trim() || undefined;
   const checked = {
-    location: check(source, aLocation, "The model's source", "invalid-option").trim(),
+    location: readLocation(source),
     quantization: fields.optional("quantization", oneOf("auto", "none", "q8", "q4")),
+    kvQuantization: fields.optional("kvQuantization", oneOf("none", "q8")),
     contextLength: fields.optional("contextLength", integerFrom(2)),
     onProgress: fields.optional("onProgress", aCallback),
+    onWarning: fields.optional("onWarning", aCallback),
     signal: fields.optional("signal", aSignal),
     revision: text("revision"),
     hubUrl: text("hubUrl"),
     accessToken: text("accessToken"),
+    cache: fields.optional("cache", aBoolean),
     worker: fields.optional("worker", aBoolean),
     kernels: fields.optional("kernels", oneOf("auto", "portable")),
     maxMemoryBytes: fields.optional("maxMemoryBytes", aPositiveNumber),
   };
   fields.refuseTheRest();
   return checked;
+}
+
+export function readModelId(id: unknown): string {
+  return check(id, rule<string>("a Hub id or a URL", isText), "The model's id", "invalid-option").trim();
+}
+
+export function warnInConsole({ message }: LoadWarning): void {
+  console.warn(`shaderlm: ${message}`);
+}
+
+function readLocation(source: unknown): CheckedOptions["location"] {
+  if (typeof source === "object" && source !== null) {
+    if ("getFileHandle" in source) return source as FileSystemDirectoryHandle;
+    const files = Array.from(source as Iterable<unknown>);
+    if (files.length > 0 && files.every((file) => file instanceof File)) {
+      // The path is read here, since a File need not keep it on its way to a worker.
+      return files.map((file) => [file.webkitRelativePath || file.name, file]);
+    }
+  }
+  return check(source, aLocation, "The model's source", "invalid-option").trim();
 }

@@ -1,34 +1,33 @@
 /** The load as the caller's thread sees it: progress, an abort, and then an engine or an error. */
-import { type OpenBackend, untilAborted } from "./backend.ts";
+import { type LoadEvent, type OpenBackend, untilAborted } from "./backend.ts";
 import { engineOver } from "./engine.ts";
-import type { LoadProgress } from "./load-types.ts";
-import type { CheckedOptions } from "./options.ts";
+import { type CheckedOptions, warnInConsole } from "./options.ts";
 import type { Engine } from "./types.ts";
 
 export async function startEngine(
   open: OpenBackend,
   options: Omit<CheckedOptions, "worker">,
 ): Promise<Engine> {
-  const { signal: callerSignal, onProgress, ...request } = options;
+  const { signal: callerSignal, onProgress, onWarning = warnInConsole, ...request } = options;
   callerSignal?.throwIfAborted();
 
   // The backend gets a signal of its own, so that the caller's cannot reach it after the load.
   const load = new AbortController();
   const abort = () => load.abort(callerSignal?.reason);
   callerSignal?.addEventListener("abort", abort);
-  const onEvent = (progress: LoadProgress) => {
+  const onEvent = (event: LoadEvent) => {
     try {
-      if (!load.signal.aborted) onProgress?.(progress);
+      if (load.signal.aborted) return;
+      if ("phase" in event) onProgress?.(event);
+      else onWarning(event);
     } catch (error) {
       load.abort(error);
     }
   };
 
-  // Replies get logged, and a URL's query may hold a signature.
-  const modelName = request.location.replace(/\?.*/, "");
   const opening = open(request, { signal: load.signal, onEvent });
   try {
-    return engineOver(await untilAborted(opening, load.signal), modelName);
+    return engineOver(await untilAborted(opening, load.signal), nameOf(request.location));
   } catch (error) {
     // A load that was past stopping still finishes, and nobody else will free it.
     opening.then((backend) => backend.dispose()).catch(() => {});
@@ -36,4 +35,11 @@ export async function startEngine(
   } finally {
     callerSignal?.removeEventListener("abort", abort);
   }
+}
+
+/** The `model` of replies. They get logged, and a URL's query may hold a signature. */
+function nameOf(location: CheckedOptions["location"]): string {
+  if (typeof location === "string") return location.replace(/\?.*/, "");
+  if ("kind" in location) return location.name;
+  return location[0]?.[0].match(/^([^/]+)\//)?.[1] ?? "picked files";
 }

@@ -1,7 +1,6 @@
 /** The page's side of a worker. A call is one message out; its events and its end are pushed back. */
 import { ShaderLMError } from "../error.ts";
-import type { Backend, CallContext, LoadRequest } from "./backend.ts";
-import type { LoadProgress } from "./load-types.ts";
+import type { Backend, CallContext, LoadEvent, LoadRequest } from "./backend.ts";
 import type { EngineInfo } from "./types.ts";
 import type { Posted, WorkerRequest } from "./worker-messages.ts";
 
@@ -14,7 +13,7 @@ interface Pending {
 export async function workerBackend(
   worker: Worker,
   request: LoadRequest,
-  loadContext: CallContext<LoadProgress>,
+  loadContext: CallContext<LoadEvent>,
 ): Promise<Backend> {
   const pending = new Map<number, Pending>();
   let nextId = 0;
@@ -55,7 +54,7 @@ export async function workerBackend(
   worker.addEventListener("error", (event) => close(workerFailed(event.message)));
 
   try {
-    info = await send<EngineInfo, LoadProgress>({ kind: "load", request }, loadContext);
+    info = await send<EngineInfo, LoadEvent>({ kind: "load", request }, loadContext);
     return {
       get info() {
         return info;

@@ -1,9 +1,10 @@
 /** A model in a folder on disk. Node only. Each read opens its file anew, so there is nothing to close. */
 
-import { open, readFile, stat } from "node:fs/promises";
+import { type FileHandle, open, readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ShaderLMError } from "../error.ts";
-import type { Source } from "./source.ts";
+import { MAX_SMALL_FILE_BYTES, tooLarge } from "./invalid-file.ts";
+import { type Bytes, roomFor, type Source } from "./source.ts";
 
 export async function openFolderSource(folder: string): Promise<Source> {
   /** Gives undefined if there is no such file. */
@@ -24,33 +25,44 @@ export async function openFolderSource(folder: string): Promise<Source> {
   if (!found.isDirectory()) {
     throw new ShaderLMError(
       "model-not-found",
-      `${folder} is a file. Pass the folder that holds config.json.`,
+      `${folder} is a file. Pass the folder that holds config.json and the safetensors weights.`,
     );
   }
 
+  const sizeOf = (path: string) => access(path, async (file) => (await stat(file)).size);
   return {
     name: folder,
-    readFile: (path) => access(path, async (file) => new Uint8Array(await readFile(file))),
-    sizeOf: (path) => access(path, async (file) => (await stat(file)).size),
-    async readRange(path, start, end) {
-      const bytes = await access(path, (file) => readExactly(file, start, end));
+    list: async () => (await access("", (path) => readdir(path))) ?? [],
+    sizeOf,
+    async readFile(path) {
+      if (((await sizeOf(path)) ?? 0) > MAX_SMALL_FILE_BYTES) throw tooLarge({ name: folder }, path);
+      return access(path, async (file) => new Uint8Array(await readFile(file)));
+    },
+    async readRange(path, start, end, into) {
+      const bytes = await access(path, (file) => readExactly(file, start, roomFor(end - start, into)));
       if (!bytes) throw new ShaderLMError("model-not-found", `${folder} has no ${path}.`);
       return bytes;
     },
   };
 }
 
-async function readExactly(file: string, start: number, end: number): Promise<Uint8Array<ArrayBuffer>> {
-  const bytes = new Uint8Array(end - start);
-  const handle = await open(file);
+/** Fills `target` from `start` on, as far as the file goes, and gives the count of bytes. */
+export async function fillFrom(file: FileHandle, start: number, target: Bytes): Promise<number> {
+  let filled = 0;
+  while (filled < target.length) {
+    const { bytesRead } = await file.read(target, filled, target.length - filled, start + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return filled;
+}
+
+async function readExactly(path: string, start: number, target: Bytes): Promise<Bytes> {
+  const file = await open(path);
   try {
-    for (let filled = 0; filled < bytes.length; ) {
-      const { bytesRead } = await handle.read(bytes, filled, bytes.length - filled, start + filled);
-      if (bytesRead === 0) throw new Error(`it ends before byte ${end}`);
-      filled += bytesRead;
-    }
-    return bytes;
+    if ((await fillFrom(file, start, target)) === target.length) return target;
+    throw new Error(`it ends before byte ${start + target.length}`);
   } finally {
-    await handle.close();
+    await file.close();
   }
 }

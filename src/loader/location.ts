@@ -27,7 +27,7 @@ const HUB_ID = /^(\w[\w.-]*\/)?\w[\w.-]*$/;
 /** owner/name, then perhaps one of the Hub's routes that name a revision, which may be a pull request. */
 const HUB_PAGE =
   /^(?<id>[^/]+(\/[^/]+)??)(\/(?<route>tree|blob|resolve|raw|commits?)\/(?<revision>refs\/\w+\/[^/]+|[^/]+)(\/(?<path>.*))?|\/discussions(\/.*)?|\/)?$/;
-const FILE_NAME = /[^/]*\.(json|safetensors|jinja)$/;
+const FILE_NAME = /[^/]*\.(json|safetensors|jinja|gguf|onnx)$/;
 
 export function parseLocation(typed: string, options: { revision?: string; hubUrl?: string }): Location {
   const text = typed.trim();
@@ -57,6 +57,11 @@ export function parseLocation(typed: string, options: { revision?: string; hubUr
   if (PUBLIC_HUB_PREFIX.test(text)) throw notAModel(typed);
   if (options.revision !== undefined) {
     throw new ShaderLMError("invalid-option", "A folder URL has no revisions: leave out `revision`.");
+  }
+  const [file, format] = /[^/]*\.(gguf|onnx)$/.exec(url.pathname) ?? [];
+  if (format) {
+    const message = `${file} holds ${format.toUpperCase()} weights. Only safetensors weights can be loaded.`;
+    throw new ShaderLMError("model-not-found", message);
   }
   url.pathname = url.pathname.replace(FILE_NAME, "");
   return { kind: "folder", url: asFolder(url) };

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startHub } from "../../e2e/support/stand-in-hub.ts";
 import { openFolderSource } from "./folder-source.ts";
-import { readCheckpoint } from "./safetensors.ts";
+import { readCheckpoint, refuseOtherFormats } from "./safetensors.ts";
 import { entry, failure, folderWith, pattern, safetensors } from "./testing/files.ts";
 import { openUrlSource } from "./url-source.ts";
 
@@ -24,10 +24,12 @@ test("places tensors from the start of the file, whatever their dtype and order"
     empty: entry("F32", [0, 4], 8, 8),
     mask: entry("BOOL", [3], 20, 23),
     packed: entry("F4", [4], 23, 25),
+    codes: entry("U32", [1], 27, 31),
+    byte: entry("F8_E4M3", [2], 31, 33),
     future: entry("TERNARY", [9], 25, 27),
   };
   const dataStart = 8 + JSON.stringify(header).length;
-  const checkpoint = await read(single(header, 27));
+  const checkpoint = await read(single(header, 33));
   expect([...checkpoint.keys()]).toEqual(Object.keys(header).slice(1));
   expect(checkpoint.get("weight")).toEqual({
     file: "model.safetensors",
@@ -56,6 +58,23 @@ test("joins shards, and the index decides between two of one name", async () => 
   expect(places.sort()).toEqual([...shards, ["twice", "part 4.safetensors"]].sort());
 });
 
+test("an index that names other shards than the folder's gives way to the listing", async () => {
+  const shards = {
+    "model-00001-of-00002.safetensors": shard("a"),
+    "model-00002-of-00002.safetensors": shard("b"),
+  };
+  const folder = folderWith({
+    "config.json": "{}",
+    ...index({ a: "model-00001-of-00005.safetensors" }),
+    ...shards,
+  });
+  const hub = await startHub({ "a/b": folder });
+  onTestFinished(hub.close);
+  for (const source of [await openFolderSource(folder), await openUrlSource("a/b", { hubUrl: hub.url })]) {
+    expect([...(await readCheckpoint(source)).values()].map(({ file }) => file)).toEqual(Object.keys(shards));
+  }
+});
+
 test("a single file wins over a stale index", async () => {
   const checkpoint = await read({ "model.safetensors": shard("a"), ...index({ a: "gone.safetensors" }) });
   expect(checkpoint.get("a").file).toBe("model.safetensors");
@@ -69,7 +88,7 @@ test.skipIf(process.platform === "win32")("reads past 4 GiB, from disk and from 
   const file = openSync(join(folder, "model.safetensors"), "r+");
   writeSync(file, pattern(8), 0, 8, head.length + far);
   closeSync(file);
-  const hub = await startHub({ "a/b": folder });
+  const hub = await startHub({ "a/b": folder }, { blankHashes: true });
   onTestFinished(hub.close);
 
   for (const source of [await openFolderSource(folder), await openUrlSource("a/b", { hubUrl: hub.url })]) {
@@ -88,6 +107,19 @@ test.each([
   ["gives a 8 bytes, but F16 [2, 3] takes 12", single({ a: entry("F16", [2, 3], 0, 8) }, 8)],
   ["gives a no dtype", single({ a: { shape: [1], data_offsets: [0, 4] } }, 4)],
   ["invalid dimension (-1)", single({ a: entry("F32", [-1], 0, 4) }, 4)],
+  ["invalid dimension (8589934592)", single({ a: entry("F32", [2 ** 33, 0], 0, 0) }, 0)],
+  ["at most 8 dimensions", single({ a: entry("F32", Array(9).fill(1), 0, 4) }, 4)],
+  [
+    "over 200000 tensors",
+    index(Object.fromEntries(Array.from({ length: 200_001 }, (_, at) => [at, "1.safetensors"]))),
+  ],
+  [
+    "names the shard model-00002-of-00002",
+    {
+      ...index({ a: "model-00001-of-00002.safetensors", b: "model-00002-of-00002.safetensors" }),
+      "model-00001-of-00002.safetensors": shard("a"),
+    },
+  ],
   ["invalid data_offsets", single({ a: entry("F32", [1], 4, 0) }, 4)],
   ["malformed header", single({ a: null }, 0)],
   ["malformed header", single("[]", 0)],
@@ -113,4 +145,19 @@ test("a folder with other kinds of weights is refused", async () => {
   await expect(read({ "model.gguf": "" })).rejects.toMatchObject(
     failure("model-not-found", "Only safetensors"),
   );
+});
+
+test.each([
+  ["GGUF weights (m-Q4_K_M.gguf)", { "m-Q4_K_M.gguf": "" }],
+  ["ONNX weights (onnx)", { "config.json": "{}", "onnx/model.onnx": "" }],
+  ["PyTorch pickle weights (pytorch_model.bin)", { "config.json": "{}", "pytorch_model.bin": "" }],
+])("a repository of %s is told by its listing", async (message, files) => {
+  const hub = await startHub({
+    "a/b": folderWith(files),
+    "a/both": folderWith({ ...files, ...single({}, 0) }),
+  });
+  onTestFinished(hub.close);
+  const check = async (id) => refuseOtherFormats(await openUrlSource(id, { hubUrl: hub.url }));
+  await expect(check("a/b")).rejects.toMatchObject(failure("model-not-found", `a/b holds ${message}`));
+  await expect(check("a/both")).resolves.toBeUndefined();
 });

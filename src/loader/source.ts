@@ -13,6 +13,8 @@ export interface Source {
   readRange(path: string, start: number, end: number, into?: Bytes): Promise<Bytes>;
   /** The names in the folder. A static host cannot tell. */
   list?(): Promise<readonly string[]>;
+  /** Frees what is held open between reads. Later reads still work. */
+  close?(): void;
 }
 
 export type Bytes = Uint8Array<ArrayBuffer>;

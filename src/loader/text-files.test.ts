@@ -30,3 +30,12 @@ test.each([
     failure("invalid-file", `a.json of ${folder} ${problem}`),
   );
 });
+
+test("Infinity and NaN, as Python writes them, are numbers, but not inside a string", async () => {
+  const files = { "a.json": '{"limit": [0.0, Infinity, -Infinity], "eps": NaN, "NaN": "say \\"NaN\\""}' };
+  expect(await readJson(await openFolderSource(folderWith(files)), "a.json")).toEqual({
+    limit: [0, Infinity, -Infinity],
+    eps: Number.NaN,
+    NaN: 'say "NaN"',
+  });
+});

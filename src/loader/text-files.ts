@@ -3,6 +3,8 @@
 import { invalidFile, refusePlaceholder } from "./invalid-file.ts";
 import type { Source } from "./source.ts";
 
+const NUMBER_MARK = "\0number";
+
 /** A file's text with no byte order mark and with plain newlines, or undefined if there is no such file. */
 export async function readText(source: Source, path: string): Promise<string | undefined> {
   const bytes = await source.readFile(path);
@@ -22,12 +24,25 @@ export async function readJson(source: Source, path: string): Promise<Record<str
   if (text === undefined) return undefined;
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseAsPython(text);
   } catch (cause) {
     throw invalidFile(source, path, `is not valid JSON: ${(cause as Error).message}`, cause);
   }
   if (!isObject(value)) throw invalidFile(source, path, "does not hold a JSON object");
   return value;
+}
+
+/** Python's json module writes Infinity and NaN, and real configs hold them. */
+function parseAsPython(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?Infinity|NaN/g, (token) =>
+      token.startsWith('"') ? token : JSON.stringify({ [NUMBER_MARK]: token }),
+    );
+    if (marked === text) throw error;
+    return JSON.parse(marked, (_, value) => (value?.[NUMBER_MARK] ? Number(value[NUMBER_MARK]) : value));
+  }
 }
 
 export function isObject(value: unknown): value is Record<string, unknown> {

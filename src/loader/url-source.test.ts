@@ -1,7 +1,9 @@
+import { writeFileSync } from "node:fs";
+import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findFile, listen, pathOf, sendFile } from "../../e2e/support/loopback.ts";
 import { commitOf, startHub } from "../../e2e/support/stand-in-hub.ts";
-import { failure, folderWith, pattern } from "./testing/files.ts";
+import { entry, failure, folderWith, pattern, safetensors } from "./testing/files.ts";
 import { openUrlSource } from "./url-source.ts";
 
 const WEIGHTS = "model.safetensors";
@@ -42,7 +44,7 @@ describe("on the Hub", () => {
   test("reads every file at one commit", async () => {
     const { url, requests } = await hub();
     await expectReadable(await openUrlSource("a/b", { hubUrl: url }));
-    const revisions = requests.slice(1).map(({ path }) => path.split("/")[4]);
+    const revisions = requests.slice(1).map(({ path }) => path.match(/(?:tree|resolve)\/(\w+)/)[1]);
     expect(new Set(revisions)).toEqual(new Set([commitOf("a/b")]));
   });
 
@@ -114,11 +116,96 @@ describe("in a folder", () => {
     await expectReadable(await openUrlSource(url));
   });
 
-  test("a host that ignores Range is refused", async () => {
-    const source = await openUrlSource(await host(({ request }) => void delete request.headers.range));
-    const expected = failure("download-failed", "ignores Range");
-    await expect(source.sizeOf(WEIGHTS)).rejects.toMatchObject(expected);
-    await expect(source.readRange(WEIGHTS, 0, 8)).rejects.toMatchObject(expected);
+  // With no Range there may be no length either, so the size has to come from the header.
+  const MODEL = safetensors({ a: entry("U8", [400_000], 0, 400_000) }, 400_000);
+  test.each([
+    ["ignores Range", {}, MODEL],
+    ["compresses whole files", { "Content-Encoding": "gzip" }, gzipSync(MODEL)],
+  ])("a host that %s sends a file once for reads in order", async (_, headers, body) => {
+    let requests = 0;
+    const url = await host(
+      ({ response, isWeights }) => isWeights && ++requests && response.writeHead(200, headers).end(body),
+    );
+    const source = await openUrlSource(url);
+    onTestFinished(source.close);
+    expect(await source.sizeOf(WEIGHTS)).toBe(MODEL.length);
+    requests = 0;
+    const ranges = [
+      [100, 150_000],
+      [150_000, 200_000],
+      [300_000, MODEL.length],
+    ];
+    const reads = await Promise.all(ranges.map(([start, end]) => source.readRange(WEIGHTS, start, end)));
+    expect(reads.map((bytes, at) => MODEL.subarray(...ranges[at]).equals(bytes))).toEqual([true, true, true]);
+    expect(requests).toBe(1);
+    expect(MODEL.subarray(5, 9).equals(await source.readRange(WEIGHTS, 5, 9))).toBe(true);
+    await expect(source.readRange(WEIGHTS, 9, MODEL.length + 1)).rejects.toMatchObject(
+      failure("invalid-file", "cut short"),
+    );
+  });
+
+  test("a file that changes during the download is not mixed", async () => {
+    let file;
+    const source = await openUrlSource(
+      await host((exchange) => {
+        file = exchange.file;
+      }),
+    );
+    await source.sizeOf(WEIGHTS);
+    writeFileSync(file, Buffer.alloc(DATA.length));
+    await expect(source.readRange(WEIGHTS, 0, 8)).rejects.toMatchObject(
+      failure("download-failed", "changed"),
+    );
+  });
+
+  test("a small file that never ends is refused at the limit", async () => {
+    const url = await host(
+      ({ response }) => response.writeHead(200, { "Content-Length": 2e9 }).write("{") || true,
+    );
+    await expect(openUrlSource(url)).rejects.toMatchObject(failure("invalid-file", "over the limit"));
+  });
+
+  test.each([
+    ["before its headers", () => true],
+    ["inside its body", (response) => response.writeHead(206).write(DATA.subarray(0, 100)) || true],
+    [
+      "on a host that ignores Range",
+      (response) => response.writeHead(200).write(DATA.subarray(0, 100)) || true,
+    ],
+  ])("a request that stalls %s is made again", async (name, stall) => {
+    let stalls = name.includes("Range") ? 2 : 1;
+    const url = await host(({ response, isWeights }) => isWeights && stalls-- > 0 && stall(response));
+    const source = await openUrlSource(url, {
+      patience: { stallMs: 1000, giveUpMs: 60_000, rateLimitMs: 0 },
+    });
+    onTestFinished(source.close);
+    expect(DATA.subarray(0, 5000).equals(await source.readRange(WEIGHTS, 0, 5000))).toBe(true);
+  });
+
+  test.each([
+    ["Retry-After in seconds", 503, () => ({ "Retry-After": "1" })],
+    ["Retry-After as a date", 429, () => ({ "Retry-After": new Date(Date.now() + 2000).toUTCString() })],
+    ["the Hub's RateLimit", 429, () => ({ RateLimit: '"resolvers";r=0;t=1' })],
+  ])("%s is waited for", async (_, status, headers) => {
+    const times = [];
+    const url = await host(
+      ({ response, isWeights }) =>
+        isWeights && times.push(Date.now()) === 1 && response.writeHead(status, headers()).end(),
+    );
+    await (await openUrlSource(url)).readRange(WEIGHTS, 0, 8);
+    expect(times).toHaveLength(2);
+    expect(times[1] - times[0]).toBeGreaterThan(900);
+  });
+
+  test("a long wait is announced and can be aborted, and one past the limit is an error", async () => {
+    const limited = (seconds) =>
+      host(({ response }) => response.writeHead(429, { "Retry-After": seconds }).end());
+    const controller = new AbortController();
+    const options = { signal: controller.signal, onWarning: (warning) => controller.abort(warning) };
+    await expect(openUrlSource(await limited(60), options)).rejects.toMatchObject({ code: "rate-limited" });
+    await expect(openUrlSource(await limited(3600))).rejects.toMatchObject(
+      failure("download-failed", "a wait of 3600 s"),
+    );
   });
 
   test("a range that breaks goes on where it stopped", async () => {
@@ -139,6 +226,7 @@ describe("in a folder", () => {
   test("a range that keeps breaking is an error that names the file", async () => {
     const source = await openUrlSource(
       await host(({ response, isWeights }) => isWeights && response.destroy()),
+      { patience: { stallMs: 15_000, giveUpMs: 500, rateLimitMs: 0 } },
     );
     await expect(source.readRange(WEIGHTS, 0, 8)).rejects.toMatchObject(failure("download-failed", WEIGHTS));
   });

@@ -4,9 +4,27 @@
  */
 
 import { ShaderLMError } from "../error.ts";
-import type { Source } from "./source.ts";
+import { Body } from "./body.ts";
+import { type Attempt, type Connection, PATIENCE, type Patience } from "./connection.ts";
+import { invalidFile, MAX_SMALL_FILE_BYTES, refusePlaceholder, tooLarge } from "./invalid-file.ts";
+import { sha256 } from "./sha256.ts";
+import { type Bytes, roomFor, type Source } from "./source.ts";
+import { WholeFileReader } from "./whole-file.ts";
 
-export interface WebFolder {
+export interface RemoteFile {
+  size: number;
+  /** Differs whenever the content does. */
+  version: string;
+  sha256?: string;
+}
+
+/** A folder at one moment, as far as its host tells without being asked for each file. */
+export interface Snapshot {
+  commit?: string;
+  files?: ReadonlyMap<string, RemoteFile>;
+}
+
+export interface WebFolder extends Snapshot {
   name: string;
   /** Its path ends with a slash. Its query goes with every request. */
   url: URL;
@@ -17,135 +35,168 @@ export interface WebFolder {
   explain(response: Response, path: string): ShaderLMError | undefined;
 }
 
-const RETRY_DELAYS_MS = [100, 500, 2000];
+export interface Remote extends Source, Snapshot {
+  /** The size and the version of a file of weights. */
+  describe(path: string): Promise<RemoteFile | undefined>;
+  /** Fetches config.json. Every model has one, so a 403, a 404 or a web page is about the whole folder. */
+  expectModel(patience: Patience): Promise<void>;
+  /** Whether the host has shown that it sends only whole files. */
+  ignoresRange(): boolean;
+}
 
-export async function openWebFolder(folder: WebFolder, signal?: AbortSignal): Promise<Source> {
-  const { name } = folder;
+const CONFIG_FILE = "config.json";
+const SAMPLES = 4;
+const SAMPLE_BYTES = 256;
 
-  function request(path: string, options: { method?: string; range?: string } = {}): Promise<Response> {
+export function openWebFolder(folder: WebFolder, connection: Connection): Remote {
+  const { name, commit, files } = folder;
+  const probed = new Map<string, RemoteFile>();
+  const known = (path: string) => files?.get(path) ?? probed.get(path);
+  // A listing does not reach into subfolders.
+  const isUnlisted = (path: string) => files && !files.has(path) && !path.includes("/");
+  const failed = (message: string) => new ShaderLMError("download-failed", message);
+  let ignoresRange = false;
+  let config: Bytes | undefined;
+
+  function run<Result>(path: string, work: (attempt: Attempt) => Promise<Result>, patience?: Patience) {
+    return connection.run(`${path} of ${name}`, patience ?? PATIENCE.downloading, work);
+  }
+
+  function request(attempt: Attempt, path: string, options: { range?: string } & RequestInit = {}) {
     const url = new URL(folder.url);
     url.pathname += path.split("/").map(encodeURIComponent).join("/");
-    const { method, range } = options;
+    const { range, ...init } = options;
     const headers = range ? { ...folder.headers, Range: `bytes=${range}` } : folder.headers;
-    // A browser's HTTP cache lets one request at a time use a URL, which would put ranges in a queue.
-    return fetch(url, { method, headers, signal, cache: range ? "no-store" : "default" });
+    // A browser's HTTP cache would put the ranges of one URL in a queue, and must not keep a wrong body.
+    return attempt.fetch(url, { ...init, headers, cache: range ? "no-store" : "no-cache" });
   }
 
-  /** Throws for anything but a file: a ShaderLMError if it is final, a plain one if worth another try. */
-  async function expectFile(response: Response, path: string): Promise<Response> {
+  function expectFile(response: Response, path: string): Response {
     if (response.ok && !isWebPage(response)) return response;
-    await response.body?.cancel();
-    const { status } = response;
-    if (status >= 500 || status === 408 || status === 429) throw new Error(`HTTP ${status}`);
     const explained = folder.explain(response, path);
     if (explained) throw explained;
-    if (response.ok)
-      throw new ShaderLMError("model-not-found", `${name} gives a web page in place of ${path}.`);
+    const { ok, status } = response;
+    if (ok) throw new ShaderLMError("model-not-found", `${name} gives a web page in place of ${path}.`);
     if (status === 404) throw new ShaderLMError("model-not-found", `${name} has no ${path} (HTTP 404).`);
-    throw new ShaderLMError("download-failed", `Could not download ${path} of ${name}: HTTP ${status}.`);
+    throw failed(`Could not download ${path} of ${name}: HTTP ${status}.`);
   }
 
-  async function optionalFile(response: Response, path: string): Promise<Response | undefined> {
-    const absent = folder.absentStatuses.includes(response.status) || (response.ok && isWebPage(response));
-    if (!absent) return expectFile(response, path);
-    await response.body?.cancel();
-    return undefined;
+  function isAbsent(response: Response, path: string): boolean {
+    if (files?.has(path)) return false;
+    return folder.absentStatuses.includes(response.status) || (response.ok && isWebPage(response));
   }
 
-  async function withRetries<Result>(path: string, attempt: () => Promise<Result>): Promise<Result> {
-    for (let failures = 0; ; failures++) {
-      try {
-        return await attempt();
-      } catch (cause) {
-        signal?.throwIfAborted();
-        if (cause instanceof ShaderLMError) throw cause;
-        const delayMs = RETRY_DELAYS_MS[failures];
-        if (delayMs === undefined) {
-          // `fetch` gives a page the same TypeError for both of these.
-          const reason =
-            cause instanceof TypeError
-              ? `the connection to ${folder.url.host} failed, or it does not allow this origin (CORS)`
-              : (cause as Error).message;
-          const message = `Could not download ${path} of ${name}: ${reason}.`;
-          throw new ShaderLMError("download-failed", message, { cause });
-        }
-        await sleep(delayMs, signal);
-      }
+  /** Two versions of a file must never be mixed. A commit rules that out; else the headers have to. */
+  async function requestWeights(attempt: Attempt, path: string, options: { range: string } & RequestInit) {
+    const response = await request(attempt, path, options);
+    const file = known(path);
+    const version = commit ? undefined : validatorOf(response);
+    const size = isRange(response) ? totalOf(response) : undefined;
+    if (response.status !== 416) {
+      expectFile(response, path);
+      const differs = (size && size !== file?.size) || (version && version !== file?.version);
+      if (!file || !differs) return response;
     }
+    throw failed(`${path} of ${name} changed during the download. Load it again.`);
   }
 
-  async function expectRange(response: Response, path: string, start: number, end: number): Promise<void> {
-    const { status, headers } = response;
-    const range = headers.get("Content-Range");
-    const isRight =
-      status === 206
-        ? range === null || range.startsWith(`bytes ${start}-`)
-        : start === 0 && headers.get("Content-Length") === String(end);
-    if (isRight) return;
-    await response.body?.cancel();
-    const message = `The server of ${name} ignores Range requests, which are needed to read ${path} in pieces.`;
-    throw new ShaderLMError("download-failed", message);
+  const wholeFiles = new WholeFileReader({
+    run,
+    request: (path, attempt, signal) => requestWeights(attempt, path, { range: "0-", signal }),
+  });
+
+  async function fetchFile(path: string, required: boolean, patience?: Patience): Promise<Bytes | undefined> {
+    const listed = files?.get(path);
+    const work = async (attempt: Attempt) => {
+      const response = await request(attempt, path);
+      if (!required && isAbsent(response, path)) return undefined;
+      const { body, headers } = expectFile(response, path);
+      const fits = Number(headers.get("Content-Length")) <= MAX_SMALL_FILE_BYTES;
+      const bytes = fits && (await new Body(body, attempt.alive).rest(MAX_SMALL_FILE_BYTES));
+      if (!bytes) throw tooLarge(folder, path);
+      return bytes;
+    };
+    const bytes = await run(path, work, patience);
+    if (!bytes || !listed) return bytes;
+    refusePlaceholder(folder, path, bytes);
+    if (bytes.length === listed.size && (!listed.sha256 || listed.sha256 === (await sha256(bytes))))
+      return bytes;
+    throw invalidFile(folder, path, "is not the file that the Hub lists: it was damaged on its way");
   }
 
-  async function readFile(path: string) {
-    const response = await optionalFile(await request(path), path);
-    return response && new Uint8Array(await response.arrayBuffer());
+  async function probe(path: string): Promise<RemoteFile | undefined> {
+    if (known(path) || isUnlisted(path)) return known(path);
+    const found = await run(path, async (attempt) => {
+      // Not HEAD at first: the length that it gives may be that of a compressed body.
+      const response = await request(attempt, path, { range: "0-0" });
+      if (response.status === 416) return { size: 0, version: "empty" };
+      if (isAbsent(response, path)) return undefined;
+      ignoresRange ||= !isRange(expectFile(response, path));
+      const version = commit ?? validatorOf(response) ?? "";
+      if (ignoresRange) return { version };
+      // Another origin shows Content-Range only if it is set up to, but always shows Content-Length.
+      const size =
+        totalOf(response) ??
+        expectFile(await request(attempt, path, { method: "HEAD" }), path).headers.get("Content-Length");
+      return { size: size === null ? undefined : Number(size), version };
+    });
+    if (found) probed.set(path, { ...found, size: found.size ?? (await wholeFiles.sizeOf(path)) });
+    return known(path);
   }
 
-  async function sizeOf(path: string) {
-    // Not HEAD at first: the length that it gives may be that of a compressed body.
-    const probe = await request(path, { range: "0-0" });
-    if (probe.status === 416) return probe.body?.cancel().then(() => 0) ?? 0;
-    if (!(await optionalFile(probe, path))) return undefined;
-    await expectRange(probe, path, 0, 1);
-    await probe.body?.cancel();
-    // Another origin shows Content-Range only if it is set up to, but always shows Content-Length.
-    const size =
-      probe.headers.get("Content-Range")?.match(/\/(\d+)$/)?.[1] ??
-      (await expectFile(await request(path, { method: "HEAD" }), path)).headers.get("Content-Length");
-    if (size) return Number(size);
-    throw new ShaderLMError("download-failed", `The server of ${name} does not tell the size of ${path}.`);
+  async function describe(path: string): Promise<RemoteFile | undefined> {
+    const file = await probe(path);
+    if (file?.version !== "") return file;
+    // With neither ETag nor Last-Modified, samples of the content have to tell one version from another.
+    if (ignoresRange) return { ...file, version: crypto.randomUUID() };
+    const samples = Array.from({ length: SAMPLES }, async (_, index) => {
+      const end = Math.ceil((file.size * (index + 1)) / SAMPLES);
+      return sha256(await readRange(path, Math.max(0, end - SAMPLE_BYTES), end));
+    });
+    return { ...file, version: await sha256((await Promise.all(samples)).join()) };
   }
 
-  async function readRange(path: string, start: number, end: number) {
-    const bytes = new Uint8Array(end - start);
+  async function readRange(path: string, start: number, end: number, into?: Bytes): Promise<Bytes> {
+    const bytes = roomFor(end - start, into);
     let filled = 0;
-    const fetchRest = async () => {
-      if (filled === bytes.length) return;
-      const response = await expectFile(await request(path, { range: `${start + filled}-${end - 1}` }), path);
-      await expectRange(response, path, start + filled, end);
-      const reader = response.body?.getReader();
-      for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
-        if (chunk.value.length > bytes.length - filled) {
-          await reader?.cancel();
-          throw new ShaderLMError("download-failed", `${name} sent more of ${path} than was asked for.`);
-        }
-        bytes.set(chunk.value, filled);
-        filled += chunk.value.length;
-      }
+    const fetchRest = async (attempt: Attempt) => {
+      const from = start + filled;
+      if (from === end) return;
+      const response = await requestWeights(attempt, path, { range: `${from}-${end - 1}` });
+      ignoresRange ||= !isRange(response);
+      if (ignoresRange) return;
+      const body = new Body(response.body, attempt.alive);
+      const wrongBytes = () => failed(`${name} sent other bytes of ${path} than were asked for.`);
+      if (response.headers.get("Content-Range")?.startsWith(`bytes ${from}-`) === false) throw wrongBytes();
+      const count = await body.fill(bytes.subarray(filled), (landed) => {
+        filled += landed;
+        attempt.advance();
+      });
+      if (await body.take(1)) throw wrongBytes();
+      if (count === 0) throw new Error("the answer was empty");
     };
     // A host may cap the length of a range, so an answer that is short but whole is no failure.
-    while (filled < bytes.length) {
-      await withRetries(path, async () => {
-        const before = filled;
-        await fetchRest();
-        if (filled === before && filled < bytes.length) throw new Error("the answer was empty");
-      });
-    }
+    while (filled < bytes.length && !ignoresRange) await run(path, fetchRest);
+    if (filled < bytes.length) filled += await wholeFiles.read(path, start + filled, bytes.subarray(filled));
+    if (filled < bytes.length) throw invalidFile(folder, path, `is cut short: it ends before byte ${end}`);
     return bytes;
   }
 
-  // Every model has this file, so here a 403, a 404 or a web page is about the folder as a whole.
-  const config = await withRetries("config.json", async () => {
-    const response = await expectFile(await request("config.json"), "config.json");
-    return new Uint8Array(await response.arrayBuffer());
-  });
-
   return {
     name,
-    readFile: async (path) => (path === "config.json" ? config : withRetries(path, () => readFile(path))),
-    sizeOf: (path) => withRetries(path, () => sizeOf(path)),
+    commit,
+    files,
+    list: files && (async () => [...files.keys()]),
+    readFile: async (path) =>
+      isUnlisted(path) ? undefined : (path === CONFIG_FILE && config) || fetchFile(path, false),
+    sizeOf: async (path) => (await probe(path))?.size,
     readRange,
+    describe,
+    async expectModel(patience) {
+      if (!isUnlisted(CONFIG_FILE)) config = await fetchFile(CONFIG_FILE, true, patience);
+    },
+    ignoresRange: () => ignoresRange,
+    close: wholeFiles.close,
   };
 }
 
@@ -154,14 +205,16 @@ function isWebPage(response: Response): boolean {
   return response.headers.get("Content-Type")?.startsWith("text/html") ?? false;
 }
 
-function sleep(durationMs: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, durationMs);
-    signal?.addEventListener("abort", wake);
-  });
+/** A range of a compressed body is of no use: it cannot be decompressed alone. */
+function isRange({ status, headers }: Response): boolean {
+  return status === 206 && (headers.get("Content-Encoding") ?? "identity") === "identity";
+}
+
+function totalOf({ headers }: Response): number | undefined {
+  const total = headers.get("Content-Range")?.match(/\/(\d+)$/)?.[1];
+  return total === undefined ? undefined : Number(total);
+}
+
+function validatorOf({ headers }: Response): string | undefined {
+  return headers.get("ETag")?.replace(/^W\//, "") ?? headers.get("Last-Modified") ?? undefined;
 }

@@ -1,0 +1,166 @@
+/** The cache on Chromium's own storage and network, with a profile on disk and no GPU. */
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { chromium } from "playwright";
+import { build } from "vite";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { findChromium } from "../../../e2e/support/chromium.ts";
+import { serveFolder } from "../../../e2e/support/loopback.ts";
+import { failure } from "../testing/files.ts";
+import { faultyHub, MIB, modelFiles, modelFolder, offline, WEIGHTS } from "./testing/hosts.ts";
+
+const scratch = mkdtempSync(join(tmpdir(), "shaderlm-"));
+const site = join(scratch, "site");
+const entry = { page: join(import.meta.dirname, "testing", "page.ts") };
+await build({
+  configFile: false,
+  logLevel: "error",
+  build: { outDir: site, lib: { entry, formats: ["es"] } },
+});
+writeFileSync(
+  join(site, "index.html"),
+  '<script type="module" src="page.js"></script><input type="file" webkitdirectory>',
+);
+const browser = await chromium.launchPersistentContext(join(scratch, "profile"), {
+  executablePath: findChromium(),
+  args: ["--disable-gpu"],
+});
+afterAll(async () => {
+  await browser.close();
+  rmSync(scratch, { recursive: true });
+});
+
+/** A site with empty storage. It gives a function that opens a tab, whose calls run in `thread`. */
+async function newSite(thread = "worker") {
+  const server = await serveFolder(site);
+  onTestFinished(server.close);
+  return async () => {
+    const page = await browser.newPage();
+    onTestFinished(() => page.close());
+    await page.goto(server.url);
+    const call = (...call) => page.evaluate(([thread, call]) => performIn(thread, call), [thread, call]);
+    return {
+      page,
+      call,
+      origin: server.url,
+      load: (hub, options) => call("load", "a/b", { hubUrl: hub.url, ...options }),
+    };
+  };
+}
+
+const fresh = ({ content }, ...warnings) => ({ content, isCached: false, warnings });
+const cached = ({ content }, ...warnings) => ({ content, isCached: true, warnings });
+
+describe.each(["worker", "page"])("in a %s", (thread) => {
+  test("two tabs load a gated model at once, it loads offline, and it is deleted", async () => {
+    const hub = await faultyHub(modelFiles({ a: 9 * MIB, b: 1000 }), { accessToken: "hf_a", gated: ["a/b"] });
+    const openTab = await newSite(thread);
+    const tabs = [await openTab(), await openTab()];
+    const results = await Promise.all(tabs.map((tab) => tab.load(hub, { accessToken: "hf_a" })));
+    expect(results).toMatchObject(Array(2).fill({ content: hub.content, warnings: [] }));
+    expect(hub.requests.filter(({ origin, authorization }) => origin === "cdn" && authorization)).toEqual([]);
+
+    hub.fault = offline;
+    expect(await Promise.all(tabs.map((tab) => tab.load(hub)))).toEqual(
+      Array(2).fill(cached(hub, "offline")),
+    );
+    expect(await tabs[0].call("list")).toMatchObject([{ id: "a/b", complete: true }]);
+    await tabs[0].call("delete", "a/b");
+    expect(await tabs[1].call("list")).toEqual([]);
+  });
+
+  test("a quota that runs out means an uncached load and a warning", async () => {
+    const hub = await faultyHub(modelFiles({ a: 9 * MIB }));
+    const { page, origin, load, call } = await (await newSite(thread))();
+    const session = await browser.newCDPSession(page);
+    await session.send("Storage.overrideQuotaForOrigin", { origin, quotaSize: 5 * MIB });
+    expect(await load(hub)).toEqual(fresh(hub, "cache-unavailable"));
+    expect(await call("list")).toEqual([]);
+  });
+});
+
+test("a tab that is closed halfway leaves a download that the next tab takes up", async () => {
+  const files = modelFiles({ a: 72 * MIB });
+  const hub = await faultyHub(files);
+  const openTab = await newSite();
+  const first = await openTab();
+  hub.fault = ({ range }) => void (range?.end > 48 * MIB && first.page.close());
+  await expect(first.load(hub)).rejects.toThrow("closed");
+
+  hub.fault = undefined;
+  const second = await openTab();
+  expect(await second.call("list")).toMatchObject([{ complete: false }]);
+  expect(await second.load(hub)).toEqual(fresh(hub));
+  expect(hub.weightBytes - files[WEIGHTS].length).toBeLessThanOrEqual(32e6);
+});
+
+test("a reset, a stall and a rate limit are outlasted, and junk is found and not kept", async () => {
+  const files = modelFiles({ a: MIB });
+  const hub = await faultyHub(files);
+  const { load } = await (await newSite())();
+  const begin = ({ response, range }, then) =>
+    response
+      .writeHead(206, { "Content-Length": range.end - range.start })
+      .write(files[WEIGHTS].subarray(range.start, range.start + 5000), then);
+  const faults = [
+    (it) => begin(it, () => it.response.socket.resetAndDestroy()),
+    begin,
+    ({ response }) => response.writeHead(429, { RateLimit: '"resolvers";r=0;t=1' }).end(),
+    ({ response, range }) => response.writeHead(206).end(Buffer.alloc(range.end - range.start)),
+  ];
+  hub.fault = (it) => {
+    const fault = it.range?.start > 0 && faults.shift();
+    if (fault) fault(it);
+    return fault;
+  };
+  const { code, message } = failure("download-failed", "SHA-256");
+  const patience = { stallMs: 3000, giveUpMs: 60_000, rateLimitMs: 60_000 };
+  expect(await load(hub, { patience })).toEqual({ code, message });
+  expect(await load(hub)).toEqual(fresh(hub));
+});
+
+test("a host of another origin that ignores Range", async () => {
+  const hub = await faultyHub(modelFiles({ vision: MIB, a: 5 * MIB }));
+  hub.fault = ({ request }) => void delete request.headers.range;
+  const { call } = await (await newSite())();
+  expect(await call("load", `${hub.url}/a/b/resolve/main`)).toEqual(fresh(hub));
+  expect(await call("load", `${hub.url}/a/b/resolve/main`)).toEqual(cached(hub));
+});
+
+test("a browser without a private file system, or without locks, loads uncached", async () => {
+  const hub = await faultyHub();
+  const openTab = await newSite();
+  for (const missing of [
+    ["StorageManager", "getDirectory"],
+    ["WorkerNavigator", "storage"],
+    ["WorkerNavigator", "locks"],
+  ]) {
+    const { call, load } = await openTab();
+    await call("remove", ...missing);
+    expect(await load(hub)).toEqual(fresh(hub, "cache-unavailable"));
+    expect(await call("list")).toEqual([]);
+  }
+});
+
+test("a picked folder and a directory handle are read in a worker", async () => {
+  const { folder, content } = await modelFolder();
+  const { page } = await (await newSite())();
+  await page.setInputFiles("input", folder);
+  const results = await page.evaluate(async () => {
+    const files = [...document.querySelector("input").files];
+    const handle = await (await navigator.storage.getDirectory()).getDirectoryHandle("model", {
+      create: true,
+    });
+    for (const file of files) {
+      await file
+        .stream()
+        .pipeTo(await (await handle.getFileHandle(file.name, { create: true })).createWritable());
+    }
+    return [
+      await performIn("worker", ["readFiles", files.map((file) => [file.webkitRelativePath, file])]),
+      await performIn("worker", ["readDirectory", handle]),
+    ];
+  });
+  expect(results).toMatchObject([{ content }, { content }]);
+});

@@ -1,0 +1,290 @@
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { findFile, listen, pathOf, sendFile } from "../../../e2e/support/loopback.ts";
+import { commitOf } from "../../../e2e/support/stand-in-hub.ts";
+import { failure, folderWith } from "../testing/files.ts";
+import { deleteModel, listModels } from "./catalog.ts";
+import { openFolderStore } from "./folder-store.ts";
+import { faultyHub, IMPATIENT, MIB, modelFiles, modelFolder, offline, WEIGHTS } from "./testing/hosts.ts";
+import { readModel } from "./testing/read-model.ts";
+
+/** An empty cache. Tests may set `beforeWrite`. */
+function newCache(root = folderWith({})) {
+  const cache = {
+    root,
+    beforeWrite: undefined,
+    async open() {
+      const store = await openFolderStore(root);
+      const write = async (...what) => {
+        await cache.beforeWrite?.(what[1]);
+        await store.write(...what);
+      };
+      return { ...store, write };
+    },
+    load: (location, options) => readModel(location, cache.open, { patience: IMPATIENT, ...options }),
+    loadFrom: (hub, options) => cache.load("a/b", { hubUrl: hub.url, ...options }),
+    list: () => listModels(cache.open),
+    files: () =>
+      readdirSync(root, { recursive: true })
+        .map((path) => join(root, path))
+        .filter((path) => statSync(path).isFile()),
+  };
+  return cache;
+}
+
+const fresh = ({ content }) => ({ content, isCached: false, warnings: [] });
+const cached = ({ content }, ...warnings) => ({ content, isCached: true, warnings });
+
+describe("from the Hub", () => {
+  test("a second load asks only for the commit, and a third needs no network", async () => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    expect(await cache.loadFrom(hub)).toEqual(fresh(hub));
+    expect(hub.weightBytes).toBe(statSync(join(hub.folder, WEIGHTS)).size);
+    const bytes = readdirSync(hub.folder).reduce(
+      (sum, name) => sum + statSync(join(hub.folder, name)).size,
+      0,
+    );
+    expect(await cache.list()).toEqual([
+      { id: "a/b", revision: "main", hubUrl: `${hub.url}/`, bytes, complete: true },
+    ]);
+
+    hub.requests.length = 0;
+    expect(await cache.loadFrom(hub)).toEqual(cached(hub));
+    expect(hub.requests.map(({ path }) => path)).toEqual(["/api/models/a/b/revision/main"]);
+    hub.fault = offline;
+    expect(await cache.loadFrom(hub)).toEqual(cached(hub, "offline"));
+    expect(await cache.loadFrom(hub, { revision: commitOf("a/b") })).toEqual(cached(hub));
+  });
+
+  test("a model that needs only a part of its file counts as cached", async () => {
+    const hub = await faultyHub(modelFiles({ a: 200_000, vision: 2 * MIB, b: 1000 }));
+    const cache = newCache();
+    await cache.loadFrom(hub);
+    expect(hub.weightBytes).toBeLessThan(MIB);
+    expect(await cache.list()).toMatchObject([{ complete: true }]);
+    hub.fault = offline;
+    expect(await cache.loadFrom(hub)).toEqual(cached(hub, "offline"));
+  });
+
+  test("a push during a load is not mixed in, and the next load replaces only what changed", async () => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    const second = await modelFolder(modelFiles(undefined, 2));
+    const third = await modelFolder({ ...modelFiles(undefined, 2), "config.json": "{}" });
+    hub.fault = ({ range }) => void (range?.start === 0 && hub.push("a/b", second.folder));
+    expect(await cache.loadFrom(hub)).toEqual(fresh(hub));
+    const fileCount = cache.files().length;
+    hub.fault = undefined;
+    expect(await cache.loadFrom(hub)).toEqual(fresh(second));
+    hub.push("a/b", third.folder);
+    expect(await cache.loadFrom(hub)).toEqual(cached(third));
+    expect(cache.files()).toHaveLength(fileCount);
+  });
+
+  test("an update that is cut leaves the old model whole, and goes on later", async () => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    await cache.loadFrom(hub);
+    const second = await modelFolder(modelFiles(undefined, 2));
+    hub.push("a/b", second.folder);
+    hub.fault = ({ range, response }) => range?.start > 200_000 && setTimeout(() => response.destroy(), 300);
+    await expect(cache.loadFrom(hub)).rejects.toMatchObject(failure("download-failed", WEIGHTS));
+    hub.fault = offline;
+    expect(await cache.loadFrom(hub)).toEqual(cached(hub, "offline"));
+    expect((await cache.list()).map(({ complete }) => complete)).toEqual([true, false]);
+    hub.fault = undefined;
+    expect(await cache.loadFrom(hub)).toEqual(fresh(second));
+    expect(await cache.list()).toMatchObject([{ complete: true }]);
+  });
+
+  test("neither the token nor a signature is stored", async () => {
+    const hub = await faultyHub(undefined, { accessToken: "hf_secret", gated: ["a/b"] });
+    const cache = newCache();
+    await cache.loadFrom(hub, { accessToken: "hf_secret" });
+    expect(cache.files().filter((file) => /secret|Signature/.test(readFileSync(file, "latin1")))).toEqual([]);
+    expect(await cache.loadFrom(hub)).toEqual(cached(hub));
+  });
+
+  test.each([1, 2, 3])(
+    "a download that is cut at a random byte fetches at most 32 MB again: seed %i",
+    async (seed) => {
+      const files = modelFiles({ a: 50 * MIB + 1, b: 1000, c: 30 * MIB });
+      const [hub, cache] = [await faultyHub(files), newCache()];
+      const size = files[WEIGHTS].length;
+      const cut = Math.floor(((Math.imul(seed, 0x9e3779b1) >>> 0) / 2 ** 32) * size);
+      // As when a tab is closed: whatever is not yet in the store is lost.
+      const controller = new AbortController();
+      cache.beforeWrite = () => controller.signal.throwIfAborted();
+      hub.fault = ({ range }) => void (range?.end > cut && controller.abort(new Error("cut")));
+      await expect(cache.loadFrom(hub, { signal: controller.signal })).rejects.toThrow("cut");
+      expect(await cache.list()).toMatchObject([{ complete: false }]);
+
+      cache.beforeWrite = hub.fault = undefined;
+      expect(await cache.loadFrom(hub)).toEqual(fresh(hub));
+      expect(hub.weightBytes - size).toBeLessThanOrEqual(32e6);
+      expect(await cache.list()).toMatchObject([{ complete: true }]);
+    },
+  );
+
+  test("two loads at once both succeed, and leave one copy", async () => {
+    const files = modelFiles({ a: 9 * MIB });
+    const [hub, cache] = [await faultyHub(files), newCache()];
+    const results = await Promise.all([cache.loadFrom(hub), cache.loadFrom(hub)]);
+    expect(results).toMatchObject(Array(2).fill({ content: hub.content, warnings: [] }));
+    expect(await cache.list()).toMatchObject([
+      { complete: true, bytes: expect.closeTo(files[WEIGHTS].length, -3) },
+    ]);
+  });
+});
+
+describe("a wrong body is not kept", () => {
+  const junk = ({ response, range }) =>
+    response.writeHead(206).end(Buffer.alloc(range.end - range.start, "x"));
+  const instead =
+    (name, body) =>
+    ({ request, response }) =>
+      request.url.endsWith(name) && response.end(body);
+  test.each([
+    ["in the header", (it) => it.range?.start === 0 && junk(it), failure("invalid-file", WEIGHTS)],
+    ["in the weights", (it) => it.range?.start > 200_000 && junk(it), failure("download-failed", "SHA-256")],
+    ["as a config", instead("/config.json", '{"error": "busy"}'), failure("invalid-file", "config.json")],
+    [
+      "as a tokenizer of the right length",
+      instead("tokenizer.json", "x".repeat(18)),
+      failure("invalid-file", "tokenizer.json"),
+    ],
+  ])("%s", async (_, fault, expected) => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    hub.fault = fault;
+    await expect(cache.loadFrom(hub)).rejects.toMatchObject(expected);
+    expect((await cache.list()).filter(({ complete }) => complete)).toEqual([]);
+    hub.fault = undefined;
+    expect(await cache.loadFrom(hub)).toEqual(fresh(hub));
+  });
+
+  test("if a load died between its data and its record, the next one checks the data", async () => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    const loseRecord = () => rmSync(cache.files().find((file) => file.endsWith(".json")));
+    await cache.loadFrom(hub);
+    loseRecord();
+    expect(await cache.loadFrom(hub)).toEqual(cached(hub));
+    loseRecord();
+    writeFileSync(
+      cache.files().find((file) => statSync(file).size === 300_000),
+      Buffer.alloc(300_000),
+    );
+    await expect(cache.loadFrom(hub)).rejects.toMatchObject(failure("download-failed", "SHA-256"));
+    expect(await cache.loadFrom(hub)).toEqual(fresh(hub));
+  });
+
+  test("whichever file of the cache is cut short, the next load mends it", async () => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    await cache.loadFrom(hub);
+    for (const file of cache.files()) {
+      truncateSync(file, statSync(file).size - 1);
+      hub.fault = undefined;
+      expect(await cache.loadFrom(hub)).toMatchObject({ content: hub.content, warnings: [] });
+      hub.fault = offline;
+      expect(await cache.loadFrom(hub)).toEqual(cached(hub, "offline"));
+    }
+  });
+});
+
+describe("the store", () => {
+  test("whichever write fails, the load goes on, warns once and leaves nothing", async () => {
+    const hub = await faultyHub();
+    for (let failing = 1; failing <= 7; failing++) {
+      const cache = newCache();
+      let writes = 0;
+      cache.beforeWrite = () => ++writes === failing && Promise.reject(new Error("ENOSPC"));
+      expect(await cache.loadFrom(hub)).toEqual({ ...fresh(hub), warnings: ["cache-unavailable"] });
+      expect(cache.files()).toEqual([]);
+    }
+  });
+
+  test("a folder that cannot be made means an uncached load", async () => {
+    const [hub, cache] = [await faultyHub(), newCache(join(folderWith({ file: "" }), "file"))];
+    expect(await cache.loadFrom(hub)).toEqual({ ...fresh(hub), warnings: ["cache-unavailable"] });
+    expect(await cache.list()).toEqual([]);
+  });
+
+  test("a model that is deleted while it loads does not count as cached", async () => {
+    const [hub, cache] = [await faultyHub(), newCache()];
+    cache.beforeWrite = (name) => name.includes(".200") && deleteModel(cache.open, "a/b");
+    expect(await cache.loadFrom(hub)).toEqual({ ...fresh(hub), warnings: ["cache-unavailable"] });
+    expect(await cache.list()).toEqual([]);
+  });
+
+  test("deleting takes every revision of one model, and nothing of another or of a newer format", async () => {
+    const [hub, cache] = [await faultyHub(), newCache(folderWith({ "v2/newer": "" }))];
+    await cache.loadFrom(hub);
+    await cache.loadFrom(hub, { revision: commitOf("a/b") });
+    const other = `${hub.url}/a/b/resolve/main/`;
+    await cache.load(other);
+    await deleteModel(cache.open, "never/cached");
+    expect(await cache.list()).toHaveLength(3);
+    await deleteModel(cache.open, "https://huggingface.co/a/b/blob/main/config.json");
+    expect(await cache.list()).toMatchObject([{ id: other }]);
+    await deleteModel(cache.open, other);
+    expect(cache.files()).toEqual([join(cache.root, "v2", "newer")]);
+  });
+
+  // The sample stands for what users have stored. It is never written anew.
+  test("a cache of version 1 opens", async () => {
+    const cache = newCache();
+    cpSync(join(import.meta.dirname, "testing", "sample"), cache.root, { recursive: true });
+    const [model] = await cache.list();
+    expect(model).toEqual({
+      id: "a/b",
+      revision: "main",
+      hubUrl: "http://hub.invalid/",
+      bytes: 262,
+      complete: true,
+    });
+    vi.stubGlobal("fetch", () => Promise.reject(new TypeError("offline")));
+    onTestFinished(vi.unstubAllGlobals);
+    const expected = await modelFolder(modelFiles({ a: 40, b: 60 }));
+    expect(await cache.load(model.id, model)).toEqual(cached(expected, "offline"));
+  });
+});
+
+describe("from a static host", () => {
+  const without =
+    (...names) =>
+    (request, response) => {
+      if (names.includes("Range")) delete request.headers.range;
+      const writeHead = response.writeHead.bind(response);
+      response.writeHead = (status, headers = {}) =>
+        writeHead(
+          status,
+          Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name))),
+        );
+    };
+  test.each([
+    ["with Range and ETag", without(), true],
+    ["with no ETag", without("ETag"), true],
+    ["with no Range", without("Range"), true],
+    ["with no Range, no ETag and no length", without("Range", "ETag", "Content-Length"), false],
+  ])("%s: a change is seen, and the model loads offline", async (_, alter, isReused) => {
+    const [first, second] = [await modelFolder(), await modelFolder(modelFiles(undefined, 2))];
+    let { folder } = first;
+    const server = await listen((request, response) => {
+      alter(request, response);
+      const file = findFile(folder, pathOf(request));
+      // As a development server does.
+      if (file) sendFile(request, response, file);
+      else response.writeHead(200, { "Content-Type": "text/html" }).end("<!doctype html>");
+    });
+    onTestFinished(server.close);
+    const cache = newCache();
+    expect(await cache.load(`${server.url}?signature=secret`)).toEqual(fresh(first));
+    expect(cache.files().filter((file) => /secret|doctype/.test(readFileSync(file, "latin1")))).toEqual([]);
+    expect(await cache.load(server.url)).toEqual((isReused ? cached : fresh)(first));
+    folder = second.folder;
+    expect(await cache.load(server.url)).toEqual(fresh(second));
+    await server.close();
+    expect(await cache.load(`${server.url}/config.json`)).toEqual(cached(second, "offline"));
+    expect(await cache.list()).toEqual([
+      { id: `${server.url}/`, bytes: expect.closeTo(500_000, -3), complete: true },
+    ]);
+  });
+});

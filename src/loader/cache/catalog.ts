@@ -1,0 +1,58 @@
+/** Lists and deletes what is in the cache. Neither touches the network. */
+import { ShaderLMError } from "../../error.ts";
+import { parseLocation } from "../location.ts";
+import { type Contents, type Identity, identityOf, isComplete, keysOf, readContents } from "./format.ts";
+import { lengthOf } from "./ranges.ts";
+import type { Store } from "./store.ts";
+
+export interface CatalogEntry extends Identity {
+  bytes: number;
+  complete: boolean;
+}
+
+export async function listModels(openStore: () => Promise<Store>): Promise<CatalogEntry[]> {
+  const entries = await withFolders(openStore, async (contents) => entriesOf(contents));
+  return entries.flat().sort((a, b) => a.id.localeCompare(b.id));
+}
+
+/** `name` is an id as it is listed, or anything else by which the model can be loaded. */
+export async function deleteModel(openStore: () => Promise<Store>, name: string): Promise<void> {
+  const ids = [name, identityOf(parseLocation(name, {})).id];
+  await withFolders(openStore, async (contents, remove) => {
+    if (entriesOf(contents).some(({ id }) => ids.includes(id))) await remove();
+  });
+}
+
+async function withFolders<Result>(
+  openStore: () => Promise<Store>,
+  action: (contents: Contents, remove: () => Promise<void>) => Promise<Result>,
+): Promise<Result[]> {
+  // Where there is no store, nothing is cached.
+  const store = await openStore().catch(() => undefined);
+  if (!store) return [];
+  try {
+    const visit = async (folder: string) =>
+      action(await readContents(store, folder), () => store.remove(folder));
+    return await Promise.all((await store.list()).map(visit));
+  } catch (cause) {
+    throw new ShaderLMError("cache-failed", `The cache cannot be used: ${(cause as Error).message}.`, {
+      cause,
+    });
+  }
+}
+
+function entriesOf(contents: Contents): CatalogEntry[] {
+  const { pieces, records, started } = contents;
+  const entry = ({ id, revision, hubUrl }: Identity, keys: string[], complete: boolean) => {
+    const bytes = lengthOf(keys.flatMap((key) => pieces.get(key) ?? []));
+    return { id, ...(hubUrl && { revision, hubUrl }), bytes, complete };
+  };
+  const recorded = keysOf(records.values());
+  const loose = [...pieces.keys()].filter((key) => !recorded.has(key));
+  return [
+    ...[...records.values()].map((record) =>
+      entry(record, [...keysOf([record])], isComplete(record, contents)),
+    ),
+    ...[...started.values()].map((identity) => entry(identity, loose, false)),
+  ];
+}

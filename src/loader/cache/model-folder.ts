@@ -1,0 +1,144 @@
+/**
+ * One load's hold on a model's folder in the cache. The cache is a convenience, so when the store fails,
+ * the caller is warned once, nothing more is written, and the load goes on.
+ */
+import type { LoadWarning } from "../../error.ts";
+import type { Bytes } from "../source.ts";
+import {
+  type Contents,
+  type Identity,
+  isComplete,
+  keysOf,
+  type ModelRecord,
+  namesOf,
+  pieceName,
+  readContents,
+} from "./format.ts";
+import type { Range } from "./ranges.ts";
+import type { Store } from "./store.ts";
+
+type Names = Awaited<ReturnType<typeof namesOf>>;
+
+export function cacheWarning(cause: unknown): LoadWarning {
+  const reason =
+    (cause as Error).name === "QuotaExceededError" ? "the storage is full" : (cause as Error).message;
+  return { code: "cache-unavailable", message: `The model is loaded without being cached: ${reason}.` };
+}
+
+export class ModelFolder {
+  readonly store: Store;
+  readonly identity: Identity;
+  /** What was there when the load began. */
+  readonly contents: Contents;
+  readonly #names: Names;
+  readonly #onWarning: (warning: LoadWarning) => void;
+  #starting: Promise<void> | undefined;
+  #state: "writable" | "failed" | "closed" = "writable";
+
+  static async open(store: Store, identity: Identity, onWarning: (warning: LoadWarning) => void) {
+    const names = await namesOf(identity);
+    return new ModelFolder({ store, identity, names, onWarning }, await readContents(store, names.folder));
+  }
+
+  private constructor(
+    setting: { store: Store; identity: Identity; names: Names; onWarning: (warning: LoadWarning) => void },
+    contents: Contents,
+  ) {
+    this.store = setting.store;
+    this.identity = setting.identity;
+    this.contents = contents;
+    this.#names = setting.names;
+    this.#onWarning = setting.onWarning;
+  }
+
+  get isWritable(): boolean {
+    return this.#state === "writable";
+  }
+
+  /** The record with which this revision loads without the network. */
+  completeRecord(): ModelRecord | undefined {
+    const { records } = this.contents;
+    const record =
+      records.get(this.#names.record) ??
+      [...records.values()].find(({ commit }) => commit && commit === this.identity.revision);
+    return record && isComplete(record, this.contents) ? record : undefined;
+  }
+
+  /** False if the piece turns out to be gone or damaged. */
+  async readPiece(key: string, piece: Range, start: number, into: Bytes): Promise<boolean> {
+    const reading = this.store.read(this.#names.folder, pieceName(key, piece), start - piece.start, into);
+    return (await reading.catch(() => undefined)) === piece.end - piece.start;
+  }
+
+  /** False if it could not be written. */
+  async writePiece(key: string, start: number, bytes: Bytes): Promise<boolean> {
+    if (!this.isWritable) return false;
+    const name = pieceName(key, { start, end: start + bytes.length });
+    try {
+      await this.#start();
+      await this.store.write(this.#names.folder, name, bytes);
+      return true;
+    } catch (cause) {
+      this.fail(cause);
+      return false;
+    }
+  }
+
+  removePiece(key: string, piece: Range): Promise<void> {
+    return this.store.remove(this.#names.folder, pieceName(key, piece)).catch((cause) => this.fail(cause));
+  }
+
+  fail(cause: unknown): void {
+    if (!this.isWritable) return;
+    this.#state = "failed";
+    this.#onWarning(cacheWarning(cause));
+  }
+
+  /** Leaves the folder as it is, a cut download of a newer commit included. */
+  stopWriting(): void {
+    this.#state = "closed";
+  }
+
+  /** Makes the model count as cached. After a failure it frees what was written, which would only fill the quota. */
+  async close(record: ModelRecord): Promise<void> {
+    if (this.#state === "closed") return;
+    const isNew = JSON.stringify(record) !== JSON.stringify(this.contents.records.get(this.#names.record));
+    if (this.isWritable && isNew) await this.#writeRecord(record).catch((cause) => this.fail(cause));
+    this.stopWriting();
+    if (this.#starting || this.contents.started.has(this.#names.started)) await this.#tidy().catch(() => {});
+  }
+
+  async #writeRecord(record: ModelRecord): Promise<void> {
+    const { folder } = this.#names;
+    await this.#start();
+    if (!isComplete(record, await readContents(this.store, folder))) {
+      throw new Error("its files were deleted during the download");
+    }
+    await this.store.write(folder, this.#names.record, encode(record));
+  }
+
+  /** Names the folder before anything else goes into it, so that a cut download can be listed and deleted. */
+  #start(): Promise<void> {
+    const { folder, started } = this.#names;
+    this.#starting ??= this.contents.started.has(started)
+      ? Promise.resolve()
+      : this.store.create(folder).then(() => this.store.write(folder, started, encode(this.identity)));
+    return this.#starting;
+  }
+
+  /** Removes the pieces that no record needs, unless they may belong to the download of another revision. */
+  async #tidy(): Promise<void> {
+    const { folder, started } = this.#names;
+    const contents = await readContents(this.store, folder);
+    contents.started.delete(started);
+    const needed = keysOf(contents.records.values());
+    for (const [key, pieces] of contents.started.size > 0 ? [] : contents.pieces) {
+      if (!needed.has(key)) for (const piece of pieces) await this.removePiece(key, piece);
+    }
+    await this.store.remove(folder, started);
+  }
+}
+
+function encode(value: object): Bytes {
+  return new TextEncoder().encode(JSON.stringify(value));
+}

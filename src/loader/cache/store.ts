@@ -1,0 +1,22 @@
+/**
+ * Where the cache keeps its files: folders of files, one level deep, in the root of one format version.
+ * Several tabs or processes may use a store at once. Any call may fail with any error.
+ */
+import type { StreamingHash } from "../sha256.ts";
+import type { Bytes } from "../source.ts";
+
+/** A later format gets a folder of its own beside this one, so no release touches another's data. */
+export const FORMAT_FOLDER = "v1";
+
+export interface Store {
+  /** The names in a folder, or with no folder the folders themselves. Empty if it is not there. */
+  list(folder?: string): Promise<string[]>;
+  create(folder: string): Promise<void>;
+  /** Fills `into` from `offset` on, as far as the file goes. Gives the file's size, if it is there. */
+  read(folder: string, name: string, offset: number, into: Bytes): Promise<number | undefined>;
+  /** Nobody sees the file half written, unless the writer dies: then it is short. The folder must exist. */
+  write(folder: string, name: string, bytes: Bytes): Promise<void>;
+  /** Removes a file, or with no name the whole folder. What is not there is no error. */
+  remove(folder: string, name?: string): Promise<void>;
+  createSha256(): Promise<StreamingHash>;
+}

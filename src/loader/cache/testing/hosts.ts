@@ -1,0 +1,53 @@
+/** Made-up models, and a Hub that counts what it sends and can be made to fail. */
+import { createCipheriv } from "node:crypto";
+import { onTestFinished } from "vitest";
+import { startHub } from "../../../../e2e/support/stand-in-hub.ts";
+import { openFolderSource } from "../../folder-source.ts";
+import { entry, folderWith, safetensors } from "../../testing/files.ts";
+import { readSource } from "./read-model.ts";
+
+export const WEIGHTS = "model.safetensors";
+export const MIB = 2 ** 20;
+export const IMPATIENT = { stallMs: 15_000, giveUpMs: 0, rateLimitMs: 0 };
+
+/** `tensors` gives each one's bytes. Models of different seeds differ in their weights alone. */
+export function modelFiles(tensors = { a: 200_000, b: 300_000 }, seed = 0) {
+  let end = 0;
+  const header = {};
+  for (const [name, bytes] of Object.entries(tensors)) {
+    header[name] = entry("U8", [bytes], end, end + bytes);
+    end += bytes;
+  }
+  const noise = createCipheriv("aes-128-ctr", Buffer.alloc(16, seed), Buffer.alloc(16)).update(
+    Buffer.alloc(end),
+  );
+  return {
+    "config.json": '{"model_type": "made-up"}',
+    "tokenizer.json": '{"version": "1.0"}',
+    [WEIGHTS]: Buffer.concat([safetensors(header, 0), noise]),
+  };
+}
+
+/** A folder with these files, and the `content` that reading it must give. */
+export async function modelFolder(files = modelFiles()) {
+  const folder = folderWith(files);
+  return { folder, content: (await readSource(await openFolderSource(folder))).content };
+}
+
+/** Serves a model as a/b. Tests set `fault`, which is an interceptor, and read `weightBytes`, all that was asked for. */
+export async function faultyHub(files = modelFiles(), options = {}) {
+  const { folder, content } = await modelFolder(files);
+  const state = { content, folder, weightBytes: 0, fault: undefined };
+  const intercept = (request, response, origin) => {
+    const [start, last] = request.headers.range?.match(/\d+/g).map(Number) ?? [];
+    const range = origin === "cdn" ? { start, end: last + 1 } : undefined;
+    const answered = state.fault?.({ request, response, range });
+    if (range && !answered) state.weightBytes += range.end - start;
+    return answered;
+  };
+  const hub = await startHub({ "a/b": folder }, { ...options, intercept });
+  onTestFinished(hub.close);
+  return Object.assign(state, hub);
+}
+
+export const offline = ({ response }) => response.destroy();

@@ -1,0 +1,107 @@
+/**
+ * A Hub repository at one commit is just a folder URL. All that is particular to the Hub is here: finding
+ * that commit and its files, sending the token, and reading the Hub's refusals.
+ */
+
+import { HubApiError, listFiles, modelInfo } from "@huggingface/hub";
+import { type ErrorCode, ShaderLMError } from "../error.ts";
+import type { Connection, Patience } from "./connection.ts";
+import type { Location } from "./location.ts";
+import type { RemoteFile, Snapshot, WebFolder } from "./web-folder.ts";
+
+export type Repository = Extract<Location, { kind: "hub" }> & { accessToken?: string };
+
+const COMMIT = /^[0-9a-f]{40}$/;
+const SHA_256 = /^[0-9a-f]{64}$/;
+
+export function hubFolder(repository: Repository, snapshot: Snapshot): WebFolder {
+  const { hubUrl, id, subfolder, revision } = repository;
+  return {
+    ...snapshot,
+    name: subfolder ? `${id}/${subfolder}` : id,
+    url: new URL(`${id}/resolve/${encodeURIComponent(snapshot.commit ?? revision)}/${subfolder}`, hubUrl),
+    headers: headersOf(repository),
+    absentStatuses: [404],
+    explain(response) {
+      const refusal = hubRefusal(response, repository);
+      return refusal && new ShaderLMError(...refusal);
+    },
+  };
+}
+
+/**
+ * The commit that a branch is at, so that a push during the download cannot mix two versions, and its
+ * files. Gives `known` itself if that is still the one. A mirror need not have these routes, so a refusal
+ * leaves the snapshot empty, and the first file reports the cause.
+ */
+export async function readSnapshot(
+  repository: Repository,
+  { connection, patience, known }: { connection: Connection; patience: Patience; known?: Snapshot },
+): Promise<Snapshot> {
+  const { id, revision, subfolder } = repository;
+  const hubUrl = repository.hubUrl.href.slice(0, -1);
+  const ask = <Answer>(call: (fetcher: typeof fetch) => Promise<Answer>) =>
+    connection.run(`the list of files of ${id}`, patience, (attempt) => {
+      const request = { headers: headersOf(repository), cache: "no-store" } as const;
+      const fetcher: typeof fetch = (url) => {
+        // The address of a further page comes from a header, and the token must not follow it elsewhere.
+        const { pathname, search } = new URL(String(url));
+        return attempt.fetch(new URL(pathname + search, hubUrl), request);
+      };
+      return call(fetcher).catch((error) => {
+        if (error instanceof HubApiError || error instanceof SyntaxError) return undefined;
+        throw error;
+      });
+    });
+
+  const info = COMMIT.test(revision)
+    ? { sha: revision }
+    : await ask((fetch) => modelInfo({ name: id, revision, hubUrl, fetch, additionalFields: ["sha"] })).catch(
+        (error) => {
+          if (known?.commit) throw error;
+        },
+      );
+  const commit = info?.sha;
+  if (!commit || !COMMIT.test(commit)) return {};
+  if (commit === known?.commit) return known;
+
+  const files = await ask(async (fetch) => {
+    const found = new Map<string, RemoteFile>();
+    const path = decodeURIComponent(subfolder.slice(0, -1));
+    const repo = { type: "model", name: id } as const;
+    for await (const entry of listFiles({ repo, path, revision: commit, hubUrl, fetch })) {
+      // The Hub blanks the hashes of a gated repository for those who may not read it.
+      const sha256 = entry.lfs?.oid.match(SHA_256)?.[0];
+      const version = sha256 ?? entry.oid?.match(COMMIT)?.[0] ?? commit;
+      found.set(entry.path.replace(/.*\//, ""), { size: entry.size, version, sha256 });
+    }
+    return found;
+  });
+  return { commit, files };
+}
+
+/** The token goes to the Hub's origin alone: `fetch` drops it when a redirect leads elsewhere. */
+function headersOf({ accessToken }: Repository): Record<string, string> {
+  return accessToken ? { Authorization: `Bearer ${accessToken}` } : {};
+}
+
+function hubRefusal(
+  { status, headers }: Response,
+  { hubUrl: { host }, id, revision, accessToken }: Repository,
+): [ErrorCode, string] | undefined {
+  const reason = headers.get("X-Error-Code");
+  if (reason === "GatedRepo") {
+    return ["access-denied", `${id} is gated: accept its terms on ${host} and pass your accessToken.`];
+  }
+  if (reason === "RevisionNotFound") return ["model-not-found", `${id} has no revision "${revision}".`];
+  // To a visitor, the Hub does not tell a private repository from one that does not exist.
+  if (reason === "RepoNotFound" || (status === 401 && !accessToken)) {
+    const advice = accessToken
+      ? "that this accessToken may read"
+      : "that is public. A private one needs accessToken";
+    return ["model-not-found", `${host} has no model ${id} ${advice}.`];
+  }
+  if (status === 401) return ["access-denied", `${host} does not accept the accessToken.`];
+  if (status === 403) return ["access-denied", `${host} refuses access to ${id} (HTTP 403).`];
+  return undefined;
+}

@@ -1,0 +1,17 @@
+/** SHA-256 in hexadecimal. */
+import type { Bytes } from "./source.ts";
+
+/** For what does not fit in memory. WebCrypto has no such thing, so each platform brings its own. */
+export interface StreamingHash {
+  update(bytes: Bytes): unknown;
+  digest(): Uint8Array;
+}
+
+export async function sha256(content: Bytes | string): Promise<string> {
+  const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
+  return hexadecimal(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)));
+}
+
+export function hexadecimal(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
