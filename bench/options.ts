@@ -16,14 +16,15 @@ export type Options = ReturnType<typeof readOptions>;
 const SHAPE_NAMES = Object.keys(shapes) as ShapeName[];
 const SHAPE_GROUPS: Record<string, ShapeName[]> = {
   small: ["qwen3-0.6b", "llama-3.2-1b", "gemma-3-1b", "granite-1b-a400m"],
-  large: ["qwen3-8b", "qwen3-30b-a3b"],
+  recent: ["gemma-4-e2b", "qwen3.5-0.8b", "lfm2-1.2b"],
+  large: ["qwen3-8b", "qwen3-30b-a3b", "gpt-oss-20b"],
   tiny: SHAPE_NAMES.filter((name) => name.startsWith("tiny-")),
 };
 const ENGINE_NAMES: EngineName[] = ["shaderlm", "wllama", "transformers.js"];
 
 export const USAGE = `Usage: npm run bench -- [options]
 
-  --shapes LIST          small (default), large, tiny, or names from bench/shapes.json
+  --shapes LIST          small (default), recent, large, tiny, or names from bench/shapes.json
   --model ID_OR_FOLDER   a real model in place of the shapes, for shaderlm alone
   --chat FILE            with --model: print its greedy replies to the conversations in FILE
   --engines LIST         ${ENGINE_NAMES.join(", ")} (default: all)

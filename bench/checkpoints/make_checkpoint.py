@@ -2,10 +2,12 @@
 
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 
 import torch
 import vocabulary
+from families import draw_layer, draw_outside_layers
 from parts import write_parts
 from reference import PROMPT_TOKENS, load_model, reference_logits
 from weights import Weights
@@ -14,31 +16,37 @@ DISTINCT_LAYERS = 3
 
 
 def draw(config):
-    """The tensors outside the layers, each layer's own norms, and the matrices that layers take in turn."""
+    """The tensors outside the layers, the sets of matrices, and for each layer its vectors and its set."""
     torch.manual_seed(0)
     weights = Weights(config)
 
     def on_cpu(tensors):
         return {name: tensor.cpu() for name, tensor in tensors.items()}
 
-    norms = [on_cpu(weights.layer_norms()) for _ in range(config["num_hidden_layers"])]
-    pool = [on_cpu(weights.layer_matrices()) for _ in range(DISTINCT_LAYERS)]
-    return on_cpu(weights.outside_layers()), norms, pool
+    pool, places, seen, layers = [], {}, Counter(), []
+    for layer in [draw_layer(weights, index) for index in range(config["num_hidden_layers"])]:
+        turn = (layer.kind, seen[layer.kind] % DISTINCT_LAYERS)
+        seen[layer.kind] += 1
+        if turn not in places:
+            places[turn] = len(pool)
+            pool.append(on_cpu(layer.draw_matrices()))
+        layers.append((on_cpu(layer.vectors), places[turn]))
+    return on_cpu(draw_outside_layers(weights)), pool, layers
 
 
 def main(shape, folder):
     config = json.loads((Path(__file__).parent.parent / "shapes.json").read_text())[shape]
     end_token = config["vocab_size"] - 1
     special = {"bos_token_id": end_token, "eos_token_id": end_token, "pad_token_id": end_token}
-    outside, norms, pool = draw(config)
+    outside, pool, layers = draw(config)
 
     entries = [("outside.bin", "", outside)]
-    for layer, tensors in enumerate(norms):
-        prefix, turn = f"model.layers.{layer}.", layer % len(pool)
-        entries += [(f"norms-{layer}.bin", prefix, tensors), (f"matrices-{turn}.bin", prefix, pool[turn])]
+    for index, (vectors, place) in enumerate(layers):
+        prefix = f"model.layers.{index}."
+        entries += [(f"vectors-{index}.bin", prefix, vectors), (f"matrices-{place}.bin", prefix, pool[place])]
     write_parts(folder, entries)
 
-    ids, logits = reference_logits(load_model(config, outside, norms, pool))
+    ids, logits = reference_logits(load_model(config, outside, pool, layers))
     logits.numpy().tofile(folder / "reference.f32")
     files = {
         "config.json": config | special | {"torch_dtype": "bfloat16"},

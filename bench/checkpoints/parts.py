@@ -10,15 +10,17 @@ import shutil
 import torch
 
 LIST = "model.safetensors.parts"
+DTYPES = {torch.bfloat16: "BF16", torch.uint8: "U8"}
 
 
 def write_parts(folder, entries):
-    """Each entry is (a part's file name, the prefix of its tensors' names, its BF16 tensors)."""
+    """Each entry is (a part's file name, the prefix of its tensors' names, its tensors)."""
     header, offset, written = {"__metadata__": {"format": "pt"}}, 0, set()
     for part, prefix, tensors in entries:
         for name, tensor in tensors.items():
             span = [offset, offset + tensor.nbytes]
-            header[prefix + name] = {"dtype": "BF16", "shape": list(tensor.shape), "data_offsets": span}
+            dtype, shape = DTYPES[tensor.dtype], list(tensor.shape)
+            header[prefix + name] = {"dtype": dtype, "shape": shape, "data_offsets": span}
             offset += tensor.nbytes
         if part not in written:
             written.add(part)

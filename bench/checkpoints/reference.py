@@ -1,9 +1,8 @@
 """The logits that transformers gives, in float32, for a checkpoint whose layers share matrices."""
 
-import re
-
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 from vocabulary import CHARACTERS
 from weights import DEVICE
 
@@ -20,31 +19,53 @@ def in_layers(layers):
     }
 
 
-def load_model(config, outside, norms, pool):
-    """Loads the distinct layers as a short model, then points every layer of the full one at them."""
-    with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**config), **PLAIN)
-    # transformers holds experts under other names and shapes than files do, and loading converts them.
+def widen(tensors):
+    """On the device in float32, with MXFP4 unpacked by transformers."""
+    wide = {}
+    for name, tensor in tensors.items():
+        if name.endswith("_blocks"):
+            stem = name.removesuffix("_blocks")
+            packed = tensor.to(DEVICE), tensors[f"{stem}_scales"].to(DEVICE)
+            wide[stem] = convert_moe_packed_tensors(*packed, dtype=torch.float32)
+        elif not name.endswith("_scales"):
+            wide[name] = tensor.to(DEVICE).float()
+    return wide
+
+
+def convert_experts(model, config, outside, pool, layers):
+    """transformers holds experts in another form than files do, and loading a short model converts them."""
     short, report = type(model).from_pretrained(
         None,
         config=AutoConfig.for_model(**config | {"num_hidden_layers": len(pool)}),
-        state_dict=outside | in_layers(pool) | in_layers(norms[: len(pool)]),
+        state_dict=outside | in_layers(pool) | in_layers(vectors for vectors, _ in layers[: len(pool)]),
         output_loading_info=True,
         **PLAIN,
     )
     if any(report.values()):
         raise ValueError(f"transformers does not take these weights as they are: {report}")
+    return [layer.state_dict() for layer in short.model.layers]
 
-    shared = short.to(DEVICE).state_dict()
-    state = {
-        name: shared[re.sub(r"(?<=layers\.)\d+", lambda index: str(int(index[0]) % len(pool)), name)]
-        for name in model.state_dict()
-    }
-    state |= {name: tensor.to(DEVICE, torch.float32) for name, tensor in in_layers(norms).items()}
+
+@torch.no_grad()
+def load_model(config, outside, pool, layers):
+    """Builds the model without weights, then points each layer at the set of matrices that it shares."""
+    config = {key: value for key, value in config.items() if key != "quantization_config"}
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**config), **PLAIN)
+    if config["model_type"] in ("qwen3_moe", "granitemoe"):
+        pool = convert_experts(model, config, outside, pool, layers)
+
+    # Rotary frequencies and the like are computed, and no state dict carries them.
+    for module in model.modules():
+        if buffers := dict(module.named_buffers(recurse=False)):
+            for name, buffer in buffers.items():
+                setattr(module, name, torch.empty_like(buffer, device=DEVICE))
+            model._init_weights(module)
+
+    shared = [widen(matrices) for matrices in pool]
+    state = widen(outside) | in_layers(shared[place] | widen(vectors) for vectors, place in layers)
+    state.setdefault("lm_head.weight", state["model.embed_tokens.weight"])
     model.load_state_dict(state, assign=True)
-    # These two hold computed buffers, which no state dict carries.
-    model.model.embed_tokens = short.model.embed_tokens
-    model.model.rotary_emb = type(model.model.rotary_emb)(model.config).to(DEVICE)
     return model.eval()
 
 

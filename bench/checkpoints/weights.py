@@ -1,4 +1,4 @@
-"""Random weights for a config, under the names that published checkpoints use.
+"""Random weights for a config: the parts that families share.
 
 They are drawn so that a difference from transformers means a bug:
 - Every matrix is exact in 4 bits and in BF16, so the reference needs no simulated rounding.
@@ -55,7 +55,8 @@ class Weights:
         self.hidden = config["hidden_size"]
         self.head_size = config.get("head_dim", self.hidden // config["num_attention_heads"])
         self.experts = config.get("num_experts", config.get("num_local_experts"))
-        self.is_gemma = self.family == "gemma3_text"
+        self.is_gemma = self.family.startswith("gemma")
+        self.stores_gain_less_one = self.family in ("gemma3_text", "qwen3_5_text")
         self.has_head_norms = self.family in ("qwen3", "qwen3_moe", "gemma3_text")
 
         score_scale = config.get("attention_multiplier", self.head_size**-0.5)
@@ -67,7 +68,7 @@ class Weights:
     def norm(self, size, gain=1.0):
         signs = random_integers(2, size).float() * 2 - 1
         weight = gain * signs * (0.75 + torch.rand(size, device=DEVICE) / 2)
-        return (weight - 1 if self.is_gemma else weight).bfloat16()
+        return (weight - 1 if self.stores_gain_less_one else weight).bfloat16()
 
     def linear(self, *shape, gain=1.0):
         return exact_matrix(shape, gain / math.sqrt(shape[-1]))
@@ -104,25 +105,26 @@ class Weights:
             gains["pre_feedforward_layernorm"] = 1
             gains["post_feedforward_layernorm"] = self.feed_forward_gain
         tensors = {f"{name}.weight": self.norm(self.hidden, gain) for name, gain in gains.items()}
-        if self.has_head_norms:
-            for name in ("q_norm", "k_norm"):
-                tensors[f"self_attn.{name}.weight"] = self.norm(self.head_size, self.query_key_gain)
-        return tensors
+        return tensors | (self.head_norms("q_norm", "k_norm") if self.has_head_norms else {})
 
-    def layer_matrices(self):
-        queries = self.config["num_attention_heads"] * self.head_size
-        keys = self.config["num_key_value_heads"] * self.head_size
+    def head_norms(self, *names):
+        return {f"self_attn.{name}.weight": self.norm(self.head_size, self.query_key_gain) for name in names}
+
+    def attention(self, head_size=None, *, gated=False):
+        """A gate, if there is one, is in the queries' matrix."""
+        queries = self.config["num_attention_heads"] * (head_size or self.head_size)
+        keys = self.config["num_key_value_heads"] * (head_size or self.head_size)
+        query_rows = 2 * queries if gated else queries
         output_gain = self.attention_gain / ATTENTION_OUTPUT
         return {
-            "self_attn.q_proj.weight": self.linear(queries, self.hidden, gain=self.query_key_gain),
+            "self_attn.q_proj.weight": self.linear(query_rows, self.hidden, gain=self.query_key_gain),
             "self_attn.k_proj.weight": self.linear(keys, self.hidden, gain=self.query_key_gain),
             "self_attn.v_proj.weight": self.linear(keys, self.hidden),
             "self_attn.o_proj.weight": self.output_linear(self.hidden, queries, gain=output_gain),
-            **self.feed_forward(),
         }
 
-    def feed_forward(self):
-        width = self.config.get("moe_intermediate_size", self.config["intermediate_size"])
+    def feed_forward(self, width=None):
+        width = width or self.config.get("moe_intermediate_size", self.config["intermediate_size"])
         gain = self.feed_forward_gain / (MIXED_EXPERTS_OUTPUT if self.experts else GATED_OUTPUT)
         stack = (self.experts,) if self.experts else ()
         gate, up = (self.linear(*stack, width, self.hidden) for _ in range(2))
