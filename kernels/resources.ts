@@ -9,6 +9,7 @@ export type Resource = { readonly name: string; readonly bytes: number } & (
   | { readonly kind: "state" } // Lives as long as the model.
   | { readonly kind: "cache"; readonly slots: number; readonly window?: number }
   | { readonly kind: "recurrent" } // Zeros at position 0, advanced by each step not frozen. No rewind.
+  | { readonly kind: "constant"; readonly value: number } // Spares a shader a constant, so that it can be shared.
   | { readonly kind: "matrix"; readonly part: MatrixPart }
   | { readonly kind: "vector"; readonly weight: Weight }
   | { readonly kind: "rope"; readonly rope: Rope; readonly positions: number }
@@ -37,6 +38,10 @@ export function activation(tensor: Tensor, target: Target): Resource {
   const bytes = target.tokens * tensor.rowsPerToken * quadsOf(tensor.width) * 16;
   const pinnedName = target.pinned?.get(tensor);
   return pinnedName ? state(pinnedName, bytes) : scratch(`t${tensor.id}`, bytes);
+}
+
+export function constant(value: number): Resource {
+  return { kind: "constant", name: `constant ${value}`, bytes: 4, value };
 }
 
 export function matrix(part: MatrixPart): Resource {

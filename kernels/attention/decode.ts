@@ -25,22 +25,24 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
   const tileKeys = 4 * rows;
   const partials = scratch(`splits of t${output.id}`, heads * splits * (headQuads + 1) * 16);
   const reader = headReader(attention, target);
-  const common = shader([cacheShader(attention, target), partialSource], {
-    MAX_SPLITS: splits,
-    TILE_KEYS: tileKeys,
-  });
+  const common = shader([partialSource], { MAX_SPLITS: splits, TILE_KEYS: tileKeys });
+  // The merge scores nothing, and so serves layers that score differently.
+  const unscored = { ...attention, scoreScale: 1, softCap: undefined, positionScale: undefined };
   const mergeQuads = headQuads % 8 === 0 ? 8 : 4;
   return [
     {
       name: `attention-decode ${describeHeads(attention, target)}${stores ? " +store" : ""}${reader.name}`,
-      shader: shader([common, reader.shader, source], { ROWS: rows, STORES: stores }),
+      shader: shader([cacheShader(attention, target), common, reader.shader, source], {
+        ROWS: rows,
+        STORES: stores,
+      }),
       bindings: { ...reader.bindings, partials },
       grid: ({ position }) => [heads, Math.min(splits, ceilDivide(keysSeen(attention, position), tileKeys))],
       cost: (step) => attentionCost(attention, step),
     },
     {
       name: `attention-merge ${describeHeads(attention, target)}`,
-      shader: shader([common, mergeSource], {
+      shader: shader([cacheShader(unscored, target), common, mergeSource], {
         TILE_QUADS: mergeQuads,
         TEAMS: Math.min(splits, MERGE_TEAMS),
         TEAM_SPLITS: ceilDivide(splits, MERGE_TEAMS),

@@ -30,12 +30,18 @@ fn packEntry(values: mat2x4f) -> Entry {
   return entry;
 }
 
+// Each code goes to the top of an integer, which takes fewer instructions than `unpack4x8snorm`.
+fn unpackCodes(word: u32, entry: Entry) -> vec4f {
+  let codes = bitcast<vec4i>((vec4u(word) << vec4u(24u, 16u, 8u, 0u)) & vec4u(0xff000000u));
+  return vec4f(codes) * (scaleOf(exponentOf(entry)) / (127.0 * 16777216.0));
+}
+
 fn unpackEntry(entry: Entry) -> mat2x4f {
-  return mat2x4f(unpack4x8snorm(entry.x), unpack4x8snorm(entry.y)) * scaleOf(exponentOf(entry));
+  return mat2x4f(unpackCodes(entry.x, entry), unpackCodes(entry.y, entry));
 }
 
 fn unpackHalfEntry(entry: HalfEntry, half: u32) -> vec4f {
-  return unpack4x8snorm(select(entry.x, entry.y, half == 1u)) * scaleOf(exponentOf(entry));
+  return unpackCodes(select(entry.x, entry.y, half == 1u), entry);
 }
 
 fn asHalves(entry: Entry) -> vec4u {

@@ -28,7 +28,7 @@ export const cases: Case[] = [
     name: "prefill: shared key heads, chunks that end inside tiles, then afresh",
     build: deltaRule({ heads: 6, keyHeads: 2, keySize: 32, valueSize: 48, gated: true }),
     steps: [...chunks(21, 1, 8, 3), ...chunks(4)],
-    launches: /^delta-rule 6\/2 x 32 x 48 \+norm$/,
+    launches: /^delta-rule 6\/2 x 32 x 48\nrms-norm 48 \+gate$/,
   },
   {
     name: "decode: with no norm, and fewer threads than vectors in a key",

@@ -1,59 +1,45 @@
-import { float } from "../../src/gpu/compose.ts";
 import type { DeltaRule } from "../../src/graph/operations.ts";
 import { concatenateRows } from "../../src/graph/weight.ts";
-import type { Launch, Target } from "../launch.ts";
-import { activation, type Resource, recurrent, STEP, vector } from "../resources.ts";
+import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { activation, recurrent, STEP, vector } from "../resources.ts";
 import activations from "../shared/activations.wgsl?raw";
-import { columnConstants, fusedNames, shader } from "../shared/fragments.ts";
+import { columnConstants, shader } from "../shared/fragments.ts";
 import source from "./delta-rule.wgsl?raw";
 
+const COLUMNS = 16;
+
 export function deltaRule(operation: DeltaRule, target: Target): Launch {
-  const { query, key, value, decay, strength, logRate, decayBias, keyHeads, keySize, gated, output } =
-    operation;
+  const { query, key, value, decay, strength, logRate, decayBias, keyHeads, keySize, output } = operation;
   const heads = logRate.rows;
   const valueSize = output.width / heads;
-  const columns = { query, key, value, decay, strength, gate: gated?.gate };
-  // The inputs are mostly parts of the same few tensors, and a binding for each would be too many.
-  const tensors = [...new Set(Object.values(columns).flatMap((each) => each?.tensor ?? []))];
-  const readers = Object.entries(columns).map(([name, each]) => {
-    const constant = name.toUpperCase();
-    const buffer = `input${each ? tensors.indexOf(each.tensor) : 0}`;
-    return `fn ${name}At(token: u32, quad: u32) -> vec4f { return ${buffer}[token * ${constant}_STRIDE + ${constant}_FIRST + quad]; }`;
+  // Eight tokens of longer keys would not fit in WebGPU's least workgroup memory.
+  const slices = keySize % 32 === 0 && keySize <= 128 ? 8 : 4;
+  const inputs = Object.entries({ query, key, value, decay, strength });
+  const readers = inputs.map(([name]) => {
+    const index = `token * ${name.toUpperCase()}_STRIDE + ${name.toUpperCase()}_FIRST + quad`;
+    return `var<storage, read> ${name}Rows: array<vec4f>;\nfn ${name}At(token: u32, quad: u32) -> vec4f { return ${name}Rows[${index}]; }`;
   });
-  const inputs = tensors.map((tensor, index): [string, Resource] => [
-    `input${index}`,
-    activation(tensor, target),
-  ]);
-  const declarations = inputs.map(([name]) => `var<storage, read> ${name}: array<vec4f>;`);
   const stateBytes = 4 * heads * keySize * valueSize;
   return {
-    name: `delta-rule ${heads}/${keyHeads} x ${keySize} x ${valueSize}${fusedNames({ norm: gated })}`,
-    shader: shader([source, activations, ...declarations, ...readers], {
-      ...columnConstants({
-        QUERY: query,
-        KEY: key,
-        VALUE: value,
-        DECAY: decay,
-        STRENGTH: strength,
-        GATE: gated?.gate,
-      }),
+    name: `delta-rule ${heads}/${keyHeads} x ${keySize} x ${valueSize}`,
+    shader: shader([source, activations, ...readers], {
+      ...columnConstants({ QUERY: query, KEY: key, VALUE: value, DECAY: decay, STRENGTH: strength }),
       HEADS: heads,
       GROUP: heads / keyHeads,
-      KEY_QUADS: keySize / 4,
       VALUE_SIZE: valueSize,
-      // What WebGPU's least workgroup memory holds.
-      TILE_TOKENS: target.tokens === 1 ? 1 : Math.max(keySize, valueSize) > 128 ? 4 : 8,
-      GATED: gated !== undefined,
-      EPSILON: float(gated?.norm.epsilon ?? 0),
+      COLUMNS,
+      SLICES: slices,
+      SLICE_QUADS: keySize / 4 / slices,
+      KEY_LOADS: ceilDivide(keySize / 4, COLUMNS),
     }),
     bindings: {
       step: STEP,
-      ...Object.fromEntries(inputs),
-      parameters: vector(concatenateRows([logRate, decayBias, ...(gated ? [gated.norm.gain] : [])])),
+      ...Object.fromEntries(inputs.map(([name, { tensor }]) => [`${name}Rows`, activation(tensor, target)])),
+      parameters: vector(concatenateRows([logRate, decayBias])),
       state: recurrent(operation, stateBytes),
       output: activation(output, target),
     },
-    grid: () => [heads],
+    grid: () => [valueSize / COLUMNS, 1, heads],
     cost: ({ tokens }) => ({
       bytes: 2 * stateBytes + 16 * tokens * output.width,
       flops: 2 * tokens * stateBytes,

@@ -1,32 +1,29 @@
-// The gated delta rule, token after token. A workgroup takes one value head, and each thread keeps one
-// column of its matrix in registers: a column's update needs no other, so nothing is summed between
-// threads inside the recurrence. Queries and keys are staged TILE_TOKENS at a time.
+// The gated delta rule, token after token, with the matrices in registers. The columns of a matrix do not
+// depend on each other, so a workgroup takes COLUMNS of one head's, and each of its SLICES rows of threads
+// a share of the keys. A token then costs one exchange between those rows.
 //
-// The descriptor supplies `queryAt`, `keyAt`, `valueAt`, `decayAt`, `strengthAt` and `gateAt`.
+// The descriptor supplies `queryAt`, `keyAt`, `valueAt`, `decayAt` and `strengthAt`.
 
 var<uniform> step: Step;
-// Each head's log rate, each head's decay bias, then the gain of the norm.
+// Each head's log rate, then each head's decay bias.
 var<storage, read> parameters: array<f32>;
 // [head][four keys][value]
 var<storage, read_write> state: array<vec4f>;
 var<storage, read_write> output: array<f32>;
 
-const VALUE_QUADS = VALUE_SIZE / 4u;
+const KEY_QUADS = SLICES * SLICE_QUADS;
 
-struct Token {
-  // These bring the query and the key to their lengths.
-  queryFactor: f32,
-  keyFactor: f32,
-  decay: f32,
-  strength: f32,
-}
-
-var<workgroup> queries: array<array<vec4f, KEY_QUADS>, TILE_TOKENS>;
-var<workgroup> keys: array<array<vec4f, KEY_QUADS>, TILE_TOKENS>;
-var<workgroup> tokens: array<Token, TILE_TOKENS>;
-// The values, which the results replace. One more a row keeps rows in different banks.
-var<workgroup> values: array<array<f32, VALUE_SIZE + 1u>, TILE_TOKENS>;
-var<workgroup> normFactors: array<f32, TILE_TOKENS>;
+// SLICES tokens are staged at a time, one by each row of threads.
+var<workgroup> queries: array<array<vec4f, KEY_QUADS>, SLICES>;
+var<workgroup> keys: array<array<vec4f, KEY_QUADS>, SLICES>;
+var<workgroup> values: array<array<f32, COLUMNS>, SLICES>;
+// The decay and the strength.
+var<workgroup> rates: array<vec2f, SLICES>;
+// Each row's share of what each column holds for the key, then of the key's and the query's squares. Tokens
+// take turns at two sets, so that one barrier serves.
+var<workgroup> shares: array<array<array<f32, COLUMNS + 2u>, SLICES>, 2>;
+// [token][row][column]
+var<workgroup> results: array<array<array<f32, COLUMNS>, SLICES>, SLICES>;
 
 // ln(1 + e^x). Where e^x is small, adding one would round it away.
 fn softplus(x: f32) -> f32 {
@@ -34,87 +31,82 @@ fn softplus(x: f32) -> f32 {
   return max(x, 0.0) + select(log(1.0 + small), small * (1.0 - small * (0.5 - small / 3.0)), small < 0.02);
 }
 
-fn describe(slot: u32, token: u32, head: u32) -> Token {
-  let rate = exp(parameters[head]) * softplus(decayAt(token, head / 4u)[head % 4u] + parameters[HEADS + head]);
+fn stage(token: u32, head: u32, value: u32, local: vec3u) {
+  let decay = decayAt(token, head / 4u)[head % 4u] + parameters[HEADS + head];
   let strength = sigmoid(strengthAt(token, head / 4u))[head % 4u];
-  var squares = vec2f(1e-6);
-  for (var quad = 0u; quad < KEY_QUADS; quad++) {
-    squares += vec2f(dot(queries[slot][quad], queries[slot][quad]), dot(keys[slot][quad], keys[slot][quad]));
+  values[local.y][local.x] = valueAt(token, value / 4u)[value % 4u];
+  for (var i = 0u; i < KEY_LOADS; i++) { // unroll
+    let quad = i * COLUMNS + local.x;
+    if quad < KEY_QUADS {
+      queries[local.y][quad] = queryAt(token, head / GROUP * KEY_QUADS + quad);
+      keys[local.y][quad] = keyAt(token, head / GROUP * KEY_QUADS + quad);
+    }
   }
-  return Token(inverseSqrt(squares.x * f32(4u * KEY_QUADS)), inverseSqrt(squares.y), exp(-rate), strength);
+  if local.x == 0u {
+    rates[local.y] = vec2f(exp(-exp(parameters[head]) * softplus(decay)), strength);
+  }
 }
 
-@compute @workgroup_size(VALUE_SIZE)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let head = group.x;
-  let firstState = head * KEY_QUADS * VALUE_SIZE + thread;
-  let ownQuad = head * VALUE_QUADS + thread / 4u;
-  var column: array<vec4f, KEY_QUADS>;
-  for (var quad = 0u; quad < KEY_QUADS; quad++) { // unroll
-    column[quad] = select(vec4f(), state[firstState + quad * VALUE_SIZE], step.position > 0u);
+@compute @workgroup_size(COLUMNS, SLICES)
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
+  let head = id.z;
+  let value = head * VALUE_SIZE + id.x;
+  let firstQuad = local.y * SLICE_QUADS;
+  let firstState = (head * KEY_QUADS + firstQuad) * VALUE_SIZE + id.x;
+  var held: array<vec4f, SLICE_QUADS>;
+  for (var i = 0u; i < SLICE_QUADS; i++) { // unroll
+    held[i] = select(vec4f(), state[firstState + i * VALUE_SIZE], step.position > 0u);
   }
 
-  for (var first = 0u; first < step.tokens; first += TILE_TOKENS) {
-    let count = min(TILE_TOKENS, step.tokens - first);
-    for (var index = thread; index < count * KEY_QUADS; index += VALUE_SIZE) {
-      let slot = index / KEY_QUADS;
-      let quad = index % KEY_QUADS;
-      queries[slot][quad] = queryAt(first + slot, head / GROUP * KEY_QUADS + quad);
-      keys[slot][quad] = keyAt(first + slot, head / GROUP * KEY_QUADS + quad);
-    }
-    var gates: array<f32, TILE_TOKENS>;
-    for (var slot = 0u; slot < TILE_TOKENS; slot++) { // unroll
-      let token = first + min(slot, count - 1u);
-      values[slot][thread] = valueAt(token, ownQuad)[thread % 4u];
-      gates[slot] = gateAt(token, ownQuad)[thread % 4u];
-    }
-    workgroupBarrier();
-    if thread < count {
-      tokens[thread] = describe(thread, first + thread, head);
-    }
+  for (var first = 0u; first < step.tokens; first += SLICES) {
+    let count = min(SLICES, step.tokens - first);
+    stage(first + min(local.y, count - 1u), head, value, local);
     workgroupBarrier();
 
     for (var slot = 0u; slot < count; slot++) {
-      let token = tokens[slot];
-      var recalled = vec4f();
-      for (var quad = 0u; quad < KEY_QUADS; quad++) { // unroll
-        recalled = fma(column[quad], keys[slot][quad], recalled);
+      var query: array<vec4f, SLICE_QUADS>;
+      var key: array<vec4f, SLICE_QUADS>;
+      var share = vec3f();
+      for (var i = 0u; i < SLICE_QUADS; i++) { // unroll
+        query[i] = queries[slot][firstQuad + i];
+        key[i] = keys[slot][firstQuad + i];
+        share += vec3f(dot(held[i], key[i]), dot(key[i], key[i]), dot(query[i], query[i]));
       }
-      let error = values[slot][thread] - token.decay * token.keyFactor * dot(recalled, vec4f(1.0));
-      let correction = vec4f(token.strength * token.keyFactor * error);
+      shares[slot % 2u][local.y][local.x] = share.x;
+      if local.x < 2u {
+        shares[slot % 2u][local.y][COLUMNS + local.x] = select(share.y, share.z, local.x == 1u);
+      }
+      workgroupBarrier();
+      var sums = vec3f(0.0, 1e-6, 1e-6);
+      for (var slice = 0u; slice < SLICES; slice++) { // unroll
+        let row = &shares[slot % 2u][slice];
+        sums += vec3f((*row)[local.x], (*row)[COLUMNS], (*row)[COLUMNS + 1u]);
+      }
+
+      let decay = rates[slot].x;
+      let keyFactor = inverseSqrt(sums.y);
+      let correction = rates[slot].y * keyFactor * (values[slot][local.x] - decay * keyFactor * sums.x);
       var read = vec4f();
-      for (var quad = 0u; quad < KEY_QUADS; quad++) { // unroll
-        column[quad] = fma(keys[slot][quad], correction, column[quad] * token.decay);
-        read = fma(column[quad], queries[slot][quad], read);
+      for (var i = 0u; i < SLICE_QUADS; i++) { // unroll
+        held[i] = fma(key[i], vec4f(correction), held[i] * decay);
+        read = fma(held[i], query[i], read);
       }
-      values[slot][thread] = token.queryFactor * dot(read, vec4f(1.0));
+      results[slot][local.y][local.x] = dot(read, vec4f(inverseSqrt(sums.z * f32(4u * KEY_QUADS))));
     }
     workgroupBarrier();
 
-    if GATED {
-      if thread < count {
-        var squares = 0.0;
-        for (var i = 0u; i < VALUE_SIZE; i++) {
-          squares += values[thread][i] * values[thread][i];
-        }
-        normFactors[thread] = inverseSqrt(squares / f32(VALUE_SIZE) + EPSILON);
+    if local.y < count {
+      var result = 0.0;
+      for (var slice = 0u; slice < SLICES; slice++) { // unroll
+        result += results[local.y][slice][local.x];
       }
-      workgroupBarrier();
-    }
-    for (var slot = 0u; slot < TILE_TOKENS; slot++) { // unroll
-      var result = values[slot][thread];
-      if GATED {
-        result *= normFactors[slot] * parameters[2u * HEADS + thread] * silu(vec4f(gates[slot])).x;
-      }
-      if slot < count {
-        output[((first + slot) * HEADS + head) * VALUE_SIZE + thread] = result;
-      }
+      output[(first + local.y) * HEADS * VALUE_SIZE + value] = result;
     }
   }
 
   if step.frozen == 0u {
-    for (var quad = 0u; quad < KEY_QUADS; quad++) { // unroll
-      state[firstState + quad * VALUE_SIZE] = column[quad];
+    for (var i = 0u; i < SLICE_QUADS; i++) { // unroll
+      state[firstState + i * VALUE_SIZE] = held[i];
     }
   }
 }

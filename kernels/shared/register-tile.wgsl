@@ -23,14 +23,17 @@ fn stageRight(slice: u32, x: u32, terms: mat4x4f) {
 
 // Adds the product of the SLICES staged slices with those of `left` from `firstSlice` on.
 fn accumulate(sums: ptr<function, array<vec4f, ROWS>>, x: u32, y: u32, firstSlice: u32) {
-  for (var slice = 0u; slice < SLICES; slice++) {
-    let b0 = right[rightIndex(slice, 0u, x)];
-    let b1 = right[rightIndex(slice, 1u, x)];
-    let b2 = right[rightIndex(slice, 2u, x)];
-    let b3 = right[rightIndex(slice, 3u, x)];
-    for (var row = 0u; row < ROWS; row++) { // unroll
-      let a = left[(y * ROWS + row) * LEFT_STRIDE + firstSlice + slice];
-      (*sums)[row] = fma(a.wwww, b3, fma(a.zzzz, b2, fma(a.yyyy, b1, fma(a.xxxx, b0, (*sums)[row]))));
+  for (var first = 0u; first < SLICES; first += UNROLLED_SLICES) {
+    for (var offset = 0u; offset < UNROLLED_SLICES; offset++) { // unroll
+      let slice = first + offset;
+      let b0 = right[rightIndex(slice, 0u, x)];
+      let b1 = right[rightIndex(slice, 1u, x)];
+      let b2 = right[rightIndex(slice, 2u, x)];
+      let b3 = right[rightIndex(slice, 3u, x)];
+      for (var row = 0u; row < ROWS; row++) { // unroll
+        let a = left[(y * ROWS + row) * LEFT_STRIDE + firstSlice + slice];
+        (*sums)[row] = fma(a.wwww, b3, fma(a.zzzz, b2, fma(a.yyyy, b1, fma(a.xxxx, b0, (*sums)[row]))));
+      }
     }
   }
 }

@@ -4,7 +4,7 @@ import { Rewriter } from "./rewriter.ts";
 import { heads, storeInAttention } from "./rules/attention.ts";
 import { activation, chain, factor, residual, scale } from "./rules/elementwise.ts";
 import { glu, mix, multiplier, norm, postNorm, sharedInput } from "./rules/linear.ts";
-import { convolution, deltaRule } from "./rules/recurrent.ts";
+import { convolution, deltaRule, gatedNorm } from "./rules/recurrent.ts";
 
 /** In order: each rule may assume that none after it has run. */
 const RULES = {
@@ -15,6 +15,7 @@ const RULES = {
   activation,
   convolution,
   deltaRule,
+  gatedNorm,
   multiplier,
   scale,
   residual,

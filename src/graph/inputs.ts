@@ -26,7 +26,7 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "route":
       return [operation.input];
     case "rmsNorm":
-      return present(operation.input, operation.residual);
+      return present(operation.input, operation.gate, operation.residual);
     case "linear":
       return present(operation.input, operation.routing, operation.multiplier, operation.residual);
     case "mix":
@@ -34,8 +34,8 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "convolve":
       return present(operation.input, operation.inputGate, operation.outputGate);
     case "deltaRule": {
-      const { query, key, value, decay, strength, gated } = operation;
-      return present(query, key, value, decay, strength, gated?.gate);
+      const { query, key, value, decay, strength } = operation;
+      return present(query, key, value, decay, strength);
     }
     case "elementwise": {
       const steps = [...(operation.chain ?? []), operation];

@@ -7,7 +7,7 @@ const INPUT_MULTIPLE = 8;
 const HEAD_MULTIPLE = 16;
 
 export const MAX_HEAD_SIZE = 512;
-/** A workgroup holds one head of the delta rule, a column of its matrix in each thread. */
+/** The delta rule stages several tokens' queries and keys in workgroup memory. */
 export const MAX_DELTA_HEAD_SIZE = 256;
 export const MAX_EXPERTS = 1024;
 export const MAX_TAPS = 16;

@@ -90,6 +90,8 @@ export interface Embed extends Node<"embed">, Epilogue {
 export interface RmsNorm extends Node<"rmsNorm">, Epilogue {
   readonly input: Tensor;
   readonly norm: Norm;
+  /** Fused: its SiLU multiplies the result, before the epilogue. */
+  readonly gate?: Columns;
   /** Fused: one value, which multiplies the result after its epilogue. */
   readonly factor?: Weight;
   /** Fused, in decode: the next linear computes this, as its `postNorm`. */
@@ -188,8 +190,6 @@ export interface DeltaRule extends Node<"deltaRule"> {
   readonly strength: Columns;
   readonly keyHeads: number;
   readonly keySize: number;
-  /** Fused: each head of the result is normalised, and multiplied by `silu(gate)`. */
-  readonly gated?: { readonly norm: Norm; readonly gate: Columns };
 }
 
 export interface Routing {

@@ -104,13 +104,17 @@ export class Executor {
 
   #create({ kind, name }: Resource, bytes: number): GPUBuffer {
     const usage =
-      Usage.storage | Usage.copySource | Usage.copyTarget | (kind === "state" ? Usage.uniform : 0);
+      Usage.storage |
+      Usage.copySource |
+      Usage.copyTarget |
+      (kind === "state" || kind === "constant" ? Usage.uniform : 0);
     return this.device.createBuffer(kind === "rope" ? kind : name, bytes, usage);
   }
 
   #keep(resource: Resource, buffer: GPUBuffer): GPUBuffer {
     this.#held.set(resource.name, { resource, buffer });
     if (resource.kind === "rope") this.#writeAngles(resource);
+    if (resource.kind === "constant") this.write(resource, Uint32Array.of(resource.value));
     return buffer;
   }
 

@@ -52,7 +52,7 @@ function undoSteps(
   if (!first) return { inputs, steps };
   const byHead = first.norm.gain.rows === headSize;
   const alike = found.map((each) => {
-    if (!each || each.scale || each.residual || each.factor) return undefined;
+    if (!each || each.gate || each.scale || each.residual || each.factor) return undefined;
     const size = byHead ? headSize : each.input.width;
     return each.norm.epsilon === first.norm.epsilon && each.norm.gain.rows === size ? each : undefined;
   });

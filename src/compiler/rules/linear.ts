@@ -78,11 +78,11 @@ export const multiplier: Rule = (operation, graph) => {
 };
 
 /** Above this many weights, a norm repeated in every workgroup costs more than a dispatch of its own. */
-const MAX_POST_NORM_WEIGHTS = 2 ** 25;
+const MAX_POST_NORM_WEIGHTS = 2 ** 24;
 
 /** For one token, a norm that adds to the residual stream is left to the linear that reads it first. */
 export const postNorm: Rule = (operation, graph) => {
-  if (operation.kind !== "rmsNorm" || !operation.residual) return;
+  if (operation.kind !== "rmsNorm" || !operation.residual || operation.gate) return;
   const { output } = operation;
   const next = graph.operations.find((other) => inputsOf(other).includes(output));
   if (next?.kind !== "linear" || next.input !== output || next.routing || next.residual) return;

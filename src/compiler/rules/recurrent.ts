@@ -22,26 +22,24 @@ export const convolution: Rule = (operation, graph) => {
   }
 };
 
-/** The delta rule takes over `rmsNorm(result) * silu(gate)`. */
 export const deltaRule: Rule = (operation, graph) => {
-  if (operation.kind === "deltaRule") {
-    const inPlace = ({ tensor }: Columns) => columnsOf(tensor, graph);
-    const { query, key, value, decay, strength } = operation;
-    const heads = { query: inPlace(query), key: inPlace(key), value: inPlace(value) };
-    return graph.replace(operation, {
-      ...operation,
-      ...heads,
-      decay: inPlace(decay),
-      strength: inPlace(strength),
-    });
-  }
+  if (operation.kind !== "deltaRule") return;
+  const inPlace = ({ tensor }: Columns) => columnsOf(tensor, graph);
+  const { query, key, value, decay, strength } = operation;
+  const heads = { query: inPlace(query), key: inPlace(key), value: inPlace(value) };
+  graph.replace(operation, { ...operation, ...heads, decay: inPlace(decay), strength: inPlace(strength) });
+};
+
+/** A norm takes over the `* silu(gate)` after it. */
+export const gatedNorm: Rule = (operation, graph) => {
   for (const [side, other] of sidesOf(operation, "multiply")) {
     const normed = graph.absorbable(side, "rmsNorm");
-    const rule = normed && graph.absorbable(normed.input, "deltaRule");
     const gate = activationOf(other, graph);
-    if (!normed || !rule || rule.gated || gate?.activation !== "silu") continue;
-    if (normed.norm.gain.rows * rule.logRate.rows !== side.width) continue;
-    const gated = { norm: normed.norm, gate: columnsOf(gate.input, graph) };
-    return graph.replace(operation, { ...rule, gated, output: operation.output });
+    if (!normed || normed.gate || gate?.activation !== "silu") continue;
+    return graph.replace(operation, {
+      ...normed,
+      gate: columnsOf(gate.input, graph),
+      output: operation.output,
+    });
   }
 };
