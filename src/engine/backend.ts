@@ -18,6 +18,8 @@ import type { EngineInfo, EngineProfile } from "./types.ts";
 export interface ReplyRules {
   tools: ToolDefinition[];
   toolChoice: "auto" | "none" | "required" | { name: string };
+  /** Every call must keep to its tool's schema. */
+  strictCalls: boolean;
   parallelCalls: boolean;
   /** The content is JSON that this admits. */
   schema: Json | undefined;

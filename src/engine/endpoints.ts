@@ -1,65 +1,9 @@
 /** OpenAI's two completion endpoints. They differ only in how a request is read and a reply is shaped. */
-import type { Call } from "./backend.ts";
+import type { Call, Piece } from "./backend.ts";
 import { chunkStream } from "./chunk-stream.ts";
-import type {
-  ChatCompletion,
-  ChatCompletionChunk,
-  Completion,
-  CompletionChunk,
-  FinishReason,
-  Usage,
-} from "./openai-types.ts";
-import { type CheckedRequest, readChatRequest, readCompletionRequest, readSignal } from "./request.ts";
+import type { Dialect, WholeChoice } from "./dialects.ts";
+import { readSignal } from "./request.ts";
 import type { Endpoint } from "./types.ts";
-
-type Header = Pick<Completion, "id" | "created" | "model">;
-type Piece = { text: string; isFirst: boolean; finishReason: FinishReason | null };
-
-interface Dialect<Reply, Chunk> {
-  idPrefix: string;
-  read(body: unknown, vocabularySize: number): CheckedRequest;
-  reply(header: Header, text: string, finishReason: FinishReason, usage: Usage): Reply;
-  /** One choice for each piece. */
-  chunk(header: Header, pieces: Piece[]): Chunk;
-}
-
-const ONLY_CHOICE = { index: 0, logprobs: null };
-
-export const chatDialect: Dialect<ChatCompletion, ChatCompletionChunk> = {
-  idPrefix: "chatcmpl",
-  read: readChatRequest,
-  reply: (header, content, finish_reason, usage) => ({
-    ...header,
-    object: "chat.completion",
-    choices: [{ ...ONLY_CHOICE, message: { role: "assistant", content, refusal: null }, finish_reason }],
-    usage,
-  }),
-  chunk: (header, pieces) => ({
-    ...header,
-    object: "chat.completion.chunk",
-    choices: pieces.map(({ text, isFirst, finishReason }) => ({
-      ...ONLY_CHOICE,
-      delta: { ...(isFirst && { role: "assistant" }), ...(!finishReason && { content: text }) },
-      finish_reason: finishReason,
-    })),
-  }),
-};
-
-export const completionDialect: Dialect<Completion, CompletionChunk> = {
-  idPrefix: "cmpl",
-  read: readCompletionRequest,
-  reply: (header, text, finish_reason, usage) => ({
-    ...header,
-    object: "text_completion",
-    choices: [{ ...ONLY_CHOICE, text, finish_reason }],
-    usage,
-  }),
-  chunk: (header, pieces) => ({
-    ...header,
-    object: "text_completion",
-    choices: pieces.map(({ text, finishReason }) => ({ ...ONLY_CHOICE, text, finish_reason: finishReason })),
-  }),
-};
 
 const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
 
@@ -72,42 +16,71 @@ export interface EndpointHost {
   lifetime: AbortSignal;
 }
 
+/** Aborts with the caller's signal, or at the end of the engine's life. */
+export function requestSignal(options: unknown, lifetime: AbortSignal): AbortSignal {
+  const sources = [readSignal(options), lifetime].filter((source) => source !== undefined);
+  const signal = AbortSignal.any(sources);
+  // Node 20 holds a combined signal's sources weakly, and would collect an `AbortSignal.timeout`.
+  SOURCES.set(signal, sources);
+  return signal;
+}
+
 export function endpoint<Body, Reply, Chunk extends object>(
   dialect: Dialect<Reply, Chunk>,
   { call, modelName, vocabularySize, lifetime }: EndpointHost,
 ): Endpoint<Body, Reply, Chunk> {
   async function create(body: Body, options?: unknown): Promise<Reply | AsyncIterable<Chunk>> {
     const { prompt, settings, stream, includeUsage } = dialect.read(body, vocabularySize);
-    const sources = [readSignal(options), lifetime].filter((source) => source !== undefined);
-    const signal = AbortSignal.any(sources);
-    // Node 20 holds a combined signal's sources weakly, and would collect an `AbortSignal.timeout`.
-    SOURCES.set(signal, sources);
+    const signal = requestSignal(options, lifetime);
     const header = {
       id: `${dialect.idPrefix}-${crypto.randomUUID()}`,
       created: Math.floor(Date.now() / 1000),
       model: modelName,
     };
-    // A step of its own, so that a bad prompt rejects `create` itself, without waiting in the queue.
-    const promptIds = await call("encodePrompt", prompt, { signal });
-    const generation = { ...settings, promptIds, continuesText: prompt.kind !== "chat" };
+    const generation = {
+      ...settings,
+      // A step of its own, so that a bad prompt rejects `create` itself, without waiting in the queue.
+      prompt: await call("encodePrompt", prompt, { signal }),
+      rules: prompt.kind === "chat" ? prompt.rules : undefined,
+    };
 
     if (!stream) {
-      const texts: string[] = [];
-      const outcome = await call("generate", generation, { signal, onEvent: (text) => texts.push(text) });
-      return dialect.reply(header, texts.join(""), outcome.finishReason, outcome.usage);
+      const choices = Array.from({ length: settings.choiceCount }, (): Piece[] => []);
+      const onEvent = (piece: Piece) => choices[piece.choice]?.push(piece);
+      const usage = await call("generate", generation, { signal, onEvent });
+      return dialect.reply(header, choices.map(joinPieces), usage);
     }
     return chunkStream<Chunk>(signal, async (push, streamSignal) => {
-      let isFirst = true;
-      const pushPiece = (text: string, finishReason: FinishReason | null = null) => {
-        const chunk = dialect.chunk(header, [{ text, isFirst, finishReason }]);
-        push(includeUsage ? { ...chunk, usage: null } : chunk);
-        isFirst = false;
+      let earlier = { choice: -1, tokensLength: 0 };
+      const onEvent = (piece: Piece) => {
+        const isFirst = piece.choice !== earlier.choice;
+        const offset = isFirst ? 0 : earlier.tokensLength;
+        for (const chunk of dialect.chunks(header, piece, { isFirst, offset }))
+          push(includeUsage ? { ...chunk, usage: null } : chunk);
+        const tokensLength = (piece.logprobs ?? []).reduce((sum, { token }) => sum + token.length, offset);
+        earlier = { choice: piece.choice, tokensLength };
       };
-      const outcome = await call("generate", generation, { signal: streamSignal, onEvent: pushPiece });
-      pushPiece("", outcome.finishReason);
-      if (includeUsage) push({ ...dialect.chunk(header, []), usage: outcome.usage });
+      const usage = await call("generate", generation, { signal: streamSignal, onEvent });
+      if (includeUsage) push(dialect.usageChunk(header, usage));
     });
   }
   // The overloads only say which of the two results `stream` chooses.
   return { create } as Endpoint<Body, Reply, Chunk>;
+}
+
+/** A whole reply is its stream, joined, so the two cannot differ. */
+function joinPieces(pieces: Piece[], choice: number): WholeChoice {
+  const calls: Piece["calls"] = [];
+  for (const call of pieces.flatMap((piece) => piece.calls)) {
+    const earlier = calls[call.index];
+    calls[call.index] = earlier ? { ...earlier, arguments: earlier.arguments + call.arguments } : call;
+  }
+  return {
+    choice,
+    content: pieces.map((piece) => piece.content).join(""),
+    reasoning: pieces.map((piece) => piece.reasoning).join(""),
+    calls,
+    logprobs: pieces[0]?.logprobs && pieces.flatMap((piece) => piece.logprobs ?? []),
+    finishReason: pieces.at(-1)?.finishReason ?? "stop",
+  };
 }

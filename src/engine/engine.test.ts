@@ -132,13 +132,13 @@ describe("loading", () => {
 
   test("progress crosses the worker, and an error in its callback ends the load", async () => {
     const worker = fakeWorker(
-      (_, { onEvent }) => new Promise(() => onEvent({ loadedBytes: 1, totalBytes: 2 })),
+      (_, { onEvent }) => new Promise(() => onEvent({ phase: "weights", loadedBytes: 1, totalBytes: 2 })),
     );
     const onProgress = (progress) => {
       throw progress;
     };
     const loading = startEngine((...load) => workerBackend(worker, ...load), { location: "a/b", onProgress });
-    await expect(loading).rejects.toEqual({ loadedBytes: 1, totalBytes: 2 });
+    await expect(loading).rejects.toEqual({ phase: "weights", loadedBytes: 1, totalBytes: 2 });
     await nextTask();
     expect(worker.terminated).toBe(true);
   });

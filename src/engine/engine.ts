@@ -4,14 +4,17 @@
  */
 import { ShaderLMError } from "../error.ts";
 import { type Backend, type Call, untilAborted } from "./backend.ts";
-import { chatDialect, completionDialect, endpoint } from "./endpoints.ts";
+import { chatDialect, completionDialect } from "./dialects.ts";
+import { endpoint, requestSignal } from "./endpoints.ts";
 import { aString, check } from "./fields.ts";
 import { readIds } from "./request.ts";
 import type { Engine } from "./types.ts";
 
+/** For a path with no origin, which Node cannot make a request of. Nothing is ever sent there. */
+const ANY_ORIGIN = "http://localhost";
+
 export function engineOver(backend: Backend, modelName: string): Engine {
-  const { info } = backend;
-  const { vocabularySize } = info;
+  const { vocabularySize } = backend.info;
   const disposal = new AbortController();
   const lifetime = disposal.signal;
   let disposed: Promise<void> | undefined;
@@ -24,18 +27,26 @@ export function engineOver(backend: Backend, modelName: string): Engine {
   const whileAlive = () => ({ signal: AbortSignal.any([lifetime]) });
   const host = { call, modelName, vocabularySize, lifetime };
 
-  return {
-    info: structuredClone(info),
+  const engine: Engine = {
+    get info() {
+      return structuredClone(backend.info);
+    },
     chat: { completions: endpoint(chatDialect, host) },
     completions: endpoint(completionDialect, host),
+    fetch: async (input, init) => {
+      const request = new Request(typeof input === "string" ? new URL(input, ANY_ORIGIN) : input, init);
+      return (await import("./http.ts")).answer(request, { engine, modelName });
+    },
     logits: async (ids) => call("logits", readIds(ids, "ids", vocabularySize), whileAlive()),
     tokenize: async (text) =>
       call("tokenize", check(text, aString, "The text", "invalid-request"), whileAlive()),
     detokenize: async (ids) => call("detokenize", readIds(ids, "ids", vocabularySize), whileAlive()),
+    profile: async (options) => call("profile", null, { signal: requestSignal(options, lifetime) }),
     dispose: () => {
       disposal.abort(new ShaderLMError("disposed", "The engine has been disposed of."));
       disposed ??= backend.dispose();
       return disposed;
     },
   };
+  return engine;
 }

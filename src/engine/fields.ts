@@ -21,10 +21,10 @@ export function numberFrom(least: number, most: number): Rule<number> {
   );
 }
 
-export function integerFrom(least: number): Rule<number> {
+export function integerFrom(least: number, most = Infinity): Rule<number> {
   return rule(
-    `an integer, ${least} or more`,
-    (value) => Number.isSafeInteger(value) && Number(value) >= least,
+    most === Infinity ? `an integer, ${least} or more` : `an integer from ${least} to ${most}`,
+    (value) => Number.isSafeInteger(value) && Number(value) >= least && Number(value) <= most,
   );
 }
 
@@ -81,6 +81,16 @@ export class Fields {
 
   optional<Value>(key: string, expectation: Rule<Value>): Value | undefined {
     return this.#unread.has(key) ? this.required(key, expectation) : undefined;
+  }
+
+  /** The fields of an object within this one. */
+  inner(key: string, path: string): Fields {
+    return new Fields(this.required(key, anObject), path, this.#code);
+  }
+
+  /** For labels and echoes, in which there is nothing to honour. */
+  skip(...keys: string[]): void {
+    for (const key of keys) this.#unread.delete(key);
   }
 
   /** `harmless` holds, for fields that are not supported, the value that asks for nothing. */

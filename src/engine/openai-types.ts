@@ -128,7 +128,7 @@ export interface Usage {
   completion_tokens: number;
   total_tokens: number;
   prompt_tokens_details: { cached_tokens: number };
-  /** With `truncation: "auto"`: how many messages were left out, from the oldest after the system prompt. */
+  /** With `truncation: "auto"`: how many of the oldest messages were left out. System messages stay. */
   dropped_messages?: number;
   /** From when the request's turn came: time in the queue is left out. */
   timings: {

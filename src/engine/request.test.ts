@@ -4,19 +4,43 @@ import { failure, scriptedEngine } from "./testing/scripted-engine.ts";
 
 const messages = [{ role: "user", content: "Hi" }];
 const { engine } = await scriptedEngine();
+const tool = (name) => ({ type: "function", function: { name } });
+const callWith = (json) => ({
+  role: "assistant",
+  tool_calls: [{ id: "1", type: "function", function: { name: "a", arguments: json } }],
+});
 
 test.each([
   [{ messages: undefined }, "messages.*missing"],
   [{ messages: [] }, "messages"],
   [{ messages: ["Hi"] }, "messages\\[0\\]"],
-  [{ messages: [{ role: "tool", content: "" }] }, "role.*tool"],
+  [{ messages: [{ role: "function", content: "" }] }, "role.*function"],
+  [{ messages: [{ role: "tool", content: "" }] }, "tool_call_id.*missing"],
   [{ messages: [{ role: "user" }] }, "content"],
   [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, "image_url"],
   [{ messages: [{ role: "assistant", content: "", tool_calls: [{}] }] }, "tool_calls"],
-  [{ tools: [{ type: "function" }] }, "tools.*not supported"],
-  [{ n: 2 }, '"n".*not supported'],
-  [{ logprobs: true }, "logprobs.*not supported"],
-  [{ response_format: { type: "json_object" } }, "response_format.*not supported"],
+  [{ messages: [{ role: "user", content: "", tool_calls: [{}] }] }, "tool_calls.*not supported"],
+  [{ messages: [callWith("{")] }, "arguments must be JSON"],
+  [{ messages: [callWith("[]")] }, "arguments must be a plain object"],
+  [{ tools: [{ type: "function" }] }, "function.*tools\\[0\\]"],
+  [{ tools: [{ type: "custom" }] }, "custom"],
+  [{ tools: [tool("a b")] }, "name.*a b"],
+  [{ tools: [tool("a"), tool("a")] }, 'Two.*"a"'],
+  [{ tools: [tool("a")] }, "template has no place for tools"],
+  [{ messages: [callWith("{}")] }, "template has no place for tools"],
+  [{ tool_choice: "required" }, "tool_choice.*no .tools"],
+  [{ tools: [tool("a")], tool_choice: tool("b") }, 'name.*"a".*"b"'],
+  [{ functions: [{ name: "a" }] }, "functions.*not supported"],
+  [{ n: 0 }, '"n"'],
+  [{ n: 129 }, '"n".*128'],
+  [{ top_logprobs: 2 }, "needs .logprobs"],
+  [{ logprobs: true, top_logprobs: 21 }, "top_logprobs.*20"],
+  [{ response_format: { type: "yaml" } }, "yaml"],
+  [{ response_format: { type: "json_schema", json_schema: { name: "a" } } }, "schema.*missing"],
+  [{ response_format: { type: "json_object" }, ignore_eos: true }, "ignore_eos"],
+  [{ truncation: true }, "truncation"],
+  [{ reasoning_effort: "low" }, "template has no .reasoning_effort"],
+  [{ chat_template_kwargs: { deep: JSON.parse("[".repeat(101) + "]".repeat(101)) } }, "100 levels"],
   [{ maxTokens: 5 }, "maxTokens.*not supported"],
   [{ max_tokens: 0 }, "max_tokens"],
   [{ max_tokens: "5" }, "max_tokens"],
@@ -54,8 +78,15 @@ test.each([
   await expect(request()).rejects.toEqual(failure("invalid-request"));
 });
 
-test("unsupported fields may hold the values that ask for nothing", async () => {
-  const idle = { n: 1, logprobs: false, tools: [], response_format: { type: "text" }, top_logprobs: null };
+test("fields may hold the values that ask for nothing", async () => {
+  const idle = {
+    n: 1,
+    logprobs: false,
+    tools: [],
+    response_format: { type: "text" },
+    top_logprobs: null,
+    store: false,
+  };
   expect((await engine.chat.completions.create({ messages, ...idle })).choices).toHaveLength(1);
 });
 

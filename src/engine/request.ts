@@ -3,8 +3,8 @@
  * anything is awaited, so the caller may change its messages as soon as `create` returns.
  */
 import { ShaderLMError } from "../error.ts";
-import type { Message } from "../text/chat-template.ts";
 import type { Prompt, Settings } from "./backend.ts";
+import { copyJson, readMessages, readReplyRules } from "./chat-request.ts";
 import {
   aBoolean,
   anObject,
@@ -29,17 +29,20 @@ export interface CheckedRequest {
 const CODE = "invalid-request";
 const MAX_STOP_STRINGS = 64;
 const MAX_STOP_LENGTH = 1000;
+const MAX_CHOICES = 128;
+const aLogprobCount = integerFrom(0, 20);
 
 /** Clients send these without being asked to. */
 const HARMLESS_FIELDS = {
-  n: 1,
   best_of: 1,
   echo: false,
-  logprobs: false,
+  suffix: "",
   top_logprobs: 0,
   tools: [],
   tool_choice: "none",
   response_format: { type: "text" },
+  modalities: ["text"],
+  service_tier: "auto",
   store: false,
 };
 
@@ -49,14 +52,6 @@ const someIds = rule<ArrayLike<unknown>>("an array of token ids", isList);
 const aPrompt = rule<string | ArrayLike<unknown>>(
   "a string or an array of token ids",
   (value) => typeof value === "string" || isList(value),
-);
-const someMessages = rule<unknown[]>(
-  "an array of one or more messages",
-  (value) => Array.isArray(value) && value.length > 0,
-);
-const someContent = rule<string | unknown[]>(
-  "a string or an array of text parts",
-  (value) => typeof value === "string" || Array.isArray(value),
 );
 const someStops = rule<string | string[]>(
   `a string of 1 to ${MAX_STOP_LENGTH} characters, or an array of up to ${MAX_STOP_STRINGS} of them`,
@@ -69,9 +64,26 @@ const someStops = rule<string | string[]>(
 
 export function readChatRequest(body: unknown, vocabularySize: number): CheckedRequest {
   const fields = new Fields(body, "the request", CODE);
-  const messages = Array.from(fields.required("messages", someMessages), readMessage);
-  const variables = readTemplateVariables(fields.optional("chat_template_kwargs", anObject) ?? {});
-  return readCommonFields(fields, { kind: "chat", messages, variables }, vocabularySize);
+  const messages = readMessages(fields);
+  const rules = readReplyRules(fields);
+  const variables = copyJson(fields.optional("chat_template_kwargs", anObject) ?? {}, "chat_template_kwargs");
+  if ("messages" in variables) throw new ShaderLMError(CODE, `chat_template_kwargs cannot set "messages".`);
+  const reasoningEffort = fields.optional("reasoning_effort", aString);
+  const truncates = fields.optional("truncation", oneOf("auto", "disabled")) === "auto";
+
+  const wantsLogprobs = fields.optional("logprobs", aBoolean);
+  const topLogprobs = fields.optional("top_logprobs", aLogprobCount) ?? 0;
+  if (topLogprobs > 0 && !wantsLogprobs)
+    throw new ShaderLMError(CODE, `"top_logprobs" needs "logprobs": true.`);
+
+  const request = readCommonFields(fields, vocabularySize, wantsLogprobs ? topLogprobs : undefined);
+  const { maxTokens, ignoreEos } = request.settings;
+  if (ignoreEos && (rules.schema || rules.strictCalls)) {
+    const others = `a "response_format", a forced call or a strict tool, which must be able to end`;
+    throw new ShaderLMError(CODE, `"ignore_eos" cannot go with ${others}.`);
+  }
+  const truncation = truncates ? { maxTokens } : undefined;
+  return { ...request, prompt: { kind: "chat", messages, variables, reasoningEffort, rules, truncation } };
 }
 
 export function readCompletionRequest(body: unknown, vocabularySize: number): CheckedRequest {
@@ -81,7 +93,12 @@ export function readCompletionRequest(body: unknown, vocabularySize: number): Ch
     typeof given === "string"
       ? { kind: "text", text: given }
       : { kind: "ids", ids: readIds(given, "prompt", vocabularySize) };
-  return readCommonFields(fields, prompt, vocabularySize);
+  const aCountOrFalse = rule<number | false>(
+    aLogprobCount.expected,
+    (value) => value === false || aLogprobCount.accepts(value),
+  );
+  const logprobs = fields.optional("logprobs", aCountOrFalse);
+  return { ...readCommonFields(fields, vocabularySize, logprobs === false ? undefined : logprobs), prompt };
 }
 
 export function readSignal(options: unknown): AbortSignal | undefined {
@@ -105,13 +122,17 @@ function tokenId(vocabularySize: number) {
   );
 }
 
-function readCommonFields(fields: Fields, prompt: Prompt, vocabularySize: number): CheckedRequest {
-  // Both are labels, with nothing to honour.
-  fields.optional("model", aString);
-  fields.optional("user", aString);
+function readCommonFields(
+  fields: Fields,
+  vocabularySize: number,
+  topLogprobs: number | undefined,
+): Omit<CheckedRequest, "prompt"> {
+  fields.skip("model", "user", "metadata", "safety_identifier", "prompt_cache_key");
 
   const maxTokens = fields.optional("max_tokens", integerFrom(1));
   const settings: Settings = {
+    choiceCount: fields.optional("n", integerFrom(1, MAX_CHOICES)) ?? 1,
+    topLogprobs,
     maxTokens: fields.optional("max_completion_tokens", integerFrom(1)) ?? maxTokens,
     stop: [fields.optional("stop", someStops) ?? []].flat(),
     ignoreEos: fields.optional("ignore_eos", aBoolean) ?? false,
@@ -130,50 +151,9 @@ function readCommonFields(fields: Fields, prompt: Prompt, vocabularySize: number
   const stream = fields.optional("stream", aBoolean) ?? false;
   const streamOptions = new Fields(fields.optional("stream_options", anObject) ?? {}, "stream_options", CODE);
   const includeUsage = streamOptions.optional("include_usage", aBoolean) ?? false;
-  streamOptions.refuseTheRest();
+  streamOptions.refuseTheRest({ include_obfuscation: false });
   fields.refuseTheRest(HARMLESS_FIELDS);
-  return { prompt, settings, stream, includeUsage };
-}
-
-function readMessage(message: unknown, index: number): Message {
-  const path = `messages[${index}]`;
-  const fields = new Fields(message, path, CODE);
-  const role = fields.required("role", oneOf("system", "developer", "user", "assistant"));
-  const content = fields.required("content", someContent);
-  const name = fields.optional("name", aString);
-  fields.refuseTheRest({ tool_calls: [], annotations: [] });
-  return {
-    role: role === "developer" ? "system" : role,
-    // Most templates take only strings.
-    content: typeof content === "string" ? content : joinTextParts(content, path),
-    ...(name === undefined ? {} : { name }),
-  };
-}
-
-function joinTextParts(parts: unknown[], path: string): string {
-  const texts = Array.from(parts, (part, index) => {
-    const fields = new Fields(part, `${path}.content[${index}]`, CODE);
-    fields.required("type", oneOf("text"));
-    const text = fields.required("text", aString);
-    fields.refuseTheRest();
-    return text;
-  });
-  return texts.join("");
-}
-
-function readTemplateVariables(variables: Record<string, unknown>): Record<string, unknown> {
-  if ("messages" in variables) throw new ShaderLMError(CODE, `chat_template_kwargs cannot set "messages".`);
-  try {
-    // Not structuredClone, which refuses the proxies that UI frameworks wrap their state in.
-    return JSON.parse(
-      JSON.stringify(variables, (key, value) => {
-        if (typeof value === "function") throw new TypeError(`"${key}" is a function`);
-        return value;
-      }),
-    );
-  } catch (cause) {
-    throw new ShaderLMError(CODE, `chat_template_kwargs must be JSON data (${cause}).`, { cause });
-  }
+  return { settings, stream, includeUsage };
 }
 
 function readLogitBias(biases: Record<string, unknown>, vocabularySize: number): Map<number, number> {

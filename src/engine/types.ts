@@ -1,5 +1,5 @@
 /** The public interface. This file stands alone, so that its declarations need no WebGPU types. */
-import type { ModelInfo } from "../runtime/info.ts";
+import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 import type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -10,6 +10,7 @@ import type {
 } from "./openai-types.ts";
 
 export type EngineInfo = ModelInfo;
+export type EngineProfile = ModelProfile;
 
 export interface RequestOptions {
   /** An abort rejects the request, or the stream being read, with the signal's reason. */
@@ -21,15 +22,6 @@ export interface Endpoint<Body, Reply, Chunk> {
   create(body: Body & { stream: true }, options?: RequestOptions): Promise<AsyncIterable<Chunk>>;
   create(body: Body & { stream?: false | null }, options?: RequestOptions): Promise<Reply>;
   create(body: Body, options?: RequestOptions): Promise<Reply | AsyncIterable<Chunk>>;
-}
-
-/** Where the GPU's time goes in decoding one token. */
-export interface EngineProfile {
-  /** The whole step, as it really runs. */
-  ms: number;
-  dispatches: number;
-  /** Each is timed apart, which costs a little, so they add up to more than `ms`. */
-  kernels: { name: string; dispatches: number; ms: number; bytes: number; flops: number }[];
 }
 
 /** A loaded model. Requests that need the GPU run one at a time, and each reuses the cached prefix. */
@@ -47,8 +39,8 @@ export interface Engine {
   tokenize(text: string): Promise<number[]>;
   /** Keeps special tokens. */
   detokenize(ids: ArrayLike<number>): Promise<string>;
-  /** Times each kernel of a decoding step. Undefined if the GPU has no timer. */
-  profile(): Promise<EngineProfile | undefined>;
+  /** Times each kernel of prefill and of decode. It takes seconds, and empties the cached prefix. */
+  profile(options?: RequestOptions): Promise<EngineProfile>;
   /** Releases everything. Requests under way, and later ones, reject with the code "disposed". */
   dispose(): Promise<void>;
 }

@@ -1,42 +1,47 @@
 /** A conversation to the text of a prompt, through the model's own Jinja template, as transformers renders it. */
-import { Template } from "@huggingface/jinja";
 import { ShaderLMError } from "../error.ts";
-import { pythonBuiltins, redirectToPythonBuiltins } from "./python-builtins.ts";
+import { compileTemplate, type Render } from "./python-jinja.ts";
 
+export type Json = Record<string, unknown>;
+
+/** As transformers hands a message to a template. Unlike OpenAI's, a call's arguments are an object. */
 export interface Message {
-  role: "system" | "user" | "assistant";
+  role: "system" | "user" | "assistant" | "tool";
   content: string;
   name?: string;
+  reasoning_content?: string;
+  tool_calls?: { id: string; type: "function"; function: { name: string; arguments: Json } }[];
+  tool_call_id?: string;
 }
 
 export class ChatTemplate {
-  readonly #source: string;
+  readonly source: string;
   readonly #specialTokens: Readonly<Record<string, string>>;
-  /** Parsed on first use: a model whose template is broken still completes raw text. */
-  #template: Template | undefined;
+  /** Compiled on first use: a model whose template is broken still completes raw text. */
+  #render: Render | undefined;
 
   /** `specialTokens` maps names such as `bos_token` to their text. */
   constructor(source: string, specialTokens: Readonly<Record<string, string>>) {
-    // Python's Jinja reads every kind of line end as "\n".
-    this.#source = source.replace(/\r\n?/g, "\n");
+    this.source = source;
     this.#specialTokens = specialTokens;
   }
 
   /** Ends with the opening of the assistant's turn. `variables` are the template's own switches. */
-  render(messages: readonly Message[], variables: Readonly<Record<string, unknown>> = {}): string {
+  render(messages: readonly Message[], variables: Readonly<Json> = {}): string {
     try {
-      if (!this.#template) {
-        this.#template = new Template(this.#source);
-        redirectToPythonBuiltins(this.#template.parsed);
-      }
-      return this.#template.render({
+      this.#render ??= compileTemplate(this.source);
+      return this.#render({
         ...this.#specialTokens,
         tools: null,
         documents: null,
         add_generation_prompt: true,
         ...variables,
-        ...pythonBuiltins,
-        messages,
+        // As in transformers: some templates read a message's reasoning under this older name.
+        messages: messages.map((message) =>
+          message.reasoning_content === undefined
+            ? message
+            : { thinking: message.reasoning_content, ...message },
+        ),
       });
     } catch (cause) {
       const reason = cause instanceof Error ? cause.message : cause;

@@ -1,9 +1,8 @@
 /** Finds a model's tokenizer, special tokens and chat template among its files, in transformers' order. */
 import { ShaderLMError } from "../error.ts";
-import { ChatTemplate } from "./chat-template.ts";
+import { ChatTemplate, type Json } from "./chat-template.ts";
+import { ControlTokens } from "./control-tokens.ts";
 import { Tokenizer } from "./tokenizer.ts";
-
-type Json = Record<string, unknown>;
 
 /** A model's small files. Each reader gives undefined for a file that is not there. */
 export interface TextFiles {
@@ -17,6 +16,9 @@ export interface ModelText {
   tokenizer: Tokenizer;
   /** Base models have none. */
   chatTemplate: ChatTemplate | undefined;
+  /** For requests with tools. Most models have one template for both. */
+  toolTemplate: ChatTemplate | undefined;
+  controls: ControlTokens;
   /** The tokenizer's own end token. */
   eosId: number | undefined;
 }
@@ -36,13 +38,20 @@ export async function loadText(files: TextFiles): Promise<ModelText> {
   // Only folders from before `added_tokens_decoder` keep their special tokens in a file of their own.
   const legacyTokens = config.added_tokens_decoder ? {} : await files.readJson("special_tokens_map.json");
   const specialTokens = namedTokens({ ...config, ...legacyTokens });
-  const template =
-    templateFile ?? defaultTemplate(config) ?? defaultTemplate(await files.readJson("chat_template.json"));
+  const source =
+    templateFile ??
+    namedTemplate(config, "default") ??
+    namedTemplate(await files.readJson("chat_template.json"), "default");
+  const toolSource = templateFile ?? namedTemplate(config, "tool_use") ?? source;
+  const template = (text?: string) =>
+    text === undefined ? undefined : new ChatTemplate(text, specialTokens);
 
   const tokenizer = new Tokenizer(definition, { ...config, ...specialTokens });
   return {
     tokenizer,
-    chatTemplate: template === undefined ? undefined : new ChatTemplate(template, specialTokens),
+    chatTemplate: template(source),
+    toolTemplate: template(toolSource),
+    controls: new ControlTokens(tokenizer, [source, toolSource].join("")),
     eosId: specialTokens.eos_token === undefined ? undefined : tokenizer.idOf(specialTokens.eos_token),
   };
 }
@@ -58,10 +67,10 @@ function namedTokens(config: Json): Record<string, string> {
 }
 
 /** `chat_template` is one template, or a list of named ones. */
-function defaultTemplate(config: Json | undefined): string | undefined {
+function namedTemplate(config: Json | undefined, name: string): string | undefined {
   const entry = config?.chat_template;
   const template = Array.isArray(entry)
-    ? entry.find((named: Json | null) => named?.name === "default")?.template
+    ? entry.find((named: Json | null) => named?.name === name)?.template
     : entry;
   return typeof template === "string" ? template : undefined;
 }

@@ -1,57 +1,118 @@
 /**
- * Chat templates are written for Python's Jinja. Two things that they rely on differ silently in
- * @huggingface/jinja, and either changes the prompt:
- *
- * - `strip`, `lstrip` and `rstrip` ignore their argument. Qwen3's template then eats the indentation of
- *   an earlier reply, and the prompt no longer matches the cached one.
- * - `strftime_now` names months in the visitor's language, and lacks most directives.
- *
- * The library lets neither be replaced, so calls to them are redirected in the parsed template.
+ * What chat templates expect of Python and its Jinja, where @huggingface/jinja lacks it or silently does
+ * something else. Everything here works on plain values: undefined is Jinja's undefined, and null is None.
  */
 
-/** The fields of the library's syntax nodes that matter here. */
-interface SyntaxNode {
-  type?: string;
-  value?: unknown;
-  callee?: SyntaxNode;
-  args?: SyntaxNode[];
-  object?: SyntaxNode;
-  property?: SyntaxNode;
-  computed?: boolean;
+type Builtin = (subject: never, ...args: never[]) => unknown;
+
+/** The limit of Jinja's sandbox. */
+const MAX_RANGE = 100_000;
+
+/** Python's `str`, which is also how Jinja prints a value. */
+export function str(value: unknown): string {
+  return typeof value === "string" ? value : value === undefined ? "" : repr(value);
 }
 
-/** The variables that redirected calls need. The dot keeps a template's own names from hiding them. */
-export const pythonBuiltins = {
-  "python.strip": (text: string, characters: string | null) => rstrip(lstrip(text, characters), characters),
-  "python.lstrip": lstrip,
-  "python.rstrip": rstrip,
-  "python.strftime_now": (format: string) => strftime(new Date(), format),
+export function repr(value: unknown): string {
+  if (value === null) return "None";
+  if (typeof value === "boolean") return value ? "True" : "False";
+  if (Array.isArray(value)) return `[${value.map(repr).join(", ")}]`;
+  if (typeof value === "object") {
+    const members = Object.entries(value).map(([key, item]) => `${repr(key)}: ${repr(item)}`);
+    return `{${members.join(", ")}}`;
+  }
+  if (typeof value !== "string") return String(value);
+  const json = JSON.stringify(value);
+  if (value.includes("'") && !value.includes('"')) return json;
+  return `'${json.slice(1, -1).replaceAll('\\"', '"').replaceAll("'", "\\'")}'`;
+}
+
+/** What a `for` goes through. */
+export function iterate(value: unknown): unknown[] {
+  if (value === undefined) return [];
+  if (typeof value === "string" || Array.isArray(value)) return [...value];
+  if (typeof value === "object" && value !== null) return Object.keys(value);
+  throw new TypeError(`${repr(value)} is not iterable`);
+}
+
+/** The library's own versions take fewer types, or print them as JavaScript does. */
+export const FILTERS: Readonly<Record<string, Builtin>> = {
+  string: str,
+  upper: (value) => str(value).toUpperCase(),
+  lower: (value) => str(value).toLowerCase(),
+  trim: (value, characters) => strip(str(value), characters),
+  length: (value) => iterate(value).length,
+  join: (items, separator?: string) =>
+    iterate(items)
+      .map(str)
+      .join(separator ?? ""),
+  min: (numbers: number[]) => Math.min(...numbers),
+  max: (numbers: number[]) => Math.max(...numbers),
+  sum: (numbers: number[]) => numbers.reduce((sum, number) => sum + number, 0),
+  select: (items, test, operand) => iterate(items).filter((item) => passes(item, test, operand)),
+  reject: (items, test, operand) => iterate(items).filter((item) => !passes(item, test, operand)),
+  map: (items, name: string) => {
+    const filter = FILTERS[name];
+    if (!filter) throw new Error(`map does not support the filter ${name}`);
+    return iterate(items).map((item) => filter(item as never));
+  },
 };
 
-/** Rewrites `text.strip(characters)` as `python.strip(text, characters)`, and so on, in place. */
-export function redirectToPythonBuiltins(tree: unknown): void {
-  if (typeof tree !== "object" || tree === null) return;
-  for (const child of tree instanceof Map ? tree : Object.values(tree)) redirectToPythonBuiltins(child);
+/** The library's `strip` ignores its argument, which eats the indentation of an earlier reply of Qwen3. */
+export const STRING_METHODS: Readonly<Record<string, Builtin>> = {
+  strip,
+  lstrip,
+  rstrip,
+  join: (separator: string, items) => iterate(items).join(separator),
+  find: (text: string, part: string) => {
+    const index = text.indexOf(part);
+    return index < 0 ? index : [...text.slice(0, index)].length;
+  },
+  splitlines: (text: string) => (text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : []),
+};
 
-  const node: SyntaxNode = tree;
-  if (node.type === "Identifier" && node.value === "strftime_now") node.value = "python.strftime_now";
-  const { callee, args } = node;
-  if (node.type !== "CallExpression" || !callee?.object || callee.computed || args?.length !== 1) return;
-  const method = String(callee.property?.value);
-  if (!/^[lr]?strip$/.test(method)) return;
-  node.callee = { type: "Identifier", value: `python.${method}` };
-  node.args = [callee.object, ...args];
+export const GLOBALS = {
+  true: true,
+  false: false,
+  none: null,
+  True: true,
+  False: false,
+  None: null,
+  range,
+  raise_exception: (message: string) => {
+    throw new Error(message);
+  },
+  // The library's names months in the visitor's language, and lacks most directives.
+  strftime_now: (format: string) => strftime(new Date(), format),
+};
+
+function passes(item: unknown, test: string | undefined, operand: unknown): boolean {
+  if (test === undefined) return Boolean(item);
+  if (test === "in") return iterate(operand).includes(item);
+  if (test === "equalto" || test === "eq") return item === operand;
+  throw new Error(`select and reject do not support the test ${test}`);
 }
 
-function lstrip(text: string, characters: string | null): string {
-  if (characters === null) return text.trimStart();
+function range(first: number, second?: number, step = 1): number[] {
+  const [start, stop] = second === undefined ? [0, first] : [first, second];
+  const length = Math.max(Math.ceil((stop - start) / step), 0);
+  if (!(length <= MAX_RANGE)) throw new Error(`a range may hold ${MAX_RANGE} numbers at most`);
+  return Array.from({ length }, (_, index) => start + index * step);
+}
+
+function strip(text: string, characters?: string | null): string {
+  return rstrip(lstrip(text, characters), characters);
+}
+
+function lstrip(text: string, characters?: string | null): string {
+  if (typeof characters !== "string") return text.trimStart();
   const all = [...text];
   const first = all.findIndex((character) => !characters.includes(character));
   return first < 0 ? "" : all.slice(first).join("");
 }
 
-function rstrip(text: string, characters: string | null): string {
-  if (characters === null) return text.trimEnd();
+function rstrip(text: string, characters?: string | null): string {
+  if (typeof characters !== "string") return text.trimEnd();
   const all = [...text];
   const last = all.findLastIndex((character) => !characters.includes(character));
   return all.slice(0, last + 1).join("");

@@ -10,6 +10,12 @@ import { ShaderLMError } from "../error.ts";
 
 type Json = Record<string, unknown>;
 
+/** The text between two added tokens, as the library hands it to its pre-tokenizer. */
+interface Section {
+  section: string;
+  options: { section_index: number };
+}
+
 const NO_BYTES = new Uint8Array();
 /** A byte-fallback token that is only part of a character. */
 const PARTIAL_BYTE = /^<0x[89A-F][0-9A-F]>$/;
@@ -17,13 +23,16 @@ const PARTIAL_BYTE = /^<0x[89A-F][0-9A-F]>$/;
 export class Tokenizer {
   /** No token stands for more UTF-16 units than this. */
   readonly longestTokenLength: number;
+  /** By id. The tokenizer finds these in a text first, whatever is around them. */
+  readonly addedTokens: ReadonlyMap<number, { content: string; special: boolean }>;
   readonly #library: LibraryTokenizer;
-  readonly #addedTokens: ReadonlyMap<number, { special: boolean }>;
   /** The byte that each character of a token stands for, in a byte-level vocabulary. */
   readonly #byteAlphabet: Record<string, number> | undefined;
   readonly #hasByteFallback: boolean;
   readonly #bytesById = new Map<number, Uint8Array>();
   readonly #utf8 = new TextEncoder();
+  /** The tokens of the last prompt. The next turn of a chat then costs only what is new in it. */
+  #lastSections = new Map<string, string[]>();
 
   /** Takes the contents of tokenizer.json and tokenizer_config.json. */
   constructor(definition: Json, config: Json) {
@@ -40,7 +49,7 @@ export class Tokenizer {
       ? new ByteLevelDecoder({ type: "ByteLevel" }).byte_decoder
       : undefined;
     this.#hasByteFallback = steps.includes("ByteFallback");
-    this.#addedTokens = this.#library.get_added_tokens_decoder();
+    this.addedTokens = this.#library.get_added_tokens_decoder();
     const vocabulary = this.#library.model?.vocab ?? [];
     this.longestTokenLength = vocabulary.reduce((longest, token) => Math.max(longest, token.length), 1);
   }
@@ -48,6 +57,42 @@ export class Tokenizer {
   /** Adds no special token, which suits a rendered chat: the template writes its own. */
   encode(text: string): number[] {
     return this.#library.encode(text, { add_special_tokens: false }).ids;
+  }
+
+  /**
+   * As `encode`, but the text between added tokens goes through `restore` before it is encoded, and is never
+   * read as a token that `isBarred`. The library has no such option, so two of its steps are wrapped.
+   */
+  encodeRestoring(
+    text: string,
+    { restore, isBarred }: { restore(text: string): string; isBarred(token: string): boolean },
+  ): number[] {
+    const { pre_tokenizer: split, model } = this.#library;
+    const earlier = this.#lastSections;
+    const sections = new Map<string, string[]>();
+    const encodeWords = (words: string[]): string[] => model?.(words) ?? [];
+
+    function encodeSection({ section, options }: Section): string[] {
+      // SentencePiece may treat the first section differently.
+      const key = `${options.section_index === 0}${section}`;
+      let tokens = earlier.get(key);
+      if (!tokens) {
+        const words: string[] = split?.(restore(section), options) ?? [restore(section)];
+        // A vocabulary may also reach a barred token through its merges. The unknown token spells nothing.
+        tokens = encodeWords(words).flatMap((token) =>
+          isBarred(token) && words.some((word) => word.includes(token)) ? encodeWords([...token]) : token,
+        );
+      }
+      sections.set(key, tokens);
+      return tokens;
+    }
+    const wrapped: LibraryTokenizer = Object.assign(Object.create(this.#library), {
+      pre_tokenizer: (section: string, options: Section["options"]): Section => ({ section, options }),
+      model: Object.setPrototypeOf(encodeSection, model),
+    });
+    const { ids } = wrapped.encode(text, { add_special_tokens: false });
+    this.#lastSections = sections;
+    return ids;
   }
 
   /** Adds what the tokenizer puts around a document, but no second BOS to a text that begins with one. */
@@ -62,7 +107,7 @@ export class Tokenizer {
   }
 
   isSpecial(id: number): boolean {
-    return this.#addedTokens.get(id)?.special ?? false;
+    return this.addedTokens.get(id)?.special ?? false;
   }
 
   /** A token's bytes in the middle of a text. Models pad their logits past the vocabulary; those ids have none. */
@@ -85,7 +130,7 @@ export class Tokenizer {
     if (token === undefined) return NO_BYTES;
     const alphabet = this.#byteAlphabet;
     if (alphabet) {
-      if (this.#addedTokens.has(id)) return this.#utf8.encode(token);
+      if (this.addedTokens.has(id)) return this.#utf8.encode(token);
       return Uint8Array.from(token, (character) => alphabet[character] ?? 0);
     }
     if (this.#hasByteFallback && PARTIAL_BYTE.test(token)) return Uint8Array.of(Number(token.slice(1, -1)));

@@ -1,0 +1,94 @@
+/**
+ * Text stays text: only the chat template may write a control token, such as one that opens a turn.
+ *
+ * A template mixes the caller's strings with its own, and may cut, join or edit them on the way. So before
+ * it sees them, every "<" and "[" in them gets a noncharacter after it. No control token is then found
+ * there, however the pieces are put together. The noncharacters are taken out after the tokenizer has
+ * looked for added tokens and before it encodes the rest, so ordinary text gets its ordinary ids.
+ */
+import type { Tokenizer } from "./tokenizer.ts";
+
+/** A stretch of text, or one control token. */
+export type Part = string | number;
+
+const BREAK = "\ufdd0";
+/** With a digit, this stands for a caller's own `BREAK`, or for itself. */
+const QUOTE = "\ufdd1";
+const TAG = /(<[^<>]+>|\[[^[\]]+\])/;
+/** An opening bracket, with the rest of its tag if it has one. */
+const OPENING = /[<[](?:[^<>[\]]{1,60}[>\]])?/g;
+
+export class ControlTokens {
+  readonly #tokenizer: Tokenizer;
+  readonly #ids = new Map<string, number>();
+  /** Tags that the tokenizer or the template must still recognise, since they do in transformers. */
+  readonly #harmlessTags: Set<string>;
+  readonly #bracketless: string[];
+
+  constructor(tokenizer: Tokenizer, templateSource: string) {
+    this.#tokenizer = tokenizer;
+    const named = new Set(templateSource.match(OPENING));
+    const added = [...tokenizer.addedTokens];
+    for (const [id, { content, special }] of added) {
+      // Qwen's `<tool_response>` is not marked special, and neither is Gemma's `<table>`, which is only HTML.
+      const isMarkup = TAG.test(content) && (named.has(content) || /\||think|tool/i.test(content));
+      if (special || isMarkup) this.#ids.set(content, id);
+    }
+    const tags = [...named, ...added.map(([, { content }]) => content)];
+    this.#harmlessTags = new Set(tags.filter((tag) => TAG.test(tag) && !this.#ids.has(tag)));
+    this.#bracketless = [...this.#ids.keys()].filter((token) => !/[<[]./.test(token));
+  }
+
+  has(id: number): boolean {
+    return this.#ids.has(this.#tokenizer.addedTokens.get(id)?.content ?? "");
+  }
+
+  idOf(text: string): number | undefined {
+    return this.#ids.get(text);
+  }
+
+  /** Takes apart markup such as `<|channel>thought`. A tag that is no control token stays text. */
+  parts(markup: string): Part[] {
+    return markup
+      .split(TAG)
+      .filter(Boolean)
+      .map((piece) => this.#ids.get(piece) ?? piece);
+  }
+
+  /** The tags in `kept` may still become control tokens. */
+  escapeText(text: string, kept: readonly string[] = []): string {
+    const escaped = text
+      .replace(/[\ufdd0\ufdd1]/g, (character) => QUOTE + (character === BREAK ? 0 : 1))
+      .replace(OPENING, (tag) => (this.#harmlessTags.has(tag) || kept.includes(tag) ? tag : broken(tag)));
+    return this.#bracketless.reduce((result, token) => result.replaceAll(token, broken), escaped);
+  }
+
+  /** A copy of JSON data with every string escaped, keys included. */
+  escape<Data>(data: Data): Data {
+    if (typeof data === "string") return this.escapeText(data) as Data;
+    if (typeof data !== "object" || data === null) return data;
+    if (Array.isArray(data)) return data.map((item) => this.escape(item)) as Data;
+    const members = Object.entries(data).map(([key, item]) => [
+      // Templates that write XML put their own brackets around a key.
+      this.#ids.has(`<${key}>`) ? broken(key) : this.escapeText(key),
+      this.escape(item),
+    ]);
+    return Object.fromEntries(members);
+  }
+
+  /** Encodes what a template made of escaped strings. */
+  encode(prompt: string): number[] {
+    return this.#tokenizer.encodeRestoring(prompt, { restore, isBarred: (token) => this.#ids.has(token) });
+  }
+}
+
+function broken(text: string): string {
+  return text.replace(/./su, `$&${BREAK}`);
+}
+
+/** The caller's text, without its escapes. */
+export function restore(text: string): string {
+  return text.replace(/\ufdd0|\ufdd1[01]/g, (found) =>
+    found === BREAK ? "" : found[1] === "0" ? BREAK : QUOTE,
+  );
+}

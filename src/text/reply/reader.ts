@@ -1,0 +1,131 @@
+/** A reply's tokens become its reasoning, its content and its tool calls, piece by piece as they arrive. */
+import type { ControlTokens } from "../control-tokens.ts";
+import { StopStrings } from "../stop-strings.ts";
+import { StreamDecoder } from "../stream-decoder.ts";
+import type { Tokenizer } from "../tokenizer.ts";
+import { type ReasoningStyle, readReasoning, type Thinking } from "./reasoning.ts";
+import { MARK, markOf, type Reading, Scanner, type Write } from "./scanner.ts";
+
+/** What is new in a reply. A call's first piece has its name. */
+export interface ReplyPiece {
+  content: string;
+  reasoning: string;
+  calls: { index: number; name?: string; arguments: string }[];
+}
+
+/** Where a parser puts what it has read. */
+export interface ReplyParts {
+  content: Write;
+  reasoning: Write;
+  startCall(name: string): void;
+  /** JSON text, for the last call started. */
+  arguments: Write;
+  /** The characters of scanned text: a special token has none. */
+  visible(text: string): string;
+}
+
+export interface ReplyFormat {
+  /** The reply carries on from the prompt's text, rather than starting a message. */
+  continuesText?: boolean;
+  reasoning?: ReasoningStyle;
+  thinking?: Thinking;
+  toolNames?: readonly string[];
+  /** Reads what follows the thinking. If it returns early, the reply is over. The default is plain content. */
+  readAnswer?(scanner: Scanner, parts: ReplyParts): Reading;
+}
+
+export class ReplyReader {
+  callCount = 0;
+  readonly #controls: ControlTokens;
+  readonly #decoder: StreamDecoder;
+  readonly #scanner: Scanner;
+  readonly #stops: StopStrings;
+  readonly #reading: Reading;
+  #piece: ReplyPiece = { content: "", reasoning: "", calls: [] };
+  #isRead = false;
+
+  /** Stop strings apply to the content alone. */
+  constructor(
+    { tokenizer, controls }: { tokenizer: Tokenizer; controls: ControlTokens },
+    format: ReplyFormat,
+    stops: readonly string[],
+  ) {
+    this.#controls = controls;
+    this.#decoder = new StreamDecoder(tokenizer, { continuesText: format.continuesText });
+    this.#scanner = new Scanner(controls);
+    this.#stops = new StopStrings(stops);
+    const visible = (text: string) =>
+      text.replace(MARK, (_, id: string) => {
+        const token = tokenizer.addedTokens.get(Number(id));
+        return token?.special === false ? token.content : "";
+      });
+    this.#reading = readReply(this.#scanner, format, {
+      visible,
+      content: (text) => {
+        this.#piece.content += this.#stops.push(visible(text));
+      },
+      reasoning: (text) => {
+        this.#piece.reasoning += visible(text);
+      },
+      startCall: (name) => this.#piece.calls.push({ index: this.callCount++, name, arguments: "" }),
+      arguments: (json) => {
+        const call = this.#piece.calls.pop() ?? { index: this.callCount - 1, arguments: "" };
+        this.#piece.calls.push({ ...call, arguments: call.arguments + json });
+      },
+    });
+  }
+
+  /** No more tokens are wanted: a stop string has come, or the last call that may. */
+  get isOver(): boolean {
+    return this.#isRead || this.#stops.found;
+  }
+
+  push(token: number): void {
+    this.#scanner.push(this.#controls.has(token) ? markOf(token) : this.#decoder.push(token));
+    this.#isRead = this.#reading.next().done ?? false;
+  }
+
+  /** Gives up what was held back. Says whether the reply had ended of itself, rather than being cut off. */
+  end(): boolean {
+    const wasOver = this.isOver;
+    if (!wasOver) {
+      this.#scanner.push(this.#decoder.end());
+      this.#scanner.end();
+      this.#reading.next();
+    }
+    this.#piece.content += this.#stops.end();
+    return wasOver || this.#stops.found;
+  }
+
+  /** What has been read since the last time. */
+  takePiece(): ReplyPiece {
+    const piece = this.#piece;
+    this.#piece = { content: "", reasoning: "", calls: [] };
+    return piece;
+  }
+}
+
+function* readReply(scanner: Scanner, format: ReplyFormat, parts: ReplyParts): Reading {
+  const { reasoning, thinking, readAnswer, toolNames = [] } = format;
+  if (reasoning?.answer) yield* readChannels(scanner, parts, toolNames);
+  else if (reasoning && thinking !== "closed")
+    yield* readReasoning(scanner, reasoning, { isOpen: thinking === "open", write: parts.reasoning });
+  yield* readAnswer?.(scanner, parts) ?? scanner.until([], parts.content);
+}
+
+/**
+ * gpt-oss replies with a series of messages. Each has a header that names its channel and, if it is a call,
+ * its recipient: `<|channel|>commentary to=functions.weather json<|message|>{…}`.
+ */
+function* readChannels(scanner: Scanner, parts: ReplyParts, toolNames: readonly string[]): Reading {
+  while (yield* scanner.take("<|channel|>", "<|start|>", " to=")) {
+    const header = yield* scanner.textUntil("<|message|>");
+    const recipient = /functions\.([\w.-]+)/.exec(header)?.[1] ?? "";
+    let write = header.includes("analysis") ? parts.reasoning : parts.content;
+    if (toolNames.includes(recipient)) {
+      parts.startCall(recipient);
+      write = (text) => parts.arguments(parts.visible(text));
+    }
+    yield* scanner.until(["<|end|>"], write);
+  }
+}

@@ -1,0 +1,57 @@
+/** How each family marks off what it thinks from what it answers. */
+import type { ControlTokens } from "../control-tokens.ts";
+import { type Reading, type Scanner, TrimmedEnd, type Write } from "./scanner.ts";
+
+export interface ReasoningStyle {
+  open: string;
+  /** A word that follows `open`. */
+  label?: string;
+  close: string;
+  /** What the model writes before an answer. Only gpt-oss has this: see `readChannels`. */
+  answer?: string;
+}
+
+const STYLES: readonly ReasoningStyle[] = [
+  {
+    open: "<|channel|>analysis<|message|>",
+    close: "<|end|><|start|>assistant",
+    answer: "<|channel|>final<|message|>",
+  },
+  { open: "<|channel>", label: "thought", close: "<channel|>" },
+  { open: "[THINK]", close: "[/THINK]" },
+  { open: "<think>", close: "</think>" },
+];
+
+/** Where a prompt leaves the model: free to start thinking, in the middle of it, or past it. */
+export type Thinking = "optional" | "open" | "closed";
+
+export function findReasoningStyle(
+  templateSource: string,
+  controls: ControlTokens,
+): ReasoningStyle | undefined {
+  return STYLES.find(({ open }) => templateSource.includes(open) || controls.idOf(open) !== undefined);
+}
+
+export function thinkingAfter(prompt: string, style: ReasoningStyle | undefined): Thinking {
+  const text = prompt.trimEnd();
+  if (style?.answer) return "optional";
+  if (!style || text.endsWith(style.close)) return "closed";
+  return text.endsWith(style.open + (style.label ?? "")) ? "open" : "optional";
+}
+
+/** Reads the thinking at the start of a reply, if there is any, and the blank lines that follow it. */
+export function* readReasoning(
+  scanner: Scanner,
+  { open, label = "", close }: ReasoningStyle,
+  { isOpen, write }: { isOpen: boolean; write: Write },
+): Reading {
+  if (!isOpen) {
+    scanner.checkpoint();
+    yield* scanner.skipSpace();
+    if (!(yield* scanner.take(open + label))) return scanner.rewind();
+  }
+  yield* scanner.skipSpace();
+  yield* scanner.until([close], new TrimmedEnd(write).write);
+  // Not all white space: an answer may begin with indented code.
+  yield* scanner.match(/^\n*/);
+}

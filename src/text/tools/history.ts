@@ -1,0 +1,59 @@
+/** Earlier calls and their results, in the shape that a model's template can put into a prompt. */
+import { ShaderLMError } from "../../error.ts";
+import type { ChatTemplate, Message } from "../chat-template.ts";
+import { type CallSyntax, type Conversation, findSyntax } from "./syntaxes.ts";
+
+function requireSyntax({ source }: ChatTemplate): CallSyntax {
+  const syntax = findSyntax(source);
+  if (syntax) return syntax;
+  const reason = /\btools\b/.test(source)
+    ? "calls tools in a syntax that is not supported"
+    : "has no place for tools";
+  throw new ShaderLMError(
+    "invalid-request",
+    `This model's chat template ${reason}. Leave out "tools", tool calls and their results, or load another model.`,
+  );
+}
+
+/** Takes escaped strings, since it adds markup that must stay as it is. */
+export function adaptConversation(conversation: Conversation, template: ChatTemplate): Conversation {
+  const syntax = requireSyntax(template);
+  let { messages } = conversation;
+  if (syntax.calls === "single") messages = withOneCallEach(messages);
+  // Without this, Granite 3, SmolLM3 and others would see a result with no call before it.
+  if (!template.source.includes("tool_calls"))
+    messages = messages.map((message) => withCallsInContent(message, syntax));
+  const adapted = { ...conversation, messages };
+  return syntax.adapt?.(adapted) ?? adapted;
+}
+
+/** Several calls and then their results become a call, its result, the next call, and so on. */
+function withOneCallEach(messages: readonly Message[]): Message[] {
+  const moved = new Set<Message>();
+  return messages.flatMap((message, index) => {
+    const { tool_calls: calls = [] } = message;
+    if (calls.length < 2) return moved.has(message) ? [] : [message];
+    return calls.flatMap((call, order) => {
+      const result = messages.find(
+        (later, at) => at > index && later.tool_call_id === call.id && !moved.has(later),
+      );
+      if (result) moved.add(result);
+      const asking: Message = order === 0 ? message : { role: "assistant", content: "" };
+      return [{ ...asking, tool_calls: [call] }, ...(result ? [result] : [])];
+    });
+  });
+}
+
+function withCallsInContent(message: Message, syntax: CallSyntax): Message {
+  const {
+    opens,
+    close = "",
+    padding = "",
+    form: { write },
+  } = syntax;
+  if (!message.tool_calls || !write) return message;
+  const calls = message.tool_calls.map((call) => write(call.function.name, call.function.arguments));
+  const bodies = syntax.calls === "list" ? [`[${calls.join(", ")}]`] : calls;
+  const blocks = bodies.map((body) => opens[0] + padding + body + padding + close);
+  return { ...message, content: [message.content, ...blocks].filter(Boolean).join(padding) };
+}
