@@ -10,9 +10,9 @@ const legacyOf = (name, changes = {}) => ({ ...readFixture(name).legacyConfig, .
 const renamed = (catalog, from, to) =>
   new Map([...catalog].map(([name, tensor]) => [name.replace(from, to), tensor]));
 
-function operationsOf(config, catalog) {
+async function operationsOf(config, catalog) {
   const graph = new Graph();
-  readArchitecture(config).build(graph, new Scope(catalog));
+  (await readArchitecture(config)).build(graph, new Scope(catalog));
   return graph.operations;
 }
 
@@ -28,13 +28,13 @@ describe.each(FIXTURE_NAMES)("%s", (name) => {
     const fresh = JSON.parse(JSON.stringify(config), (key, value) =>
       ["sliding_window_pattern", "max_window_layers"].includes(key) ? undefined : value,
     );
-    expect(operationsOf(legacyConfig, catalog)).toEqual(operationsOf(fresh, catalog));
-    expect(readArchitecture(fresh)).toMatchObject({ name: config.model_type, maxPositions: 512 });
+    expect(await operationsOf(legacyConfig, catalog)).toEqual(await operationsOf(fresh, catalog));
+    expect(await readArchitecture(fresh)).toMatchObject({ name: config.model_type, maxPositions: 512 });
   });
 
   test("uses every tensor of the text model and no other", async () => {
     const catalog = await catalogOf(name);
-    const used = weightsOf(operationsOf(config, catalog)).flatMap(({ pieces }) =>
+    const used = weightsOf(await operationsOf(config, catalog)).flatMap(({ pieces }) =>
       pieces.map(({ tensor }) => tensor),
     );
     const stored = [...catalog.keys()].filter((tensor) => !/vision_tower|multi_modal_projector/.test(tensor));
@@ -57,7 +57,9 @@ describe("other spellings", () => {
     ["Gemma's unused hidden_act", "gemma3_text", { hidden_act: "gelu" }],
   ])("%s", async (_, name, changes) => {
     const catalog = await catalogOf(name);
-    expect(operationsOf(legacyOf(name, changes), catalog)).toEqual(operationsOf(legacyOf(name), catalog));
+    expect(await operationsOf(legacyOf(name, changes), catalog)).toEqual(
+      await operationsOf(legacyOf(name), catalog),
+    );
   });
 
   test.each([
@@ -65,18 +67,21 @@ describe("other spellings", () => {
     ["a tied table under the head's name", "llama", "model.embed_tokens.", "lm_head."],
   ])("%s", async (_, name, from, to) => {
     const catalog = await catalogOf(name);
-    const expected = JSON.stringify(operationsOf(legacyOf(name), catalog)).replaceAll(from, to);
-    expect(JSON.stringify(operationsOf(legacyOf(name), renamed(catalog, from, to)))).toBe(expected);
+    const expected = JSON.stringify(await operationsOf(legacyOf(name), catalog)).replaceAll(from, to);
+    expect(JSON.stringify(await operationsOf(legacyOf(name), renamed(catalog, from, to)))).toBe(expected);
   });
 });
 
 test("a tied head is the embedding, even if the checkpoint holds a copy", async () => {
-  const operations = operationsOf(legacyOf("qwen3", { tie_word_embeddings: true }), await catalogOf("qwen3"));
+  const operations = await operationsOf(
+    legacyOf("qwen3", { tie_word_embeddings: true }),
+    await catalogOf("qwen3"),
+  );
   expect(operations.at(-1).weight).toBe(operations[0].weight);
 });
 
 test("routers, and no other weights, are kept from quantisation", async () => {
-  const weights = weightsOf(operationsOf(legacyOf("qwen3_moe"), await catalogOf("qwen3_moe")));
+  const weights = weightsOf(await operationsOf(legacyOf("qwen3_moe"), await catalogOf("qwen3_moe")));
   expect(weights.filter(({ exact }) => exact).map(({ name }) => name)).toEqual([
     "model.layers.0.mlp.gate.weight",
     "model.layers.2.mlp.gate.weight",
@@ -84,14 +89,16 @@ test("routers, and no other weights, are kept from quantisation", async () => {
 });
 
 describe("refusals", () => {
-  function expectRefusal(config, code, words) {
-    const read = () => readArchitecture(config);
-    expect(read).toThrow(ShaderLMError);
-    expect(read).toThrow(expect.objectContaining({ code, message: expect.stringContaining(words) }));
+  async function expectRefusal(config, code, words) {
+    const read = readArchitecture(config);
+    await expect(read).rejects.toThrow(ShaderLMError);
+    await expect(read).rejects.toThrow(
+      expect.objectContaining({ code, message: expect.stringContaining(words) }),
+    );
   }
 
-  test.each(["mamba", "constructor"])("the model type %s", (model_type) => {
-    expectRefusal(
+  test.each(["mamba", "constructor"])("the model type %s", async (model_type) => {
+    await expectRefusal(
       { model_type },
       "unsupported-architecture",
       `"${model_type}"; the supported architectures are gemma2,`,
@@ -119,8 +126,8 @@ describe("refusals", () => {
     ["quantization_config", "llama", { quantization_config: { quant_method: "awq" } }],
     ["quantization", "qwen3", { quantization: { bits: 4, group_size: 64 } }],
     ["text_config.quantization_config", "gemma3", { text_config: { quantization_config: {} } }],
-  ])("an unimplemented %s in %s", (key, name, changes) => {
-    expectRefusal(legacyOf(name, changes), "unsupported-config", `"${key}"`);
+  ])("an unimplemented %s in %s", async (key, name, changes) => {
+    await expectRefusal(legacyOf(name, changes), "unsupported-config", `"${key}"`);
   });
 
   test.each([
@@ -147,11 +154,11 @@ describe("refusals", () => {
     ["mlp_only_layers", "qwen3_moe", { mlp_only_layers: 1 }],
     ["logits_scaling", "granitemoe", { logits_scaling: 0 }],
     ["text_config", "gemma3", { text_config: [] }],
-  ])("an invalid %s in %s", (key, name, changes) => {
-    expectRefusal(legacyOf(name, changes), "invalid-config", `"${key}"`);
+  ])("an invalid %s in %s", async (key, name, changes) => {
+    await expectRefusal(legacyOf(name, changes), "invalid-config", `"${key}"`);
   });
 
-  test("a huge value is quoted briefly", () => {
-    expect(() => readArchitecture({ model_type: "x".repeat(1e6) })).toThrow(/^.{0,300}$/);
+  test("a huge value is quoted briefly", async () => {
+    await expect(readArchitecture({ model_type: "x".repeat(1e6) })).rejects.toThrow(/^.{0,300}$/);
   });
 });

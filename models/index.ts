@@ -1,29 +1,10 @@
-/** The architectures, by config.json's `model_type`. Each is a config reader and a function that builds a graph. */
+/**
+ * The architectures, by config.json's `model_type`. Each is a config reader and a function that builds a graph.
+ * All but Llama, which most build on, are imported on demand, so that a page fetches only the one that it runs.
+ */
 import { type Graph, type Scope, ShaderLMError, type Tensor } from "../src/graph/index.ts";
 import { Config } from "./blocks/config.ts";
-import { gemma, readGemma2 } from "./gemma2.ts";
-import { readGemma3, readGemma3Text } from "./gemma3.ts";
-import { gemma4 } from "./gemma4.ts";
-import { readGemma4, readGemma4Text } from "./gemma4-config.ts";
-import { gptOss, readGptOss } from "./gpt-oss.ts";
-import { gpt2, readGpt2 } from "./gpt2.ts";
-import { granite, readGranite } from "./granite.ts";
-import { readGraniteMoe } from "./granitemoe.ts";
-import { lfm, readLfm2 } from "./lfm2.ts";
-import { readLfm2Moe } from "./lfm2-moe.ts";
-import { readLfm3 } from "./lfm3.ts";
 import { llama, readLlama } from "./llama.ts";
-import { readMinistral3, readMistral3 } from "./ministral3.ts";
-import { readMistral } from "./mistral.ts";
-import { mixtral, readMixtral } from "./mixtral.ts";
-import { olmoe, readOlmoe } from "./olmoe.ts";
-import { phi3, readPhi3 } from "./phi3.ts";
-import { readQwen2 } from "./qwen2.ts";
-import { readQwen3 } from "./qwen3.ts";
-import { qwen35, readQwen35, readQwen35Text } from "./qwen3-5.ts";
-import { readQwen35Moe, readQwen35MoeText } from "./qwen3-5-moe.ts";
-import { qwen3Moe, readQwen3Moe } from "./qwen3-moe.ts";
-import { readSmolLM3 } from "./smollm3.ts";
 
 export interface Architecture {
   /** The config's `model_type`. */
@@ -34,47 +15,62 @@ export interface Architecture {
   build(graph: Graph, root: Scope): Tensor;
 }
 
-const FAMILIES = new Map([
-  ["gemma2", family(readGemma2, gemma)],
-  ["gemma3", family(readGemma3, gemma)],
-  ["gemma3_text", family(readGemma3Text, gemma)],
-  ["gemma4", family(readGemma4, gemma4)],
-  ["gemma4_text", family(readGemma4Text, gemma4)],
-  ["gpt2", family(readGpt2, gpt2)],
-  ["gpt_oss", family(readGptOss, gptOss)],
-  ["granite", family(readGranite, granite)],
-  ["granitemoe", family(readGraniteMoe, granite)],
-  ["lfm2", family(readLfm2, lfm)],
-  ["lfm2_moe", family(readLfm2Moe, lfm)],
-  ["lfm3", family(readLfm3, lfm)],
-  ["llama", family(readLlama, llama)],
-  ["ministral3", family(readMinistral3, llama)],
-  ["mistral", family(readMistral, llama)],
-  ["mistral3", family(readMistral3, llama)],
-  ["mixtral", family(readMixtral, mixtral)],
-  ["olmoe", family(readOlmoe, olmoe)],
-  ["phi3", family(readPhi3, phi3)],
-  ["qwen2", family(readQwen2, llama)],
-  ["qwen3", family(readQwen3, llama)],
-  ["qwen3_5", family(readQwen35, qwen35)],
-  ["qwen3_5_moe", family(readQwen35Moe, qwen35)],
-  ["qwen3_5_moe_text", family(readQwen35MoeText, qwen35)],
-  ["qwen3_5_text", family(readQwen35Text, qwen35)],
-  ["qwen3_moe", family(readQwen3Moe, qwen3Moe)],
-  ["smollm3", family(readSmolLM3, llama)],
+const gemma = async () => (await import("./gemma2.ts")).gemma;
+const gemma4 = async () => (await import("./gemma4.ts")).gemma4;
+const gpt2 = async () => (await import("./gpt2.ts")).gpt2;
+const gptOss = async () => (await import("./gpt-oss.ts")).gptOss;
+const granite = async () => (await import("./granite.ts")).granite;
+const lfm = async () => (await import("./lfm2.ts")).lfm;
+const mixtral = async () => (await import("./mixtral.ts")).mixtral;
+const olmoe = async () => (await import("./olmoe.ts")).olmoe;
+const phi3 = async () => (await import("./phi3.ts")).phi3;
+const qwen35 = async () => (await import("./qwen3-5.ts")).qwen35;
+const qwen3Moe = async () => (await import("./qwen3-moe.ts")).qwen3Moe;
+
+export const FAMILIES = new Map([
+  ["gemma2", async () => family((await import("./gemma2.ts")).readGemma2, await gemma())],
+  ["gemma3", async () => family((await import("./gemma3.ts")).readGemma3, await gemma())],
+  ["gemma3_text", async () => family((await import("./gemma3.ts")).readGemma3Text, await gemma())],
+  ["gemma4", async () => family((await import("./gemma4-config.ts")).readGemma4, await gemma4())],
+  ["gemma4_text", async () => family((await import("./gemma4-config.ts")).readGemma4Text, await gemma4())],
+  ["gpt2", async () => family((await import("./gpt2.ts")).readGpt2, await gpt2())],
+  ["gpt_oss", async () => family((await import("./gpt-oss.ts")).readGptOss, await gptOss())],
+  ["granite", async () => family((await import("./granite.ts")).readGranite, await granite())],
+  ["granitemoe", async () => family((await import("./granitemoe.ts")).readGraniteMoe, await granite())],
+  ["lfm2", async () => family((await import("./lfm2.ts")).readLfm2, await lfm())],
+  ["lfm2_moe", async () => family((await import("./lfm2-moe.ts")).readLfm2Moe, await lfm())],
+  ["lfm3", async () => family((await import("./lfm3.ts")).readLfm3, await lfm())],
+  ["llama", async () => family(readLlama, llama)],
+  ["ministral3", async () => family((await import("./ministral3.ts")).readMinistral3, llama)],
+  ["mistral", async () => family((await import("./mistral.ts")).readMistral, llama)],
+  ["mistral3", async () => family((await import("./ministral3.ts")).readMistral3, llama)],
+  ["mixtral", async () => family((await import("./mixtral.ts")).readMixtral, await mixtral())],
+  ["olmoe", async () => family((await import("./olmoe.ts")).readOlmoe, await olmoe())],
+  ["phi3", async () => family((await import("./phi3.ts")).readPhi3, await phi3())],
+  ["qwen2", async () => family((await import("./qwen2.ts")).readQwen2, llama)],
+  ["qwen3", async () => family((await import("./qwen3.ts")).readQwen3, llama)],
+  ["qwen3_5", async () => family((await import("./qwen3-5.ts")).readQwen35, await qwen35())],
+  ["qwen3_5_moe", async () => family((await import("./qwen3-5-moe.ts")).readQwen35Moe, await qwen35())],
+  [
+    "qwen3_5_moe_text",
+    async () => family((await import("./qwen3-5-moe.ts")).readQwen35MoeText, await qwen35()),
+  ],
+  ["qwen3_5_text", async () => family((await import("./qwen3-5.ts")).readQwen35Text, await qwen35())],
+  ["qwen3_moe", async () => family((await import("./qwen3-moe.ts")).readQwen3Moe, await qwen3Moe())],
+  ["smollm3", async () => family((await import("./smollm3.ts")).readSmolLM3, llama)],
 ]);
 
 /** Reads a parsed config.json, and refuses one that would not run as it does in transformers. */
-export function readArchitecture(values: Record<string, unknown>): Architecture {
+export async function readArchitecture(values: Record<string, unknown>): Promise<Architecture> {
   const config = new Config(values);
   const name = config.text("model_type");
-  const read = FAMILIES.get(name);
-  if (!read) {
+  const load = FAMILIES.get(name);
+  if (!load) {
     const known = [...FAMILIES.keys()].join(", ");
     const message = `${config.describe("model_type")}; the supported architectures are ${known}.`;
     throw new ShaderLMError("unsupported-architecture", message);
   }
-  return { name, ...read(config) };
+  return { name, ...(await load())(config) };
 }
 
 function family<Settings extends { maxPositions: number }>(

@@ -20,7 +20,7 @@ export interface Blueprint {
 export async function readBlueprint(source: Source, options: { contextLength?: number }): Promise<Blueprint> {
   const config = await readJson(source, "config.json");
   if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
-  const { name, maxPositions, build } = readArchitecture(config);
+  const { name, maxPositions, build } = await readArchitecture(config);
   const { contextLength = Math.min(maxPositions, DEFAULT_CONTEXT_LENGTH) } = options;
   if (contextLength > maxPositions) {
     throw new ShaderLMError(

@@ -1,6 +1,7 @@
 /** Graphs at the shapes of published models, which need no checkpoint, and devices that need no GPU. */
 import shapes from "../../../bench/shapes.json";
-import { readArchitecture } from "../../../models/index.ts";
+import { Config } from "../../../models/blocks/config.ts";
+import { FAMILIES } from "../../../models/index.ts";
 import type { Capabilities } from "../../gpu/capabilities.ts";
 import { Graph, Scope } from "../../graph/index.ts";
 import { compileToFit } from "../fit.ts";
@@ -37,9 +38,15 @@ class ObligingScope extends Scope {
   }
 }
 
+const READERS = new Map(await Promise.all([...FAMILIES].map(async ([type, load]) => [type, await load()])));
+
 export function graphOf(name: string, changes = {}) {
   const graph = new Graph();
-  const logits = readArchitecture({ ...shapes[name], ...changes }).build(graph, new ObligingScope(new Map()));
+  const config = { ...shapes[name], ...changes };
+  const logits = READERS.get(config.model_type)(new Config(config)).build(
+    graph,
+    new ObligingScope(new Map()),
+  );
   return { operations: graph.operations, logits };
 }
 
