@@ -13,6 +13,7 @@ export type ErrorCode =
   | "unsupported-config"
   | "missing-tensor"
   | "invalid-tensor"
+  | "invalid-graph"
   | "template-failed"
   | "context-overflow"
   | "out-of-memory"

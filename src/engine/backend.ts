@@ -69,10 +69,22 @@ export interface Piece extends ReplyPiece {
   finishReason?: FinishReason;
 }
 
+export interface EmbeddingJob {
+  /** Texts, or token ids. */
+  inputs: (string | number[])[];
+  dimensions: number | undefined;
+}
+
+export interface Embedded {
+  vectors: Float32Array[];
+  tokenCount: number;
+}
+
 export interface Calls {
   /** Fails if the prompt leaves no room for a reply, or the reply's rules cannot be kept. */
   encodePrompt: { input: Prompt; event: never; output: EncodedPrompt };
   generate: { input: Generation; event: Piece; output: Usage };
+  embed: { input: EmbeddingJob; event: never; output: Embedded };
   logits: { input: number[]; event: never; output: Float32Array };
   profile: { input: null; event: never; output: EngineProfile };
   tokenize: { input: string; event: never; output: number[] };

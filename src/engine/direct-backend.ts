@@ -1,4 +1,5 @@
 /** The backend that does the work, in whichever thread holds the model. Calls that need the GPU take turns. */
+import { ShaderLMError } from "../error.ts";
 import { decode } from "../text/stream-decoder.ts";
 import type { Backend, CallContext, Calls } from "./backend.ts";
 import { generate, type LoadedModel } from "./generate.ts";
@@ -12,8 +13,11 @@ type Handlers = {
   ) => Promise<Calls[Name]["output"]>;
 };
 
+/** The calls that an embedding model cannot answer. A generation starts with the first. */
+const GENERATING: readonly (keyof Calls)[] = ["encodePrompt", "logits", "profile"];
+
 export function directBackend(loaded: LoadedModel): Backend {
-  const { model, tokenizer } = loaded;
+  const { model, tokenizer, embed } = loaded;
 
   let queue: Promise<unknown> = Promise.resolve();
   function inTurn<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
@@ -33,6 +37,15 @@ export function directBackend(loaded: LoadedModel): Backend {
       return encoded;
     },
     generate: (request, context) => inTurn(context.signal, () => generate(loaded, request, context)),
+    embed: async (job, { signal }) => {
+      if (embed) return inTurn(signal, () => embed(job, signal));
+      const advice =
+        "Load an embedding model, such as sentence-transformers/all-MiniLM-L6-v2, in a second engine.";
+      throw new ShaderLMError(
+        "invalid-request",
+        `This model generates text, and gives no embeddings. ${advice}`,
+      );
+    },
     logits: async (ids, { signal }) => {
       checkLength(ids.length, model.info.contextLength, { replyTokens: 0 });
       return inTurn(signal, () => model.logits(ids, signal));
@@ -45,7 +58,13 @@ export function directBackend(loaded: LoadedModel): Backend {
     get info() {
       return model.info;
     },
-    call: (name, input, context) => handlers[name](input, context),
+    call: async (name, input, context) => {
+      if (!embed || !GENERATING.includes(name)) return handlers[name](input, context);
+      throw new ShaderLMError(
+        "invalid-request",
+        "This is an embedding model: it has only embeddings.create.",
+      );
+    },
     dispose: async () => model.dispose(),
   };
 }

@@ -5,6 +5,7 @@
 import { ShaderLMError } from "../error.ts";
 import { type Backend, type Call, untilAborted } from "./backend.ts";
 import { chatDialect, completionDialect } from "./dialects.ts";
+import { embeddingsEndpoint } from "./embeddings.ts";
 import { endpoint, requestSignal } from "./endpoints.ts";
 import { aString, check } from "./fields.ts";
 import { readIds } from "./request.ts";
@@ -33,6 +34,7 @@ export function engineOver(backend: Backend, modelName: string): Engine {
     },
     chat: { completions: endpoint(chatDialect, host) },
     completions: endpoint(completionDialect, host),
+    embeddings: embeddingsEndpoint(host),
     fetch: async (input, init) => {
       const request = new Request(typeof input === "string" ? new URL(input, ANY_ORIGIN) : input, init);
       return (await import("./http.ts")).answer(request, { engine, modelName });

@@ -4,6 +4,7 @@ import type { ModelText } from "../text/load.ts";
 import { ReplyReader } from "../text/reply/reader.ts";
 import type { Tokenizer } from "../text/tokenizer.ts";
 import type { CallContext, Generation, Piece } from "./backend.ts";
+import type { Embed } from "./embed.ts";
 import { chooseSampling, type GenerationConfig } from "./generation-config.ts";
 import type { ChatLogprobs, TokenLogprob, Usage } from "./openai-types.ts";
 import { planReply, type ReplyPlan } from "./reply-plan.ts";
@@ -11,6 +12,8 @@ import { planReply, type ReplyPlan } from "./reply-plan.ts";
 export interface LoadedModel extends ModelText {
   model: Model;
   generationConfig: GenerationConfig;
+  /** An embedding model has this, and does not generate. */
+  embed?: Embed;
 }
 
 /** What OpenAI gives for a token with no chance, since JSON has no infinity. */

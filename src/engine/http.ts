@@ -10,9 +10,10 @@ interface Host {
 /** The engine checks a body itself, so it is handed on as it came. */
 type Create = (body: never, options: RequestOptions) => Promise<object>;
 
-const postRoutes = ({ chat, completions }: Engine): Record<string, Create> => ({
+const postRoutes = ({ chat, completions, embeddings }: Engine): Record<string, Create> => ({
   "/chat/completions": chat.completions.create,
   "/completions": completions.create,
+  "/embeddings": embeddings.create,
 });
 
 /** Any other failure is the server's own, 500. */

@@ -14,6 +14,7 @@ import type { Engine } from "./types.ts";
 import { openInBrowser } from "./worker-start.ts";
 
 export { type ErrorCode, type LoadWarning, ShaderLMError } from "../error.ts";
+export type { CreateEmbeddingResponse, EmbeddingRequest } from "./embedding-types.ts";
 export type * from "./load-types.ts";
 export type {
   ChatCompletion,

@@ -46,7 +46,7 @@ const HARMLESS_FIELDS = {
   store: false,
 };
 
-const isList = (value: unknown) =>
+export const isList = (value: unknown) =>
   Array.isArray(value) || (ArrayBuffer.isView(value) && !(value instanceof DataView));
 const someIds = rule<ArrayLike<unknown>>("an array of token ids", isList);
 const aPrompt = rule<string | ArrayLike<unknown>>(

@@ -1,5 +1,6 @@
 /** The public interface. This file stands alone, so that its declarations need no WebGPU types. */
 import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
+import type { Embeddings } from "./embedding-types.ts";
 import type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -31,6 +32,8 @@ export interface Engine {
     readonly completions: Endpoint<ChatCompletionRequest, ChatCompletion, ChatCompletionChunk>;
   };
   readonly completions: Endpoint<CompletionRequest, Completion, CompletionChunk>;
+  /** For an embedding model, which in turn does not generate. */
+  readonly embeddings: Embeddings;
   /** A `fetch` that answers OpenAI's routes under `/v1`, whatever the host, and never uses the network. */
   readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
   /** The logits of the token after `ids`. */

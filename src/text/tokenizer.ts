@@ -25,7 +25,8 @@ export class Tokenizer {
   readonly longestTokenLength: number;
   /** By id. The tokenizer finds these in a text first, whatever is around them. */
   readonly addedTokens: ReadonlyMap<number, { content: string; special: boolean }>;
-  readonly #library: LibraryTokenizer;
+  /** For documents.ts, which replaces two of its steps. */
+  readonly library: LibraryTokenizer;
   /** The byte that each character of a token stands for, in a byte-level vocabulary. */
   readonly #byteAlphabet: Record<string, number> | undefined;
   readonly #hasByteFallback: boolean;
@@ -37,7 +38,7 @@ export class Tokenizer {
   /** Takes the contents of tokenizer.json and tokenizer_config.json. */
   constructor(definition: Json, config: Json) {
     try {
-      this.#library = new LibraryTokenizer(definition, config);
+      this.library = new LibraryTokenizer(definition, config);
     } catch (cause) {
       throw new ShaderLMError("invalid-file", `tokenizer.json is not a usable tokenizer (${cause}).`, {
         cause,
@@ -49,14 +50,14 @@ export class Tokenizer {
       ? new ByteLevelDecoder({ type: "ByteLevel" }).byte_decoder
       : undefined;
     this.#hasByteFallback = steps.includes("ByteFallback");
-    this.addedTokens = this.#library.get_added_tokens_decoder();
-    const vocabulary = this.#library.model?.vocab ?? [];
+    this.addedTokens = this.library.get_added_tokens_decoder();
+    const vocabulary = this.library.model?.vocab ?? [];
     this.longestTokenLength = vocabulary.reduce((longest, token) => Math.max(longest, token.length), 1);
   }
 
   /** Adds no special token, which suits a rendered chat: the template writes its own. */
   encode(text: string): number[] {
-    return this.#library.encode(text, { add_special_tokens: false }).ids;
+    return this.library.encode(text, { add_special_tokens: false }).ids;
   }
 
   /**
@@ -67,7 +68,7 @@ export class Tokenizer {
     text: string,
     { restore, isBarred }: { restore(text: string): string; isBarred(token: string): boolean },
   ): number[] {
-    const { pre_tokenizer: split, model } = this.#library;
+    const { pre_tokenizer: split, model } = this.library;
     const earlier = this.#lastSections;
     const sections = new Map<string, string[]>();
     const encodeWords = (words: string[]): string[] => model?.(words) ?? [];
@@ -86,7 +87,7 @@ export class Tokenizer {
       sections.set(key, tokens);
       return tokens;
     }
-    const wrapped: LibraryTokenizer = Object.assign(Object.create(this.#library), {
+    const wrapped: LibraryTokenizer = Object.assign(Object.create(this.library), {
       pre_tokenizer: (section: string, options: Section["options"]): Section => ({ section, options }),
       model: Object.setPrototypeOf(encodeSection, model),
     });
@@ -97,13 +98,13 @@ export class Tokenizer {
 
   /** Adds what the tokenizer puts around a document, but no second BOS to a text that begins with one. */
   encodeDocument(text: string): number[] {
-    const { ids, tokens } = this.#library.encode(text, { add_special_tokens: true });
-    const [bos] = this.#library.encode("", { add_special_tokens: true }).tokens;
+    const { ids, tokens } = this.library.encode(text, { add_special_tokens: true });
+    const [bos] = this.library.encode("", { add_special_tokens: true }).tokens;
     return bos !== undefined && tokens[0] === bos && tokens[1] === bos ? ids.slice(1) : ids;
   }
 
   idOf(token: string): number | undefined {
-    return this.#library.token_to_id(token);
+    return this.library.token_to_id(token);
   }
 
   isSpecial(id: number): boolean {
@@ -126,7 +127,7 @@ export class Tokenizer {
   }
 
   #spell(id: number, textBefore: string): Uint8Array {
-    const token = this.#library.id_to_token(id);
+    const token = this.library.id_to_token(id);
     if (token === undefined) return NO_BYTES;
     const alphabet = this.#byteAlphabet;
     if (alphabet) {
@@ -135,7 +136,7 @@ export class Tokenizer {
     }
     if (this.#hasByteFallback && PARTIAL_BYTE.test(token)) return Uint8Array.of(Number(token.slice(1, -1)));
     const tokens = textBefore ? [textBefore, token] : [token];
-    const text = this.#library.decoder?.decode(tokens) ?? tokens.join(" ");
+    const text = this.library.decoder?.decode(tokens) ?? tokens.join(" ");
     return this.#utf8.encode(text.slice(textBefore.length));
   }
 }
