@@ -1,15 +1,14 @@
-/**
- * Different roads to the same logits, on the tiny checkpoints. The options are those of accuracy.test.ts,
- * so that a software GPU compiles most of these pipelines once for both.
- */
+/** Different roads to the same logits, on the tiny checkpoints. */
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { RULE_NAMES } from "../src/compiler/fuse.ts";
-import { openDevice } from "../src/gpu/device.ts";
 import { Readback } from "../src/gpu/readback.ts";
-import { testGpu } from "../src/gpu/testing/devices.ts";
-import { openFolderSource } from "../src/loader/folder-source.ts";
-import { loadPrograms } from "../src/runtime/programs.ts";
-import { Runner } from "../src/runtime/runner.ts";
+import {
+  freshRunner as freshRunnerOn,
+  load,
+  loadForTest,
+  MAX_RELATIVE_ERROR,
+  reply,
+  request,
+} from "../src/runtime/testing/runners.ts";
 import { GREEDY } from "../src/runtime/testing/sampling.ts";
 import { relativeError } from "./accuracy/distances.ts";
 import { readFixture } from "./accuracy/fixtures.ts";
@@ -19,38 +18,12 @@ const GEMMA = "gemma3_text";
 const GRANITE = "granitemoe";
 const IDS = readFixture(GEMMA).ids;
 
-/** Sums in another order round a few keys and values to the neighbouring f16. */
-const MAX_RELATIVE_ERROR = 5e-4;
-
-async function load(name, tuning) {
-  const device = await openDevice(await testGpu(), { portable: true });
-  const source = await openFolderSource(readFixture(name).folder);
-  return loadPrograms(device, source, { quantization: "none", maxChunkTokens: 64, ...tuning });
-}
-
-async function loadForTest(name, tuning) {
-  const programs = await load(name, tuning);
-  onTestFinished(() => programs.executor.device.destroy());
-  return programs;
-}
-
 const shared = { [GEMMA]: await load(GEMMA), [GRANITE]: await load(GRANITE) };
 afterAll(() => {
   for (const { executor } of Object.values(shared)) executor.device.destroy();
 });
 
-/** A runner that takes the cache for empty. Its pace is fixed, so that no test depends on the GPU's speed. */
-function freshRunner(programs = shared[GEMMA], { decode = 4, prefill = Infinity, onSubmit } = {}) {
-  const measure = (_work, _units, done) => {
-    onSubmit?.();
-    return done;
-  };
-  return new Runner(programs, {
-    budget: (work) => ({ decode, prefill })[work],
-    dispatchLimit: () => Infinity,
-    measure,
-  });
-}
+const freshRunner = (programs = shared[GEMMA], pace) => freshRunnerOn(programs, pace);
 
 /** Overwrites the cache, so it comes last in a test. */
 async function expectAsFresh(logits, ids, name = GEMMA) {
@@ -58,39 +31,16 @@ async function expectAsFresh(logits, ids, name = GEMMA) {
   expect(relativeError(logits, fresh)).toBeLessThanOrEqual(MAX_RELATIVE_ERROR);
 }
 
-/** Left alone, a random model says one token for ever, and a reply would show no mistake. */
-const NO_REPEATS = { ...GREEDY, presencePenalty: 1000 };
-
-const request = (prompt, options) => ({
-  prompt,
-  maxTokens: 12,
-  endTokens: new Set(),
-  sampling: NO_REPEATS,
-  ...options,
-});
-
-async function reply(runner, prompt, options) {
-  const result = { tokens: [] };
-  for await (const { tokens, cachedTokens } of runner.generate(request(prompt, options))) {
-    result.tokens.push(...tokens);
-    result.cachedTokens = cachedTokens;
-  }
-  return result;
-}
-
-const kernelsOf = ({ decode }) => decode.map(({ name }) => name);
-
 describe("the same logits come", () => {
-  const without = (rule) => RULE_NAMES.filter((other) => other !== rule);
-
-  test.for([
-    ["any fusion", GEMMA, []],
-    ...RULE_NAMES.map((rule) => [`the rule "${rule}"`, rule === "mix" ? GRANITE : GEMMA, without(rule)]),
-  ])("without %s in %s", async ([, name, rules]) => {
-    const programs = await loadForTest(name, { rules });
-    expect(kernelsOf(programs).length).toBeGreaterThan(kernelsOf(shared[name]).length);
-    const ids = readFixture(name).ids.slice(0, 66);
-    await expectAsFresh(await freshRunner(programs).logits(ids), ids, name);
+  // fusion.large.test.ts leaves the rules out one at a time.
+  test("without any fusion", async () => {
+    const name = "qwen3_5_moe_text";
+    const [fused, unfused] = [await loadForTest(name), await loadForTest(name, { rules: [] })];
+    expect(unfused.decode.length).toBeGreaterThan(2 * fused.decode.length);
+    const logitsOf = (programs) => freshRunner(programs).logits(readFixture(name).ids.slice(0, 66));
+    expect(relativeError(await logitsOf(unfused), await logitsOf(fused))).toBeLessThanOrEqual(
+      MAX_RELATIVE_ERROR,
+    );
   });
 
   test("from weights that are split over buffers", async () => {
@@ -114,6 +64,29 @@ describe("the same logits come", () => {
     expect(onSubmit, "prefill").not.toHaveBeenCalled();
     await expectAsFresh(logits, ids, name);
   });
+});
+
+test("a cache of eight bits takes about half the memory, and moves the logits little", async () => {
+  const [f16, q8] = [await loadForTest("llama"), await loadForTest("llama", { kvQuantization: "q8" })];
+  expect(q8.executor.bytesOf("cache") / f16.executor.bytesOf("cache")).toBeLessThan(0.6);
+  const error = relativeError(await freshRunner(q8).logits(IDS), await freshRunner(f16).logits(IDS));
+  expect(error).toBeGreaterThan(0);
+  expect(error).toBeLessThanOrEqual(3e-2);
+});
+
+test("a prompt of any length from 1 to 300 gives what decode gives", async () => {
+  const programs = await loadForTest("mistral");
+  const ids = [...IDS, ...IDS].slice(0, 300);
+  const runner = freshRunner(programs);
+  const decoded = [];
+  for (let length = 1; length <= ids.length; length++)
+    decoded.push(await runner.logits(ids.slice(0, length)));
+  for (const [index, logits] of decoded.entries()) {
+    // Another first token empties the cache.
+    await runner.logits([ids[0] + 1]);
+    const error = relativeError(await runner.logits(ids.slice(0, index + 1)), logits);
+    expect(error, `${index + 1} tokens`).toBeLessThanOrEqual(MAX_RELATIVE_ERROR);
+  }
 });
 
 describe("a reused prefix equals a fresh one", () => {
@@ -208,6 +181,27 @@ describe("generate", () => {
     for (const maker of makers) expect(maker).not.toHaveBeenCalled();
   });
 
+  test("follows a constraint that changes with each token, and tells it of all but the end token", async () => {
+    const allowedAfter = (count) => (count === 9 ? [7] : [10 + count, 100 + count, 200 + count]);
+    const accepted = [];
+    const constraint = {
+      accept: (token) => accepted.push(token),
+      allowed() {
+        const mask = new Uint32Array(9);
+        for (const token of allowedAfter(accepted.length)) mask[token >> 5] |= 1 << (token % 32);
+        return mask;
+      },
+    };
+    const runner = freshRunner();
+    const ids = IDS.slice(0, 9);
+    const { tokens } = await reply(runner, [...ids], { constraint, endTokens: new Set([7]) });
+    for (let count = 0; count < 10; count++) {
+      const logits = await runner.logits(ids);
+      ids.push(allowedAfter(count).reduce((best, token) => (logits[token] > logits[best] ? token : best)));
+    }
+    expect([tokens, accepted]).toEqual([ids.slice(9), ids.slice(9, -1)]);
+  });
+
   test("rejects with an abort's reason", async () => {
     const controller = new AbortController();
     const runner = freshRunner();
@@ -219,27 +213,44 @@ describe("generate", () => {
   });
 });
 
-describe("a failure is an error and never a token", () => {
-  test.for(["logits", "generate"])(
-    "%s with a NaN in a weight, of which the cache keeps nothing",
-    async (call) => {
-      const programs = await loadForTest(GEMMA);
-      const { executor, compiled } = programs;
-      const gain = compiled.resources.find(({ name }) => name.endsWith("layers.1.input_layernorm.weight"));
-      const sound = await new Readback(executor.device, executor.bufferOf(gain)).read();
-      const runner = freshRunner(programs);
+test("a profile has a time for every kernel, and harms no later request", async () => {
+  const { decode, prefill } = shared[GRANITE];
+  const runner = freshRunner(shared[GRANITE]);
+  const before = await runner.logits(IDS.slice(0, 30));
+  const profile = await runner.profile();
+  for (const [{ kernels, dispatches, ms }, program] of [
+    [profile.decode, decode],
+    [profile.prefill, prefill[0].dispatches],
+  ]) {
+    expect(kernels.map(({ name }) => name)).toEqual([...new Set(program.map(({ name }) => name))]);
+    expect(kernels.filter((kernel) => !(kernel.ms > 0 && kernel.ms < ms))).toEqual([]);
+    expect(kernels.reduce((sum, kernel) => sum + kernel.dispatches, 0)).toBe(dispatches);
+  }
+  expect(await runner.logits(IDS.slice(0, 30))).toEqual(before);
+  await expect(runner.profile(AbortSignal.abort("enough"))).rejects.toBe("enough");
+});
 
-      executor.write(gain, Float32Array.of(NaN));
-      const ids = IDS.slice(0, 40);
-      const failing = call === "logits" ? runner.logits(ids) : reply(runner, ids);
-      await expect(failing).rejects.toMatchObject({
-        code: "gpu-error",
-        message: expect.stringMatching(/not finite/),
-      });
-      executor.write(gain, new Float32Array(sound));
-      await expectAsFresh(await runner.logits(IDS.slice(0, 9)), IDS.slice(0, 9));
-    },
-  );
+describe("a failure is an error and never a token", () => {
+  test.for([
+    ["logits", "layers.1.input_layernorm.weight"],
+    ["generate", "layers.1.input_layernorm.weight"],
+    // This one reaches the logits through the cache and the scores alone.
+    ["generate", "k_norm.weight"],
+  ])("%s with a NaN in %s, of which the cache keeps nothing", async ([call, weight]) => {
+    const { executor, compiled } = shared[GEMMA];
+    const gain = compiled.resources.find(({ name }) => name.includes(weight));
+    const sound = new Float32Array(await new Readback(executor.device, executor.bufferOf(gain)).read());
+    const runner = freshRunner();
+    const before = await runner.logits(IDS.slice(0, 9));
+
+    executor.write(gain, sound.with(-1, NaN));
+    const ids = IDS.slice(1, 40);
+    const failing = call === "logits" ? runner.logits(ids) : reply(runner, ids);
+    const [{ reason }] = await Promise.allSettled([failing]);
+    executor.write(gain, sound);
+    expect(reason).toMatchObject({ code: "gpu-error", message: expect.stringMatching(/not finite/) });
+    expect(await runner.logits(IDS.slice(0, 9))).toEqual(before);
+  });
 
   test.for([
     ["disposed", "prefill", 1, (device) => device.destroy()],

@@ -24,7 +24,9 @@ test("a shrinking budget costs the long chunk, then four bits, and then the load
   const budget = bytesOf(roomy, "matrix");
   expect(within(budget).target.quantization).toBe("q4");
   expect(bytesOf(within(budget))).toBeLessThanOrEqual(budget);
-  expect(() => within(50 * MIB)).toThrow(outOfMemory(/needs [\d.]+ MiB.*maxMemoryBytes is 50.0 MiB/));
+  expect(() => within(50 * MIB)).toThrow(
+    outOfMemory(/needs [\d.]+ MiB.*maxMemoryBytes is 50.0 MiB. No option makes it fit/),
+  );
 });
 
 test("a format that was asked for is never traded for memory", () => {
@@ -33,6 +35,20 @@ test("a format that was asked for is never traded for memory", () => {
     outOfMemory(/maxMemoryBytes/),
   );
 });
+
+test.for([
+  ["none", 4096, 300, 'quantization "q8"'],
+  ["q4", 16_384, 150, "a contextLength of 4096"],
+  ["q8", 16_384, 260, 'quantization "q4", or with a contextLength of 4096'],
+  ["q8", 16_384, 150, 'quantization "q4" and a contextLength of 4096'],
+])(
+  "a refusal of %s and %d tokens in %d MiB says that %s fits",
+  ([quantization, contextLength, mib, advice]) => {
+    expect(() => compileGraph(small, { quantization, contextLength, maxMemoryBytes: mib * MIB })).toThrow(
+      `It would fit with ${advice}.`,
+    );
+  },
+);
 
 test("a cache that no binding holds is refused, with the context that caused it", () => {
   expect(() => compileGraph(small, { contextLength: 40_960 })).toThrow(

@@ -241,7 +241,9 @@ describe("a mask", () => {
       [77, 100],
     ]);
     for (const temperature of [0, 1e-5, 2]) {
-      expect(await draw(ZIPF, { logitBias, temperature }, { constraint: allowing([token]) })).toEqual([token]);
+      expect(await draw(ZIPF, { logitBias, temperature }, { constraint: allowing([token]) })).toEqual([
+        token,
+      ]);
     }
   });
 

@@ -100,7 +100,8 @@ export async function passesSelfTest(device: Device, target: Target): Promise<bo
 
 async function solves(device: Device, problem: Problem, modelTarget: Target): Promise<boolean> {
   const { operation, tokens, answers } = problem;
-  const target = { ...modelTarget, contextLength: TOKENS, chunkTokens: TOKENS, tokens, pinned: undefined };
+  const { capabilities, quantization } = modelTarget;
+  const target: Target = { capabilities, quantization, contextLength: TOKENS, chunkTokens: TOKENS, tokens };
   const step: Step = { position: 0, tokens };
   const launches = select([operation], target);
   const resources = resourcesOf(launches);

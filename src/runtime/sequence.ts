@@ -121,15 +121,11 @@ export class Sequence {
   wipe(): void {
     const { compiled, executor } = this.#programs;
     this.cached.hold([]);
-    const wiped = executor.device.checked(() =>
-      executor.device.submit((encoder) => {
-        for (const resource of compiled.resources) {
-          if (resource.kind === "cache") encoder.clearBuffer(executor.bufferOf(resource));
-        }
-      }),
-    );
-    // Only a device that is gone fails this, and the next request learns of that by itself.
-    wiped.catch(() => {});
+    executor.device.submit((encoder) => {
+      for (const resource of compiled.resources) {
+        if (resource.kind === "cache") encoder.clearBuffer(executor.bufferOf(resource));
+      }
+    });
   }
 
   /** On a slow GPU one chunk is many submissions, between which an abort takes effect. */

@@ -13,7 +13,10 @@ import type { LoadOptions } from "./types.ts";
 /** Most chats never outgrow this, and so never wait for the cache to grow. */
 const FIRST_POSITIONS = 1024;
 
-export type SessionOptions = LoadOptions & Tuning;
+export interface SessionOptions extends LoadOptions, Tuning {
+  /** The default is all but software GPUs: they compile slowly, and the project's tests run on those very drivers. */
+  readonly selfTest?: boolean;
+}
 
 export interface Session {
   readonly programs: Programs;
@@ -40,7 +43,8 @@ export async function openSession(
     const compiled = compileFor(device, blueprint, options);
     hasFewerBits = quantization === "auto" && compiled.target.quantization !== "q4";
     // The load goes ahead beside the self-test, which nearly always passes.
-    const testing = passesSelfTest(device, compiled.target);
+    const { selfTest = !device.capabilities.software } = options;
+    const testing = !selfTest || passesSelfTest(device, compiled.target);
     const building = buildPrograms(device, { source, blueprint, compiled }, { ...options, firstPositions });
     building.catch(() => {});
     if (!(await testing)) {

@@ -78,6 +78,8 @@ export interface LoadOptions {
   /** From `requestAdapter(gpu)`, if the caller has asked for one already. The load uses it up. */
   adapter?: GPUAdapter;
   quantization?: "auto" | "none" | "q8" | "q4";
+  /** How keys and values are held: "none" is f16, and "q8" takes half as much. */
+  kvQuantization?: "none" | "q8";
   kernels?: "auto" | "portable";
   /** The default is the model's own limit, or 4,096 if that is less. */
   contextLength?: number;

@@ -1,0 +1,31 @@
+/** Each fusion rule switched off by itself. Every case compiles shaders of its own, which takes minutes in all. */
+import { expect, test } from "vitest";
+import { RULE_NAMES } from "../src/compiler/fuse.ts";
+import { compileGraph } from "../src/compiler/testing/models.ts";
+import { openFolderSource } from "../src/loader/folder-source.ts";
+import { readBlueprint } from "../src/runtime/blueprint.ts";
+import { freshRunner, loadForTest, MAX_RELATIVE_ERROR } from "../src/runtime/testing/runners.ts";
+import { relativeError } from "./accuracy/distances.ts";
+import { readFixture } from "./accuracy/fixtures.ts";
+
+const MODELS = ["gemma3_text", "qwen3_5_moe_text", "lfm2", "gemma4_text", "gpt2"];
+
+/** The first model in which the missing rule costs a dispatch. */
+async function modelFor(rules) {
+  for (const name of MODELS) {
+    const graph = await readBlueprint(await openFolderSource(readFixture(name).folder), {});
+    const dispatches = (options) => compileGraph(graph, { contextLength: 64, ...options }).decode.length;
+    if (dispatches({ rules }) > dispatches({})) return name;
+  }
+  throw new Error("No model uses this rule.");
+}
+
+test.for(RULE_NAMES)('the same logits come without the rule "%s"', async (rule) => {
+  const rules = RULE_NAMES.filter((other) => other !== rule);
+  const name = await modelFor(rules);
+  const logitsWith = async (tuning) =>
+    freshRunner(await loadForTest(name, tuning)).logits(readFixture(name).ids.slice(0, 66));
+  expect(relativeError(await logitsWith({ rules }), await logitsWith({}))).toBeLessThanOrEqual(
+    MAX_RELATIVE_ERROR,
+  );
+});
