@@ -5,6 +5,10 @@ export default defineConfig({
   base: "./",
   // An unknown path is a 404, not index.html: it may be a model's file.
   appType: "mpa",
-  build: { target: "es2023" },
+  build: {
+    target: "es2023",
+    // The page's Content-Security-Policy allows no data: URL.
+    assetsInlineLimit: 0,
+  },
   worker: { format: "es" },
 });

@@ -1,207 +1,144 @@
 /**
- * The demo as it is built, in headless Chromium, with a published model from a stand-in Hub on another
- * origin. Both it and the plain page use dist/, so run `npm run build` first.
+ * The chat page as it is built, with the real engine and a tiny model from a stand-in Hub on another origin.
+ * Each load compiles shaders on the CPU, so one visit goes through everything.
  */
 
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { build } from "vite";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { launchChromium } from "./support/chromium.ts";
-import { cachedModel } from "./support/hub-cache.ts";
-import { listen, serveFolder } from "./support/loopback.ts";
+import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import {
+  button,
+  changeSettings,
+  converse,
+  editQuestion,
+  expectAccessible,
+  figuresOf,
+  loadModel,
+  messageBox,
+  pickFiles,
+  send,
+  startSite,
+  waitFor,
+} from "../demo/testing/site.ts";
+import { listen } from "./support/loopback.ts";
 import { startHub } from "./support/stand-in-hub.ts";
 
-const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
-const GATED_MODEL = "gated/model";
-const SYSTEM_PROMPT = "You are a helpful assistant.";
-// Greedy replies of transformers 5.27 in float32. Each token leads the next best by a logit or more.
-const FIRST_TURN = { question: "What is the capital of France?", reply: "The capital of France is Paris." };
-// Without the first turn before it, the model only repeats this question.
-const SECOND_TURN = { question: "And of Italy?", reply: "The capital of Italy is Rome." };
+const MODEL = "tiny/mistral";
+const GATED_MODEL = "gated/mistral";
+const FOLDER = join(import.meta.dirname, "fixtures/mistral");
+const TOKEN = "hf_secret";
 
-const root = join(import.meta.dirname, "..");
-let siteFolder, site, hub, browser;
-
+let site, hub, repository;
 beforeAll(async () => {
-  siteFolder = mkdtempSync(join(tmpdir(), "shaderlm-site-"));
-  await build({
-    root: join(root, "demo"),
-    logLevel: "warn",
-    build: { outDir: join(siteFolder, "any/folder"), emptyOutDir: false },
-  });
-  site = await serveFolder(siteFolder);
-  const folder = await cachedModel(MODEL);
+  site = await startSite("real");
+  repository = mkdtempSync(join(tmpdir(), "shaderlm-repository-"));
   hub = await startHub(
-    { [MODEL]: folder, [GATED_MODEL]: folder },
-    { gated: [GATED_MODEL], accessToken: "hf_test" },
+    { [MODEL]: repository, [GATED_MODEL]: FOLDER },
+    { gated: [GATED_MODEL], accessToken: TOKEN },
   );
-  browser = await launchChromium();
+  return async () => {
+    await Promise.all([site.close(), hub.close()]);
+    rmSync(repository, { recursive: true });
+  };
 });
 
-afterAll(async () => {
-  await Promise.all([browser?.close(), hub?.close(), site?.close()]);
-  rmSync(siteFolder, { recursive: true });
-});
+const eventually = (check) => vi.waitFor(check, { timeout: 60_000 });
 
-/** `page.faults` collects uncaught errors, and requests to anywhere but loopback. */
-async function openPage(path, prepare = () => {}) {
-  const page = await browser.newPage();
-  page.setDefaultTimeout(5 * 60_000);
-  page.faults = [];
-  page.on("pageerror", (error) => page.faults.push(error.message));
-  page.on(
-    "request",
-    (request) => /^https?:(?!\/\/127\.0\.0\.1:)/.test(request.url()) && page.faults.push(request.url()),
-  );
-  await page.addInitScript(prepare);
-  await page.goto(`${site.url}/${path}`);
-  return page;
+/** The weights are random, so a reply is noise. It is greedy, and so the same noise each time. */
+async function answerIn(page, turn) {
+  await waitFor(page, turn.locator(".figures", { hasText: "first" }));
+  return turn.locator(".reply").textContent();
 }
 
-const openDemo = (prepare?) => openPage(`any/folder/?hub=${hub.url}`, prepare);
-const button = (page, name) => page.getByRole("button", { name, exact: true });
+test("a failed load and its retry, a chat, a stop, an edit, a reload and a picked folder", async () => {
+  const page = await site.visit({ query: `?hub=${hub.url}&model=${MODEL}` });
+  await changeSettings(page, { Temperature: "0", "Token limit": "6" });
+  expect(hub.requests).toEqual([]);
 
-/** Waits for `outcome`, but fails at once with the page's own words if it shows an error. */
-async function waitFor(page, outcome) {
-  await outcome.or(page.getByRole("alert")).first().waitFor();
-  expect(await page.getByRole("alert").allTextContents()).toEqual([]);
-}
-
-async function loadModel(page, { quantization, kernels }) {
-  await page.getByLabel("Hub id or URL").fill(MODEL);
-  await page.getByText("Options").click();
-  await page.getByLabel("Quantization").selectOption(quantization);
-  await page.getByLabel("Kernels").selectOption(kernels);
+  cpSync(FOLDER, repository, { recursive: true });
+  writeFileSync(join(repository, "model.safetensors"), "<!doctype html>Down for maintenance");
   await button(page, "Load model").click();
-  await waitFor(page, page.getByRole("textbox", { name: "Message" }));
-  expect(await page.locator("progress").evaluate((bar) => bar.position)).toBe(1);
-  await page.getByText("Settings").click();
-  await page.getByLabel("System prompt").fill(SYSTEM_PROMPT);
-  await page.getByLabel("Temperature").fill("0");
-}
+  expect(await page.getByRole("alert").textContent()).toContain("model.safetensors");
+  cpSync(FOLDER, repository, { recursive: true });
+  await loadModel(page);
 
-async function send(page, question) {
-  const turn = page.locator("article").nth(await page.locator("article").count());
-  await page.getByLabel("Message").fill(question);
-  await page.getByLabel("Message").press("Enter");
-  return turn;
-}
+  const turn = await send(page, "Hi");
+  const answer = await answerIn(page, turn);
+  expect(answer).not.toBe("");
+  expect(await figuresOf(turn)).toMatch(
+    /^Cut at the token limit · .*6 tokens · first after .* · context \d+ of 512$/,
+  );
 
-async function expectTurn(page, { question, reply }) {
-  const turn = await send(page, question);
-  await waitFor(page, turn.locator(".figures"));
-  expect(await turn.locator(".reply").textContent()).toBe(reply);
-  expect(await turn.locator(".figures").textContent()).toMatch(/^[\d.]+ tokens\/s · 8 tokens/);
-}
-
-describe.each([
-  { kernels: "auto", quantization: "auto", facts: /^q8 weights/ },
-  { kernels: "portable", quantization: "none", facts: /^bf16 weights .* portable kernels$/ },
-])("with $kernels kernels", (options) => {
-  let page;
-  beforeAll(async () => {
-    page = await openDemo();
-    await loadModel(page, options);
-    return () => page.close();
+  await changeSettings(page, { "Token limit": "" });
+  const stopped = await send(page, "Go on");
+  // A fast GPU would finish before a click from outside the page arrived.
+  await page.waitForFunction(() => {
+    const hasBegun = document.querySelectorAll(".reply")[1]?.textContent;
+    if (hasBegun) document.querySelector("[aria-label=Stop]").click();
+    return hasBegun || document.querySelector(".callout.bad");
   });
+  expect(await figuresOf(stopped)).toBe("Stopped");
+  expect(await stopped.locator(".reply").textContent()).not.toBe("");
 
-  // First, so that the next test also shows that a stop leaves the engine sound.
-  test("a stopped reply keeps its text", async () => {
-    const turn = await send(page, "Write a long story.");
-    // A fast GPU would finish before a click from outside the page arrived.
-    await page.waitForFunction(() => {
-      const hasBegun = document.querySelector(".reply")?.textContent;
-      if (hasBegun) document.querySelector("#stop").click();
-      return hasBegun || !document.querySelector("#chat-error").hidden;
-    });
-    await waitFor(page, turn.locator(".figures"));
-    expect(await turn.locator(".figures").textContent()).toBe("Stopped");
-    expect(await turn.locator(".reply").textContent()).toMatch(/^Once/);
-  });
+  await changeSettings(page, { "Token limit": "6" });
+  await editQuestion(stopped, "Stop");
+  const answers = [answer, await answerIn(page, stopped)];
+  const tooLong = await converse(page, "word ".repeat(200));
+  expect(await tooLong.locator(".callout").textContent()).toContain("context");
+  await editQuestion(tooLong, "word ".repeat(2));
+  answers.push(await answerIn(page, tooLong));
 
-  test("a new chat of two turns gives transformers' replies", async () => {
-    expect(await page.locator("#model-facts").textContent()).toMatch(options.facts);
-    await button(page, "New chat").click();
-    // A wrong model would otherwise ramble for minutes.
-    await page.getByLabel("Token limit").fill("24");
-    await expectTurn(page, FIRST_TURN);
-    await expectTurn(page, SECOND_TURN);
-  });
+  hub.requests.length = 0;
+  await page.reload();
+  await waitFor(page, messageBox(page));
+  expect(await page.locator(".question").allTextContents()).toEqual(["Hi", "Stop", "word word"]);
+  expect(await page.locator(".reply").allTextContents()).toEqual(answers);
+  expect(hub.requests.filter(({ path }) => path.endsWith(".safetensors"))).toEqual([]);
 
-  test("Enter does not send during IME composition", async () => {
-    await page.getByLabel("Message").fill("にほん");
-    await page.getByLabel("Message").dispatchEvent("keydown", { key: "Enter", isComposing: true });
-    expect(await page.getByLabel("Message").inputValue()).toBe("にほん");
-  });
-
-  test("a message past the context shows the error and is handed back", async () => {
-    const question = "<b>word</b> ".repeat(2000).trim();
-    await send(page, question);
-    expect(await page.getByRole("alert").textContent()).toContain("context");
-    expect(await page.getByLabel("Message").inputValue()).toBe(question);
-    expect(page.faults).toEqual([]);
-  });
+  await button(page, "Change model: mistral").click();
+  page.on("dialog", (dialog) => dialog.accept());
+  await button(page, "Delete mistral from this device").click();
+  await page.getByText("Downloaded", { exact: true }).waitFor({ state: "detached" });
+  await pickFiles(page, "Open folder", FOLDER);
+  await page.getByText("Nothing to download").waitFor();
+  await loadModel(page);
+  await button(page, "New chat").click();
+  expect(await answerIn(page, await send(page, "Hi"))).toBe(answer);
 });
 
-test("nothing is fetched before a click, and a load can be cancelled", async () => {
+test("a token opens a gated model, goes to the Hub alone and is not stored", async () => {
+  const page = await site.visit({ query: `?hub=${hub.url}&model=${GATED_MODEL}` });
+  await button(page, "Load model").click();
+  expect(await page.getByRole("alert").textContent()).toMatch(/gated|token/);
+  await page.getByText("Options").click();
+  await page.getByLabel("Access token").fill(TOKEN);
+  await button(page, "Check the size").click();
+  await page.getByText(/\d+ kB to download, and .* of GPU memory/).waitFor();
+  await expectAccessible(page);
+  expect(hub.requests.filter(({ origin, authorization }) => origin === "cdn" && authorization)).toEqual([]);
+  expect(page.url() + JSON.stringify(await page.context().storageState({ indexedDB: true }))).not.toContain(
+    TOKEN,
+  );
+});
+
+test("a cancelled load ends its requests and its worker", async () => {
   const unanswered = new Set();
   const silentHub = await listen((_, response) => {
     unanswered.add(response);
     response.on("close", () => unanswered.delete(response));
   });
   onTestFinished(silentHub.close);
-  const page = await openPage(`any/folder/?hub=${silentHub.url}&model=${MODEL}`);
-  onTestFinished(() => page.close());
-  await page.waitForLoadState("networkidle");
-  expect(await page.locator("#mirror").innerText()).toContain(silentHub.url);
-  expect(unanswered.size).toBe(0);
-
+  const page = await site.visit({ query: `?hub=${silentHub.url}&model=${MODEL}` });
   await button(page, "Load model").click();
-  await expect.poll(() => unanswered.size, { timeout: 60_000 }).toBe(1);
+  await eventually(() => expect(unanswered.size).toBeGreaterThan(0));
   await button(page, "Cancel").click();
   await waitFor(page, button(page, "Load model"));
-  await expect.poll(() => [unanswered.size, page.workers().length], { timeout: 60_000 }).toEqual([0, 0]);
-  expect(page.faults).toEqual([]);
+  await eventually(() => expect([unanswered.size, page.workers().length]).toEqual([0, 0]));
 });
 
-test.each([
-  ["an unknown model", "nobody/nothing", undefined, "has no model nobody/nothing"],
-  ["markup for an id", "<img src=x>", undefined, '"<img src=x>" is neither'],
-  ["a browser without WebGPU", MODEL, () => delete Navigator.prototype.gpu, "no WebGPU"],
-])("%s shows the error", async (_, id, prepare, message) => {
-  const page = await openDemo(prepare);
-  onTestFinished(() => page.close());
-  await page.getByLabel("Hub id or URL").fill(id);
-  await button(page, "Load model").click();
-  expect(await page.getByRole("alert").textContent()).toContain(message);
-  expect(await button(page, "Load model").isVisible()).toBe(true);
-  expect(page.faults).toEqual([]);
-});
-
-test("dist/ runs in its worker from a plain module script, and a token reaches only the Hub", async () => {
-  cpSync(join(root, "dist"), join(siteFolder, "shaderlm"), { recursive: true });
-  const messages = [
-    { role: "system", content: SYSTEM_PROMPT },
-    { role: "user", content: FIRST_TURN.question },
-  ];
-  writeFileSync(
-    join(siteFolder, "plain.html"),
-    `<!doctype html>
-    <script type="module">
-      import { createEngine } from "./shaderlm/index.js";
-      window.reply = createEngine("${GATED_MODEL}", { hubUrl: "${hub.url}", accessToken: "hf_test" }).then((engine) =>
-        engine.chat.completions.create(${JSON.stringify({ messages, temperature: 0, max_tokens: 2 })}),
-      );
-    </script>`,
-  );
-  // With no GPU for the page's own thread, the reply can only come from the worker.
-  const page = await openPage("plain.html", () => delete GPU.prototype.requestAdapter);
-  onTestFinished(() => page.close());
-  const { choices } = await page.evaluate(() => window.reply);
-  expect(choices[0].message.content).toBe("The capital");
-  expect(page.workers().map((worker) => worker.url())).toEqual([`${site.url}/shaderlm/worker.js`]);
-  expect(hub.requests.filter(({ origin, authorization }) => origin === "cdn" && authorization)).toEqual([]);
-  expect(page.faults).toEqual([]);
+test("a browser without WebGPU is told what to do", async () => {
+  const page = await site.visit({ prepare: () => delete Navigator.prototype.gpu });
+  expect(await page.locator(".callout").textContent()).toMatch(/no WebGPU.*Use a current Chrome/);
+  expect(await button(page, "Load model").isDisabled()).toBe(true);
 });

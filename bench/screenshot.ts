@@ -1,0 +1,91 @@
+/**
+ * Takes the README's picture: the built demo, with a real model's greedy answer at this GPU's speed. The
+ * model's folder is served by the stand-in Hub, so no network is needed.
+ */
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { chromium } from "playwright-core";
+import { serveFolder } from "../e2e/support/loopback.ts";
+import { startHub } from "../e2e/support/stand-in-hub.ts";
+import { installedChromium } from "../scripts/chromium.js";
+import { chromiumFlags } from "./chromium.ts";
+import { BENCH_FOLDER } from "./options.ts";
+
+const USAGE = `Usage: node bench/dist/screenshot.js --id OWNER/NAME --folder PATH [options]
+
+  --question TEXT   may be repeated: each starts a chat, and the last is shown
+  --site FOLDER     the built demo (default: demo/dist)
+  --output FILE     default: docs/chat.png
+  --dark            also take the dark theme, beside it
+  --max-tokens N    default: 400
+  --software        accept a software GPU, to try the script itself`;
+
+const { values } = parseArgs({
+  options: {
+    id: { type: "string" },
+    folder: { type: "string" },
+    question: {
+      type: "string",
+      multiple: true,
+      default: [
+        "Why is the sky blue?",
+        "Name three uses of a GPU",
+        "Write a short Python function that tests for a prime",
+      ],
+    },
+    site: { type: "string", default: join(BENCH_FOLDER, "../demo/dist") },
+    output: { type: "string", default: join(BENCH_FOLDER, "../docs/chat.png") },
+    "max-tokens": { type: "string", default: "400" },
+    dark: { type: "boolean", default: false },
+    software: { type: "boolean", default: false },
+  },
+});
+if (!values.id || !values.folder) {
+  console.error(USAGE);
+  process.exit(2);
+}
+
+const site = await serveFolder(values.site);
+const hub = await startHub({ [values.id]: values.folder });
+// With no surface, Vulkan may never present a frame. So the CPU draws the page, and the GPU only computes.
+const args = [...chromiumFlags({ unsafe: values.software }), "--disable-gpu-compositing"];
+const browser = await chromium.launch({ executablePath: installedChromium(), args });
+try {
+  const page = await browser.newPage({ viewport: { width: 1120, height: 720 }, deviceScaleFactor: 1.5 });
+  page.setDefaultTimeout(values.software ? 600_000 : 90_000);
+  const button = (name: string) => page.getByRole("button", { name, exact: true });
+  /** Fails at once, with the page's own words, if it shows an error instead. */
+  async function waitFor(selector: string): Promise<string> {
+    const text = await page.locator(`${selector}, .callout.bad`).first().innerText();
+    if (await page.locator(".callout.bad").count()) throw new Error(text);
+    return text;
+  }
+
+  await page.goto(`${site.url}/?${new URLSearchParams({ hub: hub.url, model: values.id })}`);
+  console.log(await waitFor(values.software ? ".callout, .gpu-ready" : ".gpu-ready"));
+  await button("Settings").click();
+  await page.getByLabel("Temperature").fill("0");
+  await page.getByLabel("Token limit").fill(values["max-tokens"]);
+  await button("Close").click();
+  await button("Load model").click();
+  console.log(await waitFor("#model-facts"));
+  for (const question of values.question) {
+    await button("New chat").click();
+    await page.getByLabel("Message").fill(question);
+    await page.keyboard.press("Enter");
+    console.log(await waitFor(".figures"), "\n", await waitFor(".reply"));
+  }
+
+  // As tall as the answer, so that the question shows too.
+  const height = await page.locator(".transcript").evaluate((transcript) => transcript.clientHeight);
+  await page.setViewportSize({ width: 1120, height: Math.max(560, height + 180) });
+  await page.getByLabel("Message").blur();
+  await page.mouse.move(0, 0);
+  await page.screenshot({ path: values.output });
+  if (values.dark) {
+    await page.emulateMedia({ colorScheme: "dark" });
+    await page.screenshot({ path: values.output.replace(/\.png$/, "-dark.png") });
+  }
+} finally {
+  await Promise.all([browser.close(), hub.close(), site.close()]);
+}

@@ -1,0 +1,70 @@
+/** The page's frame: saved chats at the side, and beside them either the choice of a model or a chat. */
+
+import { useSignal } from "@preact/signals";
+import { ChevronDown, Gauge, Menu, SlidersHorizontal } from "lucide-preact";
+import { BenchmarkPanel } from "./benchmark/benchmark-panel.tsx";
+import { active } from "./chats/library.ts";
+import { Sidebar } from "./chats/sidebar.tsx";
+import { StorageWarning } from "./chats/storage-warning.tsx";
+import { Conversation } from "./conversation/conversation.tsx";
+import { isPickerOpen, titleOf } from "./loading/choice.ts";
+import { Picker } from "./loading/picker.tsx";
+import { loaded } from "./loading/session.ts";
+import { SettingsPanel } from "./settings/settings-panel.tsx";
+import { IconButton } from "./ui/buttons.tsx";
+import { Notices } from "./ui/notices.tsx";
+import { Panel } from "./ui/panel.tsx";
+
+export function App() {
+  const panel = useSignal<"settings" | "benchmark">();
+  const showPanel = (name?: typeof panel.value) => () => {
+    panel.value = name;
+  };
+  const showsPicker = isPickerOpen.value || (!loaded.value && !active.value);
+  return (
+    <>
+      <Sidebar />
+      <main>
+        <header class="top-bar">
+          <IconButton label="Chats" icon={Menu} popovertarget="sidebar" />
+          <ModelButton showsPicker={showsPicker} />
+          <IconButton label="Benchmark" icon={Gauge} onClick={showPanel("benchmark")} />
+          <IconButton label="Settings" icon={SlidersHorizontal} onClick={showPanel("settings")} />
+        </header>
+        <StorageWarning />
+        {showsPicker ? <Picker /> : <Conversation />}
+        <Notices />
+      </main>
+      {panel.value === "settings" && (
+        <Panel title="Settings" onClose={showPanel()}>
+          <SettingsPanel />
+        </Panel>
+      )}
+      {panel.value === "benchmark" && (
+        <Panel title="Benchmark" onClose={showPanel()}>
+          <BenchmarkPanel />
+        </Panel>
+      )}
+    </>
+  );
+}
+
+function ModelButton({ showsPicker }: { showsPicker: boolean }) {
+  if (!loaded.value && !active.value) return <p class="wordmark">shaderlm</p>;
+  const title = loaded.value ? titleOf(loaded.value.choice) : "No model";
+  return (
+    <button
+      type="button"
+      class="quiet model-button"
+      aria-label={`Change model: ${title}`}
+      aria-expanded={showsPicker}
+      onClick={() => {
+        isPickerOpen.value = !showsPicker;
+      }}
+    >
+      <span class={loaded.value ? "dot good" : "dot"} />
+      <span class="clipped">{title}</span>
+      <ChevronDown />
+    </button>
+  );
+}

@@ -1,0 +1,43 @@
+/** Keeps the end of a growing list in view, but only while the reader is there. */
+
+import { useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+/** Coming down, this is near enough: the end runs away while a reply streams. */
+const NEAR_END_PIXELS = 80;
+
+export function useFollow() {
+  const scroller = useRef<HTMLDivElement>(null);
+  const content = useRef<HTMLDivElement>(null);
+  const lastTop = useRef(0);
+  const isFollowing = useSignal(true);
+
+  function follow() {
+    isFollowing.value = true;
+    if (!scroller.current) return;
+    scroller.current.scrollTop = scroller.current.scrollHeight;
+    lastTop.current = scroller.current.scrollTop;
+  }
+
+  function onScroll() {
+    if (!scroller.current) return;
+    const { scrollTop, scrollHeight, clientHeight } = scroller.current;
+    const fromEnd = scrollHeight - scrollTop - clientHeight;
+    // The least move upwards lets go, unless it is the content that shrank.
+    if (scrollTop < lastTop.current) isFollowing.value = fromEnd < 2;
+    else if (scrollTop > lastTop.current && fromEnd < NEAR_END_PIXELS) isFollowing.value = true;
+    lastTop.current = scrollTop;
+  }
+
+  useLayoutEffect(() => {
+    // It reports after layout and before paint, so following forces no layout and shows no jump.
+    const observer = new ResizeObserver(() => {
+      onScroll();
+      if (isFollowing.value) follow();
+    });
+    for (const { current } of [scroller, content]) if (current) observer.observe(current);
+    return () => observer.disconnect();
+  }, []);
+
+  return { scroller, content, isFollowing, follow, onScroll };
+}

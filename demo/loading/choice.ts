@@ -1,0 +1,36 @@
+/** The model that the visitor has pointed at, which is not yet a reason to download it. */
+
+import { signal } from "@preact/signals";
+import { SMALLEST, SUGGESTIONS } from "./suggestions.ts";
+
+export interface Choice {
+  /** A Hub id or a URL, or the name of the folder that `files` came from. */
+  name: string;
+  files?: File[];
+  revision?: string;
+  hubUrl?: string;
+}
+
+const query = new URLSearchParams(location.search);
+export const linkedModel = query.get("model") || undefined;
+export const linkedHub = query.get("hub") || undefined;
+
+export const chosen = signal<Choice>({ name: linkedModel ?? SMALLEST.id, hubUrl: linkedHub });
+/** Held in memory alone. */
+export const accessToken = signal("");
+export const isPickerOpen = signal(false);
+
+export function titleOf({ name }: Choice): string {
+  const lastSegment = name
+    .trim()
+    .replace(/\/(tree|blob|resolve)\/.*|\/+$/, "")
+    .split("/")
+    .at(-1);
+  return SUGGESTIONS.find(({ id }) => id === name)?.title ?? (lastSegment || name);
+}
+
+/** The arguments of `createEngine` and `inspectModel` that say where the model is. */
+export function locate({ name, files, revision, hubUrl }: Choice) {
+  if (files) return { source: files };
+  return { source: name, options: { revision, hubUrl, accessToken: accessToken.value } };
+}

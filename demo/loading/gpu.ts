@@ -1,0 +1,23 @@
+/** Whether this browser can run a model at all, and a guess at how large a one. */
+
+import { signal } from "@preact/signals";
+import { nameOfGpu } from "../wording.ts";
+
+export type GpuStatus =
+  | { kind: "hardware" | "software"; name: string; adapter: GPUAdapter }
+  | { kind: "insecure" | "no-webgpu" | "no-adapter"; adapter?: undefined };
+
+export const gpu = signal<GpuStatus>({ kind: "no-webgpu" });
+
+export async function checkGpu(): Promise<void> {
+  const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  if (adapter) {
+    const kind = adapter.info.isFallbackAdapter ? "software" : "hardware";
+    gpu.value = { kind, name: nameOfGpu(adapter.info), adapter };
+  } else if (navigator.gpu) gpu.value = { kind: "no-adapter" };
+  else if (!isSecureContext) gpu.value = { kind: "insecure" };
+}
+
+/** No browser says how much memory the GPU has. Chromium gives the device's, rounded and capped. */
+export const deviceMemoryBytes =
+  "deviceMemory" in navigator ? Number(navigator.deviceMemory) * 2 ** 30 : undefined;

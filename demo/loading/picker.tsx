@@ -1,0 +1,128 @@
+/** The first screen: choose a model from the list, the Hub or a folder, and load it. */
+
+import { useSignal } from "@preact/signals";
+import { FolderOpen } from "lucide-preact";
+import { LoadFields } from "../settings/fields.tsx";
+import { FileButton } from "../ui/file-button.tsx";
+import { messageOf } from "../wording.ts";
+import { accessToken, type Choice, chosen, linkedHub } from "./choice.ts";
+import { droppedFolder, pickedFolder } from "./folder.ts";
+import { GpuNotice } from "./gpu-notice.tsx";
+import { LoadButton } from "./load-button.tsx";
+import { LoadStatus } from "./load-status.tsx";
+import { ModelFacts } from "./model-facts.tsx";
+import { ModelList } from "./model-list.tsx";
+import { load, loadFault, loading } from "./session.ts";
+
+export function Picker() {
+  const choice = chosen.value;
+  /** The choice that the visitor clicked on, as against one that was typed or linked. */
+  const clicked = useSignal<Choice>();
+  const isDropping = useSignal(false);
+
+  function point(next: Choice) {
+    chosen.value = next;
+    loadFault.value = undefined;
+  }
+  function choose(next: Choice) {
+    point(next);
+    clicked.value = next;
+  }
+  function onDrag(event: DragEvent) {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    isDropping.value = event.type === "dragover" && !loading.value;
+    if (event.type !== "drop" || loading.value) return;
+    droppedFolder(event.dataTransfer).then(choose, (error) => {
+      loadFault.value = `The folder could not be read. ${messageOf(error)}`;
+    });
+  }
+
+  return (
+    <form
+      class={isDropping.value ? "picker dropping" : "picker"}
+      onDragOver={onDrag}
+      onDragLeave={onDrag}
+      onDrop={onDrag}
+      onSubmit={(event) => {
+        event.preventDefault();
+        clicked.value = undefined;
+        load(choice);
+      }}
+    >
+      <div class="column">
+        <h1>A language model, on your own GPU.</h1>
+        <p class="lead">
+          It runs in this tab, straight from its Hugging Face files. Your chats stay on this device.
+        </p>
+        <GpuNotice />
+        <fieldset disabled={loading.value !== undefined}>
+          <ModelList onChoose={choose} />
+          <div class="source">
+            <input
+              aria-label="Hub id or URL"
+              placeholder="Any Hub id or URL"
+              required
+              spellcheck={false}
+              autocapitalize="off"
+              value={choice.name}
+              onInput={(event) => point({ name: event.currentTarget.value, hubUrl: linkedHub })}
+            />
+            <FileButton
+              title="Or drop one on this page"
+              picks={{ webkitdirectory: true }}
+              onPick={(files) => choose(pickedFolder(files))}
+            >
+              <FolderOpen />
+              Open folder
+            </FileButton>
+          </div>
+          <Options hubUrl={choice.hubUrl} />
+        </fieldset>
+        <footer>
+          {/* A link can set this, so the visitor is always told. */}
+          {choice.hubUrl && (
+            <p id="mirror" class="note wide">
+              Models come from <strong>{choice.hubUrl}</strong>
+            </p>
+          )}
+          <LoadStatus />
+          {!loading.value && (
+            <>
+              <ModelFacts
+                choice={choice}
+                mayInspect={clicked.value === choice}
+                onAsk={() => choose(choice)}
+              />
+              <LoadButton />
+            </>
+          )}
+        </footer>
+      </div>
+    </form>
+  );
+}
+
+function Options({ hubUrl = "Hugging Face" }: { hubUrl?: string }) {
+  return (
+    <details onToggle={(event) => event.currentTarget.scrollIntoView({ block: "nearest" })}>
+      <summary>Options</summary>
+      <div class="fields">
+        <LoadFields />
+        <label class="wide">
+          Access token, for a gated or private model
+          <input
+            type="password"
+            autocomplete="off"
+            placeholder="hf_…"
+            value={accessToken.value}
+            onInput={(event) => {
+              accessToken.value = event.currentTarget.value;
+            }}
+          />
+          <span class="note">It is sent to {hubUrl} alone, and never stored.</span>
+        </label>
+      </div>
+    </details>
+  );
+}

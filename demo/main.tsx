@@ -1,0 +1,14 @@
+/** Starts the page. Nothing here downloads a model: that takes a click. */
+
+import { render } from "preact";
+import { App } from "./app.tsx";
+import { startLibrary } from "./chats/library.ts";
+import { checkGpu } from "./loading/gpu.ts";
+import { startSession } from "./loading/session.ts";
+import { applyTheme } from "./settings/settings.ts";
+
+applyTheme();
+// The first paint waits for these, so that a reload does not flash the wrong screen.
+await Promise.all([startLibrary(), checkGpu()]);
+render(<App />, document.body);
+await startSession();

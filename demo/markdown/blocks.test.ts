@@ -1,0 +1,49 @@
+import { lexer } from "marked";
+import { expect, test } from "vitest";
+import { splitBlocks } from "./blocks.ts";
+
+const PIECES = [
+  "Some *words*.",
+  "# Title",
+  "===",
+  "---",
+  "- item",
+  "  more of it",
+  "12. step",
+  "    indented",
+  "> quoted",
+  "```",
+  "| a | b |\n|---|---|",
+  "| 1 | 2 |",
+  "<div>",
+  "See [it][1].",
+  "[1]: https://example.com",
+];
+
+test("a text that grows splits as it would if it came whole", () => {
+  let state = 1;
+  const pick = (choices) => {
+    state = (state * 48271) % 2147483647;
+    return choices[state % choices.length];
+  };
+  for (let round = 0; round < 60; round++) {
+    const text = Array.from({ length: 12 }, () => pick(PIECES) + pick(["\n", "\n\n", "\n\n", "\r\n"])).join(
+      "",
+    );
+    let blocks = [];
+    for (let end = 1; end <= text.length; end += pick([1, 2, 7])) {
+      const soFar = text.slice(0, end);
+      blocks = splitBlocks(soFar, blocks);
+      expect(JSON.stringify(blocks), JSON.stringify(soFar)).toBe(JSON.stringify(lexer(soFar)));
+    }
+  }
+});
+
+test("earlier blocks are kept, unless the text is another", () => {
+  const text = "One\n\nTwo\n\nThree\n\nFour";
+  const blocks = splitBlocks(text, []);
+  expect(splitBlocks(`${text} and more`, blocks)[0]).toBe(blocks[0]);
+  expect(splitBlocks("Other", blocks).map(({ raw }) => raw)).toEqual(["Other"]);
+  expect(splitBlocks("One\n\n", blocks).map(({ raw }) => raw)).toEqual(["One", "\n\n"]);
+  expect(splitBlocks("One more", blocks).map(({ raw }) => raw)).toEqual(["One more"]);
+});

@@ -1,0 +1,31 @@
+/** Small preferences in localStorage. Where the browser blocks that, they last as long as the page. */
+
+import { type Signal, signal } from "@preact/signals";
+
+/** A signal that outlives the page and follows other tabs. A field of the wrong type gets its default. */
+export function remembered<Value extends object>(key: string, defaults: Value): Signal<Value> {
+  const read = (): Value => {
+    const stored = attempt(() => JSON.parse(localStorage.getItem(key) ?? "{}")) ?? {};
+    const mistyped = Object.entries(defaults).filter(([name, value]) => typeof stored[name] !== typeof value);
+    return { ...stored, ...Object.fromEntries(mistyped) };
+  };
+  let lastRead = read();
+  const state = signal(lastRead);
+  state.subscribe((value) => {
+    if (value !== lastRead) attempt(() => localStorage.setItem(key, JSON.stringify(value)));
+  });
+  addEventListener("storage", (event) => {
+    if (event.key !== key) return;
+    lastRead = read();
+    state.value = lastRead;
+  });
+  return state;
+}
+
+function attempt<Result>(action: () => Result): Result | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}

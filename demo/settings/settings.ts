@@ -1,0 +1,69 @@
+/** What the visitor has set, as typed. An empty field leaves the choice to the model or the engine. */
+
+import { effect } from "@preact/signals";
+import type { ChatCompletionRequest, EngineOptions, ResponseFormat } from "shaderlm";
+import { remembered } from "../remembered.ts";
+import { messageOf } from "../wording.ts";
+
+const DEFAULTS = {
+  systemPrompt: "",
+  isReasoning: false,
+  temperature: "",
+  topP: "",
+  topK: "",
+  minP: "",
+  repetitionPenalty: "",
+  maxTokens: "",
+  seed: "",
+  schema: "",
+  quantization: "auto",
+  contextLength: "",
+  kernels: "auto",
+  theme: "system",
+};
+
+export type Settings = typeof DEFAULTS;
+
+export const settings = remembered("shaderlm-settings", DEFAULTS);
+
+export function change(fields: Partial<Settings>): void {
+  settings.value = { ...settings.value, ...fields };
+}
+
+export function applyTheme(): void {
+  effect(() => {
+    document.documentElement.dataset.theme = settings.value.theme;
+  });
+}
+
+/** The engine checks the values, here and in a request. */
+export function loadOptions(): EngineOptions {
+  const { quantization, contextLength, kernels } = settings.value;
+  return { quantization, contextLength: numberIn(contextLength), kernels } as EngineOptions;
+}
+
+export function requestOptions(): Omit<ChatCompletionRequest, "messages"> {
+  const { value } = settings;
+  return {
+    temperature: numberIn(value.temperature),
+    top_p: numberIn(value.topP),
+    top_k: numberIn(value.topK),
+    min_p: numberIn(value.minP),
+    repetition_penalty: numberIn(value.repetitionPenalty),
+    max_tokens: numberIn(value.maxTokens),
+    seed: numberIn(value.seed),
+    response_format: responseFormat(value.schema),
+    chat_template_kwargs: { enable_thinking: value.isReasoning },
+  };
+}
+
+export function responseFormat(schema: string): ResponseFormat | undefined {
+  if (!schema.trim()) return undefined;
+  try {
+    return { type: "json_schema", json_schema: { name: "reply", schema: JSON.parse(schema.trim()) } };
+  } catch (error) {
+    throw new Error(`The JSON schema in the settings is not JSON: ${messageOf(error)}`);
+  }
+}
+
+const numberIn = (text: string) => (text ? Number(text) : undefined);

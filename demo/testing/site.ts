@@ -1,0 +1,130 @@
+/** Builds the page, serves it from a sub-folder of a plain static host, and drives it in Chromium. */
+
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import axe from "axe-core";
+import { build } from "vite";
+import { expect, onTestFinished } from "vitest";
+import { launchChromium } from "../../e2e/support/chromium.ts";
+import { serveFolder } from "../../e2e/support/loopback.ts";
+
+/** With the real engine the page is built from dist/, so run `npm run build` first. */
+export async function startSite(engine: "real" | "scripted") {
+  const folder = mkdtempSync(join(tmpdir(), "shaderlm-site-"));
+  await build({
+    root: join(import.meta.dirname, ".."),
+    configFile: join(import.meta.dirname, engine === "real" ? ".." : ".", "vite.config.ts"),
+    logLevel: "warn",
+    build: { outDir: join(folder, "any/folder"), emptyOutDir: false },
+  });
+  const host = await serveFolder(folder);
+  const browser = await launchChromium(engine === "real" ? undefined : ["--disable-gpu"]);
+  const url = `${host.url}/any/folder/`;
+
+  /** A first visit. The test fails on an uncaught error, a breach of the page's policy or a remote request. */
+  async function visit({ query = "", prepare = () => {}, ...options } = {}) {
+    const context = await browser.newContext({
+      permissions: ["clipboard-read", "clipboard-write"],
+      ...options,
+    });
+    const faults = [];
+    context.setDefaultTimeout(engine === "real" ? 600_000 : 60_000);
+    context.on("weberror", (fault) => faults.push(fault.error().message));
+    context.on("console", (line) => line.text().includes("Content Security") && faults.push(line.text()));
+    await context.route(/^https?:(?!\/\/127\.0\.0\.1:)/, (route) => {
+      faults.push(route.request().url());
+      return route.abort();
+    });
+    await context.addInitScript(prepare);
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    return openTab(context, url + query);
+  }
+
+  async function close() {
+    await Promise.all([browser.close(), host.close()]);
+    rmSync(folder, { recursive: true });
+  }
+  return { url, visit, close };
+}
+
+export async function openTab(context, url) {
+  const page = await context.newPage();
+  await page.goto(url);
+  await page.locator("main").waitFor();
+  return page;
+}
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+export const messageBox = (page) => page.getByRole("textbox", { name: "Message" });
+
+/** Changes what the scripted engine does. */
+export const setScript = (page, fields) =>
+  page.evaluate((next) => Object.assign(window.script, next), fields);
+
+/** Waits for `outcome`, but fails at once with the page's own words if it shows an error. */
+export async function waitFor(page, outcome) {
+  const errors = page.locator(".callout.bad");
+  await outcome.or(errors).first().waitFor();
+  expect(await errors.allTextContents()).toEqual([]);
+}
+
+export async function loadModel(page) {
+  await page.getByRole("button", { name: /^(Load model|Resume download)$/ }).click();
+  await waitFor(page, messageBox(page));
+}
+
+/** `fields` maps labels to what is typed. */
+export async function changeSettings(page, fields) {
+  await button(page, "Settings").click();
+  for (const [label, text] of Object.entries(fields))
+    await page.getByRole("dialog").getByLabel(label).fill(text);
+  await button(page, "Close").click();
+}
+
+/** Gives the new turn, whose reply may still be under way. */
+export async function send(page, question) {
+  const turn = page.locator("article").nth(await page.locator("article").count());
+  await messageBox(page).fill(question);
+  await messageBox(page).press("Enter");
+  return turn;
+}
+
+/** Gives the new turn once its reply has ended. */
+export async function converse(page, question) {
+  const turn = await send(page, question);
+  await turn.locator(".figures").waitFor();
+  return turn;
+}
+
+export async function editQuestion(turn, question) {
+  await button(turn, "Edit question").click();
+  await turn.getByLabel("Edited question").fill(question);
+  await button(turn, "Send again").click();
+}
+
+export async function figuresOf(turn) {
+  return (await turn.locator(".figures").textContent()).replaceAll("\u00a0", " ");
+}
+
+export async function pickFiles(page, name, files) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button(page, name).click()]);
+  await chooser.setFiles(files);
+}
+
+/** Holds the page as it stands against all of axe's rules, in both themes. */
+export async function expectAccessible(page) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+  for (const [colorScheme, runOnly] of [["dark", ["color-contrast"]], ["light"]]) {
+    await page.emulateMedia({ colorScheme });
+    const options = { runOnly, preload: false, resultTypes: ["violations"] };
+    const violations = await page.evaluate(async (how) => (await window.axe.run(how)).violations, options);
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    expect(serious.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes.map(({ html }) => html)}`)).toEqual(
+      [],
+    );
+  }
+}
