@@ -77,8 +77,7 @@ function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashK
 
 function floatKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel {
   const roomy = capabilities.maxWorkgroupBytes >= 32768 && !capabilities.software;
-  const { threadRows, threads, slices, unrolled } = {
-    unrolled: 1,
+  const { threadRows, threads, slices } = {
     threadRows: 4,
     threads: 128,
     slices: roomy && headSize % 32 === 0 ? 8 : 4,
@@ -93,7 +92,7 @@ function floatKernel(headSize: number, { capabilities, tiles }: Target): FlashKe
       ROWS: threadRows,
       TILE_ROWS: tileRows,
       SLICES: slices,
-      UNROLLED_SLICES: unrolled,
+      UNROLLED_SLICES: capabilities.software || headSize > 128 ? 1 : slices,
       LEFT_STRIDE: KEY_TILE / 4,
       QUERY_LOADS: (tileRows * slices) / threads,
       VALUE_PASSES: ceilDivide(headSize, 64),

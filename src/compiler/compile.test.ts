@@ -6,12 +6,12 @@ import { RULE_NAMES } from "./fuse.ts";
 import { printLaunches } from "./print.ts";
 import {
   compileGraph,
+  fewLayersOf,
   INT8,
   MATRIX,
   PORTABLE,
   PUBLISHED,
   programsOf,
-  twoLayersOf,
 } from "./testing/models.ts";
 
 /** Grids and pool buffers follow tile sizes, which are free to change. The kernels and their fusions are not. */
@@ -21,19 +21,26 @@ test.for([
   ["qwen3-0.6b", "int8", INT8],
   ["gemma-3-1b", "portable", PORTABLE],
   ["granite-1b-a400m", "subgroup-matrix", MATRIX],
-])("two layers of %s in the %s tier compile to the programs on file", async ([name, tier, capabilities]) => {
-  const graph = twoLayersOf(name);
-  const { decode, prefill } = compileGraph(graph, { capabilities });
-  const sections = [
-    `# Graph\n${printOperations(graph.operations)}`,
-    `# Decode\n${kernelsOf(decode)}`,
-    `# Prefill, in the ${tier} tier\n${kernelsOf(prefill.at(-1).launches)}`,
-  ];
-  await expect(`${sections.join("\n\n")}\n`).toMatchFileSnapshot(`testing/programs/${name}.txt`);
-});
+  ["gemma-4-e2b", "int8", INT8],
+  ["qwen3.5-0.8b", "int8", INT8],
+  ["lfm2-1.2b", "int8", INT8],
+  ["gpt-oss-20b", "int8", INT8],
+])(
+  "a few layers of %s in the %s tier compile to the programs on file",
+  async ([name, tier, capabilities]) => {
+    const graph = fewLayersOf(name);
+    const { decode, prefill } = compileGraph(graph, { capabilities });
+    const sections = [
+      `# Graph\n${printOperations(graph.operations)}`,
+      `# Decode\n${kernelsOf(decode)}`,
+      `# Prefill, in the ${tier} tier\n${kernelsOf(prefill.at(-1).launches)}`,
+    ];
+    await expect(`${sections.join("\n\n")}\n`).toMatchFileSnapshot(`testing/programs/${name}.txt`);
+  },
+);
 
 describe.for(PUBLISHED)("%s", (name) => {
-  const graph = twoLayersOf(name);
+  const graph = fewLayersOf(name);
   const variants = [PORTABLE, INT8, MATRIX].flatMap((capabilities) =>
     [RULE_NAMES, []].map((rules) => compileGraph(graph, { capabilities, rules })),
   );
@@ -74,7 +81,7 @@ describe.for(PUBLISHED)("%s", (name) => {
 });
 
 test("a tied embedding is on the GPU once, and a router is not quantised", () => {
-  const matrices = compileGraph(twoLayersOf("granite-1b-a400m")).resources.filter(
+  const matrices = compileGraph(fewLayersOf("granite-1b-a400m")).resources.filter(
     ({ kind }) => kind === "matrix",
   );
   const formats = (rows) =>

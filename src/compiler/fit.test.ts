@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { bytesOf } from "./compile.ts";
-import { compileGraph, graphOf, INT8, MIB, PORTABLE, twoLayersOf } from "./testing/models.ts";
+import { compileGraph, fewLayersOf, graphOf, INT8, MIB, PORTABLE } from "./testing/models.ts";
 
-const small = twoLayersOf("qwen3-0.6b");
+const small = fewLayersOf("qwen3-0.6b");
 const outOfMemory = (message) =>
   expect.objectContaining({ code: "out-of-memory", message: expect.stringMatching(message) });
 
@@ -61,7 +61,7 @@ test("a cache that no binding holds is refused, with the context that caused it"
 
 test("an expert that no binding holds is refused by name", () => {
   const capabilities = { ...PORTABLE, maxBindingBytes: MIB / 2 };
-  expect(() => compileGraph(twoLayersOf("granite-1b-a400m"), { capabilities })).toThrow(
+  expect(() => compileGraph(fewLayersOf("granite-1b-a400m"), { capabilities })).toThrow(
     outOfMemory(/experts.*gate_proj/),
   );
 });

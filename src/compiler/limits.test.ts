@@ -7,7 +7,7 @@ import { afterAll, expect, test } from "vitest";
 import { create } from "webgpu";
 import { compose } from "../gpu/compose.ts";
 import { openDevice } from "../gpu/device.ts";
-import { compileGraph, PORTABLE, PUBLISHED, programsOf, twoLayersOf } from "./testing/models.ts";
+import { compileGraph, fewLayersOf, PORTABLE, PUBLISHED, programsOf } from "./testing/models.ts";
 
 // Dawn aborts the process if this object is collected while a device lives.
 globalThis.nullGpu = create(["backend=null"]);
@@ -42,7 +42,7 @@ test.for(PUBLISHED)("%s stays within them", async (name) => {
   const { limits } = device.handle;
   expect(device.capabilities).toMatchObject({ ...PORTABLE, software: expect.anything() });
   for (const quantization of ["q4", "none"]) {
-    const compiled = compileGraph(twoLayersOf(name), { quantization });
+    const compiled = compileGraph(fewLayersOf(name), { quantization });
     const { target, prefill, resources, sampler } = compiled;
     const counts = [1, ...prefill.map(({ tokens }) => tokens), 1];
     const programs = [...programsOf(compiled), Object.values(sampler.stages).flat()];

@@ -32,9 +32,20 @@ class ObligingScope extends Scope {
     return new ObligingScope(new Map(), super.at(name).path);
   }
 
+  holding(name, shape) {
+    return new Scope(new Map([[this.at(name).path, { dtype: "BF16", shape }]]), this.path);
+  }
+
   tensor(name, shape) {
-    const catalog = new Map([[this.at(name).path, { dtype: "BF16", shape }]]);
-    return new Scope(catalog, this.path).tensor(name, shape);
+    return this.holding(name, shape).tensor(name, shape);
+  }
+
+  vector(name, shape) {
+    return this.holding(name, shape).vector(name, shape);
+  }
+
+  vectors(name, ...shape) {
+    return this.holding(name, shape).vectors(name, ...shape);
   }
 }
 
@@ -59,8 +70,19 @@ export function compileGraph({ operations, logits }, options = {}) {
   });
 }
 
-/** Two layers show every pattern: one that feeds another, and the last. Gemma's are of its two kinds. */
-export const twoLayersOf = (name: string) =>
-  graphOf(name, { num_hidden_layers: 2, sliding_window_pattern: 2 });
+const [SLIDING, FULL] = ["sliding_attention", "full_attention"];
+const FEW_LAYERS = {
+  "gemma-3-1b": { sliding_window_pattern: 2 },
+  "gemma-4-e2b": {
+    num_hidden_layers: 4,
+    num_kv_shared_layers: 2,
+    layer_types: [SLIDING, FULL, SLIDING, FULL],
+  },
+  "qwen3.5-0.8b": { full_attention_interval: 2 },
+  "lfm2-1.2b": { full_attn_idxs: [1] },
+};
+
+/** Enough layers to show every pattern: one that feeds another, the last, and one of each kind. */
+export const fewLayersOf = (name: string) => graphOf(name, { num_hidden_layers: 2, ...FEW_LAYERS[name] });
 
 export const programsOf = ({ decode, prefill }) => [decode, ...prefill.map(({ launches }) => launches)];
