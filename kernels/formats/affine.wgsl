@@ -11,5 +11,5 @@ fn unpackAffine(words: vec4u, block: u32) -> mat2x4f {
 
 // From a step and a bias.
 fn packAffine(affine: vec2f, block: u32) -> u32 {
-  return pack2x16float(roundToHalves(affine * vec2f(f32(LEVELS), 1.0)));
+  return pack2x16float(roundFraction(affine * vec2f(f32(LEVELS), 1.0), 10u));
 }

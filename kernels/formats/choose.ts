@@ -10,7 +10,8 @@ import { mxfp4 } from "./mxfp4.ts";
 import { q4 } from "./q4.ts";
 import { q8 } from "./q8.ts";
 
-export type Quantization = "none" | "q8" | "q4";
+/** "q4+" is "q4", but for eight bits in sensitive matrices. */
+export type Quantization = "none" | "q8" | "q4+" | "q4";
 
 export const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
 
@@ -34,7 +35,8 @@ export function formatOf(weight: Weight, quantization: Quantization): Format {
   const storages = [...new Set(weight.pieces.flatMap(({ storage }) => storage ?? []))];
   // A matrix whose rows are not whole strips is not quantised, as in MLX.
   if (weight.columns % STRIP_INPUTS === 0) {
-    const wanted = quantization === "none" || weight.exact ? undefined : ROUNDED[quantization];
+    const mixed = weight.rounding?.sensitive ? ROUNDED.q8 : ROUNDED.q4;
+    const wanted = weight.exact ? undefined : { ...ROUNDED, "q4+": mixed, none: undefined }[quantization];
     const packed = storages.filter(({ scales }) => scales);
     const keeper = KEEPERS.find((format) => packed.every((storage) => keepsCodes(format, storage)));
     if (keeper && keeper.words <= (wanted ?? keeper).words) {

@@ -46,8 +46,9 @@ fn packBytes(values: vec4f) -> u32 {
   return bytes.x | (bytes.y << 8u) | (bytes.z << 16u) | (bytes.w << 24u);
 }
 
-// Rounds to f16's precision by the bits. A GPU may pack towards zero, and a compiler may take unpacking a
-// packed value for a no-op.
-fn roundToHalves(values: vec2f) -> vec2f {
-  return bitcast<vec2f>((bitcast<vec2u>(values) + 0x1000u) & vec2u(0xffffe000u));
+// Rounds to a fraction of this many bits. A GPU may pack an f16 towards zero, and a compiler may take
+// unpacking a packed value for a no-op.
+fn roundFraction(values: vec2f, bits: u32) -> vec2f {
+  let unit = 1u << (23u - bits);
+  return bitcast<vec2f>((bitcast<vec2u>(values) + unit / 2u) & vec2u(0u - unit));
 }

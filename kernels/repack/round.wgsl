@@ -3,7 +3,7 @@
 const TOP_CODE = f32(max(LEVELS, 2u) - 1u);
 
 // The step and bias that put the lowest code on the group's least value and the highest on its greatest.
-fn fitGroup(row: u32, firstBlock: u32) -> vec2f {
+fn wholeRange(row: u32, firstBlock: u32) -> vec2f {
   var least = vec4f(-LOWEST);
   var greatest = vec4f(LOWEST);
   for (var block = 0u; block < GROUP_BLOCKS; block++) {
@@ -12,7 +12,7 @@ fn fitGroup(row: u32, firstBlock: u32) -> vec2f {
     greatest = max(greatest, max(values[0], values[1]));
   }
   let bias = -largest(-least);
-  return roundToHalves(vec2f((largest(greatest) - bias) / TOP_CODE, bias));
+  return vec2f((largest(greatest) - bias) / TOP_CODE, bias);
 }
 
 fn nearestCodes(values: vec4f, affine: vec2f) -> vec4f {

@@ -1,5 +1,5 @@
 // Reads a checkpoint's matrix, however it is packed: see src/graph/storage.ts. The grids VALUES, SCALES,
-// ZEROS, BIASES and GROUPS are constants, so each layout compiles to its own few instructions.
+// ZEROS and the rest are constants, so each layout compiles to its own few instructions.
 
 // One that the storage lacks has no bits.
 struct Grid {

@@ -63,7 +63,9 @@ export class RandomCheckpoint {
     this.values.set(name, values);
     this.#store(name, bytes, type, storedShape);
     const scope = new Scope(this.tensors);
-    return vectors ? scope.vectors(name, shape[0], shape[1]) : scope.tensor(name, shape, { transposed });
+    if (vectors) return scope.vectors(name, shape[0], shape[1]);
+    // Without the search, which has tests of its own, every weight lands within half a step.
+    return { ...scope.tensor(name, shape, { transposed }), rounding: { minMax: true } };
   };
 
   /** A matrix of random codes, with scales of both signs that every format holds exactly. */

@@ -41,6 +41,9 @@ export interface Storage {
   readonly offset?: number;
   /** Each column's cell in `scales` and `zeros`, where a group's columns are not neighbours. */
   readonly groups?: Grid;
+  /** No part of the weights: a vector that says how large each input tends to be, once `gainAddend` is added. */
+  readonly gains?: Grid;
+  readonly gainAddend?: number;
 }
 
 /** The lines of a grid over a matrix of this size, and the bytes of each. Integers fill whole words. */

@@ -34,6 +34,19 @@ export interface Weight extends Extent {
   readonly addend?: number;
   /** Never rounded on load, and never multiplied by rounded activations. */
   readonly exact?: boolean;
+  readonly rounding?: Rounding;
+}
+
+/** What guides the rounding of a matrix, if it is quantised on load. */
+export interface Rounding {
+  /** Of the norm that makes its inputs. */
+  readonly gain?: Weight;
+  /** Worth eight bits where the others have four. */
+  readonly sensitive?: boolean;
+  /** Four-bit groups span their least and greatest weight, with no search: the benchmark's baseline. */
+  readonly minMax?: boolean;
+  /** Scales and biases are rounded to BF16's precision, for a file that will hold them so. */
+  readonly coarseScales?: boolean;
 }
 
 export type Weights = readonly [Weight, ...Weight[]];

@@ -1,7 +1,7 @@
 /** Turns the weights that a program binds into a short list of bounded reads, in file order. */
 import { STRIP_INPUTS } from "../../kernels/formats/format.ts";
 import type { MatrixPart } from "../../kernels/formats/matrix.ts";
-import { gridsOf, type Tile, type Window } from "../../kernels/repack/repack.ts";
+import { gridsOf, REPACK_ROWS, searches, type Tile, type Window } from "../../kernels/repack/repack.ts";
 import type { Resource } from "../../kernels/resources.ts";
 import { type Grid, measureGrid, type Storage } from "../graph/storage.ts";
 import { partOf, piecesOf, type Weight, type WeightPiece } from "../graph/weight.ts";
@@ -11,6 +11,8 @@ import type { Checkpoint, StoredTensor } from "./source.ts";
 export const READ_BYTES = 16 * 2 ** 20;
 /** A shorter gap between two tensors is cheaper to read than to make a new request for. */
 const MAX_GAP_BYTES = 64 * 2 ** 10;
+
+const ALL_ROWS = 2 ** 31;
 
 export type WeightResource = Extract<Resource, { kind: "matrix" | "vector" }>;
 
@@ -74,11 +76,19 @@ function transfersOf(resource: WeightResource, checkpoint: Checkpoint): Transfer
   return piecesOf(weight).flatMap((whole) => {
     const piece = resource.kind === "matrix" ? within(whole, resource.part) : whole;
     if (!piece.storage || piece.rows <= 0) return [];
-    return tilesOf(piece, piece.storage, weight).map((tile) => {
+    const searched = resource.kind === "matrix" && searches(resource.part, piece.storage);
+    return tilesOf(piece, searched ? withGains(piece.storage, weight) : piece.storage, weight).map((tile) => {
       const windows = gridsOf(tile.storage).map((grid) => windowOf(grid, tile, weight, checkpoint));
       return { ...tile, resource, windows };
     });
   });
+}
+
+/** The gain comes with each tile, so that no matrix waits for a vector to arrive. */
+function withGains(storage: Storage, { rounding }: Weight): Storage {
+  const [gain, ...others] = rounding?.gain ? piecesOf(rounding.gain) : [];
+  if (!gain?.storage || gain.rows !== gain.storage.rows || others.length > 0) return storage;
+  return { ...storage, gains: { ...gain.storage.values, cellRows: ALL_ROWS }, gainAddend: gain.addend };
 }
 
 /** The rows of a piece that land in this part. */
@@ -93,12 +103,12 @@ function within(piece: WeightPiece, part: MatrixPart): WeightPiece {
 /** Cuts a piece across the lines of its file: by rows, or by columns if it is transposed. */
 function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight): Tile[] {
   const { transposed, bits } = storage.values;
-  // Scales and zeros never take more than their values do.
-  const tileBits = (8 * READ_BYTES) / (storage.scales ? 2 : 1);
+  // The other grids never take more than the values do.
+  const tileBits = (8 * READ_BYTES) / (gridsOf(storage).length > 1 ? 2 : 1);
   const fitting = (lineFields: number) => Math.max(1, Math.floor(tileBits / (bits * lineFields)));
   const [length, step] = transposed
     ? [columns, STRIP_INPUTS * fitting(STRIP_INPUTS * storage.rows)]
-    : [piece.rows, fitting(piece.sourceStep * columns)];
+    : [piece.rows, inWholeBands(fitting(piece.sourceStep * columns))];
   return Array.from({ length: Math.ceil(length / step) }, (_, index) => {
     const [first, count] = [index * step, Math.min(step, length - index * step)];
     return transposed
@@ -106,6 +116,8 @@ function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight): Til
       : { storage, piece: partOf(piece, first, count), firstColumn: 0, columns };
   });
 }
+
+const inWholeBands = (rows: number) => rows - (rows % REPACK_ROWS) || rows;
 
 /** The lines of a grid that lie over a tile. */
 function windowOf(grid: Grid, tile: Tile, weight: Weight, checkpoint: Checkpoint): Window & FileRange {
@@ -124,7 +136,7 @@ function windowOf(grid: Grid, tile: Tile, weight: Weight, checkpoint: Checkpoint
   // The graph was built from this checkpoint, so the tensor is there.
   const { file, start } = checkpoint.get(grid.tensor) as StoredTensor;
   const { lines, lineBytes } = measureGrid(grid, storage.rows, weight.columns);
-  const byteAt = (line: number) =>
-    start + (Math.floor(piece.sourceRow / storage.rows) * lines + line) * lineBytes;
+  const matrix = grid === storage.gains ? 0 : Math.floor(piece.sourceRow / storage.rows);
+  const byteAt = (line: number) => start + (matrix * lines + line) * lineBytes;
   return { file, start: byteAt(firstLine), end: byteAt(endLine), firstLine, lineBytes };
 }

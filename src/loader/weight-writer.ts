@@ -75,7 +75,7 @@ export class WeightWriter {
         const pass = encoder.beginComputePass();
         pass.setPipeline(pipeline);
         pass.setBindGroup(0, bindGroup);
-        pass.dispatchWorkgroups(repackWorkgroups(transfer));
+        pass.dispatchWorkgroups(...repackWorkgroups(transfer));
         pass.end();
       });
     });

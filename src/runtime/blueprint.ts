@@ -1,7 +1,9 @@
 /** What a model's config and headers say: its graph, and where the weights are. No weight is read. */
 import { readArchitecture } from "../../models/index.ts";
+import { guideRounding } from "../compiler/rounding.ts";
 import { ShaderLMError } from "../error.ts";
 import { Graph, type Operation, Scope, type Tensor } from "../graph/index.ts";
+import type { Rounding } from "../graph/weight.ts";
 import { catalogReader } from "../loader/packed/index.ts";
 import { readCheckpoint } from "../loader/safetensors.ts";
 import type { Checkpoint, Source } from "../loader/source.ts";
@@ -17,7 +19,13 @@ export interface Blueprint {
   readonly logits: Tensor;
 }
 
-export async function readBlueprint(source: Source, options: { contextLength?: number }): Promise<Blueprint> {
+export interface BlueprintOptions {
+  readonly contextLength?: number;
+  /** For every matrix, over what the graph says of it. */
+  readonly rounding?: Rounding;
+}
+
+export async function readBlueprint(source: Source, options: BlueprintOptions): Promise<Blueprint> {
   const config = await readJson(source, "config.json");
   if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
   const { name, maxPositions, build } = await readArchitecture(config);
@@ -33,5 +41,6 @@ export async function readBlueprint(source: Source, options: { contextLength?: n
   const checkpoint = await readCheckpoint(source);
   const graph = new Graph();
   const logits = build(graph, new Scope(catalogOf(checkpoint)));
-  return { architecture: name, contextLength, checkpoint, operations: graph.operations, logits };
+  const operations = guideRounding(graph.operations, options.rounding);
+  return { architecture: name, contextLength, checkpoint, operations, logits };
 }
