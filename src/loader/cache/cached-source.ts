@@ -33,7 +33,7 @@ export async function openCachedSource(
   const host = webHost(place, options);
   const folder = await openStore()
     .then((store) => ModelFolder.open(store, identityOf(place), warn))
-    .catch((cause) => warn(cacheWarning(cause)));
+    .catch((cause) => void warn(cacheWarning(cause)));
   if (!folder) return host.open();
 
   const record = folder.completeRecord();
