@@ -1,4 +1,7 @@
-/** dist/ as plain static files in Chromium, with no bundler, under a strict content security policy. */
+/**
+ * How the worker starts and fails, with dist/ as plain static files under a strict content security policy.
+ * No load here gets as far as shaders: packaging.test.ts has those that generate text.
+ */
 import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,7 +13,7 @@ import { serveFolder } from "./support/loopback.ts";
 const site = mkdtempSync(join(tmpdir(), "shaderlm-"));
 mkdirSync(join(site, "app"));
 cpSync(join(import.meta.dirname, "..", "dist"), join(site, "library"), { recursive: true });
-cpSync(join(import.meta.dirname, "fixtures", "llama"), join(site, "app", "model"), { recursive: true });
+cpSync(join(import.meta.dirname, "fixtures", "mistral"), join(site, "app", "model"), { recursive: true });
 writeFileSync(join(site, "app", "index.html"), `<!doctype html><script type="module" src="app.js"></script>`);
 writeFileSync(
   join(site, "app", "app.js"),
@@ -35,77 +38,32 @@ async function openPage(prepare = async (_context) => {}) {
   return { page, requests };
 }
 
-const loadError = (page, source) =>
-  page.evaluate(async (source) => {
-    const error = await shaderlm.createEngine(source).catch((error) => error);
-    return error instanceof shaderlm.ShaderLMError && error.code;
-  }, source);
+const loadError = (page, source, options = {}) =>
+  page.evaluate(
+    async ([source, options]) => {
+      const error = await shaderlm.createEngine(source, options).catch((error) => error);
+      return error instanceof shaderlm.ShaderLMError && error.code;
+    },
+    [source, options],
+  );
 
-/** Runs in the page. */
-async function useEngine(options) {
-  const progress = [];
-  const onProgress = (step) => progress.push(step.loadedBytes / step.totalBytes);
-  const engine = await shaderlm.createEngine("./model", {
-    ...options,
-    kernels: "portable",
-    contextLength: 64,
-    onProgress,
-  });
-  const { create } = engine.completions;
-  // Prompts of one token need no prefill, whose kernels a software GPU is slow to compile.
-  const body = { prompt: "H", max_tokens: 12, ignore_eos: true };
-  const whole = (await create(body)).choices[0].text;
-
-  const controller = new AbortController();
-  const reason = new Error("enough");
-  let abortedWithReason = false;
-  try {
-    for await (const _ of await create({ ...body, stream: true }, { signal: controller.signal })) {
-      controller.abort(reason);
-    }
-  } catch (error) {
-    abortedWithReason = error === reason;
-  }
-
-  let streamed = "";
-  for await (const chunk of await create({ ...body, stream: true })) streamed += chunk.choices[0].text;
-  const logits = await engine.logits([1]);
-  const overflow = await engine.logits(Array(65).fill(1)).catch((error) => error);
-  await engine.dispose();
-  return {
-    whole,
-    streamed,
-    abortedWithReason,
-    progress: progress.at(-1),
-    logitCount: logits instanceof Float32Array && logits.length,
-    errorCode: overflow instanceof shaderlm.ShaderLMError && overflow.code,
-  };
-}
-
-test("a worker is the default, behaves as the page's own thread does, and ends on dispose", async () => {
-  const { page } = await openPage();
-  const workerEnds = [];
-  page.on("worker", (worker) => workerEnds.push(new Promise((resolve) => worker.on("close", resolve))));
-
-  const direct = await page.evaluate(useEngine, { worker: false });
-  expect(direct.whole).not.toBe("");
-  expect(direct).toEqual({
-    whole: direct.streamed,
-    streamed: direct.whole,
-    abortedWithReason: true,
-    progress: 1,
-    logitCount: 288,
-    errorCode: "context-overflow",
-  });
-  expect(workerEnds).toHaveLength(0);
-
-  expect(await page.evaluate(useEngine, {})).toEqual(direct);
-  expect(await Promise.all(workerEnds)).toHaveLength(1);
+test("the worker imports a model's family on demand, and fetches only its own files and the model's", async () => {
+  const { page, requests } = await openPage();
+  // The family's reader finds that this is beyond the model's limit.
+  expect(await loadError(page, "./model", { worker: true, contextLength: 513 })).toBe("invalid-option");
+  const paths = requests.map((url) => url.replace(server.url, ""));
+  expect(paths).toEqual(expect.arrayContaining(["/library/mistral.js", "/app/model/config.json"]));
+  expect(paths.filter((path) => !/^\/(app\/|library\/[\w-]+\.js$|favicon)/.test(path))).toEqual([]);
 });
 
-test("a load error keeps its class and code across the worker", async () => {
+test("a load error keeps its class and code across the worker, which then ends", async () => {
   const { page } = await openPage();
+  const ends = [];
+  page.on("worker", (worker) => ends.push(new Promise((resolve) => worker.on("close", resolve))));
+  expect(await loadError(page, "./no-such-model", { worker: false })).toBe("model-not-found");
+  expect(ends).toEqual([]);
   expect(await loadError(page, "./no-such-model")).toBe("model-not-found");
+  expect(await Promise.all(ends)).toHaveLength(1);
 });
 
 test("a browser without WebGPU is told so before anything is fetched", async () => {
@@ -116,9 +74,16 @@ test("a browser without WebGPU is told so before anything is fetched", async () 
   expect(requests.filter((url) => /model|worker/.test(url))).toEqual([]);
 });
 
-test("a worker script that is missing is an error, not a hang", async () => {
+test("a worker script that is missing is an error if a worker was demanded, and else a warning", async () => {
   const { page } = await openPage((context) =>
     context.route("**/worker.js", (route) => route.fulfill({ status: 404 })),
   );
-  expect(await loadError(page, "./model")).toBe("worker-failed");
+  expect(await loadError(page, "./model", { worker: true })).toBe("worker-failed");
+  const codes = await page.evaluate(async () => {
+    const codes = [];
+    const note = ({ code }) => codes.push(code);
+    await shaderlm.createEngine("./no-such-model", { onWarning: note }).catch(note);
+    return codes;
+  });
+  expect(codes).toEqual(["worker-fallback", "model-not-found"]);
 });

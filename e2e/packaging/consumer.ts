@@ -1,0 +1,64 @@
+/** An empty project with shaderlm installed in it, as a user has it. */
+import { execFile } from "node:child_process";
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+
+export const REPOSITORY = join(import.meta.dirname, "..", "..");
+export const FIXTURE = join(REPOSITORY, "e2e", "fixtures", "mistral");
+
+const SOURCES = [
+  "package.json",
+  "README.md",
+  "LICENSE",
+  "vite.config.ts",
+  "tsconfig.json",
+  "scripts",
+  "src",
+  "models",
+  "kernels",
+];
+
+// Vitest's own settings would turn a production build into a test's.
+const { NODE_ENV, ...environment } = process.env;
+
+export async function run(folder, command, ...args) {
+  try {
+    return (await promisify(execFile)(command, args, { cwd: folder, env: environment })).stdout;
+  } catch (error) {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  }
+}
+
+/** One of this repository's tools, at work in another folder. */
+export const runTool = (folder, name, ...args) =>
+  run(folder, join(REPOSITORY, "node_modules", ".bin", name), ...args);
+
+/** Packs a copy, since packing builds, and other tests are reading dist/. */
+export async function tarball(scratch) {
+  const copy = join(scratch, "source");
+  for (const name of SOURCES) cpSync(join(REPOSITORY, name), join(copy, name), { recursive: true });
+  symlinkSync(join(REPOSITORY, "node_modules"), join(copy, "node_modules"), "junction");
+  return join(copy, (await run(copy, "npm", "pack")).trim().split("\n").at(-1));
+}
+
+/** The last commit. */
+export const gitUrl = async () => `git+${pathToFileURL(REPOSITORY)}`;
+
+export async function installInEmptyProject(specify) {
+  const scratch = mkdtempSync(join(tmpdir(), "shaderlm-"));
+  const folder = join(scratch, "project");
+  const write = (files) => {
+    for (const [path, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(folder, path)), { recursive: true });
+      writeFileSync(join(folder, path), text);
+    }
+  };
+  write({ "package.json": '{ "type": "module" }' });
+  await run(folder, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await specify(scratch));
+  cpSync(FIXTURE, join(folder, "model"), { recursive: true });
+  const library = join(folder, "node_modules", "shaderlm");
+  return { folder, library, write, remove: () => rmSync(scratch, { recursive: true }) };
+}

@@ -1,0 +1,134 @@
+/** The installed package in Node: the import, the types and the command. */
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import OpenAI from "openai";
+import { expect, onTestFinished, test } from "vitest";
+import { listen } from "../support/loopback.ts";
+import { REPOSITORY, run, runTool } from "./consumer.ts";
+
+export const evaluate = (folder, code, ...flags) =>
+  run(folder, "node", ...flags, "--input-type=module", "--eval", code);
+
+export function testInNode({ folder, library, write }) {
+  const bin = join(folder, "node_modules", ".bin", "shaderlm");
+  const shaderlm = (args, input = "") => spawnSync(bin, args, { cwd: folder, input, encoding: "utf8" });
+
+  test("both entries export the same names, and importing either does nothing", async () => {
+    const code = `
+      const state = () => [
+        Reflect.ownKeys(globalThis).map(String),
+        process.getActiveResourcesInfo().filter((kind) => !kind.endsWith("Req")),
+        process.eventNames().map(String),
+        process.report.getReport().sharedObjects,
+      ];
+      const before = state();
+      const names = Object.keys(await import("shaderlm"));
+      console.log(JSON.stringify({ before, after: state(), names, file: import.meta.resolve("shaderlm") }));`;
+    const [node, browser] = [
+      await evaluate(folder, code),
+      await evaluate(folder, code, "--conditions=browser"),
+    ].map((text) => JSON.parse(text));
+    expect([node.file, browser.file]).toEqual([
+      expect.stringMatching(/node\.js$/),
+      expect.stringMatching(/index\.js$/),
+    ]);
+    expect(node.names).toContain("createEngine");
+    expect(browser.names).toEqual(node.names);
+    expect([node.after, browser.after]).toEqual([node.before, browser.before]);
+  });
+
+  test("the package holds the build and its licences", () => {
+    expect(readdirSync(library).sort()).toEqual(["LICENSE", "README.md", "dist", "package.json"]);
+    expect(readFileSync(join(library, "dist", "third-party-licenses.md"), "utf8")).toContain(
+      "@huggingface/tokenizers",
+    );
+  });
+
+  test.each([
+    ["a page", { module: "Preserve", lib: ["ES2022", "DOM"], types: [] }],
+    [
+      "Node",
+      {
+        module: "NodeNext",
+        lib: ["ES2022"],
+        types: ["node"],
+        typeRoots: [join(REPOSITORY, "node_modules", "@types")],
+      },
+    ],
+  ])("the types check in a project for %s", async (_name, options) => {
+    write({
+      "types/tsconfig.json": JSON.stringify({
+        compilerOptions: { ...options, target: "ES2022", strict: true, noEmit: true },
+      }),
+      "types/app.ts": `
+        import { createEngine, type Engine, inspectModel, ShaderLMError } from "shaderlm";
+        const engine: Engine = await createEngine("a/b", { onProgress: (step) => step.loadedBytes.toFixed() });
+        const messages = [{ role: "user" as const, content: "Hi" }];
+        for await (const chunk of await engine.chat.completions.create({ messages, stream: true })) chunk.choices[0].delta.content?.trim();
+        export const answer: typeof fetch = engine.fetch;
+        // @ts-expect-error
+        await inspectModel("a/b", { quantization: "q3" });
+        // @ts-expect-error
+        engine.info.contextLength.trim();
+        // @ts-expect-error
+        new ShaderLMError("no-such-code", "");`,
+    });
+    expect(await runTool(folder, "tsc", "--project", "types")).toBe("");
+  });
+
+  test("`shaderlm chat` and `shaderlm serve` give the same reply, and end cleanly", async () => {
+    const model = ["./model", "--quantization", "none", "--kernels", "portable"];
+    const chat = shaderlm(["chat", ...model, "--max-tokens", "8", "--temperature", "0"], "Hi\n");
+    expect(chat.status, chat.stderr).toBe(0);
+
+    const server = spawn(bin, ["serve", ...model, "--port", "0"], {
+      cwd: folder,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
+    onTestFinished(() => server.kill("SIGKILL"));
+    const exit = once(server, "exit");
+    const [line] = await Promise.race([once(createInterface(server.stdout), "line"), exit]);
+    const client = new OpenAI({ baseURL: /http\S+/.exec(line)[0], apiKey: "none" });
+    const body = { model: "any", messages: [{ role: "user", content: "Hi" }], temperature: 0 };
+
+    const whole = await client.chat.completions.stream({ ...body, max_tokens: 8 }).finalContent();
+    expect(whole).not.toBe("");
+    expect(chat.stdout).toBe(`${whole.replace(/[^\P{Cc}\t\n]/gu, "")}\n`);
+
+    const schema = { type: "object", properties: { sky: { enum: ["blue", "grey"] } }, required: ["sky"] };
+    const valid = { sky: expect.stringMatching(/^(blue|grey)$/) };
+    const response_format = { type: "json_schema", json_schema: { name: "weather", schema } };
+    const object = await client.chat.completions.create({ ...body, response_format });
+    expect(JSON.parse(object.choices[0].message.content)).toEqual(valid);
+
+    server.kill("SIGTERM");
+    expect(await exit).toEqual([0, null]);
+  });
+
+  test.each([
+    [["--help"], 0, /chat <model>/],
+    [["--version"], 0, /^\d+\.\d+\.\d+/],
+    [["serve", "--help"], 0, /--allow-origin/],
+    [["quantize", "--help"], 0, /shaderlm quantize/],
+    [["talk"], 2, /no command "talk"/],
+    [["chat"], 2, /Name a model/],
+    [["chat", "./model", "--fast"], 2, /--fast/],
+    [["chat", "./model", "--quantization", "q3"], 2, /quantization/],
+    [["serve", "./model", "--port", "80x"], 2, /--port takes a whole number/],
+    [["chat", "./nothing"], 1, /^shaderlm: .*nothing/m],
+  ])("`shaderlm` with %j exits with %i", (args, status, message) => {
+    const result = shaderlm(args);
+    expect(status === 0 ? result.stdout : result.stderr).toMatch(message);
+    expect(result.status).toBe(status);
+  });
+
+  test("`shaderlm serve` says that its port is taken", async () => {
+    const other = await listen(() => {});
+    onTestFinished(other.close);
+    const result = shaderlm(["serve", "./model", "--port", new URL(other.url).port]);
+    expect([result.status, result.stderr]).toEqual([1, expect.stringContaining("is in use")]);
+  });
+}
