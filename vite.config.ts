@@ -42,7 +42,14 @@ const browser: UserConfig = {
   plugins: [plainWorkerUrl(), minifiedWgsl],
   build: {
     target: "es2023",
-    lib: { entry: { index: "src/engine/index.ts", worker: "src/engine/worker.ts" }, formats: ["es"] },
+    lib: {
+      entry: {
+        index: "src/engine/index.ts",
+        worker: "src/engine/worker.ts",
+        graph: "src/engine/graph/index.ts",
+      },
+      formats: ["es"],
+    },
     rolldownOptions: {
       treeshake,
       output: {
@@ -67,7 +74,11 @@ const node: UserConfig = {
     emptyOutDir: false,
     rolldownOptions: {
       treeshake,
-      input: { node: "src/engine/node.ts", cli: "src/engine/cli/main.ts" },
+      input: {
+        node: "src/engine/node.ts",
+        "node-graph": "src/engine/graph/node.ts",
+        cli: "src/engine/cli/main.ts",
+      },
       output: { chunkFileNames: "node/[name].js" },
     },
   },

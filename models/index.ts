@@ -11,10 +11,13 @@ export interface Architecture {
   name: string;
   /** The longest context that the model is meant for. */
   maxPositions: number;
+  /** An encoder has no head: it gives hidden states in place of logits. */
+  isEncoder: boolean;
   /** Records the model in `graph` and returns its logits. `root` is the checkpoint's unprefixed scope. */
   build(graph: Graph, root: Scope): Tensor;
 }
 
+const bert = async () => (await import("./bert.ts")).bert;
 const gemma = async () => (await import("./gemma2.ts")).gemma;
 const gemma4 = async () => (await import("./gemma4.ts")).gemma4;
 const gpt2 = async () => (await import("./gpt2.ts")).gpt2;
@@ -60,23 +63,30 @@ export const FAMILIES = new Map([
   ["smollm3", async () => family((await import("./smollm3.ts")).readSmolLM3, llama)],
 ]);
 
+const ENCODERS = new Map([
+  ["bert", async () => family((await import("./bert.ts")).readBert, await bert())],
+  ["distilbert", async () => family((await import("./bert.ts")).readDistilBert, await bert())],
+  ["roberta", async () => family((await import("./bert.ts")).readRoberta, await bert())],
+  ["xlm-roberta", async () => family((await import("./bert.ts")).readRoberta, await bert())],
+]);
+
 /** Reads a parsed config.json, and refuses one that would not run as it does in transformers. */
 export async function readArchitecture(values: Record<string, unknown>): Promise<Architecture> {
   const config = new Config(values);
   const name = config.text("model_type");
-  const load = FAMILIES.get(name);
+  const load = FAMILIES.get(name) ?? ENCODERS.get(name);
   if (!load) {
-    const known = [...FAMILIES.keys()].join(", ");
+    const known = [...FAMILIES.keys(), ...ENCODERS.keys()].join(", ");
     const message = `${config.describe("model_type")}; the supported architectures are ${known}.`;
     throw new ShaderLMError("unsupported-architecture", message);
   }
-  return { name, ...(await load())(config) };
+  return { name, isEncoder: ENCODERS.has(name), ...(await load())(config) };
 }
 
 function family<Settings extends { maxPositions: number }>(
   read: (config: Config) => Settings,
   model: (graph: Graph, settings: Settings, root: Scope) => Tensor,
-): (config: Config) => Omit<Architecture, "name"> {
+): (config: Config) => Omit<Architecture, "name" | "isEncoder"> {
   return (config) => {
     const settings = read(config);
     return { maxPositions: settings.maxPositions, build: (graph, root) => model(graph, settings, root) };

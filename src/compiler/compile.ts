@@ -16,17 +16,25 @@ export interface CompileOptions extends Omit<Target, "tokens" | "pinned"> {
   readonly rules?: readonly RuleName[];
 }
 
-export interface Compiled {
+/** What every compiled graph has. */
+export interface CompiledBase {
   readonly target: Target;
+  /** Each takes up to `tokens` tokens at once, the smallest program first. */
+  readonly prefill: readonly { readonly tokens: number; readonly launches: readonly Launch[] }[];
+  /** Every buffer, once. */
+  readonly resources: readonly Resource[];
+  /** Buffers that are read back: one read at a time, and a read for each submission in flight. */
+  readonly results: readonly Resource[];
+  readonly streamed?: Resource;
+}
+
+/** A model that generates. Its prefill only fills the cache. */
+export interface Compiled extends CompiledBase {
   /** One token in, its logits out. */
   readonly decode: readonly Launch[];
-  /** Up to `tokens` tokens into the cache, the smallest program first. */
-  readonly prefill: readonly { readonly tokens: number; readonly launches: readonly Launch[] }[];
   readonly sampler: SamplerKernels;
   readonly logits: Resource;
   readonly vocabularySize: number;
-  /** Every buffer, once. */
-  readonly resources: readonly Resource[];
 }
 
 export function compile(operations: readonly Operation[], logits: Tensor, options: CompileOptions): Compiled {
@@ -38,7 +46,7 @@ export function compile(operations: readonly Operation[], logits: Tensor, option
   const prefillOperations = prune(fuse(operations, [logits], chunkRules), []);
   const decodeOperations = prune(fuse(operations, [logits], rules), [logits]);
 
-  const sizes = [...SHORT_CHUNKS.filter((tokens) => tokens < chunkTokens), chunkTokens];
+  const sizes = programSizes(chunkTokens);
   const [decode = [], ...prefill] = plan([
     select(decodeOperations, target),
     ...sizes.map((tokens) => select(prefillOperations, { ...target, tokens })),
@@ -52,8 +60,14 @@ export function compile(operations: readonly Operation[], logits: Tensor, option
     sampler,
     logits: logitsBuffer,
     vocabularySize: logits.width,
+    results: [logitsBuffer],
+    streamed: sampler.buffers.picked,
     resources: resourcesOf([decode, ...prefill, ...Object.values(sampler.stages)].flat()),
   };
+}
+
+export function programSizes(chunkTokens: number): number[] {
+  return [...SHORT_CHUNKS.filter((tokens) => tokens < chunkTokens), chunkTokens];
 }
 
 export function resourcesOf(launches: readonly Launch[]): Resource[] {
@@ -64,7 +78,7 @@ export function resourcesOf(launches: readonly Launch[]): Resource[] {
 }
 
 /** The size of the buffers of these kinds, or of all. */
-export function bytesOf({ resources }: Compiled, ...kinds: Resource["kind"][]): number {
+export function bytesOf({ resources }: CompiledBase, ...kinds: Resource["kind"][]): number {
   const counted = resources.filter(({ kind }) => kinds.length === 0 || kinds.includes(kind));
   return counted.reduce((sum, { bytes }) => sum + bytes, 0);
 }

@@ -4,7 +4,7 @@ import { roundUp } from "../../kernels/launch.ts";
 import { KEY_TILE } from "../../kernels/resources.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
-import { bytesOf, type Compiled, type CompileOptions, compile } from "./compile.ts";
+import { bytesOf, type Compiled, type CompiledBase, type CompileOptions, compile } from "./compile.ts";
 
 const MIB = 2 ** 20;
 
@@ -35,23 +35,31 @@ export function compileToFit(
   logits: Tensor,
   options: FitOptions,
 ): Compiled {
+  return fitToDevice((choice) => compile(operations, logits, choice), options);
+}
+
+export function fitToDevice<Code extends CompiledBase>(
+  compileWith: (options: CompileOptions) => Code,
+  options: FitOptions,
+): Code {
   const {
     contextLength,
     capabilities,
     maxMemoryBytes = Infinity,
     maxChunkTokens = MAX_CHUNK_TOKENS,
   } = options;
-  const oversized = ({ resources }: Compiled) =>
+  const oversized = ({ resources }: Code) =>
     resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
-  const fits = (compiled: Compiled) => !oversized(compiled) && memoryOf(compiled) <= maxMemoryBytes;
-  const lean = (compiled: Compiled) =>
+  const fits = (compiled: Code) => !oversized(compiled) && memoryOf(compiled) <= maxMemoryBytes;
+  const lean = (compiled: Code) =>
     bytesOf(compiled, "activation") <=
     Math.max(ACTIVATION_FLOOR_BYTES, ACTIVATION_SHARE * bytesOf(compiled, "matrix", "cache"));
 
-  const withLongestChunk = (quantization: Quantization): Compiled => {
-    let chunkTokens = Math.min(maxChunkTokens, roundUp(contextLength, KEY_TILE));
+  const withLongestChunk = (quantization: Quantization): Code => {
+    // A packed run holds many sequences.
+    let chunkTokens = Math.min(maxChunkTokens, options.packed ? Infinity : roundUp(contextLength, KEY_TILE));
     for (;;) {
-      const compiled = compile(operations, logits, { ...options, quantization, chunkTokens });
+      const compiled = compileWith({ ...options, quantization, chunkTokens });
       if (chunkTokens <= KEY_TILE || (fits(compiled) && lean(compiled))) return compiled;
       chunkTokens = roundUp(chunkTokens / 2, KEY_TILE);
     }
@@ -73,7 +81,7 @@ export function compileToFit(
     : `${mebibytes(memoryOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
   const { quantization } = compiled.target;
   const advice = whatFits({ quantization, contextLength }, (choice) =>
-    fits(compile(operations, logits, { ...options, ...choice, chunkTokens: KEY_TILE })),
+    fits(compileWith({ ...options, ...choice, chunkTokens: KEY_TILE })),
   );
   throw new ShaderLMError(
     "out-of-memory",
@@ -101,8 +109,13 @@ function whatFits(refused: Choice, fits: (choice: Choice) => boolean): string {
     : "No option makes it fit: choose a smaller model.";
 }
 
-/** With a full context: the programs' buffers, the snapshots, and those that logits and tokens are read through. */
-export function memoryOf(compiled: Compiled): number {
-  const readbacks = compiled.logits.bytes + SUBMISSIONS_IN_FLIGHT * compiled.sampler.buffers.picked.bytes;
-  return bytesOf(compiled) + SNAPSHOTS * bytesOf(compiled, "recurrent") + readbacks;
+/** A packed program keeps nothing to rewind to. */
+export const snapshotsOf = ({ target }: CompiledBase): number => (target.packed ? 0 : SNAPSHOTS);
+
+/** With a full context: the programs' buffers, the snapshots, and those that results are read through. */
+export function memoryOf(compiled: CompiledBase): number {
+  const { results, streamed } = compiled;
+  const streamedBytes = SUBMISSIONS_IN_FLIGHT * (streamed?.bytes ?? 0);
+  const readbacks = results.reduce((sum, { bytes }) => sum + bytes, streamedBytes);
+  return bytesOf(compiled) + snapshotsOf(compiled) * bytesOf(compiled, "recurrent") + readbacks;
 }

@@ -5,6 +5,7 @@
  */
 import type { LoadWarning } from "../error.ts";
 import type { PickedFiles } from "../loader/picked-source.ts";
+import type { Trace } from "../runtime/blueprint.ts";
 import type { Sampling } from "../runtime/types.ts";
 import type { Json, Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
@@ -109,8 +110,11 @@ export interface Backend {
   dispose(): Promise<void>;
 }
 
-export interface LoadRequest extends Omit<EngineOptions, "onProgress" | "onWarning" | "signal" | "worker"> {
+export interface LoadRequest
+  extends Omit<EngineOptions, "onProgress" | "onWarning" | "signal" | "worker" | "architecture"> {
   location: string | PickedFiles | FileSystemDirectoryHandle;
+  /** Runs the caller's architecture, in the caller's thread. */
+  trace?: Trace;
 }
 
 export type LoadEvent = LoadProgress | LoadWarning;

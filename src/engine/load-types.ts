@@ -1,5 +1,6 @@
 /** The public types of loading, and of the download cache. */
 import type { ErrorCode, LoadWarning } from "../error.ts";
+import type { Architecture } from "./graph/types.ts";
 
 /**
  * A Hub id, a Hub or folder URL, or in Node a path; or a model's files as a picker or a drop gives them:
@@ -40,6 +41,8 @@ export interface EngineOptions {
   kernels?: "auto" | "portable";
   /** A limit on GPU memory. */
   maxMemoryBytes?: number;
+  /** Your own architecture, written with `shaderlm/graph`, in place of the one that config.json names. */
+  architecture?: Architecture<never>;
 }
 
 export interface LoadProgress {

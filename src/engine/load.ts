@@ -52,8 +52,10 @@ export async function loadBackend(
   try {
     const model = await loading;
     const [modelText, generationConfig] = await text;
+    const embed =
+      model.embedder && (await import("./embed.ts")).embedWith(model.embedder, modelText.tokenizer);
     await cache?.finish();
-    return directBackend({ model, generationConfig, ...modelText });
+    return directBackend({ model, generationConfig, embed, ...modelText });
   } catch (error) {
     failure.abort(error);
     (await loading.catch(() => undefined))?.dispose();

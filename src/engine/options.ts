@@ -12,11 +12,10 @@ import {
   oneOf,
   rule,
 } from "./fields.ts";
+import type { Architecture } from "./graph/types.ts";
 import type { EngineOptions } from "./load-types.ts";
 
-export interface CheckedOptions extends EngineOptions {
-  location: LoadRequest["location"];
-}
+export type CheckedOptions = Omit<EngineOptions, "architecture"> & Pick<LoadRequest, "location" | "trace">;
 
 const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
 const aLocation = rule<string>("a Hub id, a URL or a path, a model's Files, or a directory handle", isText);
@@ -26,7 +25,8 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
   const fields = new Fields(options ?? {}, "the options", "invalid-option");
   // Pasted text comes with spaces around it, and a form field left empty means the default.
   const text = (key: string) => fields.optional(key, aString)?.trim() || undefined;
-  const checked = {
+  const architecture = fields.optional("architecture", aCallback) as Architecture<never> | undefined;
+  const checked: CheckedOptions = {
     location: readLocation(source),
     quantization: fields.optional("quantization", oneOf("auto", "none", "q8", "q4")),
     kvQuantization: fields.optional("kvQuantization", oneOf("none", "q8")),
@@ -41,6 +41,8 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
     worker: fields.optional("worker", aBoolean),
     kernels: fields.optional("kernels", oneOf("auto", "portable")),
     maxMemoryBytes: fields.optional("maxMemoryBytes", aPositiveNumber),
+    trace:
+      architecture && (async (headers) => (await import("./graph/trace.ts")).trace(architecture, headers)),
   };
   fields.refuseTheRest();
   return checked;

@@ -12,7 +12,7 @@ interface Pending {
 
 export async function workerBackend(
   worker: Worker,
-  request: LoadRequest,
+  { trace, ...request }: LoadRequest,
   loadContext: CallContext<LoadEvent>,
 ): Promise<Backend> {
   const pending = new Map<number, Pending>();
@@ -47,6 +47,10 @@ export async function workerBackend(
     info = reply.info ?? info;
     const call = pending.get(reply.id);
     if (reply.kind === "event") call?.onEvent?.(reply.event);
+    else if (reply.kind === "trace")
+      trace?.(reply.headers)
+        .then((traced) => worker.postMessage({ id: reply.id, kind: "traced", traced }))
+        .catch(call?.reject);
     else if (reply.kind === "result") call?.resolve(reply.result);
     else call?.reject(new ShaderLMError(reply.code, reply.message));
   });
@@ -54,7 +58,7 @@ export async function workerBackend(
   worker.addEventListener("error", (event) => close(workerFailed(event.message)));
 
   try {
-    info = await send<EngineInfo, LoadEvent>({ kind: "load", request }, loadContext);
+    info = await send<EngineInfo, LoadEvent>({ kind: "load", request, asksToTrace: !!trace }, loadContext);
     return {
       get info() {
         return info;

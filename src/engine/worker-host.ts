@@ -1,5 +1,6 @@
 /** The worker's side: runs each request of the page on a backend, and posts its events and its end. */
 import { ShaderLMError } from "../error.ts";
+import type { Trace, Traced } from "../runtime/blueprint.ts";
 import type { Backend, CallContext, OpenBackend } from "./backend.ts";
 import type { Numbered, Posted, WorkerReply, WorkerRequest } from "./worker-messages.ts";
 
@@ -10,17 +11,25 @@ export function hostBackend(
 ): (request: Numbered<WorkerRequest>) => Promise<void> {
   const running = new Map<number, AbortController>();
   let backend: Backend | undefined;
+  let onTraced: ((traced: Traced) => void) | undefined;
 
-  async function run(message: WorkerRequest, context: CallContext<unknown>): Promise<unknown> {
+  async function run(message: Numbered<WorkerRequest>, context: CallContext<unknown>): Promise<unknown> {
     if (message.kind === "call") return backend?.call(message.name, message.input, context);
     if (message.kind !== "load") return backend?.dispose();
-    backend = await open(message.request, context);
+    // If the architecture fails, the page ends this worker.
+    const trace: Trace = (headers) =>
+      new Promise((resolve) => {
+        onTraced = resolve;
+        post({ id: message.id, kind: "trace", headers });
+      });
+    backend = await open({ ...message.request, trace: message.asksToTrace ? trace : undefined }, context);
     return backend.info;
   }
 
   return async (message) => {
     const { id } = message;
     if (message.kind === "abort") return running.get(id)?.abort();
+    if (message.kind === "traced") return onTraced?.(message.traced);
     const controller = new AbortController();
     running.set(id, controller);
     const end = (reply: WorkerReply) => post({ ...reply, id, info: backend?.info });

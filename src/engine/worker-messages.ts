@@ -1,16 +1,20 @@
 /** What a page and its worker say to each other. Replies carry the id of the request that they answer. */
 import type { ErrorCode } from "../error.ts";
+import type { ModelHeaders, Traced } from "../runtime/blueprint.ts";
 import type { Calls, LoadRequest } from "./backend.ts";
 import type { EngineInfo } from "./types.ts";
 
 export type WorkerRequest =
-  | { kind: "load"; request: LoadRequest }
+  // A function cannot cross, so the worker asks the page to run its architecture.
+  | { kind: "load"; request: Omit<LoadRequest, "trace">; asksToTrace: boolean }
+  | { kind: "traced"; traced: Traced }
   | { kind: "call"; name: keyof Calls; input: Calls[keyof Calls]["input"] }
   | { kind: "abort" }
   | { kind: "dispose" };
 
 export type WorkerReply =
   | { kind: "event"; event: unknown }
+  | { kind: "trace"; headers: ModelHeaders }
   | { kind: "result"; result: unknown }
   // Structured cloning would drop an error's class and code.
   | { kind: "error"; code: ErrorCode; message: string };

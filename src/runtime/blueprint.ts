@@ -7,7 +7,8 @@ import type { Rounding } from "../graph/weight.ts";
 import { catalogReader } from "../loader/packed/index.ts";
 import { readCheckpoint } from "../loader/safetensors.ts";
 import type { Checkpoint, Source } from "../loader/source.ts";
-import { readJson } from "../loader/text-files.ts";
+import { readJson, readText } from "../loader/text-files.ts";
+import type { EmbedderBlueprint } from "./embedding/blueprint.ts";
 
 const DEFAULT_CONTEXT_LENGTH = 4096;
 
@@ -19,16 +20,46 @@ export interface Blueprint {
   readonly logits: Tensor;
 }
 
+export interface ModelHeaders {
+  readonly config: Record<string, unknown>;
+  readonly checkpoint: Checkpoint;
+}
+
+/** What an architecture records. It is plain data, which a page can send to its worker. */
+export interface Traced {
+  readonly architecture: string;
+  readonly maxPositions: number;
+  readonly operations: readonly Operation[];
+  /** Logits, or an encoder's hidden states. */
+  readonly output: Tensor;
+  readonly isEncoder: boolean;
+}
+
+export type Trace = (headers: ModelHeaders) => Promise<Traced>;
+
 export interface BlueprintOptions {
   readonly contextLength?: number;
+  /** A user's architecture, in place of the one that the config names. */
+  readonly trace?: Trace;
   /** For every matrix, over what the graph says of it. */
   readonly rounding?: Rounding;
 }
 
-export async function readBlueprint(source: Source, options: BlueprintOptions): Promise<Blueprint> {
+export async function readBlueprint(
+  source: Source,
+  options: BlueprintOptions,
+): Promise<Blueprint | EmbedderBlueprint> {
   const config = await readJson(source, "config.json");
   if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
-  const { name, maxPositions, build } = await readArchitecture(config);
+  const trace = options.trace ?? (await builtIn(config));
+  let checkpoint = await readCheckpoint(source);
+  // A decoder with this file of sentence-transformers is meant to embed.
+  const modules = await readText(source, "modules.json");
+  const embedding = () => import("./embedding/blueprint.ts");
+  if (modules !== undefined && !options.trace) checkpoint = (await embedding()).withDecoderNames(checkpoint);
+
+  const traced = await trace({ config, checkpoint });
+  const { architecture, maxPositions, output, isEncoder } = traced;
   const { contextLength = Math.min(maxPositions, DEFAULT_CONTEXT_LENGTH) } = options;
   if (contextLength > maxPositions) {
     throw new ShaderLMError(
@@ -36,11 +67,20 @@ export async function readBlueprint(source: Source, options: BlueprintOptions): 
       `contextLength is ${contextLength}, but the model's limit is ${maxPositions}.`,
     );
   }
+  const operations = guideRounding(traced.operations, options.rounding);
+  if (modules === undefined && !isEncoder)
+    return { architecture, contextLength, checkpoint, operations, logits: output };
+  const given = { checkpoint, modules, contextLength: options.contextLength };
+  return (await embedding()).embedderBlueprint(source, { ...traced, operations }, given);
+}
 
+/** Refuses a config that cannot run, before any header is fetched. */
+async function builtIn(config: Record<string, unknown>): Promise<Trace> {
+  const { name, maxPositions, isEncoder, build } = await readArchitecture(config);
   const catalogOf = await catalogReader(config);
-  const checkpoint = await readCheckpoint(source);
-  const graph = new Graph();
-  const logits = build(graph, new Scope(catalogOf(checkpoint)));
-  const operations = guideRounding(graph.operations, options.rounding);
-  return { architecture: name, contextLength, checkpoint, operations, logits };
+  return async ({ checkpoint }) => {
+    const graph = new Graph();
+    const output = build(graph, new Scope(catalogOf(checkpoint)));
+    return { architecture: name, maxPositions, operations: graph.operations, output, isEncoder };
+  };
 }

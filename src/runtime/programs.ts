@@ -1,14 +1,15 @@
 /** From a model's files to programs that are ready to run. */
-import type { Compiled } from "../compiler/compile.ts";
+import type { Compiled, CompiledBase } from "../compiler/compile.ts";
 import { compileToFit, type FitOptions } from "../compiler/fit.ts";
 import type { Capabilities } from "../gpu/capabilities.ts";
 import type { Device } from "../gpu/device.ts";
-import type { Source } from "../loader/source.ts";
+import type { Checkpoint, Source } from "../loader/source.ts";
 import { uploadWeights } from "../loader/upload.ts";
 import type { WeightResource } from "../loader/upload-plan.ts";
-import { type Blueprint, readBlueprint } from "./blueprint.ts";
+import { readBlueprint } from "./blueprint.ts";
 import { type Dispatch, Executor } from "./executor.ts";
 import { createSampler, type Sampler } from "./sampler.ts";
+import type { Prefill } from "./submissions.ts";
 import type { LoadOptions } from "./types.ts";
 
 /** Choices that tests and benchmarks take out of the compiler's hands. */
@@ -21,11 +22,19 @@ export interface Tuning extends Pick<FitOptions, "rules" | "tiles" | "maxChunkTo
 
 type ProgramOptions = Omit<LoadOptions, "gpu" | "kernels"> & Tuning;
 
+/** What the compiler is told by the device and the options, rather than by the model. */
+export type DeviceChoices = Omit<FitOptions, "contextLength">;
+
+export interface WeightFiles {
+  readonly source: Pick<Source, "readRange">;
+  readonly checkpoint: Checkpoint;
+}
+
 export interface Programs {
   readonly compiled: Compiled;
   readonly executor: Executor;
   readonly decode: readonly Dispatch[];
-  readonly prefill: readonly { readonly tokens: number; readonly dispatches: readonly Dispatch[] }[];
+  readonly prefill: Prefill;
   readonly sampler: Sampler;
 }
 
@@ -36,44 +45,52 @@ export async function loadPrograms(
   options: ProgramOptions,
 ): Promise<Programs> {
   const blueprint = await readBlueprint(source, options);
-  const compiled = compileFor(device, blueprint, options);
-  return buildPrograms(device, { source, blueprint, compiled }, options);
+  if (!("logits" in blueprint)) throw new RangeError(`${source.name} does not generate.`);
+  const { operations, logits, contextLength, checkpoint } = blueprint;
+  const compiled = compileToFit(operations, logits, { ...choicesFor(device, options), contextLength });
+  const executor = new Executor(device, options.firstPositions);
+  return loadOnto(executor, { source, checkpoint, compiled, bind: bindPrograms }, options);
 }
 
-/** Refuses a model that would not fit. */
-export function compileFor(device: Device, blueprint: Blueprint, options: ProgramOptions): Compiled {
-  const { operations, logits, contextLength } = blueprint;
+export function choicesFor(device: Device, options: ProgramOptions): DeviceChoices {
   const { quantization = "auto" } = options;
-  const capabilities = { ...device.capabilities, ...options.capabilities };
-  return compileToFit(operations, logits, { ...options, quantization, contextLength, capabilities });
+  return { ...options, quantization, capabilities: { ...device.capabilities, ...options.capabilities } };
 }
 
 export const weightsOf = ({ resources }: Pick<Compiled, "resources">): WeightResource[] =>
   resources.filter((resource) => resource.kind === "matrix" || resource.kind === "vector");
 
-export async function buildPrograms(
-  device: Device,
-  { source, blueprint, compiled }: { source: Source; blueprint: Blueprint; compiled: Compiled },
+/** Fills the executor's buffers with the weights, and gives what `bind` makes meanwhile. */
+export async function loadOnto<Code extends CompiledBase, Bound>(
+  executor: Executor,
+  load: WeightFiles & { compiled: Code; bind(executor: Executor, compiled: Code): Promise<Bound> },
   options: ProgramOptions,
-): Promise<Programs> {
+): Promise<Bound> {
   options.signal?.throwIfAborted();
-  const { checkpoint } = blueprint;
-  const executor = new Executor(device, options.firstPositions);
-  const { pipelines, bufferOf } = executor;
+  const { source, checkpoint, compiled, bind } = load;
+  const { device, pipelines, bufferOf } = executor;
   // Memory that the GPU does not have shows here, before anything is downloaded.
   await device.checked(() => compiled.resources.map(bufferOf));
   // Pipelines compile while the weights download.
-  const [, decode, prefill, sampler] = await Promise.all([
+  const [, bound] = await Promise.all([
     uploadWeights(weightsOf(compiled), { ...options, device, pipelines, source, checkpoint, bufferOf }),
-    executor.bind(compiled.decode),
-    Promise.all(
-      compiled.prefill.map(async ({ tokens, launches }) => ({
-        tokens,
-        dispatches: await executor.bind(launches),
-      })),
-    ),
-    createSampler(executor, compiled.sampler, compiled.vocabularySize),
+    bind(executor, compiled),
   ]);
   options.signal?.throwIfAborted();
+  return bound;
+}
+
+export async function bindPrograms(executor: Executor, compiled: Compiled): Promise<Programs> {
+  const [decode, prefill, sampler] = await Promise.all([
+    executor.bind(compiled.decode),
+    bindPrefill(executor, compiled),
+    createSampler(executor, compiled.sampler, compiled.vocabularySize),
+  ]);
   return { compiled, executor, decode, prefill, sampler };
+}
+
+export function bindPrefill(executor: Executor, { prefill }: CompiledBase): Promise<Prefill> {
+  return Promise.all(
+    prefill.map(async ({ tokens, launches }) => ({ tokens, dispatches: await executor.bind(launches) })),
+  );
 }

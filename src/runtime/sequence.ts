@@ -2,16 +2,17 @@
  * The one sequence of tokens that a model holds on the GPU, and the work under way on it. It brings the
  * sequence up to a prompt, keeping what it can of the one before.
  */
-import { roundUp, type Step } from "../../kernels/launch.ts";
-import { KEY_TILE, tokenIds } from "../../kernels/resources.ts";
+import type { Step } from "../../kernels/launch.ts";
+import { tokenIds } from "../../kernels/resources.ts";
 import { SNAPSHOTS, SUBMISSIONS_IN_FLIGHT } from "../compiler/fit.ts";
 import { Usage } from "../gpu/device.ts";
 import { CachedTokens } from "./cached-tokens.ts";
-import { type Dispatch, recordPass } from "./executor.ts";
+import type { Dispatch } from "./executor.ts";
 import type { Pacer } from "./pacer.ts";
 import type { Programs } from "./programs.ts";
 import { RecurrentState, type SnapshotStore } from "./recurrent-state.ts";
 import type { Picks } from "./sampler.ts";
+import { programFor, shortened, submissionsOf, submit } from "./submissions.ts";
 
 export class Sequence {
   readonly cached: CachedTokens;
@@ -64,16 +65,13 @@ export class Sequence {
 
   /** As many of the tokens up to `end` as a program takes, and as leave no dispatch too long for this GPU. */
   nextChunk(position: number, end: number): Step {
-    const limit = this.#pacer.dispatchLimit();
-    const isTooLong = (step: Step) =>
-      this.programFor(step).some(({ cost }) => (cost?.(step).flops ?? 0) > limit);
-    let tokens = Math.min(this.#programs.compiled.target.chunkTokens, end - position);
-    while (tokens > KEY_TILE && isTooLong({ position, tokens })) tokens = roundUp(tokens / 2, KEY_TILE);
-    return { position, tokens };
+    const { compiled, prefill } = this.#programs;
+    const tokens = Math.min(compiled.target.chunkTokens, end - position);
+    return shortened(prefill, { position, tokens }, this.#pacer);
   }
 
   programFor(step: Step): readonly Dispatch[] {
-    return this.#programs.prefill.find(({ tokens }) => tokens >= step.tokens)?.dispatches ?? [];
+    return programFor(this.#programs.prefill, step);
   }
 
   /** Makes this step of `ids` the input of the next run. */
@@ -128,25 +126,12 @@ export class Sequence {
     });
   }
 
-  /** On a slow GPU one chunk is many submissions, between which an abort takes effect. */
   async #submitChunk(step: Step, signal?: AbortSignal): Promise<void> {
     const { device } = this.#programs.executor;
-    const dispatches = this.programFor(step);
-    let batch: Dispatch[] = [];
-    let flops = 0;
-    for (const dispatch of dispatches) {
-      batch.push(dispatch);
-      flops += dispatch.cost?.(step).flops ?? 0;
-      if (flops < this.#pacer.budget("prefill") && dispatch !== dispatches.at(-1)) continue;
+    for (const { batch, flops } of submissionsOf(this.programFor(step), step, this.#pacer)) {
       if (this.isBusy) await this.finishOldest();
       signal?.throwIfAborted();
-      const done = device.checked(() => {
-        device.submit((encoder) => recordPass(encoder, batch, [step]));
-        return device.handle.queue.onSubmittedWorkDone();
-      });
-      this.track(this.#pacer.measure("prefill", flops, done));
-      batch = [];
-      flops = 0;
+      this.track(this.#pacer.measure("prefill", flops, submit(device, batch, step)));
     }
   }
 }

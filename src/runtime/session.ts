@@ -1,12 +1,15 @@
-/** A model on one GPU device. Where the first choice of kernels or of format fails, it tries the next. */
+/**
+ * A graph on one GPU device. Where the first choice of kernels or of format fails, it tries the next, and
+ * after the device is lost, the next request loads it again.
+ */
+import type { CompiledBase } from "../compiler/compile.ts";
 import { ShaderLMError } from "../error.ts";
 import { NO_OPTIONAL_FEATURES } from "../gpu/capabilities.ts";
 import { type Device, openDevice } from "../gpu/device.ts";
-import type { Source } from "../loader/source.ts";
-import type { Blueprint } from "./blueprint.ts";
+import { Executor } from "./executor.ts";
 import { Pacer } from "./pacer.ts";
-import { buildPrograms, compileFor, type Programs, type Tuning } from "./programs.ts";
-import { Runner } from "./runner.ts";
+import { choicesFor, loadOnto, type Tuning, type WeightFiles } from "./programs.ts";
+import type { Role } from "./roles.ts";
 import { passesSelfTest } from "./self-test.ts";
 import type { LoadOptions } from "./types.ts";
 
@@ -18,43 +21,80 @@ export interface SessionOptions extends LoadOptions, Tuning {
   readonly selfTest?: boolean;
 }
 
-export interface Session {
-  readonly programs: Programs;
-  readonly runner: Runner;
+export interface Session<Code, Work> {
+  readonly compiled: Code;
+  readonly executor: Executor;
+  readonly work: Work;
   /** Those that worked, after any fallback. */
   readonly options: SessionOptions;
 }
 
-export async function openSession(
-  source: Source,
-  blueprint: Blueprint,
+export interface KeptSession<Code, Work> {
+  /** Its device may be lost. */
+  latest(): Session<Code, Work>;
+  /** An aborted request still waits for a reload, which the next one would need anyway. */
+  work(): Promise<Work>;
+  dispose(): void;
+}
+
+/** The files must stay readable until the session is disposed of. */
+export async function keepSession<Code extends CompiledBase, Work>(
+  files: WeightFiles,
+  role: Role<Code, Work>,
   options: SessionOptions,
-): Promise<Session> {
+): Promise<KeptSession<Code, Work>> {
+  let session = await openSession(files, role, options);
+  const device = () => session.executor.device;
+  const disposal = new AbortController();
+  return {
+    latest: () => session,
+    async work() {
+      disposal.signal.throwIfAborted();
+      if (!device().isLost) return session.work;
+      device().destroy();
+      const fresh = { adapter: undefined, onProgress: undefined, signal: disposal.signal };
+      session = await openSession(files, role, { ...session.options, ...fresh });
+      if (disposal.signal.aborted) device().destroy();
+      return session.work;
+    },
+    dispose() {
+      disposal.abort(new ShaderLMError("disposed", "The engine was disposed."));
+      device().destroy();
+    },
+  };
+}
+
+async function openSession<Code extends CompiledBase, Work>(
+  files: WeightFiles,
+  role: Role<Code, Work>,
+  options: SessionOptions,
+): Promise<Session<Code, Work>> {
   const { gpu, adapter, kernels, signal, quantization = "auto", firstPositions = FIRST_POSITIONS } = options;
   const device = await openDevice(gpu, { adapter, portable: kernels === "portable" });
   const abandon = () => device.destroy();
   const retry = (change: Partial<SessionOptions>) => {
     abandon();
-    return openSession(source, blueprint, { ...options, adapter: undefined, ...change });
+    return openSession(files, role, { ...options, adapter: undefined, ...change });
   };
   let hasFewerBits = false;
   signal?.addEventListener("abort", abandon);
   try {
-    const compiled = compileFor(device, blueprint, options);
+    const compiled = role.compile(choicesFor(device, options));
     hasFewerBits = quantization === "auto" && compiled.target.quantization !== "q4";
     // The load goes ahead beside the self-test, which nearly always passes.
     const { selfTest = !device.capabilities.software } = options;
     const testing = !selfTest || passesSelfTest(device, compiled.target);
-    const building = buildPrograms(device, { source, blueprint, compiled }, { ...options, firstPositions });
+    const executor = new Executor(device, compiled.target.packed ? Infinity : firstPositions);
+    const building = loadOnto(executor, { ...files, compiled, bind: role.bind }, options);
     building.catch(() => {});
     if (!(await testing)) {
       const message = "This GPU miscomputed a self-test of its fastest kernels, so slower ones are used.";
       options.onWarning?.({ code: "kernel-fallback", message });
       return retry({ capabilities: { ...options.capabilities, ...NO_OPTIONAL_FEATURES } });
     }
-    const programs = await building;
+    const start = await building;
     const pacer = new Pacer(await measureRoundTripMs(device));
-    return { programs, runner: await device.checked(() => new Runner(programs, pacer)), options };
+    return { compiled, executor, work: await device.checked(() => start(pacer)), options };
   } catch (error) {
     abandon();
     signal?.throwIfAborted();

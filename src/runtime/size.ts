@@ -1,12 +1,13 @@
 /** What a load would take, from the model's headers and the GPU's limits. No weight is read. */
-import type { Compiled } from "../compiler/compile.ts";
+import type { CompiledBase } from "../compiler/compile.ts";
 import { memoryOf } from "../compiler/fit.ts";
 import { openDevice } from "../gpu/device.ts";
 import type { Source } from "../loader/source.ts";
 import { type FileRange, planReads } from "../loader/upload-plan.ts";
 import { readBlueprint } from "./blueprint.ts";
 import type { ModelInfo } from "./info.ts";
-import { compileFor, weightsOf } from "./programs.ts";
+import { choicesFor, weightsOf } from "./programs.ts";
+import { roleOf } from "./roles.ts";
 import type { LoadOptions } from "./types.ts";
 
 export interface ModelSize extends Pick<ModelInfo, "architecture" | "contextLength" | "weightFormat"> {
@@ -23,7 +24,7 @@ export async function sizeModel(source: Source, options: LoadOptions): Promise<M
   const { gpu, adapter, kernels } = options;
   const device = await openDevice(gpu, { adapter, portable: kernels === "portable" });
   device.destroy();
-  const compiled = compileFor(device, blueprint, options);
+  const compiled = roleOf(blueprint).compile(choicesFor(device, options));
   return {
     architecture,
     contextLength,
@@ -33,7 +34,7 @@ export async function sizeModel(source: Source, options: LoadOptions): Promise<M
   };
 }
 
-export function mainFormat({ resources }: Compiled): string {
+export function mainFormat({ resources }: CompiledBase): string {
   const quads = new Map<string, number>();
   for (const { part } of resources.filter((resource) => resource.kind === "matrix")) {
     const { format, experts, weight } = part;

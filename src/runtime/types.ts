@@ -1,5 +1,7 @@
 /** What the engine sees of a loaded model: token ids in, token ids or logits out. */
 import type { LoadWarning } from "../error.ts";
+import type { Trace } from "./blueprint.ts";
+import type { EmbeddingSettings } from "./embedding/settings.ts";
 import type { ModelInfo, ModelProfile } from "./info.ts";
 
 export interface Sampling {
@@ -58,10 +60,19 @@ export interface TokenBatch {
   logprobs?: TokenLogprobs[];
 }
 
+export interface ModelEmbedder {
+  readonly settings: EmbeddingSettings;
+  readonly width: number;
+  /** A pooled vector for each sequence. Each has at least one token, and fits the context. */
+  embed(sequences: Iterable<readonly number[]>, signal?: AbortSignal): Promise<Float32Array[]>;
+}
+
 /** One request at a time: the caller waits for a request to end before it starts the next. */
 export interface Model {
   /** As of now: the cache grows with use. */
   readonly info: ModelInfo;
+  /** An embedding model has this, and must not be asked for logits, a reply or a profile. */
+  readonly embedder?: ModelEmbedder;
   /** The logits of the token after `ids`. */
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>>;
   /** Leaving the loop early stops generation and leaves the cache ready for the next request. */
@@ -84,6 +95,7 @@ export interface LoadOptions {
   /** The default is the model's own limit, or 4,096 if that is less. */
   contextLength?: number;
   maxMemoryBytes?: number;
+  trace?: Trace;
   signal?: AbortSignal;
   /** Counts bytes of the checkpoint that have reached the GPU. After the last, shaders may still be compiling. */
   onProgress?(loadedBytes: number, totalBytes: number): void;

@@ -1,0 +1,42 @@
+/** Compiles a graph that runs whole sequences, many to a pass, and keeps nothing from one pass to the next. */
+import { type Launch, roundUp, type Target } from "../../kernels/launch.ts";
+import { KEY_TILE } from "../../kernels/resources.ts";
+import type { Operation, Tensor } from "../graph/operations.ts";
+import { type CompiledBase, type CompileOptions, programSizes, resourcesOf } from "./compile.ts";
+import { DECODE_RULES, fuse, RULE_NAMES } from "./fuse.ts";
+import { plan } from "./plan.ts";
+import { prune } from "./prune.ts";
+import { select } from "./select.ts";
+
+export function packedOperations(
+  operations: readonly Operation[],
+  results: readonly Tensor[],
+  { rules = RULE_NAMES }: Pick<CompileOptions, "rules">,
+): Operation[] {
+  const chunkRules = rules.filter((name) => !DECODE_RULES.includes(name));
+  return prune(fuse(operations, results, chunkRules), results);
+}
+
+/** `finish` gives the launches that take the result out of the pool. */
+export function compilePacked(
+  {
+    operations,
+    result,
+    finish,
+  }: { operations: readonly Operation[]; result: Tensor; finish(target: Target): Launch[] },
+  options: CompileOptions,
+): Omit<CompiledBase, "results"> {
+  // A sequence cannot be split, since its first token may look at its last.
+  const chunkTokens = Math.max(options.chunkTokens, roundUp(options.contextLength, KEY_TILE));
+  const target: Target = { ...options, packed: true, chunkTokens, tokens: chunkTokens };
+  const fused = packedOperations(operations, [result], options);
+  const sizes = programSizes(chunkTokens);
+  const programs = plan(
+    sizes.map((tokens) => [...select(fused, { ...target, tokens }), ...finish({ ...target, tokens })]),
+  );
+  return {
+    target,
+    prefill: sizes.map((tokens, index) => ({ tokens, launches: programs[index] ?? [] })),
+    resources: resourcesOf(programs.flat()),
+  };
+}

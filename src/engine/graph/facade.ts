@@ -1,0 +1,232 @@
+/**
+ * The public builder, over the one that models/ uses. That one trusts its callers; this one checks every
+ * argument, since a wrong width would not fail on the GPU, but read the wrong memory.
+ */
+import type * as Inner from "../../graph/index.ts";
+import { filled, sliceRows } from "../../graph/index.ts";
+import type { Arithmetic } from "../../graph/operations.ts";
+import { aBoolean, check, Fields, integerFrom, numberFrom, oneOf, rule } from "../fields.ts";
+import { CODE, demand, type Handles } from "./handles.ts";
+import type { Graph, Weight } from "./types.ts";
+
+const LARGEST_FLOAT = 3.4028234663852886e38;
+
+const aFloat = rule<number>("a finite float32 number", numberFrom(-LARGEST_FLOAT, LARGEST_FLOAT).accepts);
+const someFloats = rule<number[]>(
+  "an array of finite numbers",
+  (value) => Array.isArray(value) && value.length > 0 && Array.from(value).every(aFloat.accepts),
+);
+const anActivation = oneOf("relu", "gelu", "geluTanh", "silu", "sigmoid", "tanh");
+
+export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
+  const ropes = new Map<string, Inner.Rope>();
+  let dropouts = 0;
+
+  /** Reads the arguments of one call, and gives a handle of what `record` makes of them. */
+  function operation(name: string, options: unknown, record: (given: Arguments) => Inner.Tensor) {
+    const given = new Arguments(name, options, handles);
+    const result = record(given);
+    given.refuseTheRest();
+    return handles.ofTensor(result);
+  }
+
+  /** Equal ropes must be one object, for the compiler to fuse the rotations of queries and keys. */
+  function ropeOf(frequencies: readonly number[], offset = 0): Inner.Rope {
+    const key = `${offset} ${frequencies}`;
+    const rope = ropes.get(key) ?? { frequencies: frequencies.map(Math.fround), magnitude: 1, offset };
+    ropes.set(key, rope);
+    return rope;
+  }
+
+  const arithmetic = (name: Arithmetic) => (left: unknown, right: unknown) =>
+    operation(name, {}, (given) => {
+      demand(
+        [left, right].some(handles.aTensor.accepts),
+        `One side of g.${name} must be a tensor of this graph.`,
+      );
+      const [first, second] = [given.operand(left, "left"), given.operand(right, "right")];
+      demand(
+        first.width === second.width || first.width === 1 || second.width === 1,
+        `g.${name} cannot broadcast a width of ${first.width} with one of ${second.width}.`,
+      );
+      return g[name](first.operand, second.operand);
+    });
+
+  return {
+    embed: (table) => operation("embed", {}, (given) => g.embed(given.matrix(table))),
+    embedPositions: (table, options) =>
+      operation("embedPositions", options, (given) => {
+        const weight = given.matrix(table);
+        const offset = given.optional("offset", integerFrom(0, weight.rows - 1));
+        return g.embedPositions(offset ? sliceRows(weight, offset, weight.rows - offset) : weight);
+      }),
+    sinusoids: (frequencies, options) =>
+      operation("sinusoids", options, (given) => {
+        check(frequencies, someFloats, "The frequencies of g.sinusoids", CODE);
+        const rope = ropeOf(frequencies, given.optional("offset", integerFrom(0)));
+        return g.sinusoids(rope, { interleaved: given.optional("interleaved", aBoolean) ?? false });
+      }),
+    rotate: (x, options) =>
+      operation("rotate", options, (given) => {
+        const input = given.input(x);
+        return g.rotate(input, ropeOf(given.required("frequencies", someFloats)), given.headSize(input));
+      }),
+
+    linear: (x, matrix, options) =>
+      operation("linear", options, (given) => {
+        const [input, weight] = [given.input(x), given.matrix(matrix)];
+        demand(
+          weight.columns === input.width,
+          `g.linear got a width of ${input.width}, but "${weight.name}" has ${weight.columns} inputs.`,
+        );
+        return g.linear(input, weight, { bias: given.vector("bias", weight.rows) });
+      }),
+    attention: (options) =>
+      operation("attention", options, (given) => {
+        const [query, key, value] = [given.tensor("query"), given.tensor("key"), given.tensor("value")];
+        demand(
+          key.width === value.width,
+          `g.attention got keys of ${key.width} values, but values of ${value.width}.`,
+        );
+        return g.attention({
+          query,
+          key,
+          value,
+          headSize: given.headSize(query, key),
+          scale: given.optional("scale", aFloat),
+          window: given.optional("window", integerFrom(1)),
+          bidirectional: given.optional("bidirectional", aBoolean),
+        });
+      }),
+
+    layerNorm: (x, options) =>
+      operation("layerNorm", options, (given) => {
+        const input = given.input(x);
+        const gain = given.vector("gain", input.width) ?? filled(input.width, 1);
+        return g.layerNorm(input, {
+          gain,
+          bias: given.vector("bias", input.width),
+          epsilon: given.epsilon(),
+        });
+      }),
+    rmsNorm: (x, options) =>
+      operation("rmsNorm", options, (given) => {
+        const input = given.input(x);
+        const gain = given.vector("gain") ?? filled(input.width, 1);
+        demand(
+          input.width % gain.rows === 0 && gain.rows % 4 === 0,
+          `g.rmsNorm got runs of ${gain.rows} values; that must be a multiple of 4 that divides the width, ${input.width}.`,
+        );
+        return g.rmsNorm(input, { gain, epsilon: given.epsilon() });
+      }),
+    batchNorm: (x, options) =>
+      operation("batchNorm", options, (given) => {
+        const input = given.input(x);
+        const [mean, variance, gain, bias] = ["mean", "variance", "gain", "bias"].map((key) =>
+          given.vector(key, input.width),
+        );
+        demand(mean !== undefined && variance !== undefined, `g.batchNorm needs a "mean" and a "variance".`);
+        const addend = given.epsilon();
+        const widened = { ...variance, name: `${variance.name} + ${addend}`, addend };
+        const normed = g.divideByRoot(g.subtract(input, mean), widened);
+        const scaled = gain ? g.multiply(normed, gain) : normed;
+        return bias ? g.add(scaled, bias) : scaled;
+      }),
+    softmax: (x) => operation("softmax", {}, (given) => g.softmax(given.input(x))),
+
+    add: arithmetic("add"),
+    subtract: arithmetic("subtract"),
+    multiply: arithmetic("multiply"),
+    divide: arithmetic("divide"),
+    power: arithmetic("power"),
+    activate: (x, activation) =>
+      operation("activate", {}, (given) =>
+        g.activate(given.input(x), check(activation, anActivation, "The activation of g.activate", CODE)),
+      ),
+    dropout: (x, options) =>
+      operation("dropout", options, (given) => {
+        const input = given.input(x);
+        const rate = given.required("rate", numberFrom(0, 1));
+        const seed = given.optional("seed", integerFrom(0, 2 ** 32 - 1)) ?? 0;
+        if (!given.optional("enabled", aBoolean)) return input;
+        // One seed for a whole model must not give its layers one mask.
+        return g.dropout(input, { rate, seed: (seed + Math.imul(dropouts++, 0x9e3779b1)) >>> 0 });
+      }),
+    slice: (x, start, width) =>
+      operation("slice", {}, (given) => {
+        const input = given.input(x);
+        check(start, integerFrom(0, input.width - 1), "The start of g.slice", CODE);
+        check(width, integerFrom(1, input.width - start), "The width of g.slice", CODE);
+        return g.slice(input, start, width);
+      }),
+  };
+}
+
+/** The options of one call, and its other arguments, as the inner builder takes them. */
+class Arguments {
+  readonly required: Fields["required"];
+  readonly optional: Fields["optional"];
+  readonly refuseTheRest: () => void;
+  readonly #name: string;
+  readonly #handles: Handles;
+
+  constructor(name: string, options: unknown, handles: Handles) {
+    const fields = new Fields(options ?? {}, `the options of g.${name}`, CODE);
+    this.required = fields.required.bind(fields);
+    this.optional = fields.optional.bind(fields);
+    this.refuseTheRest = () => fields.refuseTheRest();
+    this.#name = `g.${name}`;
+    this.#handles = handles;
+  }
+
+  input(x: unknown): Inner.Tensor {
+    return this.#handles.tensor(x, `The input of ${this.#name}`);
+  }
+
+  tensor(key: string): Inner.Tensor {
+    return this.input(this.required(key, this.#handles.aTensor));
+  }
+
+  matrix(weight: unknown): Inner.Weight {
+    return this.#handles.weight(check(weight, this.#handles.aMatrix, `The weight of ${this.#name}`, CODE));
+  }
+
+  vector(key: string, length?: number): Inner.Weight | undefined {
+    const handle = this.optional(key, this.#handles.aVector);
+    const vector = handle && this.#handles.weight(handle);
+    demand(
+      !vector || vector.rows === (length ?? vector.rows),
+      `"${key}" of ${this.#name} has ${vector?.rows} values, but needs ${length}.`,
+    );
+    return vector;
+  }
+
+  operand(value: unknown, side: string): { operand: Inner.Tensor | Inner.Weight | number; width: number } {
+    const { aTensor, aVector } = this.#handles;
+    if (aTensor.accepts(value)) return { operand: this.input(value), width: value.width };
+    if (aFloat.accepts(value)) return { operand: Math.fround(value), width: 1 };
+    const anOperand = rule<Weight>("a tensor or a vector of this graph, or a finite number", aVector.accepts);
+    const operand = this.#handles.weight(check(value, anOperand, `The ${side} side of ${this.#name}`, CODE));
+    return { operand, width: operand.rows };
+  }
+
+  epsilon(): number {
+    return this.required("epsilon", numberFrom(0, 1e30));
+  }
+
+  headSize(...tensors: Inner.Tensor[]): number {
+    const size = this.required("headSize", integerFrom(1));
+    for (const { width } of tensors)
+      demand(width % size === 0, `${this.#name} cannot cut a width of ${width} into heads of ${size}.`);
+    return size;
+  }
+}
+
+/** Refuses a table that has no row for some position: the lookup would leave its output as it was. */
+export function checkPositions(operations: readonly Inner.Operation[], positions: number): void {
+  for (const operation of operations) {
+    if (operation.kind !== "embed" || operation.by !== "position") continue;
+    const { name, rows } = operation.weight;
+    demand(rows >= positions, `"${name}" has rows for ${rows} positions, but there may be ${positions}.`);
+  }
+}
