@@ -88,6 +88,13 @@ export const cases: Case[] = [
     steps: chunks(58, 58, 33, 58),
     launches: /\nflash-\w+ 2\/1 x 512 window 70$/,
   },
+  {
+    name: "prefill: split over the keys, with more tiles than splits and with fewer, a window and sinks",
+    build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, window: 290, sinks: true }),
+    tiles: { "flash-splits": { workgroups: 32 } },
+    steps: chunks(3, 100, 100, 100, 50),
+    launches: /\nflash-float 2\/1 x 16 window 290\nattention-merge/,
+  },
   ...[singleTokens(20), chunks(70, 9)].map((steps) => ({
     name: `${steps[0].tokens > 1 ? "prefill" : "decode"}: an 8-bit cache`,
     build: attention({ queryHeads: 4, keyHeads: 2, headSize: 16 }),

@@ -1,12 +1,13 @@
 // Flash attention in float32. A workgroup takes TILE_ROWS queries of one head through the keys, 64 at a
 // time, with a running softmax, so no score leaves the chip. Both products use the register tile: first
 // queries by keys, SLICES slices of the head at a time, then weights by values, SLICES slices of the keys.
+//
+// A few queries would leave most of the GPU idle, so z may take every MAX_SPLITS-th tile, for merge.wgsl.
 
 var<storage, read> queries: array<vec4f>;
 var<storage, read> cache: array<HalfEntry>;
 var<storage, read_write> output: array<vec4f>;
 
-const HEAD_QUADS = 2u * HEAD_BLOCKS;
 const TILE_KEYS = 4u * TILE_WIDTH;
 
 // Each row's highest score so far. It is seldom raised, so an atomic is cheaper than a reduction.
@@ -45,7 +46,7 @@ fn main(
   }
 
   let firstTile = windowStart(step.position + firstToken) / TILE_KEYS;
-  for (var tile = firstTile; tile <= windowEnd(step.position + lastToken) / TILE_KEYS; tile++) {
+  for (var tile = firstTile + group.z; tile <= windowEnd(step.position + lastToken) / TILE_KEYS; tile += MAX_SPLITS) {
     let firstBlock = keyIndex(tile * TILE_KEYS, head / GROUP);
 
     // Without the initialiser, Tint zeroes a variable once and not in each turn of the loop.
@@ -107,15 +108,24 @@ fn main(
   }
   workgroupBarrier();
   for (var row = 0u; row < ROWS; row++) { // unroll
-    var weight = sinkWeight(head, peaks[row]);
+    var weight = 0.0;
     for (var column = 0u; column < TILE_WIDTH; column++) {
       weight += left[(y * ROWS + row) * LEFT_STRIDE + column].x;
     }
     let token = firstToken + y * ROWS + row;
+    let factor = 1.0 / (weight + sinkWeight(head, peaks[row]));
+    let first = partialIndex(token * QUERY_HEADS + head, group.z);
+    if MAX_SPLITS > 1u && token <= lastToken && x == 0u {
+      output[first + HEAD_QUADS] = vec4f(peaks[row], weight, 0.0, 0.0);
+    }
     for (var part = 0u; part < VALUE_PASSES; part++) { // unroll
       let quad = part * TILE_WIDTH + x;
       if token <= lastToken && quad < HEAD_QUADS {
-        output[(token * QUERY_HEADS + head) * HEAD_QUADS + quad] = sums[part][row] / weight;
+        if MAX_SPLITS > 1u {
+          output[first + quad] = sums[part][row];
+        } else {
+          output[(token * QUERY_HEADS + head) * HEAD_QUADS + quad] = sums[part][row] * factor;
+        }
       }
     }
   }

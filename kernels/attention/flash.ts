@@ -7,6 +7,11 @@ import registerTile from "../shared/register-tile.wgsl?raw";
 import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
 import floatSource from "./flash-float.wgsl?raw";
 import matrixSource from "./flash-matrix.wgsl?raw";
+import { splitKeys } from "./merge.ts";
+
+/** Fewer do not repay their merge. */
+const MIN_SPLITS = 4;
+const MAX_SPLITS = 8;
 
 interface FlashKernel {
   readonly name: string;
@@ -15,38 +20,49 @@ interface FlashKernel {
 }
 
 /** Attention for a chunk of tokens whose keys and values are in the cache already. */
-export function flashAttention(attention: Attention, target: Target): Launch {
+export function flashAttention(attention: Attention, target: Target): Launch[] {
   const { input, cache, sinks, output } = attention;
   const heads = output.width / cache.headSize;
-  const kernel = matrixKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
-  return {
+  const float = floatKernel(cache.headSize, target);
+  const splits = chooseSplits(heads * ceilDivide(target.tokens, float.tileRows), target);
+  const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || float;
+  const splitting = splitKeys(attention, { splits, tileKeys: KEY_TILE }, target);
+  const launch: Launch = {
     name: `${kernel.name} ${describeHeads(attention, target)}`,
-    shader: shader([kernel.shader, cacheShader(attention, target)]),
+    shader: shader([kernel.shader, cacheShader(attention, target), splitting.shader]),
     bindings: {
       step: STEP,
       spans: spans(target),
       queries: activation(input, target),
       cache: kvCache(cache, target),
       sinks: sinks && vector(sinks),
-      output: activation(output, target),
+      output: splits > 1 ? splitting.partials : activation(output, target),
     },
-    grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows)],
+    grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows), splits],
     cost: (step) => attentionCost(attention, step),
   };
+  return splits > 1 ? [launch, splitting.merge] : [launch];
 }
 
-function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel | undefined {
+/** Packed sequences have no cached keys before them, so few queries mean few keys. */
+function chooseSplits(tiles: number, target: Target): number {
+  const { workgroups } = {
+    workgroups: target.capabilities.software || target.packed ? 1 : 512,
+    ...target.tiles?.["flash-splits"],
+  };
+  const splits = Math.min(Math.floor(workgroups / tiles), MAX_SPLITS);
+  return splits >= MIN_SPLITS ? splits : 1;
+}
+
+function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel | undefined {
   const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU spells every matrix out, and takes minutes to compile those of a larger head.
   // A real one has no registers for those of the largest.
   if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
-  const { subgroups, maxKeys } = {
-    subgroups: 4,
-    maxKeys: software ? Math.max(n, k) : headSize <= 64 ? 32 : 16,
-    ...tiles?.["flash-matrix"],
-  };
+  const subgroups = 4;
+  const maxKeys = software ? Math.max(n, k) : headSize <= 64 ? 32 : 16;
   const threads = subgroups * sizes.maxSize;
   // As flash-matrix.wgsl lays them out: scores and weights, keys and values, and a result a thread.
   const bytesFor = (keys: number) =>
@@ -75,14 +91,10 @@ function matrixKernel(headSize: number, { capabilities, tiles }: Target): FlashK
   };
 }
 
-function floatKernel(headSize: number, { capabilities, tiles }: Target): FlashKernel {
+function floatKernel(headSize: number, { capabilities }: Target): FlashKernel {
   const roomy = capabilities.maxWorkgroupBytes >= 32768 && !capabilities.software;
-  const { threadRows, threads, slices } = {
-    threadRows: 4,
-    threads: 128,
-    slices: roomy && headSize % 32 === 0 ? 8 : 4,
-    ...tiles?.["flash-float"],
-  };
+  const [threadRows, threads] = [4, 128];
+  const slices = roomy && headSize % 32 === 0 ? 8 : 4;
   const tileRows = (threads / 16) * threadRows;
   return {
     name: "flash-float",

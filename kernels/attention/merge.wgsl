@@ -1,5 +1,5 @@
-// Joins the splits of decode.wgsl. A workgroup takes TILE_QUADS vectors of one head, and each of its
-// TEAMS rows of threads a share of the splits.
+// Joins the splits of attention. A workgroup takes TILE_QUADS vectors of one token's head, and each of its
+// TEAMS rows of threads a share of the splits. Decode launches only the splits that have keys.
 
 var<storage, read> partials: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
@@ -16,7 +16,8 @@ fn join(a: Partial, b: Partial) -> Partial {
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
   let quad = id.x;
   let head = id.z;
-  let splits = min((step.position - windowStart(step.position)) / TILE_KEYS + 1u, MAX_SPLITS);
+  let tiles = (step.position - windowStart(step.position)) / TILE_KEYS + 1u;
+  let splits = select(MAX_SPLITS, min(tiles, MAX_SPLITS), DECODING);
   var joined = NO_KEYS;
   for (var i = 0u; i < TEAM_SPLITS; i++) { // unroll
     // Loading unused splits too spares the loads a wait for the position.
@@ -35,6 +36,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
         joined = join(joined, teamResults[team][local.x]);
       }
     }
-    output[head * HEAD_QUADS + quad] = joined.sum / (joined.weight + sinkWeight(head, joined.peak));
+    output[head * HEAD_QUADS + quad] = joined.sum / (joined.weight + sinkWeight(head % QUERY_HEADS, joined.peak));
   }
 }

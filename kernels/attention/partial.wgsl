@@ -9,7 +9,7 @@ struct Partial {
 const NO_KEYS = Partial(LOWEST, 0.0, vec4f());
 const HEAD_QUADS = 2u * HEAD_BLOCKS;
 
-// Partial results are [head][split][the sums, then the peak and the weight].
+// Partial results are [token and head][split][the sums, then the peak and the weight].
 fn partialIndex(head: u32, split: u32) -> u32 {
   return (head * MAX_SPLITS + split) * (HEAD_QUADS + 1u);
 }

@@ -125,12 +125,13 @@ const matmul: Case[] = [
     launches: /\nmatmul-\w+ q4 144 x 192 \+norm \+bias \+glu$/,
   },
   {
-    name: "matmul, q8: inputs past f16's range, ragged rows and a residual",
-    build: layer("residual", { rows: 75, columns: 128 }),
+    name: "matmul, q8: inputs past f16's range in uneven splits, ragged rows and a residual",
+    build: layer("residual", { rows: 75, columns: 448 }),
     quantization: "q8",
+    tiles: { "matmul-splits": { workgroups: 512 } },
     tiers: ["portable", "int8", "subgroup-matrix"],
     steps: PREFILL,
-    launches: /matmul-\w+ q8 76 x 128 \+residual$/,
+    launches: /matmul-\w+ q8 76 x 448 \+residual\nsum-splits 3 /,
   },
   {
     name: "matmul, bf16: split, with a ragged last round and SwiGLU far out",

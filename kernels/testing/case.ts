@@ -66,6 +66,8 @@ export const singleTokens = (count: number): Step[] => chunks(...Array(count).fi
 /** Rows of ordinary size, rows far past f16's range, tiny rows and rows of zeros, in turn. */
 export const everySize: Shaping = (random, position) => random * [1, 3e5, 1e-3, 30, 0][position % 5];
 
+const UNSPLIT = { workgroups: 1 };
+
 /** Needs no GPU. */
 function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
   const { steps, quantization = "none", tiles } = testCase;
@@ -89,7 +91,8 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
     chunkTokens: tokens,
     tokens,
     pinned: new Map([...inputs.keys(), ...outputs].map((tensor) => [tensor, `pinned${tensor.id}`])),
-    tiles,
+    // Most cases are small enough to be split, which a few of them ask for.
+    tiles: testCase.benchmarkOnly ? tiles : { "matmul-splits": UNSPLIT, "flash-splits": UNSPLIT, ...tiles },
     packed: testCase.sequences !== undefined,
   };
   const rules = RULE_NAMES.filter((name) => tokens === 1 || !DECODE_RULES.includes(name));

@@ -101,7 +101,16 @@ export async function passesSelfTest(device: Device, target: Target): Promise<bo
 async function solves(device: Device, problem: Problem, modelTarget: Target): Promise<boolean> {
   const { operation, tokens, answers } = problem;
   const { capabilities, quantization } = modelTarget;
-  const target: Target = { capabilities, quantization, contextLength: TOKENS, chunkTokens: TOKENS, tokens };
+  // So few queries would otherwise go to the portable kernel, which can split the keys.
+  const tiles = { "flash-splits": { workgroups: 1 } };
+  const target: Target = {
+    capabilities,
+    quantization,
+    contextLength: TOKENS,
+    chunkTokens: TOKENS,
+    tokens,
+    tiles,
+  };
   const step: Step = { position: 0, tokens };
   const launches = select([operation], target);
   const resources = resourcesOf(launches);
