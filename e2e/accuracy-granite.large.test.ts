@@ -1,3 +1,3 @@
 import { describePublishedModel, GRANITE } from "./accuracy/published.ts";
 
-describePublishedModel(GRANITE);
+describePublishedModel(GRANITE, ["auto", "portable"]);

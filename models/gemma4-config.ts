@@ -53,7 +53,8 @@ export function readGemma4Text(file: Config): Gemma4Config {
     .with(causal)
     .withAliases({ num_experts_per_tok: "top_k_experts" });
   const decoder = readDecoder(config.with({ per_layer_config: null }));
-  const width = config.count("hidden_size_per_layer_input", LIMITS.width, 0);
+  const widthKey = "hidden_size_per_layer_input";
+  const width = config.has(widthKey) ? config.count(widthKey, LIMITS.width, 0) : 0;
   const vocabularyKey = "vocab_size_per_layer_input";
   const expert = { widthKey: "moe_intermediate_size", activationKey: "hidden_activation" };
   return {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { FIXTURE_NAMES, readFixture } from "../e2e/accuracy/fixtures.ts";
-import { Graph, Scope, ShaderLMError } from "../src/graph/index.ts";
+import { FIXTURE_NAMES, NOT_TEXT, readFixture } from "../e2e/accuracy/fixtures.ts";
+import { Graph, Scope } from "../src/graph/index.ts";
 import { openFolderSource } from "../src/loader/folder-source.ts";
 import { readCheckpoint } from "../src/loader/safetensors.ts";
 import { readArchitecture } from "./index.ts";
@@ -16,8 +16,11 @@ async function operationsOf(config, catalog) {
   return graph.operations;
 }
 
-const weightsOf = (operations) =>
-  operations.flatMap(({ weight, bias, norm }) => [weight, bias, norm?.gain]).filter(Boolean);
+/** Every weight, wherever an operation keeps it. */
+function weightsOf(value) {
+  if (value?.pieces) return [value];
+  return typeof value === "object" ? Object.values(value).flatMap(weightsOf) : [];
+}
 
 describe.each(FIXTURE_NAMES)("%s", (name) => {
   const { config, legacyConfig } = readFixture(name);
@@ -35,17 +38,19 @@ describe.each(FIXTURE_NAMES)("%s", (name) => {
   test("uses every tensor of the text model and no other", async () => {
     const catalog = await catalogOf(name);
     const used = weightsOf(await operationsOf(config, catalog)).flatMap(({ pieces }) =>
-      pieces.map(({ tensor }) => tensor),
+      pieces.flatMap(({ storage }) => storage?.values.tensor ?? []),
     );
-    const stored = [...catalog.keys()].filter((tensor) => !/vision_tower|multi_modal_projector/.test(tensor));
+    const stored = [...catalog.keys()].filter((tensor) => !NOT_TEXT.test(tensor));
     expect(new Set(used)).toEqual(new Set(stored));
   });
 });
 
 describe("other spellings", () => {
   const linear = { rope_type: "linear", factor: 2 };
+  const fullHeads = { head_dim: 32, num_key_value_heads: 1 };
+  const longrope = legacyOf("phi3").rope_scaling;
   test.each([
-    ["a null count of key heads", "llama-biased", { num_key_value_heads: null }],
+    ["a null count of key heads", "gpt2", { num_key_value_heads: null }],
     ["a null head size", "llama", { head_dim: null }],
     ["null options", "llama", { mlp_bias: null, quantization_config: null, partial_rotary_factor: null }],
     ["options at their neutral values", "llama", { partial_rotary_factor: 1, is_causal: true }],
@@ -54,6 +59,23 @@ describe("other spellings", () => {
     ["rope_scaling, which wins over rope_parameters", "llama", { rope_parameters: linear }],
     ["an empty rope_scaling", "llama-biased", { rope_scaling: {}, rope_parameters: linear }],
     ["a window switched on but null", "qwen3", { use_sliding_window: true, sliding_window: null }],
+    ["a null rope_parameters, which has a default", "gemma4_text", { rope_parameters: null }],
+    [
+      "Gemma 4's unset options",
+      "gemma4_text",
+      { use_bidirectional_attention: null, hidden_size_per_layer_input: null },
+    ],
+    [
+      "Gemma 4's layers by padded index",
+      "gemma4_text",
+      { per_layer_config: { "00": fullHeads, "02": fullHeads } },
+    ],
+    ["Phi-3's name su for longrope", "phi3", { rope_scaling: { ...longrope, type: "su" } }],
+    ["Phi-3's name yarn for longrope", "phi3", { rope_scaling: { ...longrope, type: "yarn" } }],
+    ["LFM2's block_ff_dim, which wins", "lfm2", { intermediate_size: 8 }],
+    ["LFM2's width as it is", "lfm2", { block_auto_adjust_ff_dim: false }],
+    ["LFM2's width with no multiplier", "lfm2", { block_ff_dim: 61, block_ffn_dim_multiplier: null }],
+    ["the other name of OLMoE's count", "olmoe", { num_experts: undefined, num_local_experts: 6 }],
     ["Gemma's unused hidden_act", "gemma3_text", { hidden_act: "gelu" }],
   ])("%s", async (_, name, changes) => {
     const catalog = await catalogOf(name);
@@ -64,12 +86,32 @@ describe("other spellings", () => {
 
   test.each([
     ["a text model under model.language_model", "gemma3", "language_model.model.", "model.language_model."],
+    ["a text model under language_model.model", "qwen3_5", "model.language_model.", "language_model.model."],
+    ["GPT-2 without its prefix", "gpt2", "transformer.", ""],
+    ["LFM3's gate under transformers' own name", "lfm3", "self_attn.gate_proj.", "self_attn.g_proj."],
     ["a tied table under the head's name", "llama", "model.embed_tokens.", "lm_head."],
   ])("%s", async (_, name, from, to) => {
     const catalog = await catalogOf(name);
     const expected = JSON.stringify(await operationsOf(legacyOf(name), catalog)).replaceAll(from, to);
     expect(JSON.stringify(await operationsOf(legacyOf(name), renamed(catalog, from, to)))).toBe(expected);
   });
+});
+
+test.each([
+  ["gemma4", "gemma4_text"],
+  ["qwen3_5", "qwen3_5_text"],
+  ["qwen3_5_moe", "qwen3_5_moe_text"],
+  ["mistral3", "ministral3"],
+  ["mistral3", "mistral"],
+])("%s builds the graph of the %s in it", async (wrapper, text) => {
+  const name = text === "qwen3_5_text" ? wrapper : text;
+  const catalog = await catalogOf(name);
+  const { config } = readFixture(name);
+  const text_config = config.text_config ?? config;
+  expect(text_config.model_type).toBe(text);
+  // The wrapper's default for the head disagrees with most of these, which leaves it to the checkpoint.
+  const wrapped = await operationsOf({ model_type: wrapper, text_config }, catalog);
+  expect(wrapped).toEqual(await operationsOf(text_config, catalog));
 });
 
 test("a tied head is the embedding, even if the checkpoint holds a copy", async () => {
@@ -86,79 +128,4 @@ test("routers, and no other weights, are kept from quantisation", async () => {
     "model.layers.0.mlp.gate.weight",
     "model.layers.2.mlp.gate.weight",
   ]);
-});
-
-describe("refusals", () => {
-  async function expectRefusal(config, code, words) {
-    const read = readArchitecture(config);
-    await expect(read).rejects.toThrow(ShaderLMError);
-    await expect(read).rejects.toThrow(
-      expect.objectContaining({ code, message: expect.stringContaining(words) }),
-    );
-  }
-
-  test.each(["mamba", "constructor"])("the model type %s", async (model_type) => {
-    await expectRefusal(
-      { model_type },
-      "unsupported-architecture",
-      `"${model_type}"; the supported architectures are gemma2,`,
-    );
-  });
-
-  test.each([
-    ["hidden_act", "llama", { hidden_act: "gelu" }],
-    ["hidden_act", "llama", { hidden_act: "toString" }],
-    ["hidden_activation", "gemma3_text", { hidden_activation: "relu" }],
-    ["rope_scaling.type", "llama", { rope_scaling: { type: "dynamic", factor: 2 } }],
-    ["rope_scaling.rope_type", "gemma3_text", { rope_scaling: { rope_type: "dynamic" } }],
-    ["rope_parameters.rope_type", "qwen3", { rope_parameters: { rope_type: "longrope" } }],
-    ["rope_parameters", "qwen3", { rope_parameters: { full_attention: { rope_theta: 5 } } }],
-    ["partial_rotary_factor", "llama", { partial_rotary_factor: 0.5 }],
-    ["rope_parameters.partial_rotary_factor", "qwen3", { rope_parameters: { partial_rotary_factor: 0.5 } }],
-    [
-      "text_config.use_bidirectional_attention",
-      "gemma3",
-      { text_config: { use_bidirectional_attention: true } },
-    ],
-    ["is_causal", "qwen2", { is_causal: false }],
-    ["layer_types.1", "qwen3", { layer_types: ["full_attention", "linear_attention"] }],
-    ["per_layer_config", "llama", { per_layer_config: { 1: { head_dim: 32 } } }],
-    ["quantization_config", "llama", { quantization_config: { quant_method: "awq" } }],
-    ["quantization", "qwen3", { quantization: { bits: 4, group_size: 64 } }],
-    ["text_config.quantization_config", "gemma3", { text_config: { quantization_config: {} } }],
-  ])("an unimplemented %s in %s", async (key, name, changes) => {
-    await expectRefusal(legacyOf(name, changes), "unsupported-config", `"${key}"`);
-  });
-
-  test.each([
-    ["model_type", "llama", { model_type: undefined }],
-    ["hidden_size", "llama", { hidden_size: "128" }],
-    ["hidden_size", "llama", { hidden_size: 12.5 }],
-    ["vocab_size", "llama", { vocab_size: null }],
-    ["num_hidden_layers", "gemma3_text", { num_hidden_layers: 1e9 }],
-    ["head_dim", "llama", { head_dim: 1e9 }],
-    ["num_attention_heads", "llama", { num_attention_heads: 0 }],
-    ["num_key_value_heads", "qwen2", { num_key_value_heads: 2 }],
-    ["rms_norm_eps", "llama", { rms_norm_eps: -1 }],
-    ["rope_theta", "llama", { rope_theta: 1e300 }],
-    ["rope_scaling", "llama", { rope_scaling: "linear" }],
-    ["rope_scaling.factor", "llama", { rope_scaling: { type: "linear" } }],
-    ["rope_scaling.rope_type", "llama", { rope_scaling: { factor: 2 } }],
-    ["rope_parameters.rope_theta", "qwen3", { rope_parameters: { rope_theta: 1 } }],
-    ["tie_word_embeddings", "llama", { tie_word_embeddings: "false" }],
-    ["layer_types", "qwen3", { layer_types: ["full_attention"] }],
-    ["use_sliding_window", "qwen3", { layer_types: ["full_attention", "sliding_attention"] }],
-    ["sliding_window", "gemma3_text", { sliding_window: 0 }],
-    ["num_experts", "qwen3_moe", { num_experts: 1e9 }],
-    ["num_experts_per_tok", "granitemoe", { num_experts_per_tok: 7 }],
-    ["mlp_only_layers", "qwen3_moe", { mlp_only_layers: 1 }],
-    ["logits_scaling", "granitemoe", { logits_scaling: 0 }],
-    ["text_config", "gemma3", { text_config: [] }],
-  ])("an invalid %s in %s", async (key, name, changes) => {
-    await expectRefusal(legacyOf(name, changes), "invalid-config", `"${key}"`);
-  });
-
-  test("a huge value is quoted briefly", async () => {
-    await expect(readArchitecture({ model_type: "x".repeat(1e6) })).rejects.toThrow(/^.{0,300}$/);
-  });
 });

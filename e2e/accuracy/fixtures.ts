@@ -9,6 +9,9 @@ export const FIXTURE_NAMES = readdirSync(FIXTURES_FOLDER).filter((name) =>
   existsSync(join(FIXTURES_FOLDER, name, "config.json")),
 );
 
+/** The tensors of a multimodal checkpoint that its text model does not use. */
+export const NOT_TEXT = /vision|visual|multi_modal/;
+
 export interface Fixture {
   folder: string;
   /** As transformers 5 saved it. */

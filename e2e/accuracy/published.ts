@@ -10,12 +10,19 @@ import { FIXTURES_FOLDER, readBytes, splitRows } from "./fixtures.ts";
 
 export const SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct";
 export const GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct";
+export const GPT2 = "openai-community/gpt2";
 
 const MAX_MEAN_DIVERGENCE = 0.0005;
 
 export function readRecording(id: string) {
   const stem = join(FIXTURES_FOLDER, "recorded", basename(id));
-  const { chats, ids, firstScored, likeliest } = JSON.parse(readFileSync(`${stem}.json`, "utf8"));
+  const {
+    chats = [],
+    completions = [],
+    ids,
+    firstScored,
+    likeliest,
+  } = JSON.parse(readFileSync(`${stem}.json`, "utf8"));
   const count = ids.length - firstScored;
   const bytes = readBytes(`${stem}.bin`);
   const tokens = splitRows(new Int32Array(bytes, 0, count * likeliest), count);
@@ -25,18 +32,24 @@ export function readRecording(id: string) {
     tokens: tokens[row],
     logProbabilities: logProbabilities[row],
   }));
-  return { chats, ids, predictions };
+  return { chats, completions, ids, predictions };
 }
 
-export function describePublishedModel(id: string): void {
-  const { chats, predictions } = readRecording(id);
+export function describePublishedModel(id: string, tiers: ("auto" | "portable")[]): void {
+  const { chats, completions, predictions } = readRecording(id);
 
-  describe.each(["auto", "portable"] as const)(`${id} with %s kernels`, (kernels) => {
+  describe.each(tiers)(`${id} with %s kernels`, (kernels) => {
     let engine: Awaited<ReturnType<typeof createEngine>>;
 
     beforeAll(async () => {
       const hub = await startHub({ [id]: await cachedModel(id) });
-      const options = { hubUrl: hub.url, quantization: "none", kernels, contextLength: 512 } as const;
+      const options = {
+        hubUrl: hub.url,
+        cache: false,
+        quantization: "none",
+        kernels,
+        contextLength: 512,
+      } as const;
       engine = await createEngine(id, options).finally(() => hub.close());
     });
     afterAll(() => engine?.dispose());
@@ -51,6 +64,17 @@ export function describePublishedModel(id: string): void {
       // The API does not show a chat's ids, but the cache does: it serves only a prefix that matches id for id.
       const again = await engine.completions.create({ prompt: [...promptIds, 0], max_tokens: 1 });
       expect(again.usage.prompt_tokens_details.cached_tokens).toBeGreaterThanOrEqual(promptIds.length);
+    });
+
+    test.for(completions)("gives transformers' prompt ids and greedy text: $reply", async (completion) => {
+      const { prompt, promptIds, replyIds, reply } = completion;
+      expect(await engine.tokenize(prompt)).toEqual(promptIds);
+      const { choices } = await engine.completions.create({
+        prompt,
+        temperature: 0,
+        max_tokens: replyIds.length,
+      });
+      expect(choices[0].text).toBe(reply);
     });
 
     test("predicts real text as transformers does", async () => {

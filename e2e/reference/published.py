@@ -1,8 +1,8 @@
-"""Records transformers' float32 chats with two published models, and its predictions along a text.
+"""Records transformers' float32 replies from published models, and its predictions along a text.
 
-    python e2e/reference/published.py [--full FOLDER]
+    python e2e/reference/published.py [--full FOLDER] [model id ...]
 
-In e2e/fixtures/recorded, <model>.json holds the chats and the text ids. <model>.bin holds, for the scored
+In e2e/fixtures/recorded, <model>.json holds the replies and the text ids. <model>.bin holds, for the scored
 positions, the ids (int32) and then the log-probabilities (float32) of the likeliest tokens. Whole
 distributions are too large to commit:
 --full writes them to FOLDER, and the tests use them if SHADERLM_FULL_LOGITS names it.
@@ -13,6 +13,7 @@ The text opens Charles Darwin's On the Origin of Species (1859), which is in the
 import argparse
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -21,7 +22,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 HERE = Path(__file__).parent
 RECORDED = HERE.parent / "fixtures" / "recorded"
 TEST_CACHE = Path(os.environ.get("SHADERLM_TEST_CACHE") or Path.home() / ".cache" / "shaderlm-tests")
-MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-3.1-1b-a400m-instruct"]
+MODELS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "ibm-granite/granite-3.1-1b-a400m-instruct",
+    "openai-community/gpt2",
+]
 
 TEXT_TOKENS = 320
 FIRST_SCORED = 64
@@ -43,10 +48,14 @@ CHATS = [
         {"role": "user", "content": "Explain why the sky is blue."},
     ],
 ]
+# For a model that has no chat template.
+PROMPTS = [
+    "The quickest way to learn a new language is to learn it in a language you",
+    "Zoë's café opened in 1859, and",
+]
 
 
-def record_chat(model, tokenizer, messages: list[dict]) -> dict:
-    prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+def record_reply(model, tokenizer, prompt) -> dict:
     result = model.generate(
         **prompt,
         do_sample=False,
@@ -60,8 +69,8 @@ def record_chat(model, tokenizer, messages: list[dict]) -> dict:
     near_ties = (best - second < NEAR_TIE).nonzero().flatten().tolist()
     # The reply is cut before its first near tie, so that all that is kept must match.
     reply_ids = reply_ids[: min(near_ties, default=None)]
+    assert reply_ids, "The first token is a near tie: choose another prompt."
     return {
-        "messages": messages,
         "promptIds": prompt_ids,
         "replyIds": reply_ids,
         "reply": tokenizer.decode(reply_ids, skip_special_tokens=True),
@@ -79,9 +88,18 @@ def record_model(model_id: str, full_folder: Path | None) -> None:
     ids = tokenizer.encode(text, add_special_tokens=False)[:TEXT_TOKENS]
     log_probabilities = model(torch.tensor([ids])).logits[0, FIRST_SCORED:].double().log_softmax(-1).float()
     top = log_probabilities.topk(LIKELIEST)
-    chats = [record_chat(model, tokenizer, messages) for messages in CHATS]
+    if tokenizer.chat_template:
+        encode = partial(tokenizer.apply_chat_template, add_generation_prompt=True)
+        kind, field, requests = "chats", "messages", CHATS
+    else:
+        encode = tokenizer
+        kind, field, requests = "completions", "prompt", PROMPTS
+    replies = [
+        {field: request, **record_reply(model, tokenizer, encode(request, return_tensors="pt"))}
+        for request in requests
+    ]
 
-    summary = {"chats": chats, "ids": ids, "firstScored": FIRST_SCORED, "likeliest": LIKELIEST}
+    summary = {kind: replies, "ids": ids, "firstScored": FIRST_SCORED, "likeliest": LIKELIEST}
     (RECORDED / f"{name}.json").write_text(json.dumps(summary) + "\n")
     (RECORDED / f"{name}.bin").write_bytes(
         top.indices.numpy().astype("<i4").tobytes() + top.values.numpy().astype("<f4").tobytes()
@@ -95,8 +113,8 @@ def record_model(model_id: str, full_folder: Path | None) -> None:
         f"{name}: {len(log_probabilities)} positions, "
         f"whose {LIKELIEST} likeliest tokens hold {held:.1%} on average"
     )
-    for chat in chats:
-        print(f"  {len(chat['replyIds'])} tokens: {chat['reply']!r}")
+    for reply in replies:
+        print(f"  {len(reply['replyIds'])} tokens: {reply['reply']!r}")
 
 
 if __name__ == "__main__":
@@ -104,6 +122,7 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--full", type=Path, metavar="FOLDER", help="also write whole distributions here")
-    full_folder = parser.parse_args().full
-    for model_id in MODELS:
-        record_model(model_id, full_folder)
+    parser.add_argument("models", nargs="*", default=MODELS)
+    arguments = parser.parse_args()
+    for model_id in arguments.models:
+        record_model(model_id, arguments.full)

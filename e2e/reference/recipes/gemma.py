@@ -74,9 +74,9 @@ RECIPES = {
             "model_type": "gemma4",
             "text_config": {
                 **GEMMA4,
-                # Two layers of each kind have keys, so that sharing the wrong one's would show.
-                "num_hidden_layers": 6,
-                "layer_types": [SLIDING, FULL] * 3,
+                # Two sliding layers have keys, so that borrowing the wrong one's would show.
+                "num_hidden_layers": 5,
+                "layer_types": [SLIDING, FULL, SLIDING, SLIDING, FULL],
                 "num_kv_shared_layers": 2,
                 "use_double_wide_mlp": True,
                 "hidden_size_per_layer_input": 8,

@@ -1,0 +1,3 @@
+import { describePublishedModel, SMOLLM2 } from "./accuracy/published.ts";
+
+describePublishedModel(SMOLLM2, ["portable"]);
