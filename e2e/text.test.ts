@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { readText } from "../src/loader/text-files.ts";
 import { openUrlSource } from "../src/loader/url-source.ts";
+import { ChatTemplate } from "../src/text/chat-template.ts";
 import { loadText, type ModelText } from "../src/text/load.ts";
 import { decode, StreamDecoder } from "../src/text/stream-decoder.ts";
 import { filesOf } from "../src/text/testing/files.ts";
@@ -72,6 +73,17 @@ describe.each(reference.tokenizers)("$name", (expected) => {
     vi.setSystemTime(reference.now);
     const prompt = text.chatTemplate.render(chat.messages, chat.variables);
     expect(prompt).toBe(expected.chats[index].prompt);
-    expect(text.tokenizer.encode(prompt)).toEqual(expected.chats[index].ids);
+    const { controls } = text;
+    const escaped = text.chatTemplate.render(controls.escape(chat.messages), controls.escape(chat.variables));
+    // The second time, it all comes from what was kept of the first.
+    for (const _ of [1, 2]) expect(controls.encode(escaped)).toEqual(expected.chats[index].ids);
   });
+
+  test("encodes typed control tokens as transformers' split_special_tokens does", () => {
+    expect(text.controls.encode(text.controls.escape(reference.texts.at(-1)))).toEqual(expected.typedIds);
+  });
+});
+
+test.each(reference.snippets)("renders %s as Python does", (source, expected) => {
+  expect(new ChatTemplate(source, {}).render([], reference.snippetVariables)).toBe(expected);
 });

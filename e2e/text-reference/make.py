@@ -31,7 +31,23 @@ TEXTS = [
     "<s>the <|im_start|>control</s> tokens<|end_of_text|>",
 ]
 
+TOOL = {
+    "type": "function",
+    "function": {
+        "name": "weather",
+        "description": 'It\'s the "weather" <now> [°C]',
+        "parameters": {
+            "type": "object",
+            "properties": {"days": {"type": ["number", "null"], "default": None}},
+        },
+    },
+}
+
 CHATS = [
+    {
+        "messages": [{"role": "user", "content": "if a<b: x[0] = '<p>' # <|no|>"}],
+        "variables": {"tools": [TOOL]},
+    },
     {"messages": [{"role": "user", "content": "What is the capital of France?"}]},
     {
         "messages": [
@@ -58,6 +74,23 @@ TEMPLATE = r"""{{ bos_token }}{{ strftime_now('%a %A %d %-d %b %B %m %y %Y %H %I
 {% if add_generation_prompt %}[reply]{% endif %}
 {% if enable_thinking is defined and enable_thinking is false %}<think></think>{% endif %}
 """
+
+# Each is rendered alone, with `tool` and `nothing`, which is None.
+SNIPPETS = [
+    "{{ tool }} {{ tool | string }} {{ [true, none, 1.5, 'it\\'s', 'a\\nb'] }}",
+    "{{ true }} {{ nothing }} {{ missing }} {{ 1.0 }} {{ 'a' ~ false ~ nothing ~ 2.0 ~ missing }}",
+    "{{ nothing | string }} {{ missing | upper }} {{ ['a'] | upper }} {{ nothing | trim }}",
+    "{{ 'xax' | trim('x') }} {{ [tool] | map(attribute='type') | list }} {{ missing | items | list }}",
+    "{{ '🙂' | length }} {{ missing | length }} {{ tool | length }} {{ 'ab' | list }} {{ tool | list }}",
+    "{{ [3, 1] | min }} {{ [3, 1] | max }} {{ [3, 1] | sum }} {{ [none, true] | join('-') }} {{ '-' * 3 }}",
+    "{{ ['a', ''] | select | list }} {{ ['a', 'b'] | reject('in', ['a']) | list }}",
+    "{{ ['a', 'b'] | reject('equalto', 'b') | map('upper') | join }}",
+    "{{ ', '.join(['a', 'b']) }} {{ '🙂ab'.find('b') }} {{ 'a'.find('b') }} {{ 'a\\n\\nb\\n'.splitlines() }}",
+    "{{ '' == 0 }} {{ nothing == missing }} {{ [1] == [1] }} {{ tool != {} }} {{ true == 1 }} {{ '1' == 1 }}",
+    "{{ tool is iterable }} {{ nothing is iterable }} {{ 1 is not iterable }} {{ range(5, 0, -2) | list }}",
+    "{% for x in missing %}a{% else %}b{% endfor %}{% for x in 'cd' %}{{ x }};{% endfor %}",
+    "{% macro m() %}[{{ caller() }}]{% endmacro %}{% call m() %}{{ false }}{% endcall %}",
+]
 
 
 def sentencepiece(style):
@@ -97,7 +130,8 @@ def observe(tokenizer):
                 "ids": tokenizer.apply_chat_template(chat["messages"], return_dict=False, **options),
             }
         )
-    return {"eosId": tokenizer.eos_token_id, "texts": texts, "chats": chats}
+    typed = tokenizer.encode(TEXTS[-1], add_special_tokens=False, split_special_tokens=True)
+    return {"eosId": tokenizer.eos_token_id, "texts": texts, "chats": chats, "typedIds": typed}
 
 
 def saved_files(tokenizer):
@@ -121,7 +155,11 @@ def main():
     for style in ["llama", "mistral", "gemma"]:
         tokenizer = sentencepiece(style)
         results.append({"name": f"{style}-style", "files": saved_files(tokenizer), **observe(tokenizer)})
+    variables = {"tool": TOOL, "nothing": None}
+    render = chat_template_utils.render_jinja_template
+    snippets = [[source, render([[]], chat_template=source, **variables)[0][0]] for source in SNIPPETS]
     expected = {"now": NOW.isoformat(), "texts": TEXTS, "chats": CHATS, "tokenizers": results}
+    expected |= {"snippetVariables": variables, "snippets": snippets}
     Path(__file__).with_name("expected.json").write_text(json.dumps(expected), "utf-8")
 
 

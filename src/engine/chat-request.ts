@@ -75,9 +75,11 @@ function readMessage(given: unknown, index: number): Message {
   const role = fields.required("role", oneOf("system", "developer", "user", "assistant", "tool"));
   const name = fields.optional("name", aString);
   const own = role === "assistant" ? readAssistantFields(fields, path) : {};
-  const content = own.tool_calls
-    ? (fields.optional("content", someContent) ?? "")
-    : fields.required("content", someContent);
+  // OpenAI's clients leave out the content of a reply that had only calls or reasoning.
+  const content =
+    role === "assistant"
+      ? (fields.optional("content", someContent) ?? "")
+      : fields.required("content", someContent);
   const message: Message = {
     role: role === "developer" ? "system" : role,
     // Most templates take only strings.

@@ -83,6 +83,57 @@ describe("shapes", () => {
   });
 });
 
+describe("choices and log probabilities", () => {
+  test("n choices take turns with seeds of their own, and share one usage", async () => {
+    const { engine, model } = await scriptedEngine();
+    const { choices, usage } = await engine.chat.completions.create({ messages, n: 3, seed: 7 });
+    expect(choices.map(({ index, message }) => [index, message.content])).toEqual(
+      [0, 1, 2].map((index) => [index, "Hello"]),
+    );
+    expect(usage).toMatchObject({ prompt_tokens: 9, completion_tokens: 18, total_tokens: 27 });
+    expect(model.requests.map(({ sampling }) => sampling.seed)).toEqual([7, 6, 5]);
+
+    const chunks = await collect(await engine.chat.completions.create({ messages, n: 2, stream: true }));
+    expect(
+      chunks.map(({ choices: [choice] }) => [choice.index, choice.delta.role, choice.finish_reason]),
+    ).toEqual(
+      [0, 1].flatMap((index) => [
+        [index, "assistant", null],
+        [index, undefined, null],
+        [index, undefined, "stop"],
+      ]),
+    );
+  });
+
+  test("a chat lists each token with its bytes, whole and streamed", async () => {
+    const { engine } = await scriptedEngine({ script: "abé", inWorker: true });
+    const body = { messages, logprobs: true, top_logprobs: 2 };
+    const { content } = (await engine.chat.completions.create(body)).choices[0].logprobs;
+    const entry = (token, id) => ({ token, logprob: -id, bytes: [id] });
+    expect(content[0]).toEqual({ ...entry("a", 97), top_logprobs: [entry("a", 97), entry("b", 98)] });
+    expect(content.flatMap(({ bytes }) => bytes)).toEqual(bytesOf("abé"));
+    const chunks = await collect(await engine.chat.completions.create({ ...body, stream: true }));
+    expect(chunks.flatMap(({ choices }) => choices[0].logprobs?.content ?? [])).toEqual(content);
+  });
+
+  test("a completion lists them in its own shape", async () => {
+    const { engine } = await scriptedEngine({ script: "abcd" });
+    const body = { prompt: "a", logprobs: 1 };
+    expect((await engine.completions.create(body)).choices[0].logprobs).toEqual({
+      tokens: [..."abcd"],
+      token_logprobs: [-97, -98, -99, -100],
+      top_logprobs: [{ a: -97 }, { b: -98 }, { c: -99 }, { d: -100 }],
+      text_offset: [0, 1, 2, 3],
+    });
+    const chunks = await collect(await engine.completions.create({ ...body, logprobs: 0, stream: true }));
+    expect(chunks.map(({ choices }) => choices[0].logprobs?.text_offset)).toEqual([
+      [0, 1, 2],
+      [3],
+      undefined,
+    ]);
+  });
+});
+
 describe("prompts", () => {
   test("text gets one BOS, and ids get none", async () => {
     const { engine, model } = await scriptedEngine();

@@ -32,8 +32,13 @@ describe.each([false, true])("in a worker: %s", (inWorker) => {
   test("requests made together take turns", async () => {
     const { engine } = await scriptedEngine({ inWorker });
     const stream = await engine.completions.create({ ...short, stream: true });
-    const results = await Promise.all([replyOf(engine), engine.logits([1, 2]), replyOf(engine)]);
-    expect(results).toEqual(["Hello", Float32Array.of(1, 2), "Hello"]);
+    const results = await Promise.all([
+      replyOf(engine),
+      engine.logits([1, 2]),
+      engine.profile(),
+      replyOf(engine),
+    ]);
+    expect(results).toEqual(["Hello", Float32Array.of(1, 2), { decode: { tokens: 1 } }, "Hello"]);
     expect(await collect(stream)).toHaveLength(3);
   });
 

@@ -36,7 +36,9 @@ export function engineOver(backend: Backend, modelName: string): Engine {
     completions: endpoint(completionDialect, host),
     embeddings: embeddingsEndpoint(host),
     fetch: async (input, init) => {
-      const request = new Request(typeof input === "string" ? new URL(input, ANY_ORIGIN) : input, init);
+      const target = typeof input === "string" ? new URL(input, ANY_ORIGIN) : input;
+      // In Node, a copy's signal stops following the caller's once the original is collected.
+      const request = target instanceof Request && !init ? target : new Request(target, init);
       return (await import("./http.ts")).answer(request, { engine, modelName });
     },
     logits: async (ids) => call("logits", readIds(ids, "ids", vocabularySize), whileAlive()),

@@ -24,6 +24,8 @@ export class ControlTokens {
   /** Tags that the tokenizer or the template must still recognise, since they do in transformers. */
   readonly #harmlessTags: Set<string>;
   readonly #bracketless: string[];
+  /** The words of the template outside its tags, among which are the keys that it looks up. */
+  readonly #templateWords: Set<string>;
 
   constructor(tokenizer: Tokenizer, templateSource: string) {
     this.#tokenizer = tokenizer;
@@ -36,6 +38,7 @@ export class ControlTokens {
     }
     const tags = [...named, ...added.map(([, { content }]) => content)];
     this.#harmlessTags = new Set(tags.filter((tag) => TAG.test(tag) && !this.#ids.has(tag)));
+    this.#templateWords = new Set(templateSource.replace(/<\S+?>/g, " ").match(/\w+/g));
     this.#bracketless = [...this.#ids.keys()].filter((token) => !/[<[]./.test(token));
   }
 
@@ -70,7 +73,7 @@ export class ControlTokens {
     if (Array.isArray(data)) return data.map((item) => this.escape(item)) as Data;
     const members = Object.entries(data).map(([key, item]) => [
       // Templates that write XML put their own brackets around a key.
-      this.#ids.has(`<${key}>`) ? broken(key) : this.escapeText(key),
+      this.#ids.has(`<${key}>`) && !this.#templateWords.has(key) ? broken(key) : this.escapeText(key),
       this.escape(item),
     ]);
     return Object.fromEntries(members);

@@ -1,7 +1,8 @@
 /** An engine over a model that says what it is told to, directly or through the worker's messages. */
 import { expect } from "vitest";
+import { isAllowed, seededRandom } from "../../text/grammar/testing/walks.ts";
 import { loadText } from "../../text/load.ts";
-import { bytesOf, byteTokenizer, EOS, filesOf } from "../../text/testing/files.ts";
+import { byteTokenizerWith, EOS, filesOf } from "../../text/testing/files.ts";
 import { directBackend } from "../direct-backend.ts";
 import { loadGenerationConfig } from "../generation-config.ts";
 import { startEngine } from "../start.ts";
@@ -10,34 +11,56 @@ import { hostBackend } from "../worker-host.ts";
 
 export const nextTask = () => new Promise((resolve) => setImmediate(resolve));
 
+const VOCABULARY = [...Array(300).keys()];
 const FILES = {
-  "tokenizer.json": byteTokenizer,
   "tokenizer_config.json": { bos_token: "<s>", eos_token: "</s>" },
   "chat_template.jinja":
     "{{ bos_token }}{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}{{ mood }}",
 };
 
-/** Repeats `script` for ever, three tokens to a batch. While `gate` is a pending promise, it stalls. */
-function scriptedModel(script, contextLength) {
+/**
+ * Repeats `script` for ever, `batchSize` tokens at a time. While `gate` is a pending promise, it stalls.
+ * Where a constraint bars the script's token, it notes so in `refusals` and takes an allowed one at random.
+ */
+function scriptedModel({ script, contextLength, batchSize }) {
+  const random = seededRandom(1);
   return {
-    info: { contextLength, vocabularySize: 300 },
+    info: { contextLength, vocabularySize: VOCABULARY.length },
+    script,
     requests: [],
+    refusals: 0,
     tokenCount: 0,
     busy: false,
     disposals: 0,
     gate: undefined,
+    choose({ maxTokens, endTokens, constraint }) {
+      const tokens = [];
+      while (tokens.length < maxTokens && !endTokens.has(tokens.at(-1))) {
+        const mask = constraint?.allowed();
+        let token = this.script[tokens.length % this.script.length];
+        if (!isAllowed(mask, token)) {
+          this.refusals++;
+          const allowed = VOCABULARY.filter((id) => isAllowed(mask, id));
+          token = allowed[Math.floor(random() * allowed.length)];
+        }
+        if (!endTokens.has(token)) constraint?.accept(token);
+        tokens.push(token);
+      }
+      return tokens;
+    },
     async *generate(request) {
       if (this.busy) throw new Error("Two requests ran at once.");
-      this.busy = true;
       this.requests.push(request);
-      const all = Array.from({ length: request.maxTokens }, (_, index) => script[index % script.length]);
-      const tokens = all.slice(0, all.findIndex((token) => request.endTokens.has(token)) + 1 || undefined);
+      const unsent = this.choose(request);
+      this.busy = true;
       try {
-        while (tokens.length > 0) {
+        while (unsent.length > 0) {
           await nextTask();
           await this.gate;
-          this.tokenCount += Math.min(tokens.length, 3);
-          yield { tokens: tokens.splice(0, 3), cachedTokens: 1 };
+          const tokens = unsent.splice(0, batchSize);
+          this.tokenCount += tokens.length;
+          const logprobs = request.topLogprobs === undefined ? undefined : tokens.map(logprobsOf(request));
+          yield { tokens, cachedTokens: 1, logprobs };
         }
       } finally {
         await nextTask();
@@ -48,11 +71,23 @@ function scriptedModel(script, contextLength) {
       if (this.busy) throw new Error("Two requests ran at once.");
       return Float32Array.from(ids);
     },
+    async profile() {
+      if (this.busy) throw new Error("Two requests ran at once.");
+      return { decode: { tokens: 1 } };
+    },
     dispose() {
       this.disposals++;
     },
   };
 }
+
+/** A token's log probability is minus its id, and the ids after it come next. */
+const logprobsOf =
+  ({ topLogprobs }) =>
+  (token) => ({
+    logprob: -token,
+    top: Array.from({ length: topLogprobs }, (_, rank) => ({ token: token + rank, logprob: -token - rank })),
+  });
 
 /** Clones each message and delivers it in a later task, as a real worker does. */
 export function fakeWorker(open) {
@@ -77,25 +112,57 @@ export function fakeWorker(open) {
   return worker;
 }
 
+/** A `script` that is text gets an end token. `special` and `added` are more added tokens, by kind. */
 export async function scriptedEngine({
-  script = [...bytesOf("Hello"), EOS],
+  script = "Hello",
   files = {},
+  special = [],
+  added = [],
   contextLength = 200,
+  batchSize = 3,
   inWorker = false,
 } = {}) {
-  const model = scriptedModel(script, contextLength);
-  const allFiles = filesOf({ ...FILES, ...files });
+  const allFiles = filesOf({ ...FILES, "tokenizer.json": byteTokenizerWith({ special, added }), ...files });
+  const text = await loadText(allFiles);
+  const toScript = (reply) => (typeof reply === "string" ? [...text.tokenizer.encode(reply), EOS] : reply);
+  const model = scriptedModel({ script: toScript(script), contextLength, batchSize });
   const open = async () =>
-    directBackend({
-      model,
-      generationConfig: await loadGenerationConfig(allFiles),
-      ...(await loadText(allFiles)),
-    });
+    directBackend({ model, generationConfig: await loadGenerationConfig(allFiles), ...text });
   const worker = inWorker ? fakeWorker(open) : undefined;
   const engine = await startEngine(worker ? (...load) => workerBackend(worker, ...load) : open, {
     location: "test/model",
   });
-  return { engine, model, worker };
+  const say = (reply) => {
+    model.script = toScript(reply);
+  };
+  return { engine, model, worker, say };
+}
+
+/** One choice of a chat, asked for whole and as a stream, which must agree. Calls are `[name, arguments]`. */
+export async function askBothWays(engine, body) {
+  const { create } = engine.chat.completions;
+  const [{ message, finish_reason }] = (await create(body)).choices;
+  const calls = (message.tool_calls ?? []).map((call) => [call.function.name, call.function.arguments]);
+  const whole = {
+    content: message.content,
+    reasoning: message.reasoning_content ?? "",
+    calls,
+    finish_reason,
+  };
+
+  const joined = { content: "", reasoning: "", calls: [], finish_reason: null };
+  for await (const { choices } of await create({ ...body, stream: true })) {
+    const { content = "", reasoning_content = "", tool_calls = [] } = choices[0].delta;
+    joined.content += content;
+    joined.reasoning += reasoning_content;
+    joined.finish_reason = choices[0].finish_reason;
+    for (const { index, function: piece } of tool_calls) {
+      joined.calls[index] ??= [piece.name, ""];
+      joined.calls[index][1] += piece.arguments;
+    }
+  }
+  expect(joined).toEqual(whole);
+  return whole;
 }
 
 export async function collect(stream) {

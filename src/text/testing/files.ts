@@ -33,4 +33,14 @@ export const byteTokenizer = {
   model: { type: "BPE", vocab, merges: [] },
 };
 
+/** The same with more added tokens, which are marked special or are not. */
+export function byteTokenizerWith({ special = [], added = [] }) {
+  const more = [...special, ...added].map((content, index) => ({
+    id: END_OF_TURN + 1 + index,
+    content,
+    special: index < special.length,
+  }));
+  return { ...byteTokenizer, added_tokens: [...byteTokenizer.added_tokens, ...more] };
+}
+
 export const bytesOf = (text) => [...new TextEncoder().encode(text)];

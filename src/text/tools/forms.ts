@@ -166,6 +166,9 @@ function* readXml(scanner: Scanner, parts: ReplyParts, schemas: Schemas): Readin
     if (types.size === 1 && types.has("string")) {
       output.write('"');
       if (yield* scanner.until(ends, inString(output))) output.write('"');
+    } else if (types.size > 0 && !types.has("string") && ["{", "["].includes(yield* scanner.peek())) {
+      yield* readValue(scanner, output);
+      yield* scanner.textUntil(...ends);
     } else {
       const text = parts.visible(yield* scanner.textUntil(...ends));
       const value = parseValue(text);
