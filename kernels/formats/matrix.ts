@@ -28,7 +28,10 @@ export function wordsPerQuad(columns: number, { words, groups }: Format): number
   return (columns / BLOCK_INPUTS) * words + (groups ? (columns / STRIP_INPUTS) * groups.words : 0);
 }
 
-export function partsOf(weight: Weight, { quantization, capabilities }: Target): MatrixPart[] {
+export function partsOf(
+  weight: Weight,
+  { quantization, capabilities }: Pick<Target, "quantization" | "capabilities">,
+): MatrixPart[] {
   const format = formatOf(weight, quantization);
   const quadBytes = 16 * wordsPerQuad(weight.columns, format);
   const allQuads = quadsOf(weight.rows);
