@@ -16,6 +16,7 @@ export default defineConfig({
         chart: "chart.ts",
         profile: "profile.ts",
         kernels: "kernels.js",
+        quantization: "quantization.ts",
         masks: "masks.ts",
         "chat-page": "chat-page.ts",
         screenshot: "screenshot.ts",

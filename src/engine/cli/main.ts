@@ -3,6 +3,7 @@
 import { version } from "../../../package.json";
 import { usageError } from "./arguments.ts";
 import { runChat } from "./chat.ts";
+import { runQuantize } from "./quantize.ts";
 import { runServe } from "./serve.ts";
 import { printable } from "./terminal.ts";
 
@@ -17,6 +18,7 @@ const USAGE = `Usage: shaderlm <command> [options]
 const COMMANDS = new Map<string, (args: string[]) => Promise<unknown>>([
   ["chat", runChat],
   ["serve", runServe],
+  ["quantize", runQuantize],
 ]);
 
 // A reader such as `head` has had enough.
