@@ -12,22 +12,33 @@ interface TransformersModule {
   AutoModelForCausalLM: {
     from_pretrained(path: string, options: object): Promise<{ generate(request: object): Promise<Tensor> }>;
   };
+  pipeline(
+    task: "feature-extraction",
+    path: string,
+    options: object,
+  ): Promise<(texts: string[], options: object) => Promise<{ tolist(): number[][] }>>;
 }
 
 const RUNTIME = "/peers/onnxruntime-web/dist/ort-wasm-simd-threaded.asyncify";
 const WEIGHTS = "model_q4f16.onnx.data";
 
-export async function loadTransformers({ source, engineOptions }: ModelSettings): Promise<Contender> {
-  const { env, Tensor, AutoModelForCausalLM } = await importEngine<TransformersModule>(
+/** Set up to fetch everything from the benchmark's own server. */
+export async function importTransformers(): Promise<TransformersModule> {
+  const library = await importEngine<TransformersModule>(
     "/peers/@huggingface/transformers/dist/transformers.min.js",
   );
-  Object.assign(env, {
+  Object.assign(library.env, {
     allowLocalModels: true,
     allowRemoteModels: false,
     useBrowserCache: false,
     useWasmCache: false,
   });
-  env.backends.onnx.wasm.wasmPaths = { mjs: `${RUNTIME}.mjs`, wasm: `${RUNTIME}.wasm` };
+  library.env.backends.onnx.wasm.wasmPaths = { mjs: `${RUNTIME}.mjs`, wasm: `${RUNTIME}.wasm` };
+  return library;
+}
+
+export async function loadTransformers({ source, engineOptions }: ModelSettings): Promise<Contender> {
+  const { env, Tensor, AutoModelForCausalLM } = await importTransformers();
   // With this device and type, a run throws unless it has WebGPU with f16.
   const model = await AutoModelForCausalLM.from_pretrained(new URL(source).pathname.slice(0, -1), {
     device: "webgpu",

@@ -1,0 +1,51 @@
+/** The page of the embeddings benchmark. It holds one engine, and times it from texts to arrays of numbers. */
+import { importEngine } from "./page/contender.ts";
+import { importTransformers } from "./page/transformers.ts";
+
+export type Setting = { engine: "shaderlm" } | { engine: "transformers.js"; dtype: string; batch: number };
+
+type Embed = (texts: string[]) => Promise<number[][]>;
+
+async function loadShaderlm(folder: string, tokensEach: number): Promise<Embed> {
+  const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
+  const engine = await createEngine(folder, { cache: false });
+  return async (input) => {
+    const { data, usage } = await engine.embeddings.create({ input });
+    if (usage.prompt_tokens !== tokensEach * input.length)
+      throw new Error(`It saw ${usage.prompt_tokens} tokens.`);
+    return data.map(({ embedding }) => embedding);
+  };
+}
+
+async function loadTransformers(folder: string, dtype: string, batch: number): Promise<Embed> {
+  const { pipeline } = await importTransformers();
+  const extract = await pipeline("feature-extraction", folder, { device: "webgpu", dtype });
+  return async (texts) => {
+    const vectors: number[][] = [];
+    for (let first = 0; first < texts.length; first += batch) {
+      const pooled = await extract(texts.slice(first, first + batch), { pooling: "mean", normalize: true });
+      vectors.push(...pooled.tolist());
+    }
+    return vectors;
+  };
+}
+
+/** Times each list of texts, and gives the vectors of the last. */
+export async function measure(setting: Setting, runs: string[][], tokensEach: number) {
+  const embed = await (setting.engine === "shaderlm"
+    ? loadShaderlm("/model/", tokensEach)
+    : loadTransformers("/model", setting.dtype, setting.batch));
+  const samplesMs: number[] = [];
+  let vectors: number[][] = [];
+  for (const texts of runs) {
+    const startMs = performance.now();
+    vectors = await embed(texts);
+    samplesMs.push(performance.now() - startMs);
+  }
+  return { samplesMs, vectors };
+}
+
+export async function describeAdapter(): Promise<string> {
+  const { vendor, architecture, description } = (await navigator.gpu.requestAdapter())?.info ?? {};
+  return [vendor, architecture, description].join(" ");
+}

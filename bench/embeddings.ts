@@ -1,0 +1,118 @@
+/** `npm run bench:embeddings -- FOLDER`: shaderlm and Transformers.js on WebGPU embed the same texts. */
+import { readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { Tokenizer } from "@huggingface/tokenizers";
+import { launchChromium } from "./chromium.ts";
+import type { Setting } from "./embeddings-page.ts";
+import { BENCH_FOLDER } from "./options.ts";
+import { markdownTable, wholeNumber } from "./report.ts";
+import { startServer } from "./server.ts";
+
+const TOKENS_EACH = 128;
+/** The usual batch of sentence-transformers, which the peer may try beside one batch of all. */
+const SMALL_BATCH = 32;
+
+const text = (value: string) => ({ type: "string", default: value }) as const;
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    peers: text(join(BENCH_FOLDER, "peers")),
+    dtypes: text("fp32,fp16"),
+    texts: text("256"),
+    "warm-ups": text("3"),
+    runs: text("7"),
+    unsafe: { type: "boolean", default: false },
+  },
+});
+const [folder] = positionals;
+if (!folder) throw new Error("Name a folder that holds all-MiniLM-L6-v2, with its ONNX files in onnx/.");
+const [textCount, warmUps, runCount] = [
+  Number(values.texts),
+  Number(values["warm-ups"]),
+  Number(values.runs),
+];
+
+/** Words come by Zipf's law from the vocabulary, which lists the commonest first. Some get an ending or a comma. */
+function textWriter(definition: { model: { vocab: object } }): () => string {
+  const tokenizer = new Tokenizer(definition, {});
+  const tokens = Object.keys(definition.model.vocab);
+  const words = tokens.filter((token) => /^[a-z]{2,}$/.test(token));
+  const endings = tokens.flatMap((token) => /^##([a-z]+)$/.exec(token)?.[1] ?? []);
+  let seed = 1;
+  const random = () => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return seed / 2_147_483_647;
+  };
+  const draw = (list: string[]) => list[Math.floor(list.length ** random()) - 1];
+  return () => {
+    const written: string[] = [];
+    for (let room = TOKENS_EACH - 2; room > 0; ) {
+      const word = `${draw(words)}${random() < 0.1 ? draw(endings) : ""}${random() < 0.1 ? "," : ""}`;
+      const count = tokenizer.tokenize(word).length;
+      if (count > room) continue;
+      written.push(word);
+      room -= count;
+    }
+    return written.join(" ");
+  };
+}
+
+const write = textWriter(JSON.parse(readFileSync(join(folder, "tokenizer.json"), "utf8")));
+// No text comes twice.
+const runs = Array.from({ length: warmUps + runCount }, () => Array.from({ length: textCount }, write));
+const server = await startServer({
+  bench: join(BENCH_FOLDER, "dist"),
+  library: join(BENCH_FOLDER, "..", "dist"),
+  peers: resolve(values.peers, "node_modules"),
+  model: resolve(folder),
+});
+
+/** Each setting gets a browser of its own. */
+async function measure(setting: Setting) {
+  const browser = await launchChromium(values);
+  try {
+    const page = await browser.newPage();
+    await page.goto(server.url);
+    const module = await page.evaluateHandle<typeof import("./embeddings-page.ts")>(
+      `import("/bench/embeddings-page.js")`,
+    );
+    const adapter = await module.evaluate(({ describeAdapter }) => describeAdapter());
+    const result = await module.evaluate(
+      async ({ measure }, given) => JSON.stringify(await measure(...given)),
+      [setting, runs, TOKENS_EACH] as [Setting, string[][], number],
+    );
+    return { adapter, ...(JSON.parse(result) as { samplesMs: number[]; vectors: number[][] }) };
+  } finally {
+    await browser.close();
+  }
+}
+
+const dot = (a: number[], b: number[]) => a.reduce((sum, value, index) => sum + value * (b[index] ?? NaN), 0);
+const cosine = (a: number[], b: number[]) => dot(a, b) / Math.sqrt(dot(a, a) * dot(b, b));
+const medianOf = (samplesMs: number[]) =>
+  samplesMs.slice(warmUps).sort((a, b) => a - b)[runCount >> 1] ?? NaN;
+
+const ours = await measure({ engine: "shaderlm" });
+const rowOf = (name: string, { samplesMs, vectors }: typeof ours) => [
+  name,
+  medianOf(samplesMs).toFixed(1),
+  wholeNumber((1000 * textCount) / medianOf(samplesMs)),
+  (medianOf(samplesMs) / medianOf(ours.samplesMs)).toFixed(2),
+  Math.min(...ours.vectors.map((vector, index) => cosine(vector, vectors[index] ?? []))).toFixed(6),
+  samplesMs.map(Math.round).join(" "),
+];
+const rows = [rowOf("shaderlm", ours)];
+for (const dtype of values.dtypes.split(",").filter(Boolean)) {
+  for (const batch of new Set([textCount, Math.min(textCount, SMALL_BATCH)])) {
+    const name = `Transformers.js, ${dtype}, batches of ${batch}`;
+    await measure({ engine: "transformers.js", dtype, batch }).then(
+      (result) => rows.push(rowOf(name, result)),
+      (error) => console.error(`${name} failed: ${error}`),
+    );
+  }
+}
+console.log(`${ours.adapter}: ${textCount} texts of ${TOKENS_EACH} tokens, median of ${runCount} runs\n`);
+const titles = ["Engine", "ms", "Texts a second", "Time over shaderlm's", "Least cosine with shaderlm"];
+console.log(markdownTable([...titles, "Every run, with the warm-ups"], rows));
+await server.close();
