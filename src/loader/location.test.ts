@@ -61,3 +61,8 @@ test.each([
     expect.objectContaining(failure("invalid-option", message)),
   );
 });
+
+test("a link to a GGUF file names its repository, or else is refused for what it is", () => {
+  expect(described("https://huggingface.co/a/b/resolve/main/m.gguf")).toBe(described("a/b"));
+  expect(() => parseLocation("https://site.test/m.gguf", {})).toThrow("m.gguf holds GGUF weights");
+});

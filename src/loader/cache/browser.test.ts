@@ -8,7 +8,17 @@ import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { findChromium } from "../../../e2e/support/chromium.ts";
 import { serveFolder } from "../../../e2e/support/loopback.ts";
 import { failure } from "../testing/files.ts";
-import { faultyHub, MIB, modelFiles, modelFolder, offline, WEIGHTS } from "./testing/hosts.ts";
+import {
+  cached,
+  faultyHub,
+  fresh,
+  IMPATIENT,
+  MIB,
+  modelFiles,
+  modelFolder,
+  offline,
+  WEIGHTS,
+} from "./testing/hosts.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "shaderlm-"));
 const site = join(scratch, "site");
@@ -48,9 +58,6 @@ async function newSite(thread = "worker") {
     };
   };
 }
-
-const fresh = ({ content }, ...warnings) => ({ content, isCached: false, warnings });
-const cached = ({ content }, ...warnings) => ({ content, isCached: true, warnings });
 
 describe.each(["worker", "page"])("in a %s", (thread) => {
   test("two tabs load a gated model at once, it loads offline, and it is deleted", async () => {
@@ -124,8 +131,8 @@ test("a host of another origin that ignores Range", async () => {
   const hub = await faultyHub(modelFiles({ vision: MIB, a: 5 * MIB }));
   hub.fault = ({ request }) => void delete request.headers.range;
   const { call } = await (await newSite())();
-  expect(await call("load", `${hub.url}/a/b/resolve/main`)).toEqual(fresh(hub));
-  expect(await call("load", `${hub.url}/a/b/resolve/main`)).toEqual(cached(hub));
+  expect(await call("load", `${hub.url}/a/b/resolve/main`, { patience: IMPATIENT })).toEqual(fresh(hub));
+  expect(await call("load", `${hub.url}/a/b/resolve/main`, { patience: IMPATIENT })).toEqual(cached(hub));
 });
 
 test("a browser without a private file system, or without locks, loads uncached", async () => {

@@ -51,3 +51,7 @@ export async function faultyHub(files = modelFiles(), options = {}) {
 }
 
 export const offline = ({ response }) => response.destroy();
+
+/** What reading a model gives when it is downloaded, and when it is in the cache. */
+export const fresh = ({ content }, ...warnings) => ({ content, isCached: false, warnings });
+export const cached = ({ content }, ...warnings) => ({ content, isCached: true, warnings });

@@ -1,0 +1,64 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { commitOf } from "../../../e2e/support/stand-in-hub.ts";
+import { folderWith } from "../testing/files.ts";
+import { deleteModel } from "./catalog.ts";
+import { cached, faultyHub, fresh, modelFiles, modelFolder } from "./testing/hosts.ts";
+import { newCache } from "./testing/temporary-cache.ts";
+
+test("whichever write fails, the load goes on, warns once and leaves nothing", async () => {
+  const hub = await faultyHub();
+  for (let failing = 1; failing <= 7; failing++) {
+    const cache = newCache();
+    let writes = 0;
+    cache.beforeWrite = () => ++writes === failing && Promise.reject(new Error("ENOSPC"));
+    expect(await cache.loadFrom(hub)).toEqual(fresh(hub, "cache-unavailable"));
+    expect(cache.files()).toEqual([]);
+  }
+});
+
+test("a folder that cannot be made means an uncached load", async () => {
+  const [hub, cache] = [await faultyHub(), newCache(join(folderWith({ file: "" }), "file"))];
+  expect(await cache.loadFrom(hub)).toEqual(fresh(hub, "cache-unavailable"));
+  expect(await cache.list()).toEqual([]);
+});
+
+test("a model that is deleted while it loads does not count as cached", async () => {
+  const [hub, cache] = [await faultyHub(), newCache()];
+  cache.beforeWrite = (name) => name.includes(".200") && deleteModel(cache.open, "a/b");
+  expect(await cache.loadFrom(hub)).toEqual(fresh(hub, "cache-unavailable"));
+  expect(await cache.list()).toEqual([]);
+});
+
+test("deleting takes every revision of one model, and nothing of another or of a newer format", async () => {
+  const [hub, cache] = [await faultyHub(), newCache(folderWith({ "v2/newer": "" }))];
+  await cache.loadFrom(hub);
+  await cache.loadFrom(hub, { revision: commitOf("a/b") });
+  const other = `${hub.url}/a/b/resolve/main/`;
+  await cache.load(other);
+  await deleteModel(cache.open, "never/cached");
+  expect(await cache.list()).toHaveLength(3);
+  await deleteModel(cache.open, "https://huggingface.co/a/b/blob/main/config.json");
+  expect(await cache.list()).toMatchObject([{ id: other }]);
+  await deleteModel(cache.open, other);
+  expect(cache.files()).toEqual([join(cache.root, "v2", "newer")]);
+});
+
+// The sample stands for what users have stored. It is never written anew.
+test("a cache of version 1 opens", async () => {
+  const cache = newCache();
+  cpSync(join(import.meta.dirname, "testing", "sample"), cache.root, { recursive: true });
+  const [model] = await cache.list();
+  expect(model).toEqual({
+    id: "a/b",
+    revision: "main",
+    hubUrl: "http://hub.invalid/",
+    bytes: 262,
+    complete: true,
+  });
+  vi.stubGlobal("fetch", () => Promise.reject(new TypeError("offline")));
+  onTestFinished(vi.unstubAllGlobals);
+  const expected = await modelFolder(modelFiles({ a: 40, b: 60 }));
+  expect(await cache.load(model.id, model)).toEqual(cached(expected, "offline"));
+});
