@@ -2,6 +2,8 @@
 import { refuse, type Schema } from "./schema.ts";
 
 const MOST_ALTERNATIVES = 10_000;
+/** References can lead deeper than the way in which the schemas were first read. */
+export const MOST_DEPTH = 200;
 
 /** Schemas whose own rules a value must all satisfy. */
 export type Conjunction = Schema[];
@@ -12,14 +14,18 @@ export type Alternatives = (schemas: Schema[]) => Conjunction[];
 export function alternativesFinder(name: string): Alternatives {
   const known = new Map<Schema, Conjunction[] | "open">();
 
-  function ofOne(schema: Schema): Conjunction[] {
+  function ofOne(schema: Schema, depth: number): Conjunction[] {
     let alternatives = known.get(schema);
     if (alternatives === "open") refuse(schema.path, "refers to itself with no object or array in between");
     if (!alternatives) {
+      if (depth > MOST_DEPTH) refuse(name, "nests too deeply");
       known.set(schema, "open");
       // A mere reference has no rules. Leaving it out lets all references to a schema share its grammar.
       const own = Object.keys(schema.rules).length > 0 ? [schema] : [];
-      alternatives = product([[own], ...schema.choices.map((choice) => [...new Set(choice.flatMap(ofOne))])]);
+      alternatives = product([
+        [own],
+        ...schema.choices.map((choice) => [...new Set(choice.flatMap((option) => ofOne(option, depth + 1)))]),
+      ]);
       known.set(schema, alternatives);
     }
     return alternatives;
@@ -34,5 +40,5 @@ export function alternativesFinder(name: string): Alternatives {
     );
   }
 
-  return (schemas) => product([...new Set(schemas)].map(ofOne));
+  return (schemas) => product([...new Set(schemas)].map((schema) => ofOne(schema, 0)));
 }

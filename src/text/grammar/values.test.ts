@@ -114,6 +114,7 @@ test("nesting neither overflows the stack nor, where it is ambiguous, doubles th
 describe("refusals", () => {
   const nested = (depth) => (depth === 0 ? {} : { items: nested(depth - 1) });
   const numbered = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+  const link = (index) => ({ $ref: `#/prefixItems/${index}` });
   const pattern = (source) => ({ type: "string", pattern: source });
 
   test.each([
@@ -149,6 +150,10 @@ describe("refusals", () => {
     ["refers to itself", { anyOf: [{ $ref: "#" }, { type: "null" }] }],
     ["no value can end", { type: "object", properties: { a: { $ref: "#" } }, required: ["a"] }],
     ["more than 100 schemas deep", nested(101)],
+    [
+      "nests too deeply",
+      { prefixItems: numbered(5000, (index) => (index ? link(index - 1) : {})), ...link(4999) },
+    ],
     ["more than 10000 schemas", { enum: numbered(1e6, String) }],
     [
       "more than 10000 alternatives",

@@ -2,7 +2,7 @@
  * The grammar of the values that a schema admits. It need not admit every way of writing them: properties
  * come in the schema's order, and undeclared ones only where the schema speaks of them or declares none.
  */
-import { alternativesFinder, type Conjunction } from "./alternatives.ts";
+import { alternativesFinder, type Conjunction, MOST_DEPTH } from "./alternatives.ts";
 import { jsonNumber } from "./numbers.ts";
 import { KINDS, type Kind, type Rules, readSchema, refuse, type Schema } from "./schema.ts";
 import { endedBy, jsonStrings, marker, rawStrings, type StringStyle, without } from "./strings.ts";
@@ -76,7 +76,7 @@ export function schemaGrammar(
     terms.spend(conjunction.length);
     let other = known.get(key);
     if (!other) {
-      if (open.size > 200) refuse(name, "nests too deeply");
+      if (open.size > MOST_DEPTH) refuse(name, "nests too deeply");
       const reference = terms.reference();
       known.set(key, reference);
       open.add(reference);
