@@ -1,26 +1,47 @@
 /** Generation in Firefox, whose WebGPU and WGSL compiler share no code with Chromium's. */
 import { beforeAll, describe, expect, test } from "vitest";
+import { repackShader } from "../kernels/repack/repack.ts";
+import { compileGraph, programsOf } from "../src/compiler/testing/models.ts";
+import { compose } from "../src/gpu/compose.ts";
+import { openFolderSource } from "../src/loader/folder-source.ts";
+import { readBlueprint } from "../src/runtime/blueprint.ts";
 import { relativeError } from "./accuracy/distances.ts";
-import { readFixture } from "./accuracy/fixtures.ts";
+import { FIXTURE_NAMES, readFixture } from "./accuracy/fixtures.ts";
 import { FIREFOX, runInFirefox } from "./support/firefox.ts";
 
 /** It has attention and recurrent state. */
 const MODEL = "lfm2";
-/** Between them they use the other kernels and formats. A software GPU does little for a shader until it runs. */
-const COMPILED = [
-  ["qwen3_5_moe_text", {}],
-  ["gemma4_text", {}],
-  ["gpt2", {}],
-  ["gpt_oss", {}],
-  ["granitemoe", { quantization: "q4" }],
-  ["llama", { quantization: "q8", kvQuantization: "q8" }],
-];
+
+/** A shader for each way in which any family joins fragments, in each format, with no optional feature. */
+async function everyShader() {
+  const shaders = new Map();
+  for (const name of FIXTURE_NAMES) {
+    const graph = await readBlueprint(await openFolderSource(readFixture(name).folder), {});
+    // Only these two are wide enough to quantise.
+    const quantized = ["llama", "granitemoe"].includes(name) ? [["q8", "q8"], ["q4"]] : [];
+    for (const [quantization, kvQuantization] of [["none"], ...quantized]) {
+      const compiled = compileGraph(graph, { quantization, kvQuantization, contextLength: 64 });
+      const launches = [...programsOf(compiled), ...Object.values(compiled.sampler.stages)].flat();
+      for (const { part } of compiled.resources.filter(({ kind }) => kind === "matrix")) {
+        launches.push({
+          name: "repack",
+          shader: repackShader(part, part.weight.pieces[0].storage),
+          bindings: undefined,
+        });
+      }
+      for (const { name, shader, bindings } of launches) {
+        const key = shader.fragments.join();
+        const bound = { has: (binding) => !bindings || bindings[binding] !== undefined };
+        if (!shaders.has(key)) shaders.set(key, { name, code: compose(shader, bound).code });
+      }
+    }
+  }
+  return [...shaders.values()];
+}
 
 /** Runs in the page. */
-async function generate({ createEngine }, { model, compiled, ids }) {
-  const load = (name, options) =>
-    createEngine(`/e2e/fixtures/${name}/`, { quantization: "none", cache: false, ...options });
-  const engine = await load(model);
+async function generate({ createEngine }, { model, shaders, ids }) {
+  const engine = await createEngine(`/e2e/fixtures/${model}/`, { quantization: "none" });
   const { create } = engine.completions;
   const logits = [...(await engine.logits(ids))];
 
@@ -55,11 +76,12 @@ async function generate({ createEngine }, { model, compiled, ids }) {
   });
   await engine.dispose();
 
+  const device = await (await navigator.gpu.requestAdapter()).requestDevice();
   const failures = [];
-  for (const [name, options] of compiled) {
-    await load(name, options).then(
-      (other) => other.dispose(),
-      (error) => failures.push(`${name}: ${error.message}`),
+  for (const { name, code } of shaders) {
+    const { messages } = await device.createShaderModule({ code }).getCompilationInfo();
+    failures.push(
+      ...messages.filter(({ type }) => type === "error").map(({ message }) => `${name}: ${message}`),
     );
   }
   return { logits, whole, abort, streamed, again, chat, failures };
@@ -70,9 +92,10 @@ describe.skipIf(!FIREFOX && !process.env.SHADERLM_REQUIRE_TIERS)("in Firefox", (
   const { position, logits } = expected.at(-1);
   let seen;
   beforeAll(async () => {
+    const shaders = [...(await everyShader()), { name: "broken", code: "fn" }];
     seen = await runInFirefox(generate, {
       model: MODEL,
-      compiled: COMPILED,
+      shaders,
       ids: ids.slice(0, position + 1),
     });
   });
@@ -99,7 +122,7 @@ describe.skipIf(!FIREFOX && !process.env.SHADERLM_REQUIRE_TIERS)("in Firefox", (
     expect(second.logprob).toBeLessThan(first.logprob);
   });
 
-  test("the other families' shaders compile", () => {
-    expect(seen.failures).toEqual([]);
+  test("the shaders of every family and format compile, and a broken one does not", () => {
+    expect(seen.failures).toEqual([expect.stringMatching(/^broken:/)]);
   });
 });

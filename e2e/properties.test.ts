@@ -168,6 +168,8 @@ describe("generate", () => {
 
   test("draws the same reply at any pace, and makes no buffer, bind group or pipeline", async () => {
     const runners = [1, 7, 1000].map((decode) => freshRunner(shared[GEMMA], { decode }));
+    // On a software GPU the first request that draws compiles the sampler for it.
+    await reply(freshRunner(), [1], { maxTokens: 1, sampling });
     const { handle } = shared[GEMMA].executor.device;
     const makers = ["createBuffer", "createBindGroup", "createComputePipelineAsync"].map((name) =>
       vi.spyOn(handle, name),

@@ -66,7 +66,7 @@ export class Runner {
     const { executor, sampler } = this.#programs;
     const sequence = this.#sequence;
     const cachedTokens = await sequence.prefill(prompt, signal);
-    const picker = sampler({ ...request, freezingTokens: sequence.recurrent && endTokens });
+    const picker = await sampler({ ...request, freezingTokens: sequence.recurrent && endTokens });
     const ids = [...prompt];
     const limit = prompt.length + maxTokens;
     for (;;) {

@@ -33,7 +33,7 @@ async function samplerFor(vocabulary) {
   return async (logits, sampling, { count = 1, prompt = [], onPicks, ...request } = {}) => {
     executor.write(buffer, Float32Array.from(logits));
     executor.writeStep({ position: 0, tokens: 1 });
-    const picker = sampler({ sampling: { ...GREEDY, ...sampling }, prompt, ...request });
+    const picker = await sampler({ sampling: { ...GREEDY, ...sampling }, prompt, ...request });
     if (request.constraint) picker.constrain();
     const tokens = [];
     while (tokens.length < count) {

@@ -36,7 +36,7 @@ export interface Picker {
   read(picked: ArrayBuffer, steps: readonly Step[]): Picks;
 }
 
-export type Sampler = (request: SamplerRequest) => Picker;
+export type Sampler = (request: SamplerRequest) => Promise<Picker>;
 
 export async function createSampler(
   executor: Executor,
@@ -45,12 +45,13 @@ export async function createSampler(
 ): Promise<Sampler> {
   const { buffers } = kernels;
   const names = Object.keys(kernels.stages) as SamplerStage[];
-  const stages = await Promise.all(
-    names.map(async (name) => ({ name, dispatches: await executor.bind(kernels.stages[name]) })),
-  );
+  const bound: Partial<Record<SamplerStage, Dispatch[]>> = {};
+  const bind = async (name: SamplerStage) => (bound[name] ??= await executor.bind(kernels.stages[name]));
+  // A software GPU takes seconds to compile a stage, so there each waits for a request that needs it.
+  if (!executor.device.capabilities.software) await Promise.all(names.map(bind));
   const mask = new Uint32Array(buffers.mask.bytes / 4);
 
-  return ({ prompt, sampling, topLogprobs, constraint, freezingTokens }) => {
+  return async ({ prompt, sampling, topLogprobs, constraint, freezingTokens }) => {
     const { temperature, topK, topP, minP, repetitionPenalty, frequencyPenalty, presencePenalty, logitBias } =
       sampling;
     const hasPenalties = repetitionPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0;
@@ -93,8 +94,9 @@ export async function createSampler(
       pick: true,
       logprobs: topLogprobs !== undefined,
     };
+    const stages = await Promise.all(names.filter((name) => needed[name]).map(bind));
     return {
-      dispatches: stages.flatMap(({ name, dispatches }) => (needed[name] ? dispatches : [])),
+      dispatches: stages.flat(),
       pickedBytes: needed.logprobs ? buffers.picked.bytes : 4 * PICKED_SLOTS,
       constrain() {
         const allowed = constraint?.allowed();

@@ -1,4 +1,7 @@
-/** Chromium's GPU process dies under an engine in a worker, as it does when a driver resets. */
+/**
+ * Chromium's GPU process dies under an engine in a worker, as it does when a driver resets. A software GPU
+ * compiles the model twice for this, which takes a minute.
+ */
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { launchChromium } from "./support/chromium.ts";
