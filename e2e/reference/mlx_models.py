@@ -96,12 +96,14 @@ def families(folder: str) -> None:
 
 
 def as_released(name: str, original: Path) -> Path:
-    """mlx-lm takes some families' experts only in the form of their releases, which transformers does not save."""
-    if name not in ("gpt_oss", "qwen3_5_moe_text"):
+    """mlx-lm takes some families only in the form of their releases, which transformers does not save."""
+    if name not in ("gpt2", "gpt_oss", "qwen3_5_moe_text"):
         return original
     released = Path(shutil.copytree(original, original.with_name("released")))
     tensors = mx.load(str(original / "model.safetensors"))
-    if name == "gpt_oss":
+    if name == "gpt2":
+        tensors = {key.removeprefix("transformer."): each for key, each in tensors.items()}
+    elif name == "gpt_oss":
         for key in [key for key in tensors if key.endswith("_proj")]:
             tensors[f"{key}.weight"] = tensors.pop(key).swapaxes(1, 2)
     else:

@@ -42,7 +42,8 @@ export function formatOf(weight: Weight, quantization: Quantization): Format {
     if (keeper && keeper.words <= (wanted ?? keeper).words) {
       if (packed.length === storages.length) return keeper;
       // Unquantised rows that are joined to packed ones are rounded beside them.
-      if (wanted && keeper.name in ROUNDED) return keeper.groups?.inputs === 32 ? narrow(wanted) : wanted;
+      if (wanted && keeper.name in ROUNDED)
+        return (wanted.name === "q4" ? q4 : q8)(keeper.groups?.inputs ?? GROUP_INPUTS);
     }
     if (wanted) return wanted;
   }
@@ -50,5 +51,3 @@ export function formatOf(weight: Weight, quantization: Quantization): Format {
   const alike = isStoredType(type) && storages.every(({ values }) => values.type === type);
   return alike ? STORED_FORMATS[type] : f32;
 }
-
-const narrow = ({ name }: Format) => (name === "q4" ? q4 : q8)(32);

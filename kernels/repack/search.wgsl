@@ -9,6 +9,8 @@ const STRIP_INPUTS = 8u * STRIP_BLOCKS;
 const SHARES = THREADS / STRIP_BLOCKS;
 const FITS = 2u;
 const MAX_OCTAVES = 4.0;
+// Below this share of the greatest, an input would drown in the rounding of the sums.
+const MIN_IMPORTANCE = 1e-4;
 // As shares of the whole range's step.
 const MIN_STEP = 0.85;
 const MAX_STEP = 1.1;
@@ -19,6 +21,7 @@ const HIGH_CUTS = vec4f(0.0, 0.0, 0.5, 0.5);
 
 var<workgroup> shareSquares: array<mat2x4f, THREADS>;
 var<workgroup> columnSquares: array<f32, STRIP_INPUTS>;
+var<workgroup> inputSquares: array<f32, STRIP_INPUTS>;
 var<workgroup> importance: array<f32, STRIP_INPUTS>;
 
 // The workgroup measures the columns of its rows.
@@ -41,7 +44,15 @@ fn weighInputs(strip: u32, firstRow: u32, thread: u32) {
   if thread < STRIP_INPUTS {
     let gain = select(1.0, numberAt(GAINS, 0u, strip * STRIP_INPUTS + thread) + GAIN_ADDEND, GAINS.bits > 0u);
     let size = gain * oddness(thread);
-    importance[thread] = size * size + 1e-12;
+    inputSquares[thread] = size * size;
+  }
+  workgroupBarrier();
+  if thread < STRIP_INPUTS {
+    var greatest = 1e-30;
+    for (var i = 0u; i < STRIP_INPUTS; i++) {
+      greatest = max(greatest, inputSquares[i]);
+    }
+    importance[thread] = max(inputSquares[thread] / greatest, MIN_IMPORTANCE);
   }
   workgroupBarrier();
 }

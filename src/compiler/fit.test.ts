@@ -1,16 +1,50 @@
 import { expect, test } from "vitest";
 import { bytesOf } from "./compile.ts";
+import { guideRounding } from "./rounding.ts";
 import { compileGraph, fewLayersOf, graphOf, INT8, MIB, PORTABLE } from "./testing/models.ts";
 
-const small = fewLayersOf("qwen3-0.6b");
+const guided = ({ operations, logits }) => ({ operations: guideRounding(operations), logits });
+const small = guided(fewLayersOf("qwen3-0.6b"));
 const outOfMemory = (message) =>
   expect.objectContaining({ code: "out-of-memory", message: expect.stringMatching(message) });
 
 test.for([
   ["qwen3-0.6b", "q8"],
-  ["qwen3-8b", "q4"],
+  ["qwen3-8b", "q4+"],
 ])('"auto" gives %s %s', ([name, quantization]) => {
-  expect(compileGraph(graphOf(name), { quantization: "auto" }).target.quantization).toBe(quantization);
+  expect(compileGraph(guided(graphOf(name)), { quantization: "auto" }).target.quantization).toBe(
+    quantization,
+  );
+});
+
+test("the output head has eight bits only where that fits and costs little", () => {
+  const large = guided(graphOf("qwen3-8b", { num_hidden_layers: 12, vocab_size: 32_000 }));
+  const mixed = compileGraph(large, { quantization: "auto" });
+  const eightBit = mixed.resources.filter(({ part }) => part?.format.name === "q8");
+  expect(new Set(eightBit.map(({ part }) => part.weight.name))).toEqual(new Set(["lm_head.weight"]));
+
+  const formatWithin = (graph, maxMemoryBytes) =>
+    compileGraph(graph, { quantization: "auto", maxMemoryBytes }).target.quantization;
+  expect(formatWithin(large, bytesOf(mixed, "matrix", "cache"))).toBe("q4");
+  // Its head is most of its weights.
+  expect(formatWithin(small, bytesOf(compileGraph(small, { quantization: "q8" }), "matrix", "cache"))).toBe(
+    "q4",
+  );
+});
+
+test('"auto" does not round a packed checkpoint again for its size alone', () => {
+  const { operations, logits } = graphOf("qwen3-8b", { num_hidden_layers: 6 });
+  const pack = ({ storage, ...piece }) => {
+    const values = { ...storage.values, type: "E4M3", bits: 8 };
+    return { ...piece, storage: { ...storage, values, scales: { ...storage.values, cellColumns: 128 } } };
+  };
+  const packed = operations.map((each) =>
+    each.kind === "linear"
+      ? { ...each, weight: { ...each.weight, pieces: each.weight.pieces.map(pack) } }
+      : each,
+  );
+  const { resources } = compileGraph({ operations: packed, logits }, { quantization: "auto" });
+  expect(new Set(resources.flatMap(({ part }) => part?.format.name ?? []))).toEqual(new Set(["fp8", "q8"]));
 });
 
 test("a shrinking budget costs the long chunk, then four bits, and then the load", () => {

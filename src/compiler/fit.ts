@@ -15,6 +15,8 @@ export const SNAPSHOTS = 3;
 
 /** Four bits hurt small models most, so "auto" gives eight to those whose weights then fit in this. */
 const MAX_AUTO_Q8_BYTES = 2048 * MIB;
+/** Larger models keep eight bits in the output head, unless that grows the weights by more than this. */
+const MAX_MIXED_GROWTH = 1.1;
 
 /** A longer chunk is faster, but its activations may take only this share of the weights and the cache. */
 const ACTIVATION_SHARE = 0.13;
@@ -65,13 +67,17 @@ export function fitToDevice<Code extends CompiledBase>(
     }
   };
 
-  let compiled = withLongestChunk(options.quantization === "auto" ? "q8" : options.quantization);
-  if (
-    options.quantization === "auto" &&
-    (!fits(compiled) || bytesOf(compiled, "matrix") > MAX_AUTO_Q8_BYTES)
-  ) {
-    compiled = withLongestChunk("q4");
-  }
+  const withBestFormat = (): Code => {
+    const eight = withLongestChunk("q8");
+    if (fits(eight) && (bytesOf(eight, "matrix") <= MAX_AUTO_Q8_BYTES || comesQuantized(eight))) return eight;
+    const [mixed, four] = [withLongestChunk("q4+"), withLongestChunk("q4")];
+    return fits(mixed) && bytesOf(mixed, "matrix") <= MAX_MIXED_GROWTH * bytesOf(four, "matrix")
+      ? mixed
+      : four;
+  };
+
+  const compiled =
+    options.quantization === "auto" ? withBestFormat() : withLongestChunk(options.quantization);
   if (fits(compiled)) return compiled;
 
   const mebibytes = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`;
@@ -86,6 +92,14 @@ export function fitToDevice<Code extends CompiledBase>(
   throw new ShaderLMError(
     "out-of-memory",
     `With a contextLength of ${contextLength} the model needs ${need}. ${advice}`,
+  );
+}
+
+/** Under "q8", packed matrices stay as they are, and those that the checkpoint left whole lose little. */
+function comesQuantized({ resources }: CompiledBase): boolean {
+  return resources.some(
+    (resource) =>
+      resource.kind === "matrix" && resource.part.weight.pieces.some(({ storage }) => storage?.scales),
   );
 }
 

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { relativeError } from "../../../e2e/accuracy/distances.ts";
+import { readFixture } from "../../../e2e/accuracy/fixtures.ts";
 import { startHub } from "../../../e2e/support/stand-in-hub.ts";
 import { openTestDevice } from "../../gpu/testing/devices.ts";
 import { openFolderSource } from "../../loader/folder-source.ts";
@@ -43,22 +44,24 @@ test("a copy from the Hub is small, has its tokenizer, and runs as the source do
   expect(config.quantization).toEqual({ group_size: 64, bits: 4, mode: "affine" });
   expect(config.rope_theta).toBe(config.rope_parameters.rope_theta);
 
+  const { ids, expected } = readFixture("llama");
+  const [{ position, logits: whole }] = expected.filter((each) => each.position > 0);
   const results = [];
   for (const [source, quantization] of [
     [folder, "auto"],
     [DENSE, "q4"],
-    [DENSE, "none"],
   ]) {
     const engine = await createEngine(source, { quantization, kernels: "portable", contextLength: 64 });
-    results.push({ format: engine.info.weightFormat, logits: await engine.logits([5, 6, 7]) });
+    results.push({
+      format: engine.info.weightFormat,
+      logits: await engine.logits(ids.slice(0, position + 1)),
+    });
     await engine.dispose();
   }
-  const [copy, rounded, whole] = results;
+  const [copy, rounded] = results;
   expect(copy.format).toBe("q4");
   // The copy's scales are BF16, which moves a few weights to the next code.
-  expect(relativeError(copy.logits, rounded.logits)).toBeLessThan(
-    0.5 * relativeError(rounded.logits, whole.logits),
-  );
+  expect(relativeError(copy.logits, rounded.logits)).toBeLessThan(0.5 * relativeError(rounded.logits, whole));
 });
 
 test.for([

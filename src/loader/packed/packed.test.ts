@@ -112,6 +112,18 @@ test.for([
 });
 
 describe("matrices that are joined", () => {
+  test("unquantised rows are rounded beside packed ones, which stay as they are", async () => {
+    const { take, upload, checkpoint, unpacked } = await open("mlx");
+    const [packed, whole] = [await take("bits4_group32.weight"), await take("bits8.weight")];
+    const tensor = { ...unpacked.get("bits8.weight"), file: "unpacked.safetensors" };
+    const both = new Map([...checkpoint, ["whole", tensor]]);
+    const joined = concatenateRows([packed.weight, new Scope(both).tensor("whole", tensor.shape)]);
+    const { format, rows } = await upload(joined, { checkpoint: both, quantization: "q8" });
+    expect(describeFormat(format)).toBe("q8 32");
+    expect(largestError(rows.slice(0, 8), packed.rows)).toBe(0);
+    expect(largestError(rows.slice(8), whole.rows)).toBeLessThan(1.01 / 255);
+  });
+
   test.for([
     [["bits4", "bits8", "bits4_group32"], "q8 32"],
     [["bits2", "bits4_group32"], "q4 32"],
