@@ -43,16 +43,16 @@ HARD_TO_TOKENIZE = [
     "  \n ",
 ]
 
-# The encoders share their sizes, and so their pipelines.
+# The encoders share their sizes, and so their pipelines, with each other and with graph.py's XGLM.
 ENCODER = {"vocab_size": 263, "max_position_embeddings": 96, "pad_token_id": 0}
 BERT = ENCODER | {
     "hidden_size": 32,
-    "intermediate_size": 40,
+    "intermediate_size": 24,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
     "layer_norm_eps": 0.03,
 }
-DISTILBERT = ENCODER | {"dim": 32, "hidden_dim": 40, "n_layers": 2, "n_heads": 2}
+DISTILBERT = ENCODER | {"dim": 32, "hidden_dim": 24, "n_layers": 2, "n_heads": 2}
 # The byte of "!" has the id 0 and that of "#" the id 2. No text has the second.
 ROBERTA = BERT | {"pad_token_id": 2, "max_position_embeddings": 99, "type_vocab_size": 1}
 ALL_MODES = [

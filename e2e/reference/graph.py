@@ -3,7 +3,7 @@
     python e2e/reference/graph.py
 
 operations.safetensors holds `<case>/inputs/<name>`, `<case>/weights/<name>` and `<case>/outputs/<name>`.
-e2e/graph.test.ts builds the same graphs.
+e2e/graph/operations.ts builds the same graphs.
 """
 
 import json

@@ -1,11 +1,10 @@
 /**
  * Texts to the ids that an embedding model takes, as sentence-transformers makes them. On a fast GPU this is
- * most of the work, so the library's two slow steps are replaced: its BERT normaliser, and its search for
- * the pieces of a word that it has seen before.
+ * much of the work, so a word that was seen before does not go through the tokenizer again.
  */
 import type { Tokenizer } from "./tokenizer.ts";
 
-type Library = Tokenizer["library"];
+type Config = Record<string, unknown>;
 
 /** The cache of words starts anew when it is full. Longer words seldom come twice. */
 const MAX_CACHED_WORDS = 100_000;
@@ -28,21 +27,20 @@ export interface DocumentOptions {
   readonly lowerCase: boolean;
 }
 
-/** Gives the function that encodes a text. The tokenizer keeps the new steps, for its other uses too. */
+/** Gives the function that encodes a text. The tokenizer keeps its new normaliser, for its other uses too. */
 export function documentEncoder(
   tokenizer: Tokenizer,
   { maxTokens, keepsEnd, lowerCase }: DocumentOptions,
 ): (text: string) => number[] {
   const { library } = tokenizer;
-  const config: Record<string, unknown> = Object(library.normalizer).config ?? {};
+  const config: Config = Object(library.normalizer).config ?? {};
   const normalize = config.type === "BertNormalizer" ? bertNormalizer(config) : library.normalizer;
-  Object.assign(library, {
-    normalizer: (text: string) => {
-      const cased = lowerCase ? toLowerCase(text) : text;
-      return normalize ? normalize(cased) : cased;
-    },
-    model: library.model && withWordCache(library.model),
-  });
+  const normalizer = (text: string) => {
+    const cased = lowerCase ? toLowerCase(text) : text;
+    return normalize ? normalize(cased) : cased;
+  };
+  const encode = wordsStandAlone(tokenizer) ? byWords(tokenizer) : (text: string) => tokenizer.encode(text);
+  Object.assign(library, { normalizer });
 
   const framed = library.encode("a").ids;
   const bare = tokenizer.encode("a");
@@ -53,7 +51,7 @@ export function documentEncoder(
 
   return (text) => {
     for (let length = FIRST_CHARACTERS_A_TOKEN * enough; ; length *= 2) {
-      const ids = tokenizer.encode(keepsEnd ? text.slice(-length) : text.slice(0, length));
+      const ids = encode(keepsEnd ? text.slice(-length) : text.slice(0, length));
       if (ids.length < enough && length < text.length) continue;
       const first = keepsEnd ? Math.max(0, ids.length - room) : 0;
       return opening.concat(ids.slice(first, first + room), closing);
@@ -65,7 +63,7 @@ export function documentEncoder(
 const toLowerCase = (text: string) => text.replaceAll("Σ", "σ").toLowerCase();
 
 /** Unlike the library's, this also finds the ideographs that take two UTF-16 units. */
-function bertNormalizer(config: Record<string, unknown>): (text: string) => string {
+function bertNormalizer(config: Config): (text: string) => string {
   const stripsAccents = config.strip_accents ?? config.lowercase;
   return (given) => {
     let text = given;
@@ -78,22 +76,32 @@ function bertNormalizer(config: Record<string, unknown>): (text: string) => stri
   };
 }
 
-/** The library calls its model with words, and reads the vocabulary from its fields. */
-function withWordCache(model: NonNullable<Library["model"]>): Library["model"] {
-  const known = new Map<string, string[]>();
-  function encodeWords(words: string[]): string[] {
-    const tokens: string[] = [];
-    for (const word of words) {
-      let pieces = known.get(word);
-      if (!pieces) {
-        pieces = model([word]) as string[];
+/** Whether no step looks across a space, as in the tokenizers of BERT and XLM-RoBERTa. */
+function wordsStandAlone({ library, addedTokens }: Tokenizer): boolean {
+  const { normalizer, pre_tokenizer: split } = Object(library).tokenizer;
+  const [first, second] = split?.pretokenizers ?? [split];
+  return (
+    ["BertNormalizer", "Precompiled"].includes(normalizer?.type) &&
+    ["BertPreTokenizer", "WhitespaceSplit"].includes(first?.type) &&
+    second?.prepend_scheme !== "first" &&
+    [...addedTokens.values()].every(({ content }) => !/\s/.test(content))
+  );
+}
+
+function byWords(tokenizer: Tokenizer): (text: string) => number[] {
+  const known = new Map<string, number[]>();
+  return (text) => {
+    const ids: number[] = [];
+    for (const word of text.split(" ")) {
+      let own = known.get(word);
+      if (!own) {
+        own = tokenizer.encode(word);
         if (known.size === MAX_CACHED_WORDS) known.clear();
         // A copy, since a slice of a string may keep all of that string alive.
-        if (word.length <= MAX_CACHED_WORD_LENGTH) known.set([...word].join(""), pieces);
+        if (word.length <= MAX_CACHED_WORD_LENGTH) known.set([...word].join(""), own);
       }
-      for (const piece of pieces) tokens.push(piece);
+      for (const id of own) ids.push(id);
     }
-    return tokens;
-  }
-  return Object.setPrototypeOf(encodeWords, model);
+    return ids;
+  };
 }

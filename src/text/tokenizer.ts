@@ -5,16 +5,10 @@
  * that is spread over several tokens, so this wrapper gives each token's bytes and leaves the joining
  * to `StreamDecoder`. No spaces are "cleaned up": text comes back as it went in.
  */
-import { ByteLevelDecoder, Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
+import { type AddedToken, ByteLevelDecoder, Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
 import { ShaderLMError } from "../error.ts";
 
 type Json = Record<string, unknown>;
-
-/** The text between two added tokens, as the library hands it to its pre-tokenizer. */
-interface Section {
-  section: string;
-  options: { section_index: number };
-}
 
 const NO_BYTES = new Uint8Array();
 /** A byte-fallback token that is only part of a character. */
@@ -24,16 +18,14 @@ export class Tokenizer {
   /** No token stands for more UTF-16 units than this. */
   readonly longestTokenLength: number;
   /** By id. The tokenizer finds these in a text first, whatever is around them. */
-  readonly addedTokens: ReadonlyMap<number, { content: string; special: boolean }>;
-  /** For documents.ts, which replaces two of its steps. */
+  readonly addedTokens: ReadonlyMap<number, AddedToken>;
+  /** For documents.ts, which replaces its normaliser. */
   readonly library: LibraryTokenizer;
   /** The byte that each character of a token stands for, in a byte-level vocabulary. */
   readonly #byteAlphabet: Record<string, number> | undefined;
   readonly #hasByteFallback: boolean;
   readonly #bytesById = new Map<number, Uint8Array>();
   readonly #utf8 = new TextEncoder();
-  /** The tokens of the last prompt. The next turn of a chat then costs only what is new in it. */
-  #lastSections = new Map<string, string[]>();
 
   /** Takes the contents of tokenizer.json and tokenizer_config.json. */
   constructor(definition: Json, config: Json) {
@@ -69,31 +61,18 @@ export class Tokenizer {
     { restore, isBarred }: { restore(text: string): string; isBarred(token: string): boolean },
   ): number[] {
     const { pre_tokenizer: split, model } = this.library;
-    const earlier = this.#lastSections;
-    const sections = new Map<string, string[]>();
     const encodeWords = (words: string[]): string[] => model?.(words) ?? [];
-
-    function encodeSection({ section, options }: Section): string[] {
-      // SentencePiece may treat the first section differently.
-      const key = `${options.section_index === 0}${section}`;
-      let tokens = earlier.get(key);
-      if (!tokens) {
-        const words: string[] = split?.(restore(section), options) ?? [restore(section)];
-        // A vocabulary may also reach a barred token through its merges. The unknown token spells nothing.
-        tokens = encodeWords(words).flatMap((token) =>
-          isBarred(token) && words.some((word) => word.includes(token)) ? encodeWords([...token]) : token,
-        );
-      }
-      sections.set(key, tokens);
-      return tokens;
-    }
+    // A vocabulary may also reach a barred token through its merges. The unknown token spells nothing.
+    const encodeAsText = (words: string[]) =>
+      encodeWords(words).flatMap((token) =>
+        isBarred(token) && words.some((word) => word.includes(token)) ? encodeWords([...token]) : token,
+      );
     const wrapped: LibraryTokenizer = Object.assign(Object.create(this.library), {
-      pre_tokenizer: (section: string, options: Section["options"]): Section => ({ section, options }),
-      model: Object.setPrototypeOf(encodeSection, model),
+      pre_tokenizer: (section: string, options: object) =>
+        split?.(restore(section), options) ?? [restore(section)],
+      model: Object.setPrototypeOf(encodeAsText, model),
     });
-    const { ids } = wrapped.encode(text, { add_special_tokens: false });
-    this.#lastSections = sections;
-    return ids;
+    return wrapped.encode(text, { add_special_tokens: false }).ids;
   }
 
   /** Adds what the tokenizer puts around a document, but no second BOS to a text that begins with one. */
@@ -105,10 +84,6 @@ export class Tokenizer {
 
   idOf(token: string): number | undefined {
     return this.library.token_to_id(token);
-  }
-
-  isSpecial(id: number): boolean {
-    return this.addedTokens.get(id)?.special ?? false;
   }
 
   /** A token's bytes in the middle of a text. Models pad their logits past the vocabulary; those ids have none. */
