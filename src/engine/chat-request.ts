@@ -46,7 +46,9 @@ export function readReplyRules(request: Fields): ReplyRules {
     tools,
     toolChoice,
     strictCalls: toolChoice === "auto" ? tools.some((tool) => tool.function.strict) : toolChoice !== "none",
-    parallelCalls: request.optional("parallel_tool_calls", aBoolean) ?? true,
+    // As in OpenAI's API, a tool that is asked for by name is called once.
+    parallelCalls:
+      (request.optional("parallel_tool_calls", aBoolean) ?? true) && typeof toolChoice === "string",
     schema: readResponseSchema(request.optional("response_format", anObject) ?? { type: "text" }),
   };
 }

@@ -157,6 +157,13 @@ describe("earlier calls", () => {
   });
 });
 
+test("a control token that takes the space before it still does", async () => {
+  const added_tokens = byteTokenizer.added_tokens.map((token) => ({ ...token, lstrip: true }));
+  const files = { "tokenizer.json": { ...byteTokenizer, added_tokens } };
+  const setup = await withTemplate("{{ messages[0].content }}<turn>", { files });
+  expect(await promptOf(setup, { messages: [user("a ")] })).toBe("a«<turn>»");
+});
+
 test("reasoning_effort reaches a template that reads it", async () => {
   const body = { messages: [user("")], reasoning_effort: "low" };
   expect(await promptOf(await withTemplate("{{ reasoning_effort }}"), body)).toBe("low");

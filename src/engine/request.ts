@@ -127,7 +127,9 @@ function readCommonFields(
   vocabularySize: number,
   topLogprobs: number | undefined,
 ): Omit<CheckedRequest, "prompt"> {
-  fields.skip("model", "user", "metadata", "safety_identifier", "prompt_cache_key");
+  // Labels, with nothing to honour.
+  for (const key of ["model", "user", "safety_identifier", "prompt_cache_key"]) fields.optional(key, aString);
+  fields.optional("metadata", anObject);
 
   const maxTokens = fields.optional("max_tokens", integerFrom(1));
   const settings: Settings = {

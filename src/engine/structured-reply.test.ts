@@ -34,7 +34,7 @@ describe.each(Object.keys(FAMILIES))("%s", (family) => {
   test("a model that would rather talk is made to call the named tool, with valid arguments", async () => {
     const { engine } = await familyEngine(family, { script: [299], batchSize: 50, ending: "</think>" });
     const tool_choice = { type: "function", function: { name: "weather" } };
-    const body = { messages, tools, tool_choice, parallel_tool_calls: false, n: 10 };
+    const body = { messages, tools, tool_choice, n: 10 };
     const { choices } = await engine.chat.completions.create(body);
     // Some of a random model's replies think for ever.
     const finished = choices.filter((choice) => choice.finish_reason !== "length");
@@ -142,6 +142,11 @@ describe("calls as models really write them", () => {
     });
     expect(rest.filter(({ index }) => index === 0).length).toBeGreaterThan(8);
     expect(rest.filter(({ id }) => id && id !== first.id)).toMatchObject([{ index: 1, type: "function" }]);
+  });
+
+  test("parallel_tool_calls: false ends the reply after one", async () => {
+    const reply = await ask("granite", FAMILIES.granite.reply, { tools, parallel_tool_calls: false });
+    expect([reply.content, parsed(reply.calls), reply.finish_reason]).toEqual(["", [CALLS[0]], "tool_calls"]);
   });
 
   test("only a request that needs a constraint gets one", async () => {

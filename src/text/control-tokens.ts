@@ -26,6 +26,7 @@ export class ControlTokens {
   readonly #bracketless: string[];
   /** The words of the template outside its tags, among which are the keys that it looks up. */
   readonly #templateWords: Set<string>;
+  #lastPieces = new Map<string, number[]>();
 
   constructor(tokenizer: Tokenizer, templateSource: string) {
     this.#tokenizer = tokenizer;
@@ -79,9 +80,31 @@ export class ControlTokens {
     return Object.fromEntries(members);
   }
 
-  /** Encodes what a template made of escaped strings. */
+  /**
+   * Encodes what a template made of escaped strings. It goes piece by piece, each from one control token to
+   * the next, so that the next turn of a chat costs only what is new in it.
+   */
   encode(prompt: string): number[] {
-    return this.#tokenizer.encodeRestoring(prompt, { restore, isBarred: (token) => this.#ids.has(token) });
+    const starts = [...prompt.matchAll(OPENING)]
+      .filter(([tag]) => this.#isBoundary(tag))
+      .map(({ index }) => index);
+    const options = { restore, isBarred: (token: string) => this.#ids.has(token) };
+    const pieces = new Map<string, number[]>();
+    const ids: number[] = [];
+    for (const [order, start] of [0, ...starts].entries()) {
+      const piece = prompt.slice(start, starts[order]);
+      const own = this.#lastPieces.get(piece) ?? this.#tokenizer.encodeRestoring(piece, options);
+      pieces.set(piece, own);
+      for (const id of own) ids.push(id);
+    }
+    this.#lastPieces = pieces;
+    return ids;
+  }
+
+  /** Whether the text before this tag is encoded the same without it. */
+  #isBoundary(tag: string): boolean {
+    const token = this.#tokenizer.addedTokens.get(this.#ids.get(tag) ?? -1);
+    return token !== undefined && !token.lstrip && !token.normalized;
   }
 }
 

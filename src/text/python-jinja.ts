@@ -64,7 +64,7 @@ export function compileTemplate(source: string): Render {
   };
 }
 
-/** Wraps what is printed in the filter `string`, and what is looped over in a node of its own. In place. */
+/** Wraps what is printed in the filter `string`, and what is looped over in the filter `list`. In place. */
 function makeConversionsExplicit(tree: object): void {
   for (const [field, child] of Object.entries(tree)) {
     if (typeof child !== "object" || child === null) continue;
@@ -106,7 +106,8 @@ function asInPython(node: SyntaxNode, evaluate: (part?: SyntaxNode) => Value): S
     const operand = evaluate(node.operand);
     const name = String((filter.callee ?? filter).value);
     const { value } = operand;
-    // The first two spare a copy of a conversation, and a plain number would lose the point of 1.0.
+    // The first three spare a copy, and a plain number would lose the point of 1.0.
+    if (name === "string" && typeof value === "string") return evaluated(operand);
     if (name === "list") return Array.isArray(value) ? evaluated(operand) : call(iterate, operand);
     if (name === "length" && Array.isArray(value)) return fromPlain(value.length);
     if (name === "string" && typeof value === "number") return fromPlain(operand.toString());

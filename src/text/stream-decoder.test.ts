@@ -18,7 +18,6 @@ test("bytes that can never be a character do not hold up the stream", () => {
   expect(pieces([0x80, 0xe9, 0x61, 0xf0, 0x9f])).toEqual(["\ufffd", "", "\ufffda", "", "", "\ufffd"]);
 });
 
-test("special tokens are kept unless they are to be skipped", () => {
+test("special tokens are kept", () => {
   expect(decode(tokenizer, [BOS, 0x61])).toBe("<s>a");
-  expect(decode(tokenizer, [BOS, 0x61], { skipSpecialTokens: true })).toBe("a");
 });

@@ -5,27 +5,23 @@
 import type { Tokenizer } from "./tokenizer.ts";
 
 export interface DecodeOptions {
-  skipSpecialTokens?: boolean;
   /** The tokens carry on from earlier text, so the first one keeps its leading space. */
   continuesText?: boolean;
 }
 
 export class StreamDecoder {
   readonly #tokenizer: Tokenizer;
-  readonly #skipSpecialTokens: boolean;
   // Despite its name, `ignoreBOM` keeps a leading U+FEFF in the output.
   readonly #utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
   #started: boolean;
 
   constructor(tokenizer: Tokenizer, options: DecodeOptions = {}) {
     this.#tokenizer = tokenizer;
-    this.#skipSpecialTokens = options.skipSpecialTokens ?? false;
     this.#started = options.continuesText ?? false;
   }
 
   /** The characters that this token completes. */
   push(id: number): string {
-    if (this.#skipSpecialTokens && this.#tokenizer.isSpecial(id)) return "";
     const bytes = this.#tokenizer.bytesOf(id);
     if (bytes.length === 0) return "";
     const text = this.#utf8.decode(this.#started ? bytes : this.#tokenizer.firstBytesOf(id), {
