@@ -35,8 +35,8 @@ async function visit({ library, options }: { library: string; options: EngineOpt
     onProgress({ totalBytes, cachedBytes }) {
       result.headersS ||= seconds();
       result.weightsS = seconds();
-      result.totalMB = Math.round(totalBytes / 1e6);
-      result.cachedMB = Math.round(cachedBytes / 1e6);
+      result.totalMB = totalBytes / 1e6;
+      result.cachedMB = cachedBytes / 1e6;
     },
     onWarning({ message }) {
       result.warnings += message;
