@@ -42,7 +42,7 @@ export function describePublishedModel(id: string, tiers: ("auto" | "portable")[
     let engine: Awaited<ReturnType<typeof createEngine>>;
 
     beforeAll(async () => {
-      const hub = await startHub({ [id]: await cachedModel(id) });
+      const hub = await startHub({ [id]: await cachedModel(id) }, { blankHashes: true });
       const options = {
         hubUrl: hub.url,
         cache: false,

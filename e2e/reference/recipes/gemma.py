@@ -20,6 +20,7 @@ GEMMA4_ROPES = {
 }
 # Gemma 4 leaves the scale of its scores, and of its routers' logits, to be learned.
 GEMMA4_DRAWS = {"k_norm.weight": (0.25, 0.08), "router.scale": (5.0, 1.5)}
+POST_NORMS = ["post_attention_layernorm", "post_feedforward_layernorm", "post_per_layer_input_norm"]
 
 RECIPES = {
     "gemma2": Recipe(
@@ -99,7 +100,8 @@ RECIPES = {
             {"rope_parameters": {**GEMMA4_ROPES, FULL: {**GEMMA4_ROPES[FULL], "partial_rotary_factor": 0.5}}},
             {"rms_norm_eps": 1e-6},
         ],
-        draws=GEMMA4_DRAWS,
+        # At full gain, fifteen blocks that each normalise their output would magnify rounding several times.
+        draws=GEMMA4_DRAWS | {f"{name}.weight": (0.5, 0.15) for name in POST_NORMS},
     ),
     "gemma4_text": Recipe(
         {
