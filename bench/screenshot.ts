@@ -47,8 +47,7 @@ if (!values.id || !values.folder) {
 
 const site = await serveFolder(values.site);
 const hub = await startHub({ [values.id]: values.folder });
-// With no surface, Vulkan may never present a frame. So the CPU draws the page, and the GPU only computes.
-const args = [...chromiumFlags({ unsafe: values.software }), "--disable-gpu-compositing"];
+const args = values.software ? ["--enable-unsafe-webgpu"] : chromiumFlags({ unsafe: false });
 const browser = await chromium.launch({ executablePath: installedChromium(), args });
 try {
   const page = await browser.newPage({ viewport: { width: 1120, height: 720 }, deviceScaleFactor: 1.5 });

@@ -1,11 +1,12 @@
 /** How the chat page shows and steers a conversation, against a scripted engine. */
 
-import { beforeAll, expect, test, vi } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import {
   button,
   changeSettings,
   converse,
   editQuestion,
+  eventually,
   expectAccessible,
   figuresOf,
   loadModel,
@@ -21,8 +22,8 @@ beforeAll(async () => {
   return site.close;
 });
 
-async function openChat(script = {}, options = {}) {
-  const page = await site.visit(options);
+async function openChat(script) {
+  const page = await site.visit();
   await setScript(page, script);
   await loadModel(page);
   return page;
@@ -30,7 +31,6 @@ async function openChat(script = {}, options = {}) {
 
 const lastRequest = (page) => page.evaluate(() => window.calls.requests.at(-1));
 const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());
-const eventually = (check) => vi.waitFor(check, { timeout: 60_000 });
 
 test("Markdown shows with coloured code, tables, reasoning and copy buttons, and fits a phone", async () => {
   const code = `def f(x):\n\n    return "${"wide ".repeat(30)}" # done`;
@@ -67,6 +67,7 @@ test("Markdown shows with coloured code, tables, reasoning and copy buttons, and
 });
 
 test("what a model writes runs no script and loads nothing", async () => {
+  const page = await openChat({});
   const markup = [
     "<script>window.ran = true</script>",
     '<img src="/picture.png" onerror="window.ran = true">',
@@ -74,7 +75,7 @@ test("what a model writes runs no script and loads nothing", async () => {
     "<style>body { background: url(/picture.png) }</style>",
   ];
   const links = `[a](javascript:window.ran=true) [b](data:text/html,x) [c](/here) ![d](${site.url}picture.png)`;
-  const page = await openChat({ answer: [...markup, links].join("\n\n"), tokensPerSecond: 500 });
+  await setScript(page, { answer: [...markup, links].join("\n\n"), tokensPerSecond: 500 });
   const requests = [];
   page.on("request", (request) => request.url().includes("/assets/") || requests.push(request.url()));
   const turn = await converse(page, "<i>question</i>");

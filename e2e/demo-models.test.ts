@@ -36,7 +36,7 @@ test("a download shows its pace, and can be cancelled, resumed and deleted", asy
 
   await button(page, "Change model: Qwen3 1.7B").click();
   await page.getByText("Downloaded", { exact: true }).waitFor();
-  page.on("dialog", (dialog) => dialog.accept());
+  page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Delete Qwen3 1.7B from this device").click();
   await page.getByText("Downloaded", { exact: true }).waitFor({ state: "detached" });
   await page.reload();
@@ -57,7 +57,7 @@ test("a link fills in a model and a mirror, and loads neither, nor the last mode
 });
 
 test("a model comes back after a reload, but not in a second tab or after a crash", async () => {
-  const page = await site.visit({ query: "?model=owner/name" });
+  const page = await site.visit("?model=owner/name");
   await loadModel(page);
   await page.goto(site.url);
   await messageBox(page).waitFor();
@@ -70,6 +70,7 @@ test("a model comes back after a reload, but not in a second tab or after a cras
   const session = await page.context().newCDPSession(page);
   session.send("Page.crash").catch(() => {});
   await page.waitForEvent("crash");
+  await page.close();
   const after = await openTab(page.context(), site.url);
   expect(await after.getByRole("alert").textContent()).toContain("closed unexpectedly while it held name");
   expect((await callsOf(after)).loads).toEqual([]);

@@ -2,10 +2,11 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test, vi } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import {
   button,
   converse,
+  eventually,
   figuresOf,
   loadModel,
   openTab,
@@ -69,7 +70,7 @@ async function downloaded(page, name) {
 const titles = (page) => page.locator(".chat-row .clipped").allTextContents();
 const answersOf = (chats) => chats.map(({ turns }) => turns.map(({ answer }) => answer).join(" ")).sort();
 const expectStored = (page, answers) =>
-  vi.waitFor(async () => expect(answersOf(await useDatabase(page))).toEqual(answers), { timeout: 60_000 });
+  eventually(async () => expect(answersOf(await useDatabase(page))).toEqual(answers));
 
 test("a store of version 1 opens whole, with no model", async () => {
   const page = await visitWith(SAMPLE.chats);
@@ -127,7 +128,7 @@ test("records that are damaged or newer are left as they are, and exported", asy
   await converse(page, "More");
   const { chats } = JSON.parse(await downloaded(page, "Export all"));
   expect(chats).toMatchObject([{ pinned: true, turns: [{}, { answer: "Hello." }] }, ...strangers]);
-  await vi.waitFor(async () => expect(await useDatabase(page)).toEqual(chats), { timeout: 60_000 });
+  await eventually(async () => expect(await useDatabase(page)).toEqual(chats));
 });
 
 test("a database of a newer version is not touched, and the page says so", async () => {

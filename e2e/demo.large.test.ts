@@ -21,7 +21,7 @@ beforeAll(async () => {
 });
 
 test("the first suggested model gives transformers' replies", async () => {
-  const page = await site.visit({ query: `?hub=${hub.url}` });
+  const page = await site.visit(`?hub=${hub.url}`);
   await button(page, "Check the size").click();
   await page.getByText("269 MB to download").waitFor();
   // A wrong model would ramble for minutes without the limit.

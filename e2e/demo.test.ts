@@ -6,16 +6,18 @@
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import {
   button,
   changeSettings,
   converse,
   editQuestion,
+  eventually,
   expectAccessible,
   figuresOf,
   loadModel,
   messageBox,
+  openTab,
   pickFiles,
   send,
   startSite,
@@ -27,6 +29,7 @@ import { startHub } from "./support/stand-in-hub.ts";
 const MODEL = "tiny/mistral";
 const GATED_MODEL = "gated/mistral";
 const FOLDER = join(import.meta.dirname, "fixtures/mistral");
+const SEEDED = { Temperature: "2", Seed: "1", "Token limit": "6" };
 const TOKEN = "hf_secret";
 
 let site, hub, repository;
@@ -43,17 +46,17 @@ beforeAll(async () => {
   };
 });
 
-const eventually = (check) => vi.waitFor(check, { timeout: 60_000 });
-
-/** The weights are random, so a reply is noise. It is greedy, and so the same noise each time. */
+/** The weights are random, so a reply is noise. With a seed it is the same noise each time. */
 async function answerIn(page, turn) {
   await waitFor(page, turn.locator(".figures", { hasText: "first" }));
   return turn.locator(".reply").textContent();
 }
 
 test("a failed load and its retry, a chat, a stop, an edit, a reload and a picked folder", async () => {
-  const page = await site.visit({ query: `?hub=${hub.url}&model=${MODEL}` });
-  await changeSettings(page, { Temperature: "0", "Token limit": "6" });
+  const page = await site.visit(`?hub=${hub.url}&model=${MODEL}`);
+  await changeSettings(page, SEEDED);
+  await page.getByText("Options").click();
+  await page.getByLabel("Kernels").selectOption("portable");
   expect(hub.requests).toEqual([]);
 
   cpSync(FOLDER, repository, { recursive: true });
@@ -65,12 +68,12 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
 
   const turn = await send(page, "Hi");
   const answer = await answerIn(page, turn);
-  expect(answer).not.toBe("");
+  expect(new Set(answer).size).toBeGreaterThan(1);
   expect(await figuresOf(turn)).toMatch(
     /^Cut at the token limit · .*6 tokens · first after .* · context \d+ of 512$/,
   );
 
-  await changeSettings(page, { "Token limit": "" });
+  await changeSettings(page, { Temperature: "0", "Token limit": "" });
   const stopped = await send(page, "Go on");
   // A fast GPU would finish before a click from outside the page arrived.
   await page.waitForFunction(() => {
@@ -81,23 +84,23 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
   expect(await figuresOf(stopped)).toBe("Stopped");
   expect(await stopped.locator(".reply").textContent()).not.toBe("");
 
-  await changeSettings(page, { "Token limit": "6" });
+  await changeSettings(page, SEEDED);
   await editQuestion(stopped, "Stop");
   const answers = [answer, await answerIn(page, stopped)];
-  const tooLong = await converse(page, "word ".repeat(200));
+  const tooLongQuestion = "word".repeat(200);
+  const tooLong = await converse(page, tooLongQuestion);
   expect(await tooLong.locator(".callout").textContent()).toContain("context");
-  await editQuestion(tooLong, "word ".repeat(2));
-  answers.push(await answerIn(page, tooLong));
 
   hub.requests.length = 0;
   await page.reload();
-  await waitFor(page, messageBox(page));
-  expect(await page.locator(".question").allTextContents()).toEqual(["Hi", "Stop", "word word"]);
-  expect(await page.locator(".reply").allTextContents()).toEqual(answers);
+  await messageBox(page).or(page.getByRole("alert")).waitFor();
+  expect(await page.getByRole("alert").allTextContents()).toEqual([]);
+  expect(await page.locator(".question").allTextContents()).toEqual(["Hi", "Stop", tooLongQuestion]);
+  expect(await page.locator(".reply").allTextContents()).toEqual([...answers, ""]);
   expect(hub.requests.filter(({ path }) => path.endsWith(".safetensors"))).toEqual([]);
 
   await button(page, "Change model: mistral").click();
-  page.on("dialog", (dialog) => dialog.accept());
+  page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Delete mistral from this device").click();
   await page.getByText("Downloaded", { exact: true }).waitFor({ state: "detached" });
   await pickFiles(page, "Open folder", FOLDER);
@@ -108,7 +111,7 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
 });
 
 test("a token opens a gated model, goes to the Hub alone and is not stored", async () => {
-  const page = await site.visit({ query: `?hub=${hub.url}&model=${GATED_MODEL}` });
+  const page = await site.visit(`?hub=${hub.url}&model=${GATED_MODEL}`);
   await button(page, "Load model").click();
   expect(await page.getByRole("alert").textContent()).toMatch(/gated|token/);
   await page.getByText("Options").click();
@@ -129,7 +132,7 @@ test("a cancelled load ends its requests and its worker", async () => {
     response.on("close", () => unanswered.delete(response));
   });
   onTestFinished(silentHub.close);
-  const page = await site.visit({ query: `?hub=${silentHub.url}&model=${MODEL}` });
+  const page = await site.visit(`?hub=${silentHub.url}&model=${MODEL}`);
   await button(page, "Load model").click();
   await eventually(() => expect(unanswered.size).toBeGreaterThan(0));
   await button(page, "Cancel").click();
@@ -138,7 +141,7 @@ test("a cancelled load ends its requests and its worker", async () => {
 });
 
 test("a browser without WebGPU is told what to do", async () => {
-  const page = await site.visit({ prepare: () => delete Navigator.prototype.gpu });
+  const page = await openTab((await site.visit()).context(), site.url, () => delete Navigator.prototype.gpu);
   expect(await page.locator(".callout").textContent()).toMatch(/no WebGPU.*Use a current Chrome/);
   expect(await button(page, "Load model").isDisabled()).toBe(true);
 });

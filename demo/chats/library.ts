@@ -77,6 +77,8 @@ export function remove(entry: Entry): Promise<void> {
 }
 
 async function write(entry: Entry): Promise<void> {
+  // Otherwise a browser that is short of space may clear the site, and one that holds models is a large one.
+  if (!entry.stored) navigator.storage?.persist();
   const chat = entry.chat.value;
   const id = await writeChat(chat, entry.stored);
   entry.stored = id === chat.id ? chat : { ...chat, id };

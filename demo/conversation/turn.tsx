@@ -74,7 +74,11 @@ function Reasoning({ text, isLive }: { text: string; isLive: boolean }) {
 
 function Closing({ turn, position, isLast }: Omit<Props, "isLive">) {
   const { question, answer, model, ending, figures } = turn;
-  const facts = [ENDINGS[ending], ...(figures ? describe(figures) : [])];
+  const isFull = ending === "length" && figures && figures.contextTokens >= figures.contextLength;
+  const facts = [
+    isFull ? "Cut: the context is full" : ENDINGS[ending],
+    ...(figures ? describe(figures) : []),
+  ];
   return (
     <>
       {answer && <CopyButton label="Copy answer" text={answer} />}

@@ -8,7 +8,11 @@ import { messageOf } from "../wording.ts";
 export const cachedModels = signal<CachedModel[]>([]);
 
 export async function refreshCache(): Promise<void> {
-  cachedModels.value = await listCachedModels({ unfinished: true });
+  try {
+    cachedModels.value = await listCachedModels({ unfinished: true });
+  } catch (error) {
+    notify(`Downloaded models could not be listed. ${messageOf(error)}`);
+  }
 }
 
 export async function deleteFromCache(id: string): Promise<void> {

@@ -1,6 +1,7 @@
 /** The model that the visitor has pointed at, which is not yet a reason to download it. */
 
 import { signal } from "@preact/signals";
+import type { CachedModel } from "shaderlm";
 import { SMALLEST, SUGGESTIONS } from "./suggestions.ts";
 
 export interface Choice {
@@ -10,6 +11,8 @@ export interface Choice {
   revision?: string;
   hubUrl?: string;
 }
+
+const PUBLIC_HUB = "https://huggingface.co";
 
 const query = new URLSearchParams(location.search);
 export const linkedModel = query.get("model") || undefined;
@@ -27,6 +30,17 @@ export function titleOf({ name }: Choice): string {
     .split("/")
     .at(-1);
   return SUGGESTIONS.find(({ id }) => id === name)?.title ?? (lastSegment || name);
+}
+
+const hubOf = (hubUrl = PUBLIC_HUB) => hubUrl.replace(/\/+$/, "");
+
+/** Equal for two spellings of one model. */
+export function keyOf({ name, revision = "main", hubUrl }: Choice): string {
+  return [hubOf(hubUrl), name.trim(), revision].join(" ");
+}
+
+export function choiceOf({ id, revision, hubUrl = linkedHub }: CachedModel): Choice {
+  return { name: id, revision, hubUrl: hubOf(hubUrl) === hubOf(linkedHub) ? linkedHub : hubUrl };
 }
 
 /** The arguments of `createEngine` and `inspectModel` that say where the model is. */

@@ -5,7 +5,7 @@ import type { CachedModel } from "shaderlm";
 import { IconButton } from "../ui/buttons.tsx";
 import { formatBytes } from "../wording.ts";
 import { cachedModels, deleteFromCache } from "./cache.ts";
-import { type Choice, chosen, linkedHub, titleOf } from "./choice.ts";
+import { type Choice, choiceOf, chosen, keyOf, linkedHub, titleOf } from "./choice.ts";
 import { deviceMemoryBytes } from "./gpu.ts";
 import { SUGGESTIONS, type Suggestion } from "./suggestions.ts";
 
@@ -15,13 +15,6 @@ interface Row {
   cached?: CachedModel;
 }
 
-const DEFAULT_HUB = "https://huggingface.co";
-
-/** Equal for two spellings of one model. */
-function keyOf({ name, revision = "main", hubUrl = DEFAULT_HUB }: Choice): string {
-  return [hubUrl.replace(/\/+$/, ""), name.trim(), revision].join(" ");
-}
-
 export function ModelList({ onChoose }: { onChoose(choice: Choice): void }) {
   const rows = new Map<string, Row>();
   for (const suggestion of SUGGESTIONS) {
@@ -29,7 +22,7 @@ export function ModelList({ onChoose }: { onChoose(choice: Choice): void }) {
     rows.set(keyOf(choice), { choice, suggestion });
   }
   for (const cached of cachedModels.value) {
-    const choice = { name: cached.id, revision: cached.revision, hubUrl: cached.hubUrl };
+    const choice = choiceOf(cached);
     rows.set(keyOf(choice), { choice, ...rows.get(keyOf(choice)), cached });
   }
   return (

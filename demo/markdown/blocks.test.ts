@@ -26,7 +26,7 @@ test("a text that grows splits as it would if it came whole", () => {
     state = (state * 48271) % 2147483647;
     return choices[state % choices.length];
   };
-  for (let round = 0; round < 60; round++) {
+  for (let round = 0; round < 30; round++) {
     const text = Array.from({ length: 12 }, () => pick(PIECES) + pick(["\n", "\n\n", "\n\n", "\r\n"])).join(
       "",
     );

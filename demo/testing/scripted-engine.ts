@@ -40,7 +40,15 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
     ...options,
   });
   const cache = (bytes) =>
-    deleteCachedModel(source, [{ id: source, bytes, complete: bytes === MODEL_BYTES }]);
+    deleteCachedModel(source, [
+      {
+        id: source,
+        hubUrl: options.hubUrl ?? "https://huggingface.co/",
+        revision: "main",
+        bytes,
+        complete: bytes === MODEL_BYTES,
+      },
+    ]);
   for (let loadedBytes = 1e6; script.holdsLoad; loadedBytes = Math.min(loadedBytes + 1e6, MODEL_BYTES / 2)) {
     onProgress({ phase: "weights", loadedBytes, totalBytes: MODEL_BYTES, cachedBytes: 0 });
     await cache(loadedBytes);

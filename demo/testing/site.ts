@@ -5,9 +5,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import axe from "axe-core";
 import { build } from "vite";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { launchChromium } from "../../e2e/support/chromium.ts";
 import { serveFolder } from "../../e2e/support/loopback.ts";
+
+const REMOTE = /^https?:(?!\/\/127\.0\.0\.1:)/;
 
 /** With the real engine the page is built from dist/, so run `npm run build` first. */
 export async function startSite(engine: "real" | "scripted") {
@@ -18,41 +20,50 @@ export async function startSite(engine: "real" | "scripted") {
     logLevel: "warn",
     build: { outDir: join(folder, "any/folder"), emptyOutDir: false },
   });
-  const host = await serveFolder(folder);
-  const browser = await launchChromium(engine === "real" ? undefined : ["--disable-gpu"]);
-  const url = `${host.url}/any/folder/`;
+  // Where there is no GPU, drawing the page through a software one costs far more than drawing it directly.
+  const flags =
+    engine === "real" ? ["--enable-unsafe-webgpu", "--disable-gpu-compositing"] : ["--disable-gpu"];
+  const browser = await launchChromium(flags);
+  const context = await browser.newContext({
+    permissions: ["clipboard-read", "clipboard-write"],
+    reducedMotion: "reduce",
+  });
+  const faults = [];
+  context.setDefaultTimeout(engine === "real" ? 600_000 : 120_000);
+  context.on("weberror", (fault) => faults.push(fault.error().message));
+  context.on("console", (line) => line.text().includes("Content Security") && faults.push(line.text()));
+  context.on("request", (request) => REMOTE.test(request.url()) && faults.push(request.url()));
 
-  /** A first visit. The test fails on an uncaught error, a breach of the page's policy or a remote request. */
-  async function visit({ query = "", prepare = () => {}, ...options } = {}) {
-    const context = await browser.newContext({
-      permissions: ["clipboard-read", "clipboard-write"],
-      ...options,
-    });
-    const faults = [];
-    context.setDefaultTimeout(engine === "real" ? 600_000 : 60_000);
-    context.on("weberror", (fault) => faults.push(fault.error().message));
-    context.on("console", (line) => line.text().includes("Content Security") && faults.push(line.text()));
-    await context.route(/^https?:(?!\/\/127\.0\.0\.1:)/, (route) => {
-      faults.push(route.request().url());
-      return route.abort();
-    });
-    await context.addInitScript(prepare);
+  /**
+   * A first visit: a new port is a new origin, with nothing stored, and is cheaper than a new tab. The test
+   * fails on an uncaught error, a breach of the page's policy or a remote request.
+   */
+  async function visit(query = "") {
+    const host = await serveFolder(folder);
+    site.url = `${host.url}/any/folder/`;
     onTestFinished(async () => {
-      await context.close();
-      expect(faults).toEqual([]);
+      for (const other of context.pages().slice(1)) await other.close();
+      await host.close();
+      expect(faults.splice(0)).toEqual([]);
     });
-    return openTab(context, url + query);
+    const page = context.pages()[0] ?? (await context.newPage());
+    await page.setViewportSize({ width: 900, height: 600 });
+    await page.goto(site.url + query);
+    await page.locator("main").waitFor();
+    return page;
   }
 
   async function close() {
-    await Promise.all([browser.close(), host.close()]);
+    await browser.close();
     rmSync(folder, { recursive: true });
   }
-  return { url, visit, close };
+  const site = { url: "", visit, close };
+  return site;
 }
 
-export async function openTab(context, url) {
+export async function openTab(context, url, prepare = () => {}) {
   const page = await context.newPage();
+  await page.addInitScript(prepare);
   await page.goto(url);
   await page.locator("main").waitFor();
   return page;
@@ -60,6 +71,8 @@ export async function openTab(context, url) {
 
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
 export const messageBox = (page) => page.getByRole("textbox", { name: "Message" });
+
+export const eventually = (check) => vi.waitFor(check, { timeout: 120_000, interval: 200 });
 
 /** Changes what the scripted engine does. */
 export const setScript = (page, fields) =>
