@@ -34,15 +34,17 @@ beforeAll(async () => {
 afterAll(() => engine?.dispose());
 
 const ajv = addFormats(new Ajv({ strict: false, logger: false }));
-const cases = Object.entries(SCHEMAS).filter(([, [schema]]) => typeof schema === "object");
+// The first is not of this Ajv's draft. For the second, a random model must hit on a word by chance.
+const LEFT_OUT = ["draft 7 tuples", "unanchored patterns"];
+const cases = Object.entries(SCHEMAS).filter(([name]) => !LEFT_OUT.includes(name));
 
 test.each(cases.slice(0, 30))("Ajv accepts the reply for %s", async (name, [schema]) => {
   const response_format = { type: "json_schema", json_schema: { name, schema } };
   const body = { model: "any", messages, response_format, logit_bias, temperature: 1, seed: name.length };
   const [{ message, finish_reason }] = (await client.chat.completions.create(body)).choices;
   const { $schema, ...rules } = schema;
-  const accepts = ajv.compile(rules);
-  expect([finish_reason, accepts(JSON.parse(message.content))], message.content).toEqual(["stop", true]);
+  expect(finish_reason, message.content).toBe("stop");
+  expect(ajv.validate(rules, JSON.parse(message.content)), message.content).toBe(true);
 });
 
 test("the AI SDK gets the call that it requires", async () => {
