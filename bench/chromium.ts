@@ -5,6 +5,8 @@ import { installedChromium } from "../scripts/chromium.js";
 export interface ChromiumOptions {
   /** Adds the experimental features, subgroup matrices among them, which ordinary visitors lack. */
   unsafe: boolean;
+  /** With no GPU, the flags for one leave Chromium spinning. */
+  software?: boolean;
 }
 
 /** Headless Chromium leaves the GPU alone unless told otherwise. */
@@ -18,7 +20,8 @@ const LINUX_FLAGS = [
   "--enable-dawn-features=vulkan_enable_f16_on_nvidia",
 ];
 
-export function chromiumFlags({ unsafe }: ChromiumOptions): string[] {
+export function chromiumFlags({ unsafe, software }: ChromiumOptions): string[] {
+  if (software) return ["--enable-unsafe-webgpu"];
   return [
     ...GPU_FLAGS,
     ...(process.platform === "linux" ? LINUX_FLAGS : []),

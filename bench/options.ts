@@ -33,7 +33,7 @@ export const USAGE = `Usage: npm run bench -- [options]
   --kernels NAME         shaderlm's kernels: auto (default) or portable
   --engine-options JSON  more options for the call that loads the model
   --unsafe               start Chromium with --enable-unsafe-webgpu
-  --software             accept a software GPU, to try the benchmark itself
+  --software             use a software GPU, to try the benchmark itself
   --runs N               runs of each measure (default: 3)
   --time-limit SECONDS   for one engine on one model (default: 300)
   --prepare-only         make the checkpoints and stop
