@@ -7,7 +7,9 @@ import { createEngine, inspectModel } from "shaderlm";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { dawnGpu } from "../src/gpu/dawn.ts";
 import { relativeError } from "./accuracy/distances.ts";
+import published from "./embeddings/fixtures/published.json";
 import { expectReferenceVectors, folderOf, referenceOf } from "./embeddings/reference.ts";
+import { cachedModel } from "./support/hub-cache.ts";
 import { startHub } from "./support/stand-in-hub.ts";
 
 const OPTIONS = { kernels: "portable" };
@@ -129,6 +131,30 @@ test("an embedder loads from the cache with no network, and again after it loses
   await expect(engine.embeddings.create({ input: "a" })).rejects.toMatchObject({ code: "disposed" });
 });
 
+test('"auto" keeps a small embedder as stored, unless that would not fit', async () => {
+  const folder = await cachedModel(published.id);
+  expect(await inspectModel(folder)).toMatchObject({ weightFormat: "f32", contextLength: 256 });
+  expect(await inspectModel(folder, { maxMemoryBytes: 60e6 })).toMatchObject({ weightFormat: "q8" });
+});
+
+function copyOf(name) {
+  const folder = mkdtempSync(join(tmpdir(), "shaderlm-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  cpSync(folderOf(name), folder, { recursive: true });
+  return folder;
+}
+
+test("damaged weights give an error, not a vector", async () => {
+  const folder = copyOf("distilbert");
+  const file = readFileSync(join(folder, "model.safetensors"));
+  writeFileSync(join(folder, "model.safetensors"), file.fill(0xff, 8 + file.readUInt32LE(0)));
+  const engine = await createEngine(folder, OPTIONS);
+  onTestFinished(() => engine.dispose());
+  await expect(engine.embeddings.create({ input: "a" })).rejects.toMatchObject(
+    failure("gpu-error", /not finite/),
+  );
+});
+
 const modules = (...types) => types.map((type, index) => ({ path: index ? "1_Pooling" : "", type }));
 const OWN = "sentence_transformers.sentence_transformer.modules";
 
@@ -144,9 +170,7 @@ test.each([
   ["config_sentence_transformers.json", { default_prompt_name: "passage" }, /no prompt "passage"/],
   ["config.json", (config) => ({ ...config, position_embedding_type: "relative_key" }), /relative_key/],
 ])("a checkpoint is refused for its %s (%#)", async (file, contents, reason) => {
-  const folder = mkdtempSync(join(tmpdir(), "shaderlm-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  cpSync(folderOf("roberta"), folder, { recursive: true });
+  const folder = copyOf("roberta");
   const path = join(folder, file);
   const value = typeof contents === "function" ? contents(JSON.parse(readFileSync(path, "utf8"))) : contents;
   if (value) writeFileSync(path, JSON.stringify(value));

@@ -51,7 +51,12 @@ test("dropout is off unless asked for, and then follows its rate and its seed", 
 
 test("a graph takes one long row, runs in turn, checks its inputs and ends", async () => {
   const length = 70_001;
-  const graph = await compileForTest({ inputs: { x: [length] }, build: (g, { x }) => ({ y: g.add(x, 1) }) });
+  const graph = await compileForTest({
+    inputs: { x: [length] },
+    // One of the kernels' own buffers has this name too.
+    weights: { step: { shape: [1], data: [1] } },
+    build: (g, { x }, { step }) => ({ y: g.add(x, step) }),
+  });
   const results = await Promise.all([1, 5].map((value) => graph.run({ x: Array(length).fill(value) })));
   expect(results.map(({ y }) => [y.shape, ...new Set(y.data)])).toEqual([
     [[length], 2],
@@ -77,7 +82,7 @@ describe("a mistake in a graph is named", async () => {
 
   test.each([
     [(g, { x, narrow }) => g.add(x, narrow), /broadcast a width of 16 with one of 8/],
-    [(g, { x, matrix }) => g.linear(x, matrix), /width of 16, but "matrix" has 8 inputs/],
+    [(g, { x, matrix }) => g.linear(x, matrix), /width of 16, but "weights.matrix" has 8 inputs/],
     [(g, { narrow, matrix, vector }) => g.linear(narrow, matrix, { bias: vector }), /"bias".*8 values.*2/],
     [(g, { x, matrix }) => g.multiply(x, matrix), /right side of g.multiply/],
     [(g) => g.softmax(foreign), /a tensor of this graph/],

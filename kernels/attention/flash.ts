@@ -39,7 +39,12 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
       output: splits > 1 ? splitting.partials : activation(output, target),
     },
     grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows), splits],
-    cost: (step) => attentionCost(attention, step),
+    cost(step) {
+      const cost = attentionCost(attention, step);
+      // A packed query sees only its own sequence, but maybe all of that.
+      const keys = Math.min(step.tokens, target.contextLength);
+      return target.packed ? { ...cost, flops: 4 * step.tokens * keys * output.width } : cost;
+    },
   };
   return splits > 1 ? [launch, splitting.merge] : [launch];
 }

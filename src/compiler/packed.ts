@@ -17,13 +17,15 @@ export function packedOperations(
   return prune(fuse(operations, results, chunkRules), results);
 }
 
-/** `finish` gives the launches that take the result out of the pool. */
+interface PackedGraph {
+  readonly operations: readonly Operation[];
+  readonly result: Tensor;
+  /** The launches that take the result out of the pool. */
+  finish(target: Target): Launch[];
+}
+
 export function compilePacked(
-  {
-    operations,
-    result,
-    finish,
-  }: { operations: readonly Operation[]; result: Tensor; finish(target: Target): Launch[] },
+  { operations, result, finish }: PackedGraph,
   options: CompileOptions,
 ): Omit<CompiledBase, "results"> {
   // A sequence cannot be split, since its first token may look at its last.

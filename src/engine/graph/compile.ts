@@ -86,8 +86,8 @@ function record(definition: unknown) {
       facadeOf(g, handles),
       Object.fromEntries(inputs.map(([name, tensor]) => [name, handles.ofTensor(tensor)])),
       Object.fromEntries(
-        [...files.checkpoint].map(([name, { shape }]) => [
-          name,
+        [...files.checkpoint].map(([name, { file, shape }]) => [
+          file,
           handles.ofWeight(scope.tensor(name, shape), shape),
         ]),
       ),
@@ -121,7 +121,8 @@ function readWeights(weights: Record<string, unknown>) {
     demand(shape.length <= 2, `The weight "${name}" must be a vector or a matrix.`);
     const { buffer } = new Float32Array(fields.required("data", numbers(sizeOf(shape))));
     files.set(name, buffer);
-    checkpoint.set(name, { file: name, dtype: "F32", shape, start: 0, end: buffer.byteLength });
+    // Buffers go by their names, and a weight must not take that of one of the kernels' own.
+    checkpoint.set(`weights.${name}`, { file: name, dtype: "F32", shape, start: 0, end: buffer.byteLength });
   }
   const readRange = async (file: string, start: number, end: number) =>
     new Uint8Array(files.get(file) as ArrayBuffer, start, end - start);

@@ -11,6 +11,9 @@ import type { Graph, Weight } from "./types.ts";
 
 const LARGEST_FLOAT = 3.4028234663852886e38;
 
+/** That kernel holds a whole run in registers. */
+const MAX_RMS_RUN = 32_768;
+
 const aFloat = rule<number>("a finite float32 number", numberFrom(-LARGEST_FLOAT, LARGEST_FLOAT).accepts);
 const someFloats = rule<number[]>(
   "an array of finite numbers",
@@ -114,8 +117,8 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
         const input = given.input(x);
         const gain = given.vector("gain") ?? filled(input.width, 1);
         demand(
-          input.width % gain.rows === 0 && gain.rows % 4 === 0,
-          `g.rmsNorm got runs of ${gain.rows} values; that must be a multiple of 4 that divides the width, ${input.width}.`,
+          input.width % gain.rows === 0 && gain.rows % 4 === 0 && gain.rows <= MAX_RMS_RUN,
+          `g.rmsNorm got runs of ${gain.rows} values; that must be a multiple of 4, up to ${MAX_RMS_RUN}, that divides the width, ${input.width}.`,
         );
         return g.rmsNorm(input, { gain, epsilon: given.epsilon() });
       }),

@@ -1,7 +1,5 @@
 /** From a model's graph to an embedder: where its hidden states are, how they are pooled, and how it compiles. */
-
 import { pool, pooledRows } from "../../../kernels/pool/pool.ts";
-import { quadsOf } from "../../../kernels/resources.ts";
 import { bytesOf, type CompileOptions } from "../../compiler/compile.ts";
 import { fitToDevice, memoryOf } from "../../compiler/fit.ts";
 import { compilePacked } from "../../compiler/packed.ts";
@@ -93,7 +91,7 @@ function hiddenStatesOf({ operations, output, isEncoder }: Traced): Tensor {
   const hidden = isEncoder ? output : operations.findLast((operation) => operation.kind === "linear")?.input;
   requireThat(hidden !== undefined, "The model has no head, and so no hidden states before it.");
   requireThat(
-    hidden.width === 4 * quadsOf(hidden.width),
+    hidden.width % 4 === 0,
     `The hidden states have ${hidden.width} values; their number must be a multiple of 4.`,
   );
   return hidden;
