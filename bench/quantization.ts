@@ -19,7 +19,8 @@ const SETTINGS: Record<string, object> = {
   "kv-q8": { quantization: "none", kvQuantization: "q8" },
   q8: { quantization: "q8" },
   "q4-min-max": { quantization: "q4", rounding: { minMax: true } },
-  "q4-no-gains": { quantization: "q4", rounding: { gain: undefined } },
+  "q4-no-gains": { quantization: "q4", rounding: { gainPower: 0 } },
+  "q4-squared-gains": { quantization: "q4", rounding: { gainPower: 2 } },
   q4: { quantization: "q4" },
   "q4-q8-head": { quantization: "q4+" },
 };

@@ -8,7 +8,7 @@
 `convert` is mlx-lm's own conversion to four bits. `logits` writes mlx-logits.bin into the folder: a row for
 each id, computed in float32 from the weights as mlx-lm dequantises them. `families` writes <family>/original
 and its conversion <family>/mlx, for each family whose tensors mlx-lm renames. `compare` writes
-<family>/errors.json: how far each parameter that mlx-lm loads from <family>/ours is from that of <family>/mlx.
+<family>/errors.json: how far each parameter that mlx-lm loads from <family>/ours is from <family>/mlx's.
 """
 
 import copy

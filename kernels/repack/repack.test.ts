@@ -35,8 +35,11 @@ test("where inputs are alike, the search lowers the error", async () => {
 });
 
 test.for([
-  ["a large gain", { gainAt: (index) => (isMarked(index) ? -8 : 1) }],
-  ["a large gain that is stored less one", { gainAt: (index) => (isMarked(index) ? 0 : -0.875), addend: 1 }],
+  ["a large gain", { gainAt: (index) => (isMarked(index) ? -64 : 1) }],
+  [
+    "a large gain that is stored less one",
+    { gainAt: (index) => (isMarked(index) ? 0 : 1 / 64 - 1), addend: 1 },
+  ],
   ["unusually small weights", { valueAt: (index) => bell(index) * (isMarked(index) ? 0.3 : 1) }],
 ])("an input with %s is rounded far better, at little cost to the rest", async ([, options]) => {
   const { marked, all } = await errorRatios(options);

@@ -43,8 +43,8 @@ fn weighInputs(strip: u32, firstRow: u32, thread: u32) {
   workgroupBarrier();
   if thread < STRIP_INPUTS {
     let gain = select(1.0, numberAt(GAINS, 0u, strip * STRIP_INPUTS + thread) + GAIN_ADDEND, GAINS.bits > 0u);
-    let size = gain * oddness(thread);
-    inputSquares[thread] = size * size;
+    let odd = oddness(thread);
+    inputSquares[thread] = pow(max(abs(gain), 1e-10), GAIN_POWER) * odd * odd;
   }
   workgroupBarrier();
   if thread < STRIP_INPUTS {
