@@ -23,6 +23,7 @@ const { values, positionals } = parseArgs({
     "warm-ups": text("3"),
     runs: text("7"),
     unsafe: { type: "boolean", default: false },
+    software: { type: "boolean", default: false },
   },
 });
 const [folder] = positionals;

@@ -33,14 +33,20 @@ export type {
 export type { Engine, EngineInfo, EngineProfile } from "./types.ts";
 
 /** Loads a model onto the GPU. */
-export async function createEngine(source: ModelSource, options?: EngineOptions): Promise<Engine> {
+export async function createEngine<Config = Record<string, unknown>>(
+  source: ModelSource,
+  options?: EngineOptions<Config>,
+): Promise<Engine> {
   const { worker, ...checked } = readPageOptions(source, options);
   requireGpu(globalThis.navigator?.gpu);
   return startEngine(openInBrowser(worker), checked);
 }
 
 /** Whether `createEngine` would load a model on this device, and what it would take. No weight is fetched. */
-export async function inspectModel(source: ModelSource, options?: EngineOptions): Promise<ModelInspection> {
+export async function inspectModel<Config = Record<string, unknown>>(
+  source: ModelSource,
+  options?: EngineOptions<Config>,
+): Promise<ModelInspection> {
   const checked = readPageOptions(source, options);
   return (await import("./inspect.ts")).inspect(checked);
 }

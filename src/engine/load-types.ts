@@ -14,7 +14,8 @@ interface DirectoryHandle {
   readonly name: string;
 }
 
-export interface EngineOptions {
+/** `Config` is the type of config.json that an `architecture` takes. */
+export interface EngineOptions<Config = never> {
   /** How weights are held on the GPU. "none" keeps them as stored. The default is "auto". */
   quantization?: "auto" | "none" | "q8" | "q4";
   /** "q8" halves the memory of keys and values. The default is "none", which holds them as float16. */
@@ -42,7 +43,7 @@ export interface EngineOptions {
   /** A limit on GPU memory. */
   maxMemoryBytes?: number;
   /** Your own architecture, written with `shaderlm/graph`, in place of the one that config.json names. */
-  architecture?: Architecture<never>;
+  architecture?: Architecture<Config>;
 }
 
 export interface LoadProgress {
