@@ -1,7 +1,15 @@
-/** The chat page with a published model, by its Hub id. On a software GPU this takes minutes. */
+/** The chat page with the real engine, where a software GPU takes minutes: a published model, and long runs. */
 
 import { beforeAll, expect, test } from "vitest";
-import { button, changeSettings, converse, figuresOf, loadModel, startSite } from "../demo/testing/site.ts";
+import {
+  button,
+  changeSettings,
+  converse,
+  figuresOf,
+  loadModel,
+  startSite,
+  waitFor,
+} from "../demo/testing/site.ts";
 import { cachedModel } from "./support/hub-cache.ts";
 import { startHub } from "./support/stand-in-hub.ts";
 
@@ -16,7 +24,10 @@ const TURNS = {
 let site, hub;
 beforeAll(async () => {
   site = await startSite("real");
-  hub = await startHub({ [MODEL]: await cachedModel(MODEL) });
+  hub = await startHub({
+    [MODEL]: await cachedModel(MODEL),
+    "tiny/mistral": `${import.meta.dirname}/fixtures/mistral`,
+  });
   return () => Promise.all([site.close(), hub.close()]);
 });
 
@@ -37,4 +48,20 @@ test("the first suggested model gives transformers' replies", async () => {
     expect(await turn.locator(".reply").textContent()).toBe(answer);
     expect(await figuresOf(turn)).toMatch(/^[\d.,]+ tokens\/s · 8 tokens/);
   }
+});
+
+test("a long chat drops its oldest turn, a schema holds a reply, and the benchmark runs", async () => {
+  const page = await site.visit(`?hub=${hub.url}&model=tiny/mistral`);
+  await changeSettings(page, { "Context length": "48", "Token limit": "8", "JSON schema": '{"const": 7}' });
+  await loadModel(page);
+  const first = await converse(page, "First");
+  expect(JSON.parse(await first.locator("pre").textContent())).toBe(7);
+  expect(await (await converse(page, "Second")).locator(".dropped").textContent()).toContain(
+    "oldest 2 messages",
+  );
+
+  await button(page, "Benchmark").click();
+  await button(page, "Run benchmark").click();
+  await waitFor(page, page.getByText("Decode: time per kernel"));
+  expect(await page.getByRole("table").first().textContent()).toMatch(/attention/i);
 });

@@ -99,6 +99,7 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
   expect(await page.locator(".reply").allTextContents()).toEqual([...answers, ""]);
   expect(hub.requests.filter(({ path }) => path.endsWith(".safetensors"))).toEqual([]);
 
+  await button(page, "New chat").click();
   await button(page, "Change model: mistral").click();
   page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Delete mistral from this device").click();
@@ -106,7 +107,6 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
   await pickFiles(page, "Open folder", FOLDER);
   await page.getByText("Nothing to download").waitFor();
   await loadModel(page);
-  await button(page, "New chat").click();
   expect(await answerIn(page, await send(page, "Hi"))).toBe(answer);
 });
 

@@ -17,8 +17,8 @@ export function KernelChart({ title, program }: { title: string; program: Engine
       </div>
       <table class="kernels" aria-label={title}>
         <tbody>
-          {kernels.map(({ name, dispatches, ms }) => (
-            <tr key={name}>
+          {kernels.map(({ name, dispatches, ms }, rank) => (
+            <tr key={rank}>
               <th scope="row">
                 {name} <span class="note">×{dispatches}</span>
                 <span class="bar" style={{ width: `${(100 * ms) / longestMs}%` }} />

@@ -14,6 +14,8 @@ import { count, messageOf } from "../wording.ts";
 const SAVE_EVERY_MS = 2000;
 /** A screen reader cannot pause or skim an announcement, so a long answer is left to be read in place. */
 const MAX_SPOKEN_CHARACTERS = 600;
+/** The engine's own advice is for programmers. */
+const TOO_LONG = "This does not fit the context. Shorten it, or raise the context length in the settings.";
 
 export const replying = signal<{ entry: Entry; controller: AbortController }>();
 
@@ -120,10 +122,10 @@ async function streamInto(turn: Turn, { engine, messages, signal, onText }: Requ
       onText();
     }
   } catch (error) {
+    const code = error instanceof ShaderLMError ? error.code : undefined;
     // Loading another model disposes of this one.
-    const wasStopped = signal.aborted || (error instanceof ShaderLMError && error.code === "disposed");
-    turn.ending = wasStopped ? "stopped" : "failed";
-    if (!wasStopped) turn.error = messageOf(error);
+    turn.ending = signal.aborted || code === "disposed" ? "stopped" : "failed";
+    if (turn.ending === "failed") turn.error = code === "context-overflow" ? TOO_LONG : messageOf(error);
   }
 }
 
