@@ -37,16 +37,20 @@ export interface Read {
 export const bytesIn = (ranges: readonly FileRange[]): number =>
   ranges.reduce((sum, { start, end }) => sum + end - start, 0);
 
-export function planReads(resources: readonly WeightResource[], checkpoint: Checkpoint): Read[] {
+export function planReads(
+  resources: readonly WeightResource[],
+  checkpoint: Checkpoint,
+  readBytes = READ_BYTES,
+): Read[] {
   const valuesOf = ({ windows }: Transfer) => windows[0] as FileRange;
   const transfers = resources
-    .flatMap((resource) => transfersOf(resource, checkpoint))
+    .flatMap((resource) => transfersOf(resource, checkpoint, readBytes))
     .sort((a, b) => compareRanges(valuesOf(a), valuesOf(b)));
   const reads: Read[] = [];
   for (const transfer of transfers) {
     const last = reads.at(-1);
     const ranges = mergeRanges([...(last?.ranges ?? []), ...transfer.windows]);
-    if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && bytesIn(ranges) <= READ_BYTES) {
+    if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && bytesIn(ranges) <= readBytes) {
       last.ranges.splice(0, Infinity, ...ranges);
       last.transfers.push(transfer);
     } else {
@@ -71,16 +75,18 @@ function mergeRanges(ranges: readonly FileRange[]): FileRange[] {
   return merged;
 }
 
-function transfersOf(resource: WeightResource, checkpoint: Checkpoint): Transfer[] {
+function transfersOf(resource: WeightResource, checkpoint: Checkpoint, readBytes: number): Transfer[] {
   const weight = resource.kind === "matrix" ? resource.part.weight : resource.weight;
   return piecesOf(weight).flatMap((whole) => {
     const piece = resource.kind === "matrix" ? within(whole, resource.part) : whole;
     if (!piece.storage || piece.rows <= 0) return [];
     const searched = resource.kind === "matrix" && searches(resource.part, piece.storage);
-    return tilesOf(piece, searched ? withGains(piece.storage, weight) : piece.storage, weight).map((tile) => {
-      const windows = gridsOf(tile.storage).map((grid) => windowOf(grid, tile, weight, checkpoint));
-      return { ...tile, resource, windows };
-    });
+    return tilesOf(piece, searched ? withGains(piece.storage, weight) : piece.storage, weight, readBytes).map(
+      (tile) => {
+        const windows = gridsOf(tile.storage).map((grid) => windowOf(grid, tile, weight, checkpoint));
+        return { ...tile, resource, windows };
+      },
+    );
   });
 }
 
@@ -101,10 +107,10 @@ function within(piece: WeightPiece, part: MatrixPart): WeightPiece {
 }
 
 /** Cuts a piece across the lines of its file: by rows, or by columns if it is transposed. */
-function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight): Tile[] {
+function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, readBytes: number): Tile[] {
   const { transposed, bits } = storage.values;
   // The other grids never take more than the values do.
-  const tileBits = (8 * READ_BYTES) / (gridsOf(storage).length > 1 ? 2 : 1);
+  const tileBits = (8 * readBytes) / (gridsOf(storage).length > 1 ? 2 : 1);
   const fitting = (lineFields: number) => Math.max(1, Math.floor(tileBits / (bits * lineFields)));
   const [length, step] = transposed
     ? [columns, STRIP_INPUTS * fitting(STRIP_INPUTS * storage.rows)]

@@ -7,6 +7,7 @@ import { Readback } from "../gpu/readback.ts";
 import { openTestDevice } from "../gpu/testing/devices.ts";
 import { concatenateRows, everyOtherRow, filled } from "../graph/index.ts";
 import { Executor } from "../runtime/executor.ts";
+import { uploaded } from "./packed/testing/uploaded.ts";
 import { uploadWeights } from "./upload.ts";
 
 const FILES = 30;
@@ -73,6 +74,15 @@ test("joined vectors keep their own addends, with or without a tensor, for each 
       values,
     );
   }
+});
+
+test("a transposed stack that takes many reads arrives exactly", async () => {
+  const { device } = await openTestDevice();
+  const source = new RandomCheckpoint();
+  const weight = source.weight([2, 6, 192], { transposed: true });
+  const files = { source, checkpoint: source.tensors };
+  const { rows } = await uploaded(device, weight, { ...files, quantization: "none", readBytes: 1 });
+  expect(rows.flat()).toEqual([...source.values.get(weight.name)]);
 });
 
 test("an abort rejects with its reason, and starts no further read", async () => {

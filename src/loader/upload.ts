@@ -8,6 +8,8 @@ const PARALLEL_READS = 6;
 export interface UploadOptions extends WeightTarget {
   readonly source: Pick<Source, "readRange">;
   readonly checkpoint: Checkpoint;
+  /** In place of READ_BYTES, so that tests can cut small tensors as large ones are cut. */
+  readonly readBytes?: number;
   readonly signal?: AbortSignal;
   onProgress?(loadedBytes: number, totalBytes: number): void;
 }
@@ -17,7 +19,7 @@ export async function uploadWeights(
   options: UploadOptions,
 ): Promise<void> {
   const { device, source, signal, onProgress } = options;
-  const reads = planReads(resources, options.checkpoint);
+  const reads = planReads(resources, options.checkpoint, options.readBytes);
   const totalBytes = bytesIn(reads.flatMap(({ ranges }) => ranges));
   const longestBytes = reads.reduce((most, { ranges }) => Math.max(most, bytesIn(ranges)), 0);
   const writer = await device.checked(

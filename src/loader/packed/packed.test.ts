@@ -92,6 +92,8 @@ test.for(Object.keys(EXPECTED))("%s keeps its codes, and its weights", async (pa
     const result = await upload(weight);
     expect.soft(describeFormat(result.format), name).toBe(format);
     expect.soft(largestError(result.rows, rows), name).toBeLessThanOrEqual(tolerance);
+    // A row at a time, or 64 columns of a transposed tensor.
+    expect.soft((await upload(weight, { readBytes: 1 })).rows, `${name}, in many reads`).toEqual(result.rows);
   }
 });
 

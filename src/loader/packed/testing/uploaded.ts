@@ -20,7 +20,7 @@ export interface Files {
 export async function uploaded(
   device: Device,
   weight: Weight,
-  options: Files & { quantization: Quantization; maxBindingBytes?: number },
+  options: Files & { quantization: Quantization; maxBindingBytes?: number; readBytes?: number },
 ) {
   const { pipelines, bufferOf } = new Executor(device);
   const { quantization, maxBindingBytes = device.capabilities.maxBindingBytes } = options;
