@@ -1,4 +1,4 @@
-/** A real model under 30 schemas. Free text and lists are bounded, since so small a model may never stop. */
+/** A real model under 30 schemas. Text, lists and nesting are bounded, since so small a model may never stop. */
 import Ajv from "ajv/dist/2020";
 import addFormats from "ajv-formats";
 import { createEngine } from "shaderlm";
@@ -8,12 +8,7 @@ import { cachedModel } from "./support/hub-cache.ts";
 
 const word = z.string().min(1).max(12);
 const point = z.object({ x: z.int().min(0).max(9), y: z.int().min(0).max(9) });
-const chain = z.object({
-  id: z.int().min(0).max(9),
-  get next() {
-    return chain.nullable();
-  },
-});
+const linkTo = (next) => z.object({ id: z.int().min(0).max(9), next: next.nullable() });
 
 const CASES = {
   "a city": z.object({ city: word }),
@@ -37,7 +32,7 @@ const CASES = {
     z.object({ kind: z.literal("dot") }),
     z.object({ kind: z.literal("circle"), radius: z.int().min(1).max(9) }),
   ]),
-  "a short linked list": chain,
+  "a short linked list": linkTo(linkTo(z.boolean())),
   scores: z.record(z.enum(["home", "away"]), z.int().min(0).max(9)),
   "an empty object": z.object({}),
   "a date": z.iso.date(),
