@@ -41,7 +41,8 @@ QWEN3_5_MISTAKES = [
     {"rms_norm_eps": 1e-6},
 ]
 # Slow decay, so that a state that was lost at the edge of a chunk still shows many tokens later.
-QWEN3_5_DRAWS = {"A_log": (-3.5, 1.0), "dt_bias": (0.0, 1.0)}
+# A quiet output, since the delta net normalises its result, rounding errors and all, however small it is.
+QWEN3_5_DRAWS = {"A_log": (-3.5, 1.0), "dt_bias": (0.0, 1.0), "out_proj.weight": (0.0, 0.04)}
 
 RECIPES = {
     "qwen2": Recipe(
