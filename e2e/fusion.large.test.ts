@@ -8,14 +8,17 @@ import { freshRunner, loadForTest, MAX_RELATIVE_ERROR } from "../src/runtime/tes
 import { relativeError } from "./accuracy/distances.ts";
 import { readFixture } from "./accuracy/fixtures.ts";
 
-const MODELS = ["gemma3_text", "qwen3_5_moe_text", "lfm2", "gemma4_text", "gpt2"];
+const MODELS = ["gemma3_text", "qwen3_5_moe_text", "lfm2", "gemma4_text", "gpt2", "gemma4"];
 
-/** The first model in which the missing rule costs a dispatch. */
+/** The first model whose kernels change without the missing rule. */
 async function modelFor(rules) {
   for (const name of MODELS) {
     const graph = await readBlueprint(await openFolderSource(readFixture(name).folder), {});
-    const dispatches = (options) => compileGraph(graph, { contextLength: 64, ...options }).decode.length;
-    if (dispatches({ rules }) > dispatches({})) return name;
+    const kernels = (options) =>
+      compileGraph(graph, { contextLength: 64, ...options })
+        .decode.map(({ name }) => name)
+        .join();
+    if (kernels({ rules }) !== kernels({})) return name;
   }
   throw new Error("No model uses this rule.");
 }
