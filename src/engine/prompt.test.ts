@@ -146,11 +146,16 @@ describe("earlier calls", () => {
   test("a template of its own is used for tools, and an unknown syntax is refused", async () => {
     const chat_template = [
       { name: "default", template: "plain" },
-      { name: "tool_use", template: "{# [TOOL_CALLS] #}{{ tools[0].function.name }}" },
+      {
+        name: "tool_use",
+        template: "{# [TOOL_CALLS] #}{% for t in tools %}{{ t.function.name }}{% endfor %}.",
+      },
     ];
     const files = { "tokenizer_config.json": { chat_template } };
     const body = { messages: [user("")], tools: [clock] };
-    expect(await promptOf(await withTemplate(undefined, { files }), body)).toBe("clock");
+    expect(await promptOf(await withTemplate(undefined, { files }), body)).toBe("clock.");
+    const none = { ...body, tool_choice: "none" };
+    expect(await promptOf(await withTemplate(undefined, { files }), none)).toBe(".");
     await expect(promptOf(await withTemplate("{{ tools }}"), body)).rejects.toEqual(
       failure("invalid-request", "syntax that is not supported"),
     );
@@ -202,9 +207,17 @@ describe("truncation", () => {
   });
 
   test("gives both numbers if the last turn does not fit, or without being asked for", async () => {
-    await expect(truncate(4)).rejects.toEqual(failure("context-overflow", "has 4 tokens", "holds 4"));
-    await expect(truncate(40, { truncation: "disabled" })).rejects.toEqual(
-      failure("context-overflow", "has 64 tokens", "holds 40"),
+    await expect(truncate(4)).rejects.toEqual(
+      failure("context-overflow", "has 4 tokens", "holds 4", "last turn"),
     );
+    await expect(truncate(40, { truncation: "disabled" })).rejects.toEqual(
+      failure("context-overflow", "has 64 tokens", "holds 40", "truncation"),
+    );
+  });
+
+  test("is not advised where it is on already, or would be refused", async () => {
+    const { engine } = await scriptedEngine({ contextLength: 4 });
+    for (const ask of [() => truncate(4), () => engine.completions.create({ prompt: "abcde" })])
+      await expect(ask()).rejects.toEqual(failure("context-overflow", "^(?!.*truncation)"));
   });
 });

@@ -17,18 +17,19 @@ export async function encodePrompt(loaded: LoadedModel, prompt: Prompt): Promise
   else if (prompt.kind === "ids") attempt = { ids: prompt.ids };
   else attempt = tooLong(loaded, prompt.text.length) ?? { ids: loaded.tokenizer.encodeDocument(prompt.text) };
 
-  if ("fewestTokens" in attempt) throw overflow(`at least ${attempt.fewestTokens}`, contextLength);
-  checkLength(attempt.ids.length, contextLength, { replyTokens: 1 });
+  const advice = prompt.kind === "chat" ? chatAdvice(prompt) : undefined;
+  if ("fewestTokens" in attempt) throw overflow(`at least ${attempt.fewestTokens}`, contextLength, advice);
+  checkLength(attempt.ids.length, contextLength, { replyTokens: 1, advice });
   return attempt;
 }
 
 export function checkLength(
   tokenCount: number,
   contextLength: number,
-  { replyTokens }: { replyTokens: number },
+  { replyTokens, advice }: { replyTokens: number; advice?: string },
 ): void {
   if (tokenCount === 0) throw new ShaderLMError("invalid-request", "The prompt is empty: it needs a token.");
-  if (tokenCount + replyTokens > contextLength) throw overflow(String(tokenCount), contextLength);
+  if (tokenCount + replyTokens > contextLength) throw overflow(String(tokenCount), contextLength, advice);
 }
 
 export function chooseTemplate({ chatTemplate, toolTemplate }: LoadedModel, rules: ReplyRules): ChatTemplate {
@@ -53,6 +54,8 @@ async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
   const tools = rules.toolChoice === "none" ? [] : controls.escape(rules.tools);
   const usesTools =
     tools.length > 0 || chat.messages.some(({ role, tool_calls }) => tool_calls || role === "tool");
+  // A template that is only for tools loops over them without asking whether there are any.
+  const needsTools = tools.length > 0 || template.source !== loaded.chatTemplate?.source;
   const adapt = usesTools ? (await import("../text/tools/index.ts")).adaptConversation : undefined;
   const style = findReasoningStyle(template.source, controls);
   // Templates look for these in an earlier reply, to drop its reasoning. They cannot open a turn.
@@ -73,7 +76,7 @@ async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
     const shown: Conversation = adapt?.({ messages, tools }, template) ?? { messages, tools };
     const text = template.render(shown.messages, {
       ...variables,
-      ...(tools.length > 0 && { tools: shown.tools }),
+      ...(needsTools && { tools: shown.tools }),
     });
     return (
       tooLong(loaded, restore(text).length) ?? {
@@ -125,10 +128,16 @@ function tooLong(
   return fewestTokens > model.info.contextLength ? { fewestTokens } : undefined;
 }
 
-function overflow(tokenCount: string, contextLength: number): ShaderLMError {
+function chatAdvice({ truncation }: Chat): string {
+  return truncation
+    ? "Only the system prompt and the last turn are left. Shorten them"
+    : `Let truncation: "auto" drop old turns, shorten the messages`;
+}
+
+function overflow(tokenCount: string, contextLength: number, advice = "Shorten it"): ShaderLMError {
   return new ShaderLMError(
     "context-overflow",
     `The prompt has ${tokenCount} tokens, and the context holds ${contextLength} for prompt and reply together. ` +
-      `Shorten the prompt, load the model with a larger contextLength, or let truncation: "auto" drop old turns.`,
+      `${advice}, or load the model with a larger contextLength.`,
   );
 }
