@@ -36,7 +36,8 @@ async function startOnThisOrigin(): Promise<Worker> {
 }
 
 /** A worker's script must be of the page's origin, as a blob is. What that imports may come from a CDN. */
-async function startFromAnotherOrigin(): Promise<Worker> {
+async function startFromAnotherOrigin(firstFailure: unknown): Promise<Worker> {
+  if (import.meta.url.startsWith(`${origin}/`)) throw firstFailure;
   const script = `import ${JSON.stringify(import.meta.resolve("./worker.js"))}`;
   const url = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
   try {
