@@ -44,7 +44,11 @@ export async function startLibrary(): Promise<void> {
   });
 
   // The address names the open chat, so that each tab comes back to its own.
-  active.value = entries.value.find(({ chat }) => `#${chat.value.id}` === location.hash);
+  const openNamedChat = () => {
+    active.value = entries.value.find(({ chat }) => `#${chat.value.id}` === location.hash);
+  };
+  openNamedChat();
+  addEventListener("hashchange", openNamedChat);
   effect(() => {
     const url = new URL(location.href);
     url.hash = active.value?.chat.value.id ?? "";

@@ -26,6 +26,8 @@ export const isPickerOpen = signal(false);
 export function titleOf({ name }: Choice): string {
   const lastSegment = name
     .trim()
+    // A title is saved and exported with each reply, and a signed URL has its secret in the query.
+    .replace(/\?.*/, "")
     .replace(/\/(tree|blob|resolve)\/.*|\/+$/, "")
     .split("/")
     .at(-1);
