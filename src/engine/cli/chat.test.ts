@@ -33,6 +33,13 @@ test("piped lines are the turns of one conversation, whatever their endings", as
   expect(await lastPrompt()).toBe("<s>system:S;user:one;assistant:Hello;user:two;");
 });
 
+test("a question that got no answer is left out of later turns", async () => {
+  const { stdin, lastPrompt, done } = await start({ script: "" });
+  stdin.end("one\ntwo\n");
+  await done;
+  expect(await lastPrompt()).toBe("<s>user:two;");
+});
+
 test("a reply cannot drive the terminal", async () => {
   const { stdin, stdout, done } = await start({
     script: [...bytesOf("a\x1b[2J\x1b]0;b\x07\u009bc\r\b\x7f\td\né"), EOS],

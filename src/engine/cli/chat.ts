@@ -72,8 +72,9 @@ export async function converse(
       reply = new AbortController();
       try {
         const asked = [...messages, { role: "user" as const, content }];
-        if (content)
-          messages = [...asked, await answer(engine, { ...start, messages: asked }, reply.signal, streams)];
+        const said = content && (await answer(engine, { ...start, messages: asked }, reply.signal, streams));
+        // A question that got no answer is left out: a template may refuse an empty one in every later turn.
+        if (said) messages = [...asked, { role: "assistant", content: said }];
       } catch (error) {
         if (!isPerson || !(error instanceof ShaderLMError)) throw error;
         stderr.write(`${printable(error.message)}\n`);
@@ -87,13 +88,13 @@ export async function converse(
   if (isPerson) stdout.write("\n");
 }
 
-/** A reply that is stopped stays in the conversation, as far as it came. */
+/** Prints a reply and gives its content, as far as it came if it is stopped. */
 async function answer(
   engine: Engine,
   request: ChatCompletionRequest,
   signal: AbortSignal,
   { stdout, stderr }: Streams,
-) {
+): Promise<string> {
   let content = "";
   let isReasoning = false;
   try {
@@ -117,5 +118,5 @@ async function answer(
     if (!signal.aborted) throw error;
   }
   stdout.write("\n");
-  return { role: "assistant" as const, content };
+  return content;
 }
