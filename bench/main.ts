@@ -60,9 +60,7 @@ async function describeBrowser(pageUrl: string, options: Options): Promise<Omit<
   try {
     const adapter = await (await openTab(browser, pageUrl, console.error)).call("describeAdapter");
     if (!adapter || (adapter.isFallbackAdapter && !options.software)) {
-      throw new Error(
-        "Chromium finds no GPU. To try the benchmark without one: --shapes tiny --software",
-      );
+      throw new Error("Chromium finds no GPU. To try the benchmark without one: --shapes tiny --software");
     }
     return {
       adapter,
