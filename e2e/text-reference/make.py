@@ -90,6 +90,9 @@ SNIPPETS = [
     "{{ tool is iterable }} {{ nothing is iterable }} {{ 1 is not iterable }} {{ range(5, 0, -2) | list }}",
     "{% for x in missing %}a{% else %}b{% endfor %}{% for x in 'cd' %}{{ x }};{% endfor %}",
     "{% macro m() %}[{{ caller() }}]{% endmacro %}{% call m() %}{{ false }}{% endcall %}",
+    "{{ '<{}{}>{{}}'.format('a', none) }} {{ '{1}{0}{1}'.format(1, 2) }} {{ '%s %d%%' | format([1], 2) }}",
+    "{{ 'a/b/'.rsplit('/', 1) }} {{ 'aaa'.rsplit('aa') }} {{ 'a/b'.rsplit('/', 0) }} {{ ''.rsplit('/', 3) }}",
+    "{{ dict(a=1, b=[none]) }} {{ dict({'a': 1}, b=2) | tojson }} {{ dict() is mapping }}",
 ]
 
 

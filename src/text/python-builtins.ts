@@ -46,6 +46,12 @@ export const FILTERS: Readonly<Record<string, Builtin>> = {
     iterate(items)
       .map(str)
       .join(separator ?? ""),
+  format: (text: string, ...values: unknown[]) =>
+    text.replace(/%./g, (field) => {
+      if (field === "%%") return "%";
+      if (field === "%s" || (field === "%d" && Number.isInteger(values[0]))) return str(values.shift());
+      throw new Error(`format does not support ${field}`);
+    }),
   min: (numbers: number[]) => Math.min(...numbers),
   max: (numbers: number[]) => Math.max(...numbers),
   sum: (numbers: number[]) => numbers.reduce((sum, number) => sum + number, 0),
@@ -67,6 +73,19 @@ export const STRING_METHODS: Readonly<Record<string, Builtin>> = {
   find: (text: string, part: string) => {
     const index = text.indexOf(part);
     return index < 0 ? index : [...text.slice(0, index)].length;
+  },
+  format: (text: string, ...values: unknown[]) =>
+    text.replace(/\{\{|\}\}|\{(.*?)\}/g, (field, index?: string) => {
+      if (index === undefined) return field.slice(1);
+      if (/\D/.test(index)) throw new Error(`format does not support ${field}`);
+      return str(index ? values[Number(index)] : values.shift());
+    }),
+  rsplit: (text: string, separator: string, most = -1) => {
+    if (!separator) throw new Error("rsplit needs a separator");
+    const reverse = (part: string) => [...part].reverse().join("");
+    const parts = reverse(text).split(reverse(separator)).map(reverse).reverse();
+    const uncut = most < 0 ? 1 : Math.max(parts.length - most, 1);
+    return [parts.slice(0, uncut).join(separator), ...parts.slice(uncut)];
   },
   splitlines: (text: string) => (text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : []),
 };

@@ -121,6 +121,9 @@ function asInPython(node: SyntaxNode, evaluate: (part?: SyntaxNode) => Value): S
     const method = Object.hasOwn(STRING_METHODS, name) && STRING_METHODS[name];
     if (method) return call(method, evaluate(callee.object), node.args);
   }
+  // The library has no `dict`, but `namespace` takes the same arguments.
+  if (callee?.type === "Identifier" && callee.value === "dict")
+    return fromPlain(toPlain(evaluate({ ...node, callee: { ...callee, value: "namespace" } })));
   if (node.type === "TestExpression" && node.test?.value === "iterable") {
     const isIterable = !/^(Null|Integer|Float|Boolean)/.test(evaluate(node.operand).type);
     return fromPlain(isIterable !== node.negate);
