@@ -62,7 +62,7 @@ describe.each(reference.tokenizers)("$name", (expected) => {
 
   test("keeps the space before a word that continues a text", () => {
     const ids = text.tokenizer.encode("a the");
-    expect(decode(text.tokenizer, ids.slice(-1), { continuesText: true })).toBe(" the");
+    expect(new StreamDecoder(text.tokenizer, { continuesText: true }).push(ids.at(-1))).toBe(" the");
   });
 
   test("gives no text for ids past the vocabulary", () => {

@@ -4,7 +4,7 @@
  */
 import type { Tokenizer } from "./tokenizer.ts";
 
-export interface DecodeOptions {
+interface DecodeOptions {
   /** The tokens carry on from earlier text, so the first one keeps its leading space. */
   continuesText?: boolean;
 }
@@ -37,7 +37,7 @@ export class StreamDecoder {
   }
 }
 
-export function decode(tokenizer: Tokenizer, ids: readonly number[], options?: DecodeOptions): string {
-  const decoder = new StreamDecoder(tokenizer, options);
+export function decode(tokenizer: Tokenizer, ids: readonly number[]): string {
+  const decoder = new StreamDecoder(tokenizer);
   return ids.map((id) => decoder.push(id)).join("") + decoder.end();
 }
