@@ -25,12 +25,9 @@ export default defineConfig(({ mode }) => {
     test: {
       include: [`{src,kernels,models,demo,e2e,bench}/**/*${large ? ".large" : ""}.test.ts`],
       exclude: ["**/node_modules/**", ...(large ? [] : ["**/*.large.test.ts"])],
-      env: {
-        // No test may touch the user's own download cache.
-        SHADERLM_CACHE: join(tmpdir(), `shaderlm-cache-${process.pid}`),
-        // Lavapipe then compiles in two thirds of the time, which is most of what small models cost.
-        ...(!large && { GALLIVM_PERF: "nopt" }),
-      },
+      // No test may touch the user's own download cache.
+      env: { SHADERLM_CACHE: join(tmpdir(), `shaderlm-cache-${process.pid}`) },
+      setupFiles: "e2e/support/tune-lavapipe.ts",
       globalSetup: "e2e/support/gpu-setup.ts",
       // Dawn is a native addon, which needs a process of its own rather than a thread.
       pool: "forks",

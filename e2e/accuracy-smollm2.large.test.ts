@@ -1,3 +1,3 @@
 import { describePublishedModel, SMOLLM2 } from "./accuracy/published.ts";
 
-describePublishedModel(SMOLLM2, ["portable"]);
+describePublishedModel(SMOLLM2, ["auto", "portable"]);

@@ -1,52 +1,18 @@
-/** Each architecture against transformers on a tiny seeded checkpoint, in the portable tier and the best one. */
+/** Each architecture against transformers on a tiny seeded checkpoint, in the portable tier. */
 import { cp, mkdtemp, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createEngine, ShaderLMError } from "shaderlm";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { testGpu } from "../src/gpu/testing/devices.ts";
-import { openFolderSource } from "../src/loader/folder-source.ts";
-import { loadModel } from "../src/runtime/load.ts";
 import { relativeError } from "./accuracy/distances.ts";
 import { FIXTURE_NAMES, NOT_TEXT, readFixture } from "./accuracy/fixtures.ts";
 import { inflateTensors } from "./accuracy/safetensors.ts";
 import { startHub } from "./support/stand-in-hub.ts";
+import { MAX_RELATIVE_ERROR, testFixtures } from "./testing/tiny-models.ts";
 
-/** Keys and values in 16 bits alone give about 1e-3. */
-const MAX_RELATIVE_ERROR = 5e-3;
-const CHUNK_TOKENS = 64;
 const MIB = 2 ** 20;
 
-/** The tiers between these share the kernels of one or the other, and have their kernel cases. */
-const TIERS = { portable: { kernels: "portable" }, best: {} };
-
-describe.for(Object.keys(TIERS))("in the %s tier", (tier) => {
-  test.for(FIXTURE_NAMES)("%s gives transformers' logits", async (name) => {
-    const { folder, ids, expected } = readFixture(name);
-    const options = {
-      gpu: await testGpu(),
-      quantization: "none",
-      ...TIERS[tier],
-      maxChunkTokens: CHUNK_TOKENS,
-      // A fallback to slower kernels would pass for the best tier.
-      onWarning: ({ message }) => expect.fail(message),
-    };
-    const model = await loadModel(await openFolderSource(folder), options);
-    onTestFinished(() => model.dispose());
-
-    // The late positions come first: one prefill of several chunks into an empty cache, then a decode step
-    // each, far past every window. The early ones then rewind the cache and cross the edge of a chunk.
-    const late = expected.filter(({ position }) => position > 2 * CHUNK_TOKENS);
-    const early = expected.filter(({ position }) => position <= 2 * CHUNK_TOKENS);
-    const errors = [];
-    for (const { position, logits } of [...late, ...early]) {
-      const actual = await model.logits(ids.slice(0, position + 1));
-      expect(actual).toHaveLength(logits.length);
-      errors.push({ position, error: relativeError(actual, logits) });
-    }
-    expect(errors.filter(({ error }) => !(error <= MAX_RELATIVE_ERROR))).toEqual([]);
-  });
-});
+testFixtures(FIXTURE_NAMES, "portable");
 
 describe("createEngine", () => {
   /** A copy of a fixture, with some keys of its config changed. */

@@ -35,7 +35,8 @@ export function readRecording(id: string) {
   return { chats, completions, ids, predictions };
 }
 
-export function describePublishedModel(id: string, tiers: ("auto" | "portable")[]): void {
+/** `positions` limits how many of the recorded predictions are checked. */
+export function describePublishedModel(id: string, tiers: ("auto" | "portable")[], positions?: number): void {
   const { chats, completions, predictions } = readRecording(id);
 
   describe.each(tiers)(`${id} with %s kernels`, (kernels) => {
@@ -84,7 +85,7 @@ export function describePublishedModel(id: string, tiers: ("auto" | "portable")[
         splitRows(new Float32Array(readBytes(join(fullFolder, `${basename(id)}.bin`))), predictions.length);
       const coarse = [];
       const whole = [];
-      for (const [row, prediction] of predictions.entries()) {
+      for (const [row, prediction] of predictions.slice(0, positions).entries()) {
         const logits = await engine.logits(prediction.prefix);
         coarse.push(coarseDivergence(prediction, logits));
         if (full) whole.push(divergence(full[row], logits));

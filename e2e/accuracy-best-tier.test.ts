@@ -1,0 +1,3 @@
+import { SAMPLE, testFixtures } from "./testing/tiny-models.ts";
+
+testFixtures(SAMPLE, "auto");
