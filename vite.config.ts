@@ -1,5 +1,7 @@
 /** The library build. `vite build` writes the browser's files to dist/, and `vite build --ssr` adds Node's. */
-import { defineConfig, type Plugin, type Rolldown, type UserConfig } from "vite";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { build, defineConfig, type Plugin, type Rolldown, type UserConfig } from "vite";
 import { minifiedWgsl } from "./scripts/minify-wgsl.ts";
 
 /**
@@ -23,6 +25,30 @@ function plainWorkerUrl(): Plugin {
 }
 
 /**
+ * Vite 7 cannot bundle a worker that imports on demand, unless it is configured to. So whole-worker/ holds the worker
+ * as one file, and a twin of index.js that finds it there. The name stays worker.js, since esbuild's users put a
+ * file of that name beside their bundle.
+ */
+const wholeWorker: Plugin = {
+  name: "whole-worker",
+  async writeBundle({ dir = "dist" }) {
+    const outDir = join(dir, "whole-worker");
+    await build({
+      configFile: false,
+      logLevel: "warn",
+      build: {
+        target: "es2023",
+        outDir,
+        lib: { entry: join(dir, "worker.js"), formats: ["es"], fileName: "worker" },
+        rolldownOptions: { output: { codeSplitting: false, minify: true, comments: false } },
+      },
+    });
+    const index = await readFile(join(dir, "index.js"), "utf8");
+    await writeFile(join(outDir, "index.js"), index.replace(/(?<=(from|import\()["`])\.\//g, "../"));
+  },
+};
+
+/**
  * One file gzips better than many, so a chat needs only two beside the entries: shared.js, which is what the
  * page's thread imports, and engine.js. The code that starts the worker stays where the worker cannot reach it,
  * since bundlers refuse that cycle.
@@ -39,7 +65,7 @@ function sharedChunk(id: string, graph: Rolldown.ChunkingContext): string | unde
 const treeshake = { moduleSideEffects: (id: string) => !id.includes("node_modules") };
 
 const browser: UserConfig = {
-  plugins: [plainWorkerUrl(), minifiedWgsl],
+  plugins: [plainWorkerUrl(), minifiedWgsl, wholeWorker],
   build: {
     target: "es2023",
     lib: {

@@ -1,4 +1,4 @@
-import { defineConfig } from "vite";
+import { defaultClientConditions, defineConfig } from "vite";
 
 export default defineConfig({
   // Relative links let any host serve the built files from any folder.
@@ -10,5 +10,7 @@ export default defineConfig({
     // The page's Content-Security-Policy allows no data: URL.
     assetsInlineLimit: 0,
   },
+  // With these two, the worker fetches each model family and feature on first use.
   worker: { format: "es" },
+  resolve: { conditions: ["shaderlm-split-worker", ...defaultClientConditions] },
 });

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import * as esbuild from "esbuild";
 import OpenAI from "openai";
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../support/loopback.ts";
@@ -38,6 +39,30 @@ export function testInNode({ folder, library, write }) {
     expect(node.names).toContain("createEngine");
     expect(browser.names).toEqual(node.names);
     expect([node.after, browser.after]).toEqual([node.before, browser.before]);
+  });
+
+  const browserEntry = async (...conditions) => {
+    const flags = ["browser", ...conditions].map((name) => `--conditions=${name}`);
+    return (await evaluate(folder, 'console.log(import.meta.resolve("shaderlm"))', ...flags)).trim();
+  };
+
+  test("the worker that a bundler finds imports nothing, as Vite 7 needs", async () => {
+    const entry = new URL(await browserEntry());
+    const [, worker] = /new Worker\(new URL\("(.*?)"/.exec(readFileSync(entry, "utf8"));
+    const code = readFileSync(new URL(worker, entry), "utf8");
+    const { metafile } = await esbuild.build({
+      stdin: { contents: code },
+      bundle: true,
+      external: ["*"],
+      write: false,
+      metafile: true,
+    });
+    expect(code).toContain("shaderlm-worker-");
+    expect(Object.values(metafile.outputs).flatMap((output) => output.imports)).toEqual([]);
+  });
+
+  test.each(["webpack", "shaderlm-split-worker"])("the condition %s keeps the split worker", async (name) => {
+    expect(await browserEntry(name)).toMatch(/dist\/index\.js$/);
   });
 
   test("the package holds the build and its licences", () => {
