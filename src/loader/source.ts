@@ -13,6 +13,8 @@ export interface Source {
   readRange(path: string, start: number, end: number, into?: Bytes): Promise<Bytes>;
   /** The names in the folder. A static host cannot tell. */
   list?(): Promise<readonly string[]>;
+  /** Whether the host has shown that it sends only whole files, so that reads should keep to file order. */
+  ignoresRange?(): boolean;
   /** Frees what is held open between reads. Later reads still work. */
   close?(): void;
 }

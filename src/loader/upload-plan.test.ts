@@ -3,7 +3,7 @@ import { partsOf } from "../../kernels/formats/matrix.ts";
 import { matrix } from "../../kernels/resources.ts";
 import { everyOtherRow, Scope, sliceRows } from "../graph/index.ts";
 import { interleaveRows } from "../graph/weight.ts";
-import { bytesIn, planReads, READ_BYTES } from "./upload-plan.ts";
+import { bytesIn, gainOf, planReads, READ_BYTES } from "./upload-plan.ts";
 
 /** Headers alone: BF16 tensors, one after another in each file. */
 function checkpointOf(files) {
@@ -55,6 +55,17 @@ test("neighbours share a read; a tensor that the model does not name is not read
     ["d"],
   ]);
   expect(reads.map(({ ranges }) => bytesIn(ranges))).toEqual([3072, 1024, 1024]);
+});
+
+test("matrices that are rounded by a norm's gain are still read once, in file order", () => {
+  const { checkpoint, weight } = checkpointOf({ shard: { a: [8192, 4096], b: [8192, 4096], norm: [4096] } });
+  const matrices = ["a", "b"].map((name) => ({ ...weight(name), rounding: { gain: weight("norm") } }));
+  const reads = planReads(resourcesFor(matrices), checkpoint);
+  const ranges = reads.flatMap((read) => read.ranges);
+  const { start, end } = checkpoint.get("norm");
+  expect([...ranges.map((range) => range.start), start]).toEqual([1000, ...ranges.map((range) => range.end)]);
+  for (const transfer of reads.flatMap(({ transfers }) => transfers))
+    expect(gainOf(transfer)).toMatchObject({ start, end });
 });
 
 test.for([

@@ -28,7 +28,7 @@ export interface Transfer extends Tile {
   readonly windows: readonly (Window & FileRange)[];
 }
 
-/** Transfers, and ranges that hold all their windows. Unquantised weights take one range. */
+/** Transfers, and ranges that hold all their windows but the gains. Unquantised weights take one range. */
 export interface Read {
   readonly ranges: FileRange[];
   readonly transfers: Transfer[];
@@ -36,6 +36,10 @@ export interface Read {
 
 export const bytesIn = (ranges: readonly FileRange[]): number =>
   ranges.reduce((sum, { start, end }) => sum + end - start, 0);
+
+/** A norm's gain may lie anywhere in the checkpoint, and many tiles need the same, so it is read apart. */
+export const gainOf = ({ storage, windows }: Transfer): FileRange | undefined =>
+  storage.gains && windows[gridsOf(storage).indexOf(storage.gains)];
 
 export function planReads(
   resources: readonly WeightResource[],
@@ -49,18 +53,20 @@ export function planReads(
   const reads: Read[] = [];
   for (const transfer of transfers) {
     const last = reads.at(-1);
-    const ranges = mergeRanges([...(last?.ranges ?? []), ...transfer.windows]);
+    const windows = transfer.windows.filter((window) => window !== gainOf(transfer));
+    const ranges = mergeRanges([...(last?.ranges ?? []), ...windows]);
     if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && bytesIn(ranges) <= readBytes) {
       last.ranges.splice(0, Infinity, ...ranges);
       last.transfers.push(transfer);
     } else {
-      reads.push({ ranges: mergeRanges(transfer.windows), transfers: [transfer] });
+      reads.push({ ranges: mergeRanges(windows), transfers: [transfer] });
     }
   }
   return reads;
 }
 
-const compareRanges = (a: FileRange, b: FileRange) => a.file.localeCompare(b.file) || a.start - b.start;
+export const compareRanges = (a: FileRange, b: FileRange): number =>
+  a.file.localeCompare(b.file) || a.start - b.start;
 
 const reaches = (range: FileRange, next: FileRange) =>
   range.file === next.file && range.start <= next.start && next.start - range.end <= MAX_GAP_BYTES;

@@ -40,7 +40,6 @@ export interface Remote extends Source, Snapshot {
   describe(path: string): Promise<RemoteFile | undefined>;
   /** Fetches config.json. Every model has one, so a 403, a 404 or a web page is about the whole folder. */
   expectModel(patience: Patience): Promise<void>;
-  /** Whether the host has shown that it sends only whole files. */
   ignoresRange(): boolean;
 }
 

@@ -26,7 +26,7 @@ type ProgramOptions = Omit<LoadOptions, "gpu" | "kernels"> & Tuning;
 export type DeviceChoices = Omit<FitOptions, "contextLength">;
 
 export interface WeightFiles {
-  readonly source: Pick<Source, "readRange">;
+  readonly source: Pick<Source, "readRange" | "ignoresRange">;
   readonly checkpoint: Checkpoint;
 }
 
