@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { describeTiers, openTestDevice } from "../gpu/testing/devices.ts";
 import { watchGpu } from "../gpu/testing/faults.ts";
-import { passesSelfTest } from "./self-test.ts";
+import { passesSelfTest, targetToTest } from "./self-test.ts";
 
 /** For each tier, what a driver might get wrong in a feature that no lower tier uses. */
 const MISCOMPILATIONS = {
@@ -20,3 +20,12 @@ describeTiers((tier, tuning) => {
     expect(await passesSelfTest(device, target)).toBe(false);
   });
 }, Object.keys(MISCOMPILATIONS));
+
+test.for([
+  ["none", "int8", "q8"],
+  ["none", undefined, "none"],
+  ["q4", "int8", "q4"],
+])('a model under "%s" with a launch of tier %s is tested as "%s"', ([quantization, tier, tested]) => {
+  const compiled = { target: { quantization }, prefill: [{ launches: [{ tier }] }] };
+  expect(targetToTest(compiled).quantization).toBe(tested);
+});

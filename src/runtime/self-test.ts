@@ -5,7 +5,7 @@
  */
 import type { Step, Target } from "../../kernels/launch.ts";
 import { activation, kvCache } from "../../kernels/resources.ts";
-import { resourcesOf } from "../compiler/compile.ts";
+import { type CompiledBase, resourcesOf } from "../compiler/compile.ts";
 import { select } from "../compiler/select.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Device } from "../gpu/device.ts";
@@ -79,6 +79,12 @@ function attention(): Problem {
       return Array.from({ length: HEAD_SIZE }, (_, index) => column(index) / weighted(() => 1));
     },
   };
+}
+
+/** Under "none" the test's own weights would stay floats, while a pre-quantised model's take the int8 kernel. */
+export function targetToTest({ target, prefill }: Pick<CompiledBase, "target" | "prefill">): Target {
+  const usesInt8 = prefill.some(({ launches }) => launches.some(({ tier }) => tier === "int8"));
+  return usesInt8 && target.quantization === "none" ? { ...target, quantization: "q8" } : target;
 }
 
 /** Whether the optional features that `target` allows compile and compute as they should. */

@@ -10,7 +10,7 @@ import { Executor } from "./executor.ts";
 import { Pacer } from "./pacer.ts";
 import { choicesFor, loadOnto, type Tuning, type WeightFiles } from "./programs.ts";
 import type { Role } from "./roles.ts";
-import { passesSelfTest } from "./self-test.ts";
+import { passesSelfTest, targetToTest } from "./self-test.ts";
 import type { LoadOptions } from "./types.ts";
 
 /** Most chats never outgrow this, and so never wait for the cache to grow. */
@@ -83,7 +83,7 @@ async function openSession<Code extends CompiledBase, Work>(
     hasFewerBits = quantization === "auto" && compiled.target.quantization !== "q4";
     // The load goes ahead beside the self-test, which nearly always passes.
     const { selfTest = !device.capabilities.software } = options;
-    const testing = !selfTest || passesSelfTest(device, compiled.target);
+    const testing = !selfTest || passesSelfTest(device, targetToTest(compiled));
     const executor = new Executor(device, compiled.target.packed ? Infinity : firstPositions);
     const building = loadOnto(executor, { ...files, compiled, bind: role.bind }, options);
     building.catch(() => {});
