@@ -6,6 +6,8 @@ import OpenAI from "openai";
 import { createEngine, inspectModel } from "shaderlm";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { dawnGpu } from "../src/gpu/dawn.ts";
+import { openFolderSource } from "../src/loader/folder-source.ts";
+import { readBlueprint } from "../src/runtime/blueprint.ts";
 import { relativeError } from "./accuracy/distances.ts";
 import published from "./embeddings/fixtures/published.json";
 import { expectReferenceVectors, folderOf, referenceOf } from "./embeddings/reference.ts";
@@ -143,6 +145,12 @@ function copyOf(name) {
   cpSync(folderOf(name), folder, { recursive: true });
   return folder;
 }
+
+test("a whole language model generates, whatever its modules.json says", async () => {
+  const folder = copyOf("qwen3");
+  cpSync(join(import.meta.dirname, "fixtures", "qwen3"), folder, { recursive: true });
+  expect(await readBlueprint(await openFolderSource(folder), {})).toHaveProperty("logits");
+});
 
 test("damaged weights give an error, not a vector", async () => {
   const folder = copyOf("distilbert");

@@ -4,7 +4,7 @@ import { guideRounding } from "../compiler/rounding.ts";
 import { ShaderLMError } from "../error.ts";
 import { Graph, type Operation, Scope, type Tensor } from "../graph/index.ts";
 import type { Rounding } from "../graph/weight.ts";
-import { catalogReader } from "../loader/packed/index.ts";
+import { catalogReader, findPacking } from "../loader/packed/index.ts";
 import { readCheckpoint } from "../loader/safetensors.ts";
 import type { Checkpoint, Source } from "../loader/source.ts";
 import { readJson, readText } from "../loader/text-files.ts";
@@ -53,13 +53,16 @@ export async function readBlueprint(
   if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
   const trace = options.trace ?? (await builtIn(config));
   let checkpoint = await readCheckpoint(source);
-  // A decoder with this file of sentence-transformers is meant to embed.
-  const modules = await readText(source, "modules.json");
+  const readModules = () => readText(source, "modules.json");
+  // A quantiser may put the prefix back, so its names tell nothing.
+  const mayEmbed = !options.trace && (!isSavedWithHead(checkpoint) || findPacking(config));
+  let modules = mayEmbed ? await readModules() : undefined;
   const embedding = () => import("./embedding/blueprint.ts");
-  if (modules !== undefined && !options.trace) checkpoint = (await embedding()).withDecoderNames(checkpoint);
+  if (modules !== undefined) checkpoint = (await embedding()).withDecoderNames(checkpoint);
 
   const traced = await trace({ config, checkpoint });
   const { architecture, maxPositions, output, isEncoder } = traced;
+  if (isEncoder && !mayEmbed) modules = await readModules();
   const { contextLength = Math.min(maxPositions, DEFAULT_CONTEXT_LENGTH) } = options;
   if (contextLength > maxPositions) {
     throw new ShaderLMError(
@@ -72,6 +75,11 @@ export async function readBlueprint(
     return { architecture, contextLength, checkpoint, operations, logits: output };
   const given = { checkpoint, modules, contextLength: options.contextLength };
   return (await embedding()).embedderBlueprint(source, { ...traced, operations }, given);
+}
+
+/** A language model has its layers under a prefix. sentence-transformers saves the layers alone, with none. */
+function isSavedWithHead(checkpoint: Checkpoint): boolean {
+  return [...checkpoint.keys()].some((name) => /^(model|language_model\.model|transformer)\./.test(name));
 }
 
 /** Refuses a config that cannot run, before any header is fetched. */
