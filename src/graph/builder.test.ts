@@ -32,3 +32,12 @@ test.for([
     expect.objectContaining({ code, message: expect.stringMatching(message) }),
   );
 });
+
+test("attentions share a cache only if they cut the same keys into the same heads", () => {
+  const g = new Graph();
+  const x = g.input(64);
+  for (const headSize of [16, 32, 16]) g.attention({ query: x, key: x, value: x, headSize });
+  const caches = g.operations.filter(({ kind }) => kind === "attention").map(({ cache }) => cache);
+  expect(caches.map(({ headSize }) => headSize)).toEqual([16, 32, 16]);
+  expect(caches[2]).toBe(caches[0]);
+});

@@ -104,7 +104,11 @@ export class Graph {
     requireThat(!(scoring.bidirectional && window), "Bidirectional attention cannot have a window.");
     let input = query;
     let cache = this.#caches.find(
-      (each) => each.key === key && each.value === value && each.cache.window === window,
+      (each) =>
+        each.key === key &&
+        each.value === value &&
+        each.cache.headSize === headSize &&
+        each.cache.window === window,
     )?.cache;
     if (!cache) {
       cache = { id: this.operations.length, heads: key.width / headSize, headSize, window };

@@ -72,7 +72,12 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
     rotate: (x, options) =>
       operation("rotate", options, (given) => {
         const input = given.input(x);
-        return g.rotate(input, ropeOf(given.required("frequencies", someFloats)), given.headSize(input));
+        const [frequencies, headSize] = [given.required("frequencies", someFloats), given.headSize(input)];
+        demand(
+          2 * frequencies.length <= headSize,
+          `g.rotate got ${frequencies.length} frequencies, but a head of ${headSize} has ${headSize / 2} pairs.`,
+        );
+        return g.rotate(input, ropeOf(frequencies), headSize);
       }),
 
     linear: (x, matrix, options) =>
