@@ -7,6 +7,7 @@ import { dawnGpu } from "../../gpu/dawn.ts";
 import { openDevice } from "../../gpu/device.ts";
 import { openFolderSource } from "../../loader/folder-source.ts";
 import { findPacking } from "../../loader/packed/index.ts";
+import { refuseOtherFormats } from "../../loader/safetensors.ts";
 import type { Source } from "../../loader/source.ts";
 import { readJson, readText } from "../../loader/text-files.ts";
 import { openUrlSource } from "../../loader/url-source.ts";
@@ -95,6 +96,7 @@ export async function runQuantize(args: string[]): Promise<void> {
 export async function quantize(source: Source, folder: string, options: QuantizeOptions): Promise<number> {
   const place = await placeOf(folder);
   await isOccupied(place, options);
+  await refuseOtherFormats(source);
   const blueprint = await readBlueprint(source, {});
   if (!("logits" in blueprint)) {
     throw new ShaderLMError(
