@@ -47,3 +47,19 @@ test("earlier blocks are kept, unless the text is another", () => {
   expect(splitBlocks("One\n\n", blocks).map(({ raw }) => raw)).toEqual(["One", "\n\n"]);
   expect(splitBlocks("One more", blocks).map(({ raw }) => raw)).toEqual(["One more"]);
 });
+
+const times = (count, part) => Array.from({ length: count }, (_, n) => part(n)).join("");
+
+test.for([
+  [
+    "table",
+    `Intro\n\n| a | b |\n|---|--:|\n${times(13, (n) => `| ${n} | **x** |\n`)}\nAfter [it]\n\n[it]: http://a\n`,
+  ],
+  ["list", `${times(13, (n) => `${n + 3}. *item*\n${n % 4 ? "" : "    - inner\n"}`)}\n16. loose\n\nAfter\n`],
+])("a long %s that is read from its end is the one that is read whole", ([, text]) => {
+  let blocks = [];
+  for (let length = 1; length <= text.length; length++) {
+    blocks = splitBlocks(text.slice(0, length), blocks);
+    expect([...blocks]).toEqual([...lexer(text.slice(0, length))]);
+  }
+});

@@ -9,6 +9,8 @@ import { useMemo, useRef } from "preact/hooks";
 import { splitBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code-block.tsx";
 
+const LONG_TABLE_ROWS = 100;
+
 export function Markdown({ text }: { text: string }) {
   const blocks = useRef<Token[]>([]);
   blocks.current = useMemo(() => splitBlocks(text, blocks.current), [text]);
@@ -51,7 +53,13 @@ function draw(anyToken: Token): ComponentChildren {
     case "table":
       return drawTable(token);
     case "code":
-      return <CodeBlock code={token.text} language={token.lang?.split(" ")[0] ?? ""} />;
+      return (
+        <CodeBlock
+          code={token.text}
+          language={token.lang?.split(" ")[0] ?? ""}
+          isOpen={!/(```|~~~)\s*$/.test(token.raw.slice(-20))}
+        />
+      );
     case "codespan":
       return <code>{token.text}</code>;
     case "link":
@@ -102,7 +110,7 @@ function drawTable({ header, rows }: Tokens.Table) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     <div class="table" tabIndex={0}>
-      <table>
+      <table class={rows.length > LONG_TABLE_ROWS ? "long" : undefined}>
         <thead>{drawRow(header)}</thead>
         <tbody>
           {rows.map((cells, index) => (
