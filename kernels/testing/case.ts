@@ -6,7 +6,7 @@
  * step. So cases are few, and each has many steps and many kinds of row.
  */
 import { resourcesOf } from "../../src/compiler/compile.ts";
-import { DECODE_RULES, fuse, RULE_NAMES } from "../../src/compiler/fuse.ts";
+import { chunkRules, fuse, RULE_NAMES } from "../../src/compiler/fuse.ts";
 import { plan } from "../../src/compiler/plan.ts";
 import { select } from "../../src/compiler/select.ts";
 import type { Capabilities } from "../../src/gpu/capabilities.ts";
@@ -95,7 +95,7 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
     tiles: testCase.benchmarkOnly ? tiles : { "matmul-splits": UNSPLIT, "flash-splits": UNSPLIT, ...tiles },
     packed: testCase.sequences !== undefined,
   };
-  const rules = RULE_NAMES.filter((name) => tokens === 1 || !DECODE_RULES.includes(name));
+  const rules = tokens === 1 ? RULE_NAMES : chunkRules(RULE_NAMES);
   const [launches] = plan([select(fuse(g.operations, outputs, rules), target)]);
   return { operations: g.operations, checkpoint, inputs, outputs, target, launches };
 }

@@ -3,7 +3,7 @@ import type { Launch, Target } from "../../kernels/launch.ts";
 import { activation, type Resource } from "../../kernels/resources.ts";
 import { type SamplerKernels, samplerKernels } from "../../kernels/sample/sample.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
-import { DECODE_RULES, fuse, RULE_NAMES, type RuleName } from "./fuse.ts";
+import { chunkRules, fuse, RULE_NAMES, type RuleName } from "./fuse.ts";
 import { plan } from "./plan.ts";
 import { prune } from "./prune.ts";
 import { select } from "./select.ts";
@@ -42,8 +42,7 @@ export function compile(operations: readonly Operation[], logits: Tensor, option
   const target: Target = { ...options, tokens: 1, pinned: new Map([[logits, "logits"]]) };
 
   // Fusion comes before pruning, so that both programs join the same weights and the GPU holds them once.
-  const chunkRules = rules.filter((name) => !DECODE_RULES.includes(name));
-  const prefillOperations = prune(fuse(operations, [logits], chunkRules), []);
+  const prefillOperations = prune(fuse(operations, [logits], chunkRules(rules)), []);
   const decodeOperations = prune(fuse(operations, [logits], rules), [logits]);
 
   const sizes = programSizes(chunkTokens);

@@ -27,11 +27,15 @@ const RULES = {
 };
 
 /** These rules hold for one token only, and join no weights. */
-export const DECODE_RULES: readonly RuleName[] = ["storeInAttention", "postNorm"];
+const DECODE_RULES: readonly RuleName[] = ["storeInAttention", "postNorm"];
 
 export type RuleName = keyof typeof RULES;
 
 export const RULE_NAMES = Object.keys(RULES) as RuleName[];
+
+/** Those of `rules` that hold for a chunk of tokens too. */
+export const chunkRules = (rules: readonly RuleName[]): RuleName[] =>
+  rules.filter((name) => !DECODE_RULES.includes(name));
 
 export function fuse(
   operations: readonly Operation[],

@@ -3,7 +3,7 @@ import { type Launch, roundUp, type Target } from "../../kernels/launch.ts";
 import { KEY_TILE } from "../../kernels/resources.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 import { type CompiledBase, type CompileOptions, programSizes, resourcesOf } from "./compile.ts";
-import { DECODE_RULES, fuse, RULE_NAMES } from "./fuse.ts";
+import { chunkRules, fuse, RULE_NAMES } from "./fuse.ts";
 import { plan } from "./plan.ts";
 import { prune } from "./prune.ts";
 import { select } from "./select.ts";
@@ -13,8 +13,7 @@ export function packedOperations(
   results: readonly Tensor[],
   { rules = RULE_NAMES }: Pick<CompileOptions, "rules">,
 ): Operation[] {
-  const chunkRules = rules.filter((name) => !DECODE_RULES.includes(name));
-  return prune(fuse(operations, results, chunkRules), results);
+  return prune(fuse(operations, results, chunkRules(rules)), results);
 }
 
 interface PackedGraph {
