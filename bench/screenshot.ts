@@ -4,11 +4,9 @@
  */
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { chromium } from "playwright-core";
 import { serveFolder } from "../e2e/support/loopback.ts";
 import { startHub } from "../e2e/support/stand-in-hub.ts";
-import { installedChromium } from "../scripts/chromium.js";
-import { chromiumFlags } from "./chromium.ts";
+import { launchChromium } from "./chromium.ts";
 import { BENCH_FOLDER } from "./options.ts";
 
 const USAGE = `Usage: node bench/dist/screenshot.js --id OWNER/NAME --folder PATH [options]
@@ -47,8 +45,7 @@ if (!values.id || !values.folder) {
 
 const site = await serveFolder(values.site);
 const hub = await startHub({ [values.id]: values.folder });
-const args = values.software ? ["--enable-unsafe-webgpu"] : chromiumFlags({ unsafe: false });
-const browser = await chromium.launch({ executablePath: installedChromium(), args });
+const browser = await launchChromium({ unsafe: false, software: values.software });
 try {
   const page = await browser.newPage({ viewport: { width: 1120, height: 720 }, deviceScaleFactor: 1.5 });
   page.setDefaultTimeout(values.software ? 600_000 : 90_000);
