@@ -103,7 +103,7 @@ const node: UserConfig = {
       input: {
         node: "src/engine/node.ts",
         "node-graph": "src/engine/graph/node.ts",
-        cli: "src/engine/cli/main.ts",
+        cli: "src/cli/main.ts",
       },
       output: { chunkFileNames: "node/[name].js" },
     },

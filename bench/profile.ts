@@ -1,10 +1,10 @@
 /** `npm run bench:profile`: where a decode step and a prefill chunk spend their GPU time, on Dawn. */
 import { existsSync } from "node:fs";
 import { tokenIds } from "../kernels/resources.ts";
-import { openFolderSource } from "../src/loader/folder-source.ts";
-import type { Source } from "../src/loader/source.ts";
-import { openUrlSource } from "../src/loader/url-source.ts";
 import { loadPrograms } from "../src/runtime/programs.ts";
+import { openFolderSource } from "../src/sources/folder-source.ts";
+import type { Source } from "../src/sources/source.ts";
+import { openUrlSource } from "../src/sources/url-source.ts";
 import { type Options, readOptions } from "./options.ts";
 import { prepare } from "./prepare.ts";
 import { formatProfile, openTimedDevice, warmProfile } from "./profile-report.ts";

@@ -6,9 +6,9 @@
  */
 import { parseArgs } from "node:util";
 import { dawnGpu } from "../src/gpu/dawn.ts";
-import { openFolderSource } from "../src/loader/folder-source.ts";
-import { readJson } from "../src/loader/text-files.ts";
-import { loadModel } from "../src/runtime/load.ts";
+import { openFolderSource } from "../src/sources/folder-source.ts";
+import { readJson } from "../src/sources/text-files.ts";
+import { loadModel } from "../src/tasks/load.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
 import text from "./opticks.txt?raw";
 import { markdownTable } from "./report.ts";

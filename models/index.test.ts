@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { FIXTURE_NAMES, NOT_TEXT, readFixture } from "../e2e/accuracy/fixtures.ts";
+import { readCheckpoint } from "../src/checkpoint/safetensors.ts";
 import { Graph, Scope } from "../src/graph/index.ts";
-import { openFolderSource } from "../src/loader/folder-source.ts";
-import { readCheckpoint } from "../src/loader/safetensors.ts";
+import { openFolderSource } from "../src/sources/folder-source.ts";
 import { readArchitecture } from "./index.ts";
 
 const catalogOf = async (name) => readCheckpoint(await openFolderSource(readFixture(name).folder));

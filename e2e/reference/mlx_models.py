@@ -1,4 +1,4 @@
-"""mlx-lm's side of src/loader/packed/mlx.large.test.ts.
+"""mlx-lm's side of src/checkpoint/quantized/mlx.large.test.ts.
 
     python e2e/reference/mlx_models.py convert <source> <folder>
     python e2e/reference/mlx_models.py logits <folder> <ids as JSON>

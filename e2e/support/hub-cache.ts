@@ -4,9 +4,9 @@ import { constants, existsSync } from "node:fs";
 import { mkdir, open, rename } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { readCheckpoint } from "../../src/loader/safetensors.ts";
-import type { Source } from "../../src/loader/source.ts";
-import { openUrlSource } from "../../src/loader/url-source.ts";
+import { readCheckpoint } from "../../src/checkpoint/safetensors.ts";
+import type { Source } from "../../src/sources/source.ts";
+import { openUrlSource } from "../../src/sources/url-source.ts";
 
 const SMALL_FILES = [
   "config.json",

@@ -5,7 +5,7 @@ import { expect } from "vitest";
 
 const RUNS_REAL_MODELS = /\.large\.|smollm2/;
 /** Lavapipe has subgroup matrices only at its full width. */
-const NEEDS_MATRICES = /^(cases|self-test|accuracy-best-tier)\./;
+const NEEDS_MATRICES = /^(cases|self-test|best-tier)\./;
 
 const { env } = process;
 const file = basename(expect.getState().testPath ?? "");

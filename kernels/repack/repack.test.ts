@@ -1,7 +1,7 @@
 /** The search for four-bit ranges, against min-max rounding of the same weights. */
 import { expect, test } from "vitest";
+import { uploaded } from "../../src/checkpoint/quantized/testing/uploaded.ts";
 import { openTestDevice } from "../../src/gpu/testing/devices.ts";
-import { uploaded } from "../../src/loader/packed/testing/uploaded.ts";
 import { RandomCheckpoint } from "../testing/checkpoint.ts";
 import { noise } from "../testing/random.ts";
 

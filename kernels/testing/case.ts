@@ -5,6 +5,8 @@
  * A software GPU takes a second or more to compile each distinct shape, and next to nothing for another
  * step. So cases are few, and each has many steps and many kinds of row.
  */
+
+import { uploadWeights } from "../../src/checkpoint/upload.ts";
 import { resourcesOf } from "../../src/compiler/compile.ts";
 import { chunkRules, fuse, RULE_NAMES } from "../../src/compiler/fuse.ts";
 import { plan } from "../../src/compiler/plan.ts";
@@ -12,7 +14,6 @@ import { select } from "../../src/compiler/select.ts";
 import type { Capabilities } from "../../src/gpu/capabilities.ts";
 import type { Device } from "../../src/gpu/device.ts";
 import { Graph, type Tensor } from "../../src/graph/index.ts";
-import { uploadWeights } from "../../src/loader/upload.ts";
 import { Executor } from "../../src/runtime/executor.ts";
 import type { Quantization } from "../formats/matrix.ts";
 import type { Step, Target } from "../launch.ts";

@@ -2,7 +2,7 @@
 import { Scope } from "../../src/graph/scope.ts";
 import type { StoredType } from "../../src/graph/storage.ts";
 import { storedWeight, type Weight } from "../../src/graph/weight.ts";
-import type { StoredTensor } from "../../src/loader/source.ts";
+import type { StoredTensor } from "../../src/sources/source.ts";
 import { noise } from "./random.ts";
 
 export interface WeightOptions {

@@ -3,9 +3,9 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { describe, expect, test, vi } from "vitest";
 import { ShaderLMError } from "../error.ts";
+import { workerBackend } from "../worker/client.ts";
 import { startEngine } from "./start.ts";
 import { collect, failure, fakeWorker, nextTask, scriptedEngine } from "./testing/scripted-engine.ts";
-import { workerBackend } from "./worker-backend.ts";
 
 const short = { prompt: "a" };
 const long = { prompt: "a", ignore_eos: true };

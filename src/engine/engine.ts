@@ -3,12 +3,12 @@
  * happen here, in the caller's thread, so they are the same with a worker and without one.
  */
 import { ShaderLMError } from "../error.ts";
-import { type Backend, type Call, untilAborted } from "./backend.ts";
-import { chatDialect, completionDialect } from "./dialects.ts";
-import { embeddingsEndpoint } from "./embeddings.ts";
-import { endpoint, requestSignal } from "./endpoints.ts";
-import { aString, check } from "./fields.ts";
-import { readIds } from "./request.ts";
+import { aString, check } from "../fields.ts";
+import { endpoint, requestSignal } from "../openai/completions.ts";
+import { chatDialect, completionDialect } from "../openai/dialects.ts";
+import { embeddingsEndpoint } from "../openai/embeddings.ts";
+import { readIds } from "../openai/request.ts";
+import { type Backend, type Call, untilAborted } from "../protocol/backend.ts";
 import type { Engine } from "./types.ts";
 
 /** For a path with no origin, which Node cannot make a request of. Nothing is ever sent there. */
@@ -39,7 +39,7 @@ export function engineOver(backend: Backend, modelName: string): Engine {
       const target = typeof input === "string" ? new URL(input, ANY_ORIGIN) : input;
       // In Node, a copy's signal stops following the caller's once the original is collected.
       const request = target instanceof Request && !init ? target : new Request(target, init);
-      return (await import("./http.ts")).answer(request, { engine, modelName });
+      return (await import("../openai/http.ts")).answer(request, { engine, modelName });
     },
     logits: async (ids) => call("logits", readIds(ids, "ids", vocabularySize), whileAlive()),
     tokenize: async (text) =>

@@ -7,15 +7,13 @@ import type {
   ListCachedOptions,
   ModelInspection,
   ModelSource,
-} from "./load-types.ts";
+} from "../protocol/load-types.ts";
 import { type CheckedOptions, readModelId, readOptions } from "./options.ts";
 import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
 import { openInBrowser } from "./worker-start.ts";
 
 export { type ErrorCode, type LoadWarning, ShaderLMError } from "../error.ts";
-export type { CreateEmbeddingResponse, EmbeddingRequest } from "./embedding-types.ts";
-export type * from "./load-types.ts";
 export type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -29,7 +27,9 @@ export type {
   ToolCall,
   ToolChoice,
   Usage,
-} from "./openai-types.ts";
+} from "../openai/completion-types.ts";
+export type { CreateEmbeddingResponse, EmbeddingRequest } from "../openai/embedding-types.ts";
+export type * from "../protocol/load-types.ts";
 export type { Engine, EngineInfo, EngineProfile } from "./types.ts";
 
 /** Loads a model onto the GPU. */

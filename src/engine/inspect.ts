@@ -1,11 +1,12 @@
 /** Says what a load would take, from a model's headers alone. It stores nothing. */
+
+import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
-import { CachedSource } from "../loader/cache/cached-source.ts";
-import { lengthOf } from "../loader/cache/ranges.ts";
-import { refuseOtherFormats } from "../loader/safetensors.ts";
-import { sizeModel } from "../runtime/size.ts";
-import { untilAborted } from "./backend.ts";
-import type { ModelInspection } from "./load-types.ts";
+import { untilAborted } from "../protocol/backend.ts";
+import type { ModelInspection } from "../protocol/load-types.ts";
+import { CachedSource } from "../sources/cache/cached-source.ts";
+import { lengthOf } from "../sources/cache/ranges.ts";
+import { sizeModel } from "../tasks/size.ts";
 import { type CheckedOptions, warnInConsole } from "./options.ts";
 import { browser, openSource, type Platform } from "./platform.ts";
 

@@ -1,15 +1,16 @@
 /** Loads a model into this thread: the weights, and beside them the tokenizer and the generation defaults. */
+
+import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
 import type { LoadWarning } from "../error.ts";
 import { requestAdapter } from "../gpu/adapter.ts";
-import { CachedSource } from "../loader/cache/cached-source.ts";
-import { refuseOtherFormats } from "../loader/safetensors.ts";
-import type { Source } from "../loader/source.ts";
-import { readJson, readText } from "../loader/text-files.ts";
-import { loadModel } from "../runtime/load.ts";
+import type { Backend, CallContext, LoadEvent, LoadRequest, OpenBackend } from "../protocol/backend.ts";
+import { CachedSource } from "../sources/cache/cached-source.ts";
+import type { Source } from "../sources/source.ts";
+import { readJson, readText } from "../sources/text-files.ts";
+import { directBackend } from "../tasks/backend.ts";
+import { loadGenerationConfig } from "../tasks/chat/generation-config.ts";
+import { loadModel } from "../tasks/load.ts";
 import { loadText, type TextFiles } from "../text/load.ts";
-import type { Backend, CallContext, LoadEvent, LoadRequest, OpenBackend } from "./backend.ts";
-import { directBackend } from "./direct-backend.ts";
-import { loadGenerationConfig } from "./generation-config.ts";
 import { browser, openSource, type Platform } from "./platform.ts";
 
 export const loadInBrowser: OpenBackend = (request, context) => loadBackend(browser, request, context);
@@ -53,7 +54,8 @@ export async function loadBackend(
     const model = await loading;
     const [modelText, generationConfig] = await text;
     const embed =
-      model.embedder && (await import("./embed.ts")).embedWith(model.embedder, modelText.tokenizer);
+      model.embedder &&
+      (await import("../tasks/embed/embed.ts")).embedWith(model.embedder, modelText.tokenizer);
     await cache?.finish();
     return directBackend({ model, generationConfig, embed, ...modelText });
   } catch (error) {

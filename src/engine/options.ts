@@ -1,6 +1,5 @@
 /** Checks the arguments of `createEngine` and its kin, before anything is started or fetched. */
 import type { LoadWarning } from "../error.ts";
-import type { LoadRequest } from "./backend.ts";
 import {
   aBoolean,
   aPositiveNumber,
@@ -11,9 +10,10 @@ import {
   integerFrom,
   oneOf,
   rule,
-} from "./fields.ts";
+} from "../fields.ts";
+import type { LoadRequest } from "../protocol/backend.ts";
+import type { EngineOptions } from "../protocol/load-types.ts";
 import type { Architecture } from "./graph/types.ts";
-import type { EngineOptions } from "./load-types.ts";
 
 export type CheckedOptions = Omit<EngineOptions, "architecture"> & Pick<LoadRequest, "location" | "trace">;
 

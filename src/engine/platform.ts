@@ -1,11 +1,11 @@
 /** What differs between a browser and Node, and how each opens the source that a caller names. */
 import type { LoadWarning } from "../error.ts";
-import { openCachedSource } from "../loader/cache/cached-source.ts";
-import { openOpfsStore } from "../loader/cache/opfs-store.ts";
-import type { Store } from "../loader/cache/store.ts";
-import type { Source } from "../loader/source.ts";
-import { openUrlSource } from "../loader/url-source.ts";
-import type { LoadRequest } from "./backend.ts";
+import type { LoadRequest } from "../protocol/backend.ts";
+import { openCachedSource } from "../sources/cache/cached-source.ts";
+import { openOpfsStore } from "../sources/cache/opfs-store.ts";
+import type { Store } from "../sources/cache/store.ts";
+import type { Source } from "../sources/source.ts";
+import { openUrlSource } from "../sources/url-source.ts";
 
 export interface Platform {
   gpu(): Promise<GPU | undefined>;
@@ -22,7 +22,7 @@ export async function openSource(
   context: { signal: AbortSignal; onWarning(warning: LoadWarning): void },
 ): Promise<Source> {
   if (typeof location !== "string") {
-    const { openDirectory, openPickedFiles } = await import("../loader/picked-source.ts");
+    const { openDirectory, openPickedFiles } = await import("../sources/picked-source.ts");
     return "kind" in location ? openDirectory(location) : openPickedFiles(location);
   }
   const options = { revision, hubUrl, accessToken, ...context };

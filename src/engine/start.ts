@@ -1,5 +1,5 @@
 /** The load as the caller's thread sees it: progress, an abort, and then an engine or an error. */
-import { type LoadEvent, type OpenBackend, untilAborted } from "./backend.ts";
+import { type LoadEvent, type OpenBackend, untilAborted } from "../protocol/backend.ts";
 import { engineOver } from "./engine.ts";
 import { type CheckedOptions, warnInConsole } from "./options.ts";
 import type { Engine } from "./types.ts";

@@ -1,6 +1,5 @@
 /** The public interface. This file stands alone, so that its declarations need no WebGPU types. */
-import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
-import type { Embeddings } from "./embedding-types.ts";
+
 import type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -8,7 +7,9 @@ import type {
   Completion,
   CompletionChunk,
   CompletionRequest,
-} from "./openai-types.ts";
+} from "../openai/completion-types.ts";
+import type { Embeddings } from "../openai/embedding-types.ts";
+import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 
 export type EngineInfo = ModelInfo;
 export type EngineProfile = ModelProfile;

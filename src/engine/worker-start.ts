@@ -3,8 +3,8 @@
  * a lock that it holds for life: no event tells a page that a worker was ended, but its lock comes free.
  */
 import { ShaderLMError } from "../error.ts";
-import type { OpenBackend } from "./backend.ts";
-import { workerBackend } from "./worker-backend.ts";
+import type { OpenBackend } from "../protocol/backend.ts";
+import { workerBackend } from "../worker/client.ts";
 
 const NO_WORKER =
   "The engine's worker did not start. It needs worker.js beside the library's other files, " +

@@ -1,6 +1,7 @@
 /** The worker's entry point. Its first message is the name of its lock, which worker-start.ts explains. */
+
+import { hostBackend } from "../worker/host.ts";
 import { loadInBrowser } from "./load.ts";
-import { hostBackend } from "./worker-host.ts";
 
 const receive = hostBackend(loadInBrowser, (reply) => postMessage(reply));
 addEventListener("message", (event) => receive(event.data));

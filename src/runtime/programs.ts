@@ -1,16 +1,17 @@
 /** From a model's files to programs that are ready to run. */
+
+import { uploadWeights } from "../checkpoint/upload.ts";
+import type { WeightResource } from "../checkpoint/upload-plan.ts";
 import type { Compiled, CompiledBase } from "../compiler/compile.ts";
 import { compileToFit, type FitOptions } from "../compiler/fit.ts";
+import { createSampler, type Sampler } from "../generation/sampler.ts";
+import type { LoadOptions } from "../generation/types.ts";
 import type { Capabilities } from "../gpu/capabilities.ts";
 import type { Device } from "../gpu/device.ts";
-import type { Checkpoint, Source } from "../loader/source.ts";
-import { uploadWeights } from "../loader/upload.ts";
-import type { WeightResource } from "../loader/upload-plan.ts";
-import { readBlueprint } from "./blueprint.ts";
+import type { Checkpoint, Source } from "../sources/source.ts";
+import { readBlueprint } from "../tasks/blueprint.ts";
 import { type Dispatch, Executor } from "./executor.ts";
-import { createSampler, type Sampler } from "./sampler.ts";
 import type { Prefill } from "./submissions.ts";
-import type { LoadOptions } from "./types.ts";
 
 /** Choices that tests and benchmarks take out of the compiler's hands. */
 export interface Tuning extends Pick<FitOptions, "rules" | "tiles" | "maxChunkTokens"> {

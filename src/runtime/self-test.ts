@@ -5,6 +5,7 @@
  */
 import type { Step, Target } from "../../kernels/launch.ts";
 import { activation, kvCache } from "../../kernels/resources.ts";
+import { uploadWeights } from "../checkpoint/upload.ts";
 import { type CompiledBase, resourcesOf } from "../compiler/compile.ts";
 import { select } from "../compiler/select.ts";
 import { ShaderLMError } from "../error.ts";
@@ -12,7 +13,6 @@ import type { Device } from "../gpu/device.ts";
 import { Readback } from "../gpu/readback.ts";
 import { Scope } from "../graph/index.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
-import { uploadWeights } from "../loader/upload.ts";
 import { Executor, recordPass } from "./executor.ts";
 import { weightsOf } from "./programs.ts";
 

@@ -4,14 +4,14 @@
  */
 import type { CompiledBase } from "../compiler/compile.ts";
 import { ShaderLMError } from "../error.ts";
+import type { LoadOptions } from "../generation/types.ts";
 import { NO_OPTIONAL_FEATURES } from "../gpu/capabilities.ts";
 import { type Device, openDevice } from "../gpu/device.ts";
+import type { Role } from "../tasks/roles.ts";
 import { Executor } from "./executor.ts";
 import { Pacer } from "./pacer.ts";
 import { choicesFor, loadOnto, type Tuning, type WeightFiles } from "./programs.ts";
-import type { Role } from "./roles.ts";
 import { passesSelfTest, targetToTest } from "./self-test.ts";
-import type { LoadOptions } from "./types.ts";
 
 /** Most chats never outgrow this, and so never wait for the cache to grow. */
 const FIRST_POSITIONS = 1024;

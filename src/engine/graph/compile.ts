@@ -1,11 +1,12 @@
 /** `compileGraph`: the weights become a checkpoint in memory, and the graph then loads as a model does. */
+
+import { anObject, check, Fields, oneOf, rule } from "../../fields.ts";
 import { Graph, Scope } from "../../graph/index.ts";
-import type { StoredTensor } from "../../loader/source.ts";
-import { plainGraphRole } from "../../runtime/plain-graph.ts";
+import { isList } from "../../openai/request.ts";
 import { keepSession } from "../../runtime/session.ts";
-import { anObject, check, Fields, oneOf, rule } from "../fields.ts";
+import type { StoredTensor } from "../../sources/source.ts";
+import { plainGraphRole } from "../../tasks/graph/task.ts";
 import { warnInConsole } from "../options.ts";
-import { isList } from "../request.ts";
 import { checkPositions, facadeOf } from "./facade.ts";
 import { aShape, CODE, callUser, demand, Handles } from "./handles.ts";
 import { commonRows, fromRows, sizeOf, toRows } from "./shapes.ts";

@@ -2,10 +2,11 @@
  * The public builder, over the one that models/ uses. That one trusts its callers; this one checks every
  * argument, since a wrong width would not fail on the GPU, but read the wrong memory.
  */
+
+import { aBoolean, check, Fields, integerFrom, numberFrom, oneOf, rule } from "../../fields.ts";
 import type * as Inner from "../../graph/index.ts";
 import { filled, sliceRows } from "../../graph/index.ts";
 import type { Arithmetic } from "../../graph/operations.ts";
-import { aBoolean, check, Fields, integerFrom, numberFrom, oneOf, rule } from "../fields.ts";
 import { CODE, demand, type Handles } from "./handles.ts";
 import type { Graph, Weight } from "./types.ts";
 

@@ -1,7 +1,7 @@
 /** Users hold handles, never the compiler's own tensors and weights. A handle is good for one graph. */
 import { ShaderLMError } from "../../error.ts";
+import { check, type Rule, rule } from "../../fields.ts";
 import type * as Inner from "../../graph/index.ts";
-import { check, type Rule, rule } from "../fields.ts";
 import type { Tensor, Weight } from "./types.ts";
 
 export const CODE = "invalid-graph";

@@ -1,8 +1,9 @@
 /** Runs a user's architecture, in the thread that holds the function. What it records is plain data. */
+
+import { catalogReader } from "../../checkpoint/quantized/index.ts";
+import { aBoolean, aString, check, Fields, integerFrom, rule } from "../../fields.ts";
 import { Graph, Scope } from "../../graph/index.ts";
-import { catalogReader } from "../../loader/packed/index.ts";
-import type { ModelHeaders, Traced } from "../../runtime/blueprint.ts";
-import { aBoolean, aString, check, Fields, integerFrom, rule } from "../fields.ts";
+import type { ModelHeaders, Traced } from "../../tasks/blueprint.ts";
 import { checkPositions, facadeOf } from "./facade.ts";
 import { aShape, CODE, callUser, demand, Handles } from "./handles.ts";
 import type { Architecture, Weights } from "./types.ts";

@@ -1,13 +1,13 @@
 /** An engine over a model that says what it is told to, directly or through the worker's messages. */
 import { expect } from "vitest";
+import { directBackend } from "../../tasks/backend.ts";
+import { loadGenerationConfig } from "../../tasks/chat/generation-config.ts";
 import { isAllowed, seededRandom } from "../../text/grammar/testing/walks.ts";
 import { loadText } from "../../text/load.ts";
 import { byteTokenizerWith, EOS, filesOf } from "../../text/testing/files.ts";
-import { directBackend } from "../direct-backend.ts";
-import { loadGenerationConfig } from "../generation-config.ts";
+import { workerBackend } from "../../worker/client.ts";
+import { hostBackend } from "../../worker/host.ts";
 import { startEngine } from "../start.ts";
-import { workerBackend } from "../worker-backend.ts";
-import { hostBackend } from "../worker-host.ts";
 
 export const nextTask = () => new Promise((resolve) => setImmediate(resolve));
 

@@ -1,3 +1,0 @@
-import { describePublishedModel, GRANITE } from "./accuracy/published.ts";
-
-describePublishedModel(GRANITE, ["auto", "portable"]);

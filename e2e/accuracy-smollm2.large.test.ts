@@ -1,3 +1,0 @@
-import { describePublishedModel, SMOLLM2 } from "./accuracy/published.ts";
-
-describePublishedModel(SMOLLM2, ["auto", "portable"]);

@@ -1,0 +1,3 @@
+import { SAMPLE, testFixtures } from "./tiny-models.ts";
+
+testFixtures(SAMPLE, "auto");

@@ -1,0 +1,3 @@
+import { describePublishedModel, GPT2 } from "./published.ts";
+
+describePublishedModel(GPT2, ["auto", "portable"]);

@@ -1,0 +1,3 @@
+import { describePublishedModel, GRANITE } from "./published.ts";
+
+describePublishedModel(GRANITE, ["auto", "portable"]);

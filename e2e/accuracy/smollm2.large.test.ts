@@ -1,0 +1,3 @@
+import { describePublishedModel, SMOLLM2 } from "./published.ts";
+
+describePublishedModel(SMOLLM2, ["auto", "portable"]);

@@ -1,0 +1,42 @@
+/** Holds architectures against transformers, each on a tiny seeded checkpoint. */
+import { expect, onTestFinished, test } from "vitest";
+import { testGpu } from "../../src/gpu/testing/devices.ts";
+import { openFolderSource } from "../../src/sources/folder-source.ts";
+import { loadModel } from "../../src/tasks/load.ts";
+import { relativeError } from "./distances.ts";
+import { readFixture } from "./fixtures.ts";
+
+/** Keys and values in 16 bits alone give about 1e-3. */
+export const MAX_RELATIVE_ERROR = 5e-3;
+const CHUNK_TOKENS = 64;
+
+/** Between them, these use every kind of operation. */
+export const SAMPLE = ["gemma4", "gpt2", "gpt_oss", "lfm2", "qwen3_5_moe_text"];
+
+export function testFixtures(names, kernels) {
+  test.for(names)(`%s gives transformers' logits with ${kernels} kernels`, async (name) => {
+    const { folder, ids, expected } = readFixture(name);
+    const options = {
+      gpu: await testGpu(),
+      quantization: "none",
+      kernels,
+      maxChunkTokens: CHUNK_TOKENS,
+      // A fallback to slower kernels would pass for the best tier.
+      onWarning: ({ message }) => expect.fail(message),
+    };
+    const model = await loadModel(await openFolderSource(folder), options);
+    onTestFinished(() => model.dispose());
+
+    // The late positions come first: one prefill of several chunks into an empty cache, then a decode step
+    // each, far past every window. The early ones then rewind the cache and cross the edge of a chunk.
+    const late = expected.filter(({ position }) => position > 2 * CHUNK_TOKENS);
+    const early = expected.filter(({ position }) => position <= 2 * CHUNK_TOKENS);
+    const errors = [];
+    for (const { position, logits } of [...late, ...early]) {
+      const actual = await model.logits(ids.slice(0, position + 1));
+      expect(actual).toHaveLength(logits.length);
+      errors.push({ position, error: relativeError(actual, logits) });
+    }
+    expect(errors.filter(({ error }) => !(error <= MAX_RELATIVE_ERROR))).toEqual([]);
+  });
+}

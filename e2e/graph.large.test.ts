@@ -1,5 +1,0 @@
-/** The operations of `shaderlm/graph` that a software GPU is slow to compile. */
-import { test } from "vitest";
-import { expectAsInPyTorch } from "./graph/operations.ts";
-
-test.each(["linear", "attention"])("%s: as in PyTorch", (name) => expectAsInPyTorch(name));

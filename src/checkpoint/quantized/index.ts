@@ -1,0 +1,26 @@
+/**
+ * Models know one form of checkpoint: unquantised, under transformers' names. This folder presents the
+ * others in that form, as a catalog whose entries carry their own recipes.
+ */
+import { Config, type ConfigValues } from "../../../models/blocks/config.ts";
+import type { Catalog, CatalogEntry } from "../../graph/scope.ts";
+import type { Checkpoint } from "../../sources/source.ts";
+import { undoMlxNames } from "./mlx-names.ts";
+
+/** The object of config.json that says how the weights are packed, if they are. */
+export function findPacking(values: ConfigValues): Config | undefined {
+  const config = new Config(values);
+  return [config, config.section("text_config")]
+    .flatMap((holder) => [holder.section("quantization"), holder.section("quantization_config")])
+    .find((section) => !section.isEmpty);
+}
+
+/** Refuses a packing that cannot be read, before any header is fetched. */
+export async function catalogReader(values: ConfigValues): Promise<(checkpoint: Checkpoint) => Catalog> {
+  const packing = findPacking(values);
+  if (!packing) return undoMlxNames;
+  const { readPacking } = await import("./readers.ts");
+  const entriesOf = readPacking(packing);
+  return (checkpoint) =>
+    undoMlxNames(new Map<string, CatalogEntry>([...checkpoint, ...entriesOf(checkpoint)]));
+}

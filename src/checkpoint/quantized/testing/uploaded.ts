@@ -1,0 +1,47 @@
+/** Weights as the loader leaves them on the GPU, and float tensors as a file holds them. */
+
+import { STORED_FORMATS } from "../../../../kernels/formats/choose.ts";
+import { partsOf, type Quantization } from "../../../../kernels/formats/matrix.ts";
+import { matrix, quadsOf } from "../../../../kernels/resources.ts";
+import { decodeRow } from "../../../../kernels/testing/weights.ts";
+import type { Device } from "../../../gpu/device.ts";
+import { Readback } from "../../../gpu/readback.ts";
+import type { Weight } from "../../../graph/index.ts";
+import { Executor } from "../../../runtime/executor.ts";
+import type { Checkpoint, Source } from "../../../sources/source.ts";
+import { uploadWeights } from "../../upload.ts";
+
+export interface Files {
+  source: Pick<Source, "readRange">;
+  checkpoint: Checkpoint;
+}
+
+/** A matrix's format, and all its rows. */
+export async function uploaded(
+  device: Device,
+  weight: Weight,
+  options: Files & { quantization: Quantization; maxBindingBytes?: number; readBytes?: number },
+) {
+  const { pipelines, bufferOf } = new Executor(device);
+  const { quantization, maxBindingBytes = device.capabilities.maxBindingBytes } = options;
+  const resources = partsOf(weight, { quantization, capabilities: { maxBindingBytes } }).map(matrix);
+  await uploadWeights(resources, { ...options, device, pipelines, bufferOf });
+  const rows: number[][] = [];
+  for (const resource of resources) {
+    const { part } = resource;
+    const contents = new Uint32Array(await new Readback(device, bufferOf(resource)).read());
+    for (let row = 0; row < 4 * part.experts * part.quads; row++) {
+      const inExpert = (4 * part.firstQuad + row) % (4 * quadsOf(weight.rows));
+      if (inExpert < weight.rows) rows.push(decodeRow(part, contents, row));
+    }
+  }
+  return { format: resources[0].part.format, parts: resources.length, rows };
+}
+
+export async function storedValues({ source, checkpoint }: Files, name: string): Promise<Float32Array> {
+  const { file, start, end, dtype, shape } = checkpoint.get(name);
+  const words = new Uint32Array(Math.ceil((end - start) / 4));
+  new Uint8Array(words.buffer).set(await source.readRange(file, start, end));
+  const length = shape.reduce((product, size) => product * size, 1);
+  return Float32Array.from({ length }, (_, index) => STORED_FORMATS[dtype].decode(words, index));
+}

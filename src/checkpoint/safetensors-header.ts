@@ -1,0 +1,118 @@
+/**
+ * Reads and checks the header of one safetensors file, which is eight bytes of header length, a JSON
+ * header, and the data. Truncated, overlapping and mis-sized tensors are found before any is downloaded.
+ */
+import { invalidFile, refusePlaceholder } from "../sources/invalid-file.ts";
+import type { Bytes, Checkpoint, Source, StoredTensor } from "../sources/source.ts";
+import { isObject } from "../sources/text-files.ts";
+
+const LENGTH_BYTES = 8;
+/** Most headers fit, so that one read finds both the length and the header. */
+const FIRST_READ_BYTES = 128 * 1024;
+const MAX_HEADER_BYTES = 25_000_000;
+const MAX_DIMENSIONS = 8;
+const MAX_DIMENSION = 2 ** 32;
+
+/** The checked tensors of one file, or undefined if there is no such file. */
+export async function readTensors(source: Source, file: string): Promise<Checkpoint | undefined> {
+  const fileBytes = await source.sizeOf(file);
+  if (fileBytes === undefined) return undefined;
+  const head = await readHead(source, file, fileBytes);
+  let tensors: [string, StoredTensor][];
+  try {
+    tensors = parseHeader(head, file);
+  } catch (cause) {
+    throw invalidFile(source, file, `has a malformed header: ${(cause as Error).message}`, cause);
+  }
+  const problem = findProblem(tensors, fileBytes);
+  if (problem) throw invalidFile(source, file, problem);
+  return new Map(tensors);
+}
+
+/**
+ * The size that a file's header implies. `readFirst` gives the file's first bytes, or all if it has fewer.
+ * A file with no sound header gets the size of what was read, which is enough for `readTensors` to say why.
+ */
+export async function declaredSize(readFirst: (length: number) => Promise<Bytes>): Promise<number> {
+  let head = await readFirst(FIRST_READ_BYTES);
+  if (head.length < FIRST_READ_BYTES) return head.length;
+  const dataStart = dataStartOf(head);
+  if (dataStart > head.length && dataStart <= MAX_HEADER_BYTES) head = await readFirst(dataStart);
+  try {
+    const tensors = parseHeader(head.subarray(0, dataStart), "");
+    return tensors.reduce((size, [, { end }]) => Math.max(size, end), head.length);
+  } catch {
+    return head.length;
+  }
+}
+
+/** All that comes before the data. */
+async function readHead(source: Source, file: string, fileBytes: number): Promise<Bytes> {
+  if (fileBytes < LENGTH_BYTES)
+    throw invalidFile(source, file, `is cut short: it has only ${fileBytes} bytes`);
+  const first = await source.readRange(file, 0, Math.min(fileBytes, FIRST_READ_BYTES));
+  refusePlaceholder(source, file, first);
+  const dataStart = dataStartOf(first);
+  if (dataStart > MAX_HEADER_BYTES) {
+    const problem = `is no safetensors file, or its header is over ${MAX_HEADER_BYTES} bytes`;
+    throw invalidFile(source, file, problem);
+  }
+  if (dataStart > fileBytes) throw invalidFile(source, file, "is cut short: it ends inside its header");
+  return dataStart <= first.length ? first.subarray(0, dataStart) : source.readRange(file, 0, dataStart);
+}
+
+function dataStartOf(head: Bytes): number {
+  return LENGTH_BYTES + Number(new DataView(head.buffer, head.byteOffset).getBigUint64(0, true));
+}
+
+function parseHeader(head: Bytes, file: string): [string, StoredTensor][] {
+  let header: unknown;
+  try {
+    header = JSON.parse(new TextDecoder().decode(head.subarray(LENGTH_BYTES)));
+  } catch {
+    throw new Error("it is not valid JSON");
+  }
+  if (!isObject(header)) throw new Error("it is not a JSON object");
+  const { __metadata__, ...tensors } = header;
+  return Object.entries(tensors).map(([name, entry]) => {
+    const { dtype, shape, data_offsets: offsets } = isObject(entry) ? entry : ({} as Record<string, unknown>);
+    if (typeof dtype !== "string") throw new Error(`it gives ${name} no dtype`);
+    if (!Array.isArray(shape) || shape.length > MAX_DIMENSIONS) {
+      throw new Error(`it gives ${name} no shape of at most ${MAX_DIMENSIONS} dimensions`);
+    }
+    for (const size of shape) {
+      if (!isCount(size) || size > MAX_DIMENSION)
+        throw new Error(`${name} has an invalid dimension (${size})`);
+    }
+    const [start, end] = Array.isArray(offsets) && offsets.length === 2 ? offsets : [];
+    if (!isCount(start) || !isCount(end) || end < start) throw new Error(`${name} has invalid data_offsets`);
+    return [name, { file, dtype, shape, start: head.length + start, end: head.length + end }];
+  });
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && Number(value) >= 0;
+}
+
+function findProblem(tensors: [string, StoredTensor][], fileBytes: number): string | undefined {
+  let previous = { name: "", end: 0 };
+  for (const [name, { dtype, shape, start, end }] of tensors.toSorted(([, a], [, b]) => a.start - b.start)) {
+    if (end > fileBytes) return `is cut short: it has ${fileBytes} bytes, but ${name} ends at byte ${end}`;
+    // A dtype of the future is no reason to refuse a file, since the model may not use that tensor.
+    const bits = elementBits(dtype);
+    const neededBytes = bits && Math.ceil(shape.reduce((product, size) => product * size, bits) / 8);
+    if (neededBytes !== undefined && neededBytes !== end - start) {
+      return `gives ${name} ${end - start} bytes, but ${dtype} [${shape.join(", ")}] takes ${neededBytes}`;
+    }
+    if (start === end) continue;
+    if (start < previous.end) return `has tensors that overlap: ${previous.name} and ${name}`;
+    previous = { name, end };
+  }
+  return undefined;
+}
+
+/** The format's dtypes carry their width in their names: BF16, I64, F8_E4M3. */
+function elementBits(dtype: string): number | undefined {
+  const digits = dtype === "BOOL" ? "8" : /^(?:BF|[FIUC])(\d+)(?:_|$)/.exec(dtype)?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}

@@ -1,0 +1,154 @@
+/** Turns the weights that a program binds into a short list of bounded reads, in file order. */
+import { STRIP_INPUTS } from "../../kernels/formats/format.ts";
+import type { MatrixPart } from "../../kernels/formats/matrix.ts";
+import { gridsOf, REPACK_ROWS, searches, type Tile, type Window } from "../../kernels/repack/repack.ts";
+import type { Resource } from "../../kernels/resources.ts";
+import { type Grid, measureGrid, type Storage } from "../graph/storage.ts";
+import { partOf, piecesOf, type Weight, type WeightPiece } from "../graph/weight.ts";
+import type { Checkpoint, StoredTensor } from "../sources/source.ts";
+
+/** No read is longer, so memory does not grow with the file. */
+export const READ_BYTES = 16 * 2 ** 20;
+/** A shorter gap between two tensors is cheaper to read than to make a new request for. */
+const MAX_GAP_BYTES = 64 * 2 ** 10;
+
+const ALL_ROWS = 2 ** 31;
+
+export type WeightResource = Extract<Resource, { kind: "matrix" | "vector" }>;
+
+export interface FileRange {
+  readonly file: string;
+  readonly start: number;
+  end: number;
+}
+
+/** A tile of a stored matrix, the buffer that it goes to, and the bytes of each grid that it needs. */
+export interface Transfer extends Tile {
+  readonly resource: WeightResource;
+  readonly windows: readonly (Window & FileRange)[];
+}
+
+/** Transfers, and ranges that hold all their windows but the gains. Unquantised weights take one range. */
+export interface Read {
+  readonly ranges: FileRange[];
+  readonly transfers: Transfer[];
+}
+
+export const bytesIn = (ranges: readonly FileRange[]): number =>
+  ranges.reduce((sum, { start, end }) => sum + end - start, 0);
+
+/** A norm's gain may lie anywhere in the checkpoint, and many tiles need the same, so it is read apart. */
+export const gainOf = ({ storage, windows }: Transfer): FileRange | undefined =>
+  storage.gains && windows[gridsOf(storage).indexOf(storage.gains)];
+
+export function planReads(
+  resources: readonly WeightResource[],
+  checkpoint: Checkpoint,
+  readBytes = READ_BYTES,
+): Read[] {
+  const valuesOf = ({ windows }: Transfer) => windows[0] as FileRange;
+  const transfers = resources
+    .flatMap((resource) => transfersOf(resource, checkpoint, readBytes))
+    .sort((a, b) => compareRanges(valuesOf(a), valuesOf(b)));
+  const reads: Read[] = [];
+  for (const transfer of transfers) {
+    const last = reads.at(-1);
+    const windows = transfer.windows.filter((window) => window !== gainOf(transfer));
+    const ranges = mergeRanges([...(last?.ranges ?? []), ...windows]);
+    if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && bytesIn(ranges) <= readBytes) {
+      last.ranges.splice(0, Infinity, ...ranges);
+      last.transfers.push(transfer);
+    } else {
+      reads.push({ ranges: mergeRanges(windows), transfers: [transfer] });
+    }
+  }
+  return reads;
+}
+
+export const compareRanges = (a: FileRange, b: FileRange): number =>
+  a.file.localeCompare(b.file) || a.start - b.start;
+
+const reaches = (range: FileRange, next: FileRange) =>
+  range.file === next.file && range.start <= next.start && next.start - range.end <= MAX_GAP_BYTES;
+
+function mergeRanges(ranges: readonly FileRange[]): FileRange[] {
+  const merged: FileRange[] = [];
+  for (const range of ranges.toSorted(compareRanges)) {
+    const last = merged.at(-1);
+    if (last && reaches(last, range)) last.end = Math.max(last.end, range.end);
+    else merged.push({ file: range.file, start: range.start, end: range.end });
+  }
+  return merged;
+}
+
+function transfersOf(resource: WeightResource, checkpoint: Checkpoint, readBytes: number): Transfer[] {
+  const weight = resource.kind === "matrix" ? resource.part.weight : resource.weight;
+  return piecesOf(weight).flatMap((whole) => {
+    const piece = resource.kind === "matrix" ? within(whole, resource.part) : whole;
+    if (!piece.storage || piece.rows <= 0) return [];
+    const searched = resource.kind === "matrix" && searches(resource.part, piece.storage);
+    return tilesOf(piece, searched ? withGains(piece.storage, weight) : piece.storage, weight, readBytes).map(
+      (tile) => {
+        const windows = gridsOf(tile.storage).map((grid) => windowOf(grid, tile, weight, checkpoint));
+        return { ...tile, resource, windows };
+      },
+    );
+  });
+}
+
+/** The gain comes with each tile, so that no matrix waits for a vector to arrive. */
+function withGains(storage: Storage, { rounding }: Weight): Storage {
+  const [gain, ...others] = rounding?.gain ? piecesOf(rounding.gain) : [];
+  if (!gain?.storage || gain.rows !== gain.storage.rows || others.length > 0) return storage;
+  return { ...storage, gains: { ...gain.storage.values, cellRows: ALL_ROWS }, gainAddend: gain.addend };
+}
+
+/** The rows of a piece that land in this part. */
+function within(piece: WeightPiece, part: MatrixPart): WeightPiece {
+  const { expert, rows, targetRow, targetStep } = piece;
+  if (expert < part.firstExpert || expert >= part.firstExpert + part.experts) return partOf(piece, 0, 0);
+  const rowAt = (quad: number) => Math.ceil((4 * quad - targetRow) / targetStep);
+  const first = Math.max(0, rowAt(part.firstQuad));
+  return partOf(piece, first, Math.min(rows, rowAt(part.firstQuad + part.quads)) - first);
+}
+
+/** Cuts a piece across the lines of its file: by rows, or by columns if it is transposed. */
+function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, readBytes: number): Tile[] {
+  const { transposed, bits } = storage.values;
+  // The other grids never take more than the values do.
+  const tileBits = (8 * readBytes) / (gridsOf(storage).length > 1 ? 2 : 1);
+  const fitting = (lineFields: number) => Math.max(1, Math.floor(tileBits / (bits * lineFields)));
+  const [length, step] = transposed
+    ? [columns, STRIP_INPUTS * fitting(STRIP_INPUTS * storage.rows)]
+    : [piece.rows, inWholeBands(fitting(piece.sourceStep * columns))];
+  return Array.from({ length: Math.ceil(length / step) }, (_, index) => {
+    const [first, count] = [index * step, Math.min(step, length - index * step)];
+    return transposed
+      ? { storage, piece, firstColumn: first, columns: count }
+      : { storage, piece: partOf(piece, first, count), firstColumn: 0, columns };
+  });
+}
+
+const inWholeBands = (rows: number) => rows - (rows % REPACK_ROWS) || rows;
+
+/** The lines of a grid that lie over a tile. */
+function windowOf(grid: Grid, tile: Tile, weight: Weight, checkpoint: Checkpoint): Window & FileRange {
+  const { storage, piece } = tile;
+  const { bits, cellRows = 1, cellColumns = 1 } = grid;
+  const firstRow = piece.sourceRow % storage.rows;
+  const scattered = storage.groups && (grid === storage.scales || grid === storage.zeros);
+  const [firstColumn, columns] = scattered ? [0, weight.columns] : [tile.firstColumn, tile.columns];
+  const [first, last, cell] = grid.transposed
+    ? [firstColumn, firstColumn + columns - 1, cellColumns]
+    : [firstRow, firstRow + (piece.rows - 1) * piece.sourceStep, cellRows];
+  const linesPerCell = grid.packedAcross ? bits / 32 : 1;
+  const firstLine = Math.floor(Math.floor(first / cell) * linesPerCell);
+  const endLine = Math.ceil((Math.floor(last / cell) + 1) * linesPerCell);
+
+  // The graph was built from this checkpoint, so the tensor is there.
+  const { file, start } = checkpoint.get(grid.tensor) as StoredTensor;
+  const { lines, lineBytes } = measureGrid(grid, storage.rows, weight.columns);
+  const matrix = grid === storage.gains ? 0 : Math.floor(piece.sourceRow / storage.rows);
+  const byteAt = (line: number) => start + (matrix * lines + line) * lineBytes;
+  return { file, start: byteAt(firstLine), end: byteAt(endLine), firstLine, lineBytes };
+}

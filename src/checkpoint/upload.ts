@@ -1,0 +1,96 @@
+/** Streams weights from a source to the GPU, a few bounded reads at a time. */
+import type { Bytes, Checkpoint, Source } from "../sources/source.ts";
+import {
+  bytesIn,
+  compareRanges,
+  type FileRange,
+  gainOf,
+  planReads,
+  type WeightResource,
+} from "./upload-plan.ts";
+import { type WeightTarget, WeightWriter } from "./weight-writer.ts";
+
+const PARALLEL_READS = 6;
+
+export interface UploadOptions extends WeightTarget {
+  readonly source: Pick<Source, "readRange" | "ignoresRange">;
+  readonly checkpoint: Checkpoint;
+  /** In place of READ_BYTES, so that tests can cut small tensors as large ones are cut. */
+  readonly readBytes?: number;
+  readonly signal?: AbortSignal;
+  onProgress?(loadedBytes: number, totalBytes: number): void;
+}
+
+export async function uploadWeights(
+  resources: readonly WeightResource[],
+  options: UploadOptions,
+): Promise<void> {
+  const { device, source, signal, onProgress } = options;
+  const reads = planReads(resources, options.checkpoint, options.readBytes);
+  const totalBytes = bytesIn(reads.flatMap(({ ranges }) => ranges));
+  const longestBytes = reads.reduce((most, { ranges }) => Math.max(most, bytesIn(ranges)), 0);
+  const allTransfers = reads.flatMap(({ transfers }) => transfers);
+  const writer = await device.checked(() => new WeightWriter(allTransfers, options));
+
+  const gains = new Map<string, Promise<Bytes>>();
+  function readGain({ file, start, end }: FileRange): Promise<Bytes> {
+    const key = `${start} ${end} ${file}`;
+    const gain = gains.get(key) ?? source.readRange(file, start, end);
+    gains.set(key, gain);
+    return gain;
+  }
+
+  let loadedBytes = 0;
+  async function readUntilDone(): Promise<void> {
+    let buffer: Uint8Array<ArrayBuffer> | undefined;
+    for (let read = reads.shift(); read; read = reads.shift()) {
+      signal?.throwIfAborted();
+      const { ranges, transfers } = read;
+      // Fresh memory for each read would be several times slower.
+      buffer ??= new Uint8Array(longestBytes);
+      let free = buffer;
+      const reading = ranges.map(({ file, start, end }) => {
+        const into = free.subarray(0, end - start);
+        free = free.subarray(end - start);
+        return source.readRange(file, start, end, into);
+      });
+      const [contents, ownGains] = await Promise.all([
+        Promise.all(reading),
+        Promise.all(transfers.map(gainOf).map((gain) => gain && readGain(gain))),
+      ]);
+      const bytesOf = ({ file, start, end }: FileRange) => {
+        const index = ranges.findLastIndex((range) => range.file === file && range.start <= start);
+        const first = (ranges[index] as FileRange).start;
+        return (contents[index] as Uint8Array<ArrayBuffer>).subarray(start - first, end - first);
+      };
+      await Promise.all(
+        transfers.map((each, index) => {
+          const bytes = each.windows.map((window) =>
+            window === gainOf(each) ? (ownGains[index] as Bytes) : bytesOf(window),
+          );
+          return writer.write(each, bytes);
+        }),
+      );
+      // Without this wait, a fast source would pile the whole file up in the driver.
+      await device.checked(() => device.handle.queue.onSubmittedWorkDone());
+      loadedBytes += bytesIn(ranges);
+      onProgress?.(loadedBytes, totalBytes);
+    }
+  }
+
+  try {
+    onProgress?.(0, totalBytes);
+    await device.checked(() => {
+      for (const resource of resources) if (resource.kind === "vector") writer.writeConstants(resource);
+    });
+    // Such a host starts the file again for each read that goes back, so the gains get one pass of their own.
+    if (source.ignoresRange?.()) {
+      const inFileOrder = allTransfers.flatMap((each) => gainOf(each) ?? []).sort(compareRanges);
+      for (const gain of inFileOrder) await readGain(gain);
+    }
+    await Promise.all(Array.from({ length: PARALLEL_READS }, readUntilDone));
+  } finally {
+    reads.length = 0;
+    writer.destroy();
+  }
+}

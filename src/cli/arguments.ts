@@ -1,0 +1,67 @@
+/** What `chat` and `serve` share on the command line: the model, and how to load it. */
+
+import { createEngine } from "../engine/node.ts";
+import type { Engine } from "../engine/types.ts";
+import { ShaderLMError } from "../error.ts";
+import type { EngineOptions } from "../protocol/load-types.ts";
+import { printable, progressBar } from "./terminal.ts";
+
+export const MODEL_FLAGS = {
+  quantization: { type: "string" },
+  "context-length": { type: "string" },
+  revision: { type: "string" },
+  kernels: { type: "string" },
+  "no-cache": { type: "boolean" },
+  help: { type: "boolean", short: "h" },
+} as const;
+
+export const MODEL_USAGE = `  --quantization NAME    auto (default), none, q8 or q4
+  --context-length N     tokens of prompt and reply together
+  --revision NAME        a branch, tag or commit on the Hub
+  --kernels NAME         auto (default) or portable
+  --no-cache             neither read nor write the download cache
+
+<model> is a Hub id, a URL or a folder. HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
+
+type ModelValues = Partial<Record<"quantization" | "context-length" | "revision" | "kernels", string>> & {
+  "no-cache"?: boolean;
+};
+
+export function usageError(message: string): ShaderLMError {
+  return new ShaderLMError("invalid-option", message);
+}
+
+export function wholeNumber(
+  flag: string,
+  value: string | undefined,
+  least = 1,
+  most = 2 ** 31,
+): number | undefined {
+  if (value === undefined) return undefined;
+  if (/^\d+$/.test(value) && Number(value) >= least && Number(value) <= most) return Number(value);
+  throw usageError(`--${flag} takes a whole number from ${least} to ${most}, not "${value}".`);
+}
+
+/** Checks the arguments now, and gives the function that loads the model behind a progress bar. */
+export function modelLoader(positionals: string[], values: ModelValues): () => Promise<Engine> {
+  const [model, extra] = positionals;
+  if (model === undefined) throw usageError("Name a model, such as HuggingFaceTB/SmolLM2-135M-Instruct.");
+  if (extra !== undefined) throw usageError(`There is one model to name, but "${extra}" follows it.`);
+  const bar = progressBar(process.stderr);
+  const options: EngineOptions = {
+    // createEngine checks these two.
+    quantization: values.quantization as EngineOptions["quantization"],
+    kernels: values.kernels as EngineOptions["kernels"],
+    contextLength: wholeNumber("context-length", values["context-length"]),
+    revision: values.revision,
+    cache: !values["no-cache"],
+    hubUrl: process.env.HF_ENDPOINT || undefined,
+    accessToken: process.env.HF_TOKEN || undefined,
+    onProgress: bar.show,
+    onWarning({ message }) {
+      bar.clear();
+      console.error(printable(message));
+    },
+  };
+  return () => createEngine(model, options).finally(bar.clear);
+}

@@ -1,0 +1,105 @@
+/** The tensors of a model as mlx-lm names and arranges them, each as a recipe over the source's. */
+import { GROUP_INPUTS } from "../../kernels/formats/format.ts";
+import { weightOf } from "../graph/scope.ts";
+import type { Weight } from "../graph/weight.ts";
+import type { StoredTensor } from "../sources/source.ts";
+import { isObject } from "../sources/text-files.ts";
+import type { Blueprint } from "../tasks/blueprint.ts";
+
+export interface PlannedTensor {
+  readonly name: string;
+  /** Before any packing. */
+  readonly shape: readonly number[];
+  /** A matrix if it has more than one column. */
+  readonly weight: Weight;
+}
+
+/** Ends the name of the block that holds a tensor of experts. */
+const EXPERTS = /\.(experts|input_linear|output_linear|switch_mlp)\..*/;
+const STACK_HOLDERS: Partial<Record<string, string>> = {
+  gpt_oss: "experts",
+  gemma4: "experts.switch_glu",
+  gemma4_text: "experts.switch_glu",
+};
+const PROJECTIONS = ["gate_proj", "up_proj", "down_proj"];
+
+type Renames = readonly (readonly [RegExp, string])[];
+
+const WRAPPED: Renames = [
+  [/^model\.language_model\./, "language_model.model."],
+  [/^(?=model\.|lm_head\.)/, "language_model."],
+];
+const RENAMES: Partial<Record<string, Renames>> = {
+  gemma3: WRAPPED,
+  gemma4: WRAPPED,
+  gpt2: [[/^(transformer\.|model\.)?/, "model."]],
+  granitemoe: [[/\.router\.weight$/, ".router.layer.weight"]],
+  lfm2_moe: [
+    [/\.w1\./, ".gate_proj."],
+    [/\.w3\./, ".up_proj."],
+    [/\.w2\./, ".down_proj."],
+  ],
+  mistral3: WRAPPED,
+  mixtral: [[/\.mlp\./, ".block_sparse_moe."]],
+  qwen3_5: WRAPPED,
+  qwen3_5_moe: WRAPPED,
+};
+
+/**
+ * What config.json gains. For most families mlx-lm reads only transformers 4's keys, and without them it
+ * would take a model that transformers 5 saved for one with other positions.
+ */
+export function mlxKeys(config: Record<string, unknown>, bits: number): Record<string, unknown> {
+  const { rope_theta, ...scaling } = isObject(config.rope_parameters) ? config.rope_parameters : {};
+  const older = Object.entries({
+    rope_theta,
+    rope_scaling: (scaling.rope_type ?? "default") === "default" ? undefined : scaling,
+    partial_rotary_factor: scaling.partial_rotary_factor,
+    num_experts: config.model_type === "qwen3_moe" ? config.num_local_experts : undefined,
+  }).filter(([key, value]) => value !== undefined && !(key in config));
+  const quantization = { group_size: GROUP_INPUTS, bits, mode: "affine" };
+  return { ...Object.fromEntries(older), quantization, quantization_config: quantization };
+}
+
+/** Only what the text model uses. Convolutions and norms stay as they are: mlx-lm rearranges those as it loads. */
+export function planCheckpoint({ architecture, operations, checkpoint }: Blueprint): PlannedTensor[] {
+  const planned = new Map<string, PlannedTensor>();
+  const add = (name: string, shape: readonly number[], weight: Weight) => {
+    const renamed = (RENAMES[architecture] ?? []).reduce((text, rename) => text.replace(...rename), name);
+    planned.set(renamed, { name: renamed, shape, weight });
+  };
+
+  let stacks = 0;
+  for (const operation of operations) {
+    const isRouted = operation.kind === "linear" && operation.routing;
+    const stack = isRouted ? [operation.weight, operation.bias] : [];
+    if (isRouted) {
+      // Every block of experts records its gate, its up and its down projection, in that order.
+      const block = valuesOf(operation.weight)[0]?.tensor.replace(EXPERTS, "");
+      const module = `${block}.${STACK_HOLDERS[architecture] ?? "switch_mlp"}.${PROJECTIONS[stacks++ % 3]}`;
+      const { weight, bias } = operation;
+      add(`${module}.weight`, [weight.experts, weight.rows, weight.columns], weight);
+      if (bias) add(`${module}.bias`, [bias.experts, bias.rows], bias);
+    }
+    // Any other tensor is written whole, even if the model takes it in slices.
+    for (const used of weightsIn(operation).filter((weight) => !stack.includes(weight))) {
+      for (const { tensor, transposed } of valuesOf(used)) {
+        const stored = checkpoint.get(tensor) as StoredTensor;
+        const shape = transposed ? stored.shape.toReversed() : stored.shape;
+        const { columns, exact, rounding } = used;
+        const rows = shape.reduce((product, size) => product * size, 1) / columns;
+        const whole = weightOf(tensor, stored, { experts: 1, rows, columns }, transposed);
+        add(tensor, shape, { ...whole, exact, rounding });
+      }
+    }
+  }
+  return [...planned.values()];
+}
+
+const valuesOf = ({ pieces }: Weight) => pieces.flatMap(({ storage }) => storage?.values ?? []);
+
+/** Wherever in an operation they are. */
+export function weightsIn(value: unknown): Weight[] {
+  if (typeof value !== "object" || value === null) return [];
+  return "pieces" in value ? [value as Weight] : Object.values(value).flatMap(weightsIn);
+}

@@ -1,0 +1,185 @@
+/**
+ * Writes planned tensors as one safetensors file. Each matrix takes the loader's own road to the GPU, which
+ * rounds it, and is read back and put in rows again. One buffer at a time is held.
+ */
+import { type FileHandle, open } from "node:fs/promises";
+import { BLOCK_INPUTS, GROUP_INPUTS, halfFromBits } from "../../kernels/formats/format.ts";
+import { formatOf, type MatrixPart, partsOf, wordsPerQuad } from "../../kernels/formats/matrix.ts";
+import { roundUp } from "../../kernels/launch.ts";
+import { uploadWeights } from "../checkpoint/upload.ts";
+import { type Device, Usage } from "../gpu/device.ts";
+import { Pipelines } from "../gpu/pipelines.ts";
+import { Readback } from "../gpu/readback.ts";
+import { STORED_BITS, type StoredType } from "../graph/storage.ts";
+import type { Weight } from "../graph/weight.ts";
+import type { Checkpoint, Source, StoredTensor } from "../sources/source.ts";
+import type { QuantizeOptions } from "./quantize.ts";
+import type { PlannedTensor } from "./quantize-plan.ts";
+
+const LENGTH_BYTES = 8;
+
+export interface WriteOptions extends QuantizeOptions {
+  readonly device: Device;
+  readonly source: Source;
+  readonly checkpoint: Checkpoint;
+}
+
+/** Gives the size of the file. */
+export async function writeCheckpoint(
+  path: string,
+  planned: readonly PlannedTensor[],
+  options: WriteOptions,
+): Promise<number> {
+  const { device, signal, onProgress } = options;
+  const quantization = options.bits === 4 ? "q4" : "q8";
+  const header: Record<string, unknown> = { __metadata__: { format: "mlx" } };
+  let dataBytes = 0;
+  /** Gives a cursor into the tensor's bytes. */
+  function reserve(name: string, dtype: StoredType | "U32", shape: readonly number[]) {
+    const offset = dataBytes;
+    dataBytes += shape.reduce((bytes, size) => bytes * size, dtype === "U32" ? 4 : STORED_BITS[dtype] / 8);
+    header[name] = { dtype, shape, data_offsets: [offset, dataBytes] };
+    return { offset };
+  }
+  const jobs = planned.map(({ name, shape, weight }) => {
+    const stored = formatOf(weight, "none").name.toUpperCase() as StoredType;
+    if (weight.columns === 1 || !formatOf(weight, quantization).groups) {
+      return { weight, cursors: [reserve(name, stored, shape)] };
+    }
+    // MLX computes in the widest type that it meets, so BF16 norms want BF16 scales beside them.
+    const scaleType = stored === "BF16" ? stored : "F16";
+    const rowsOf = (length: number) => [...shape.slice(0, -1), length];
+    const groups = rowsOf(weight.columns / GROUP_INPUTS);
+    return {
+      weight: { ...weight, rounding: { ...weight.rounding, coarseScales: scaleType === "BF16" } },
+      cursors: [
+        reserve(name, "U32", rowsOf((weight.columns * options.bits) / 32)),
+        ...["scales", "biases"].map((kind) => reserve(name.replace(/weight$/, kind), scaleType, groups)),
+      ],
+    };
+  });
+
+  const text = Buffer.from(JSON.stringify(header));
+  const head = Buffer.alloc(LENGTH_BYTES + roundUp(text.length, LENGTH_BYTES), " ");
+  head.writeBigUInt64LE(BigInt(head.length - LENGTH_BYTES));
+  text.copy(head, LENGTH_BYTES);
+
+  const pipelines = new Pipelines(device);
+  async function* contentsOf(weight: Weight): AsyncGenerator<ArrayBufferView[]> {
+    if (weight.columns === 1) return yield [await readVector(weight, options)];
+    for (const part of partsOf(weight, { quantization, capabilities: device.capabilities })) {
+      const buffer = await device.checked(() =>
+        device.createBuffer(part.name, part.bytes, Usage.storage | Usage.copySource),
+      );
+      await uploadWeights([{ kind: "matrix", name: part.name, bytes: part.bytes, part }], {
+        ...options,
+        onProgress: undefined,
+        pipelines,
+        bufferOf: () => buffer,
+      });
+      const readback = await device.checked(() => new Readback(device, buffer));
+      const words = new Uint32Array(await readback.read());
+      readback.destroy();
+      device.destroyBuffer(buffer);
+      yield inRows(part, words);
+    }
+  }
+
+  const file = await open(path, "wx");
+  try {
+    await writeAt(file, head, 0);
+    let writtenBytes = 0;
+    for (const { weight, cursors } of jobs) {
+      signal?.throwIfAborted();
+      for await (const contents of contentsOf(weight)) {
+        for (const [index, cursor] of cursors.entries()) {
+          const bytes = contents[index] as ArrayBufferView;
+          await writeAt(file, bytes, head.length + cursor.offset);
+          cursor.offset += bytes.byteLength;
+          writtenBytes += bytes.byteLength;
+        }
+        onProgress?.(writtenBytes, dataBytes);
+      }
+    }
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  return head.length + dataBytes;
+}
+
+/** A write may stop short, as it does before a full disk gives its error. */
+async function writeAt(file: FileHandle, view: ArrayBufferView, position: number): Promise<void> {
+  const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+  for (let done = 0; done < bytes.length; ) {
+    done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+  }
+}
+
+/** In its stored type, bit for bit. */
+async function readVector({ experts, rows, pieces }: Weight, { source, checkpoint }: WriteOptions) {
+  // A vector comes from one tensor, and is all of it or every other row.
+  const { tensor = "", bits = 0 } = pieces[0]?.storage?.values ?? {};
+  const { file, start, end } = checkpoint.get(tensor) as StoredTensor;
+  const Elements = bits === 32 ? Uint32Array : Uint16Array;
+  const stored = new Elements(Uint8Array.from(await source.readRange(file, start, end)).buffer);
+  const vector = new Elements(experts * rows);
+  for (const { expert, rows: count, sourceRow, sourceStep, targetRow, targetStep } of pieces) {
+    for (let row = 0; row < count; row++) {
+      vector[expert * rows + targetRow + row * targetStep] = stored[sourceRow + row * sourceStep] ?? 0;
+    }
+  }
+  return vector;
+}
+
+/** From the layout of kernels/formats/layout.wgsl to rows of values or codes, and of scales and of biases. */
+function inRows(part: MatrixPart, tiled: Uint32Array): [Uint32Array, Uint16Array, Uint16Array] {
+  const { weight, format, experts, quads } = part;
+  const blocks = weight.columns / BLOCK_INPUTS;
+  const groups = format.groups ? weight.columns / GROUP_INPUTS : 0;
+  const expertRows = Math.min(4 * quads, weight.rows - 4 * part.firstQuad);
+  const words = new Uint32Array(experts * expertRows * blocks * format.words);
+  const scales = new Uint16Array(experts * expertRows * groups);
+  const biases = new Uint16Array(scales.length);
+  const encode = weight.rounding?.coarseScales ? brainBits : halfBits;
+  const hasNibbles = format.name === "q4";
+
+  for (let row = 0; row < experts * expertRows; row++) {
+    const inExpert = row % expertRows;
+    const quad = Math.floor(row / expertRows) * quads + (inExpert >> 2);
+    const first = 4 * quad * wordsPerQuad(weight.columns, format) + (inExpert & 3);
+    for (let plane = 0; plane < format.words; plane++) {
+      for (let block = 0; block < blocks; block++) {
+        const word = tiled[first + 4 * (plane * blocks + block)] ?? 0;
+        words[(row * blocks + block) * format.words + plane] = hasNibbles ? inOrder(word) : word;
+      }
+    }
+    for (let group = 0; group < groups; group++) {
+      const word = tiled[first + 4 * (format.words * blocks + group)] ?? 0;
+      scales[row * groups + group] = encode(halfFromBits(word & 0xffff) / (format.levels ?? 1));
+      biases[row * groups + group] = encode(halfFromBits(word >>> 16));
+    }
+  }
+  return [words, scales, biases];
+}
+
+/** From inputs 0, 4, 1, 5, 2, 6, 3, 7 to 0 to 7, by swapping the middle nibbles of each half, then the middle bytes. */
+function inOrder(word: number): number {
+  const paired = (word & 0xf00ff00f) | ((word & 0x00f000f0) << 4) | ((word >>> 4) & 0x00f000f0);
+  return (paired & 0xff0000ff) | ((paired & 0x0000ff00) << 8) | ((paired >>> 8) & 0x0000ff00);
+}
+
+const FLOAT = new DataView(new ArrayBuffer(4));
+
+/** For a value that BF16 holds exactly. */
+function brainBits(value: number): number {
+  FLOAT.setFloat32(0, value);
+  return FLOAT.getUint16(0);
+}
+
+function halfBits(value: number): number {
+  const exponent = Math.max(((brainBits(value) >> 7) & 255) - 127, -14);
+  return (
+    (value < 0 ? 0x8000 : 0) + ((exponent + 14) << 10) + Math.round(Math.abs(value) * 2 ** (10 - exponent))
+  );
+}

@@ -1,0 +1,172 @@
+/** `shaderlm quantize`: a copy of a checkpoint in MLX's layout, with its weights rounded as they would be on load. */
+import { mkdir, mkdtemp, readdir, realpath, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
+import { dirname, join, resolve, sep } from "node:path";
+import { parseArgs } from "node:util";
+import { findPacking } from "../checkpoint/quantized/index.ts";
+import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
+import { ShaderLMError } from "../error.ts";
+import { dawnGpu } from "../gpu/dawn.ts";
+import { openDevice } from "../gpu/device.ts";
+import { openFolderSource } from "../sources/folder-source.ts";
+import type { Source } from "../sources/source.ts";
+import { readJson, readText } from "../sources/text-files.ts";
+import { openUrlSource } from "../sources/url-source.ts";
+import { readBlueprint } from "../tasks/blueprint.ts";
+import { loadText } from "../text/load.ts";
+import { usageError } from "./arguments.ts";
+import { mlxKeys, planCheckpoint } from "./quantize-plan.ts";
+import { writeCheckpoint } from "./quantize-write.ts";
+import { printable, progressBar } from "./terminal.ts";
+
+const USAGE = `Usage: shaderlm quantize <source> <folder> [options]
+
+Writes a smaller copy of a checkpoint, with its tokenizer, that shaderlm and mlx-lm load.
+
+  --bits N           4 (default) or 8
+  --revision NAME    a branch, tag or commit on the Hub
+  --overwrite        replace the model that is in <folder>, and all else there
+
+<source> is a Hub id, a URL or a folder. HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
+
+/** Copied if the source has them. */
+const SMALL_FILES = [
+  ...["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"],
+  ...["tokenizer.model", "vocab.json", "merges.txt", "chat_template.jinja", "chat_template.json"],
+  ...["generation_config.json", "LICENSE"],
+];
+
+export interface QuantizeOptions {
+  readonly bits: 4 | 8;
+  readonly overwrite?: boolean;
+  readonly signal?: AbortSignal;
+  /** In bytes of the new checkpoint. */
+  onProgress?(writtenBytes: number, totalBytes: number): void;
+}
+
+export async function runQuantize(args: string[]): Promise<void> {
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      bits: { type: "string", default: "4" },
+      revision: { type: "string" },
+      overwrite: { type: "boolean" },
+      help: { type: "boolean", short: "h" },
+    },
+  });
+  if (values.help) return console.log(USAGE);
+  const [location, folder] = positionals;
+  if (!location || !folder || positionals.length > 2)
+    throw usageError("Name a source, and a folder to write.");
+  const bits = Number(values.bits);
+  if (bits !== 4 && bits !== 8) throw usageError(`--bits takes 4 or 8, not "${values.bits}".`);
+
+  const sourcePath = await realpath(location).catch(() => undefined);
+  if (sourcePath && `${sourcePath}${sep}`.startsWith(`${await placeOf(folder)}${sep}`)) {
+    throw usageError(`${folder} holds the source. Name another folder.`);
+  }
+  // An interruption must come here first, so that nothing half-written stays behind.
+  const interruption = new AbortController();
+  const { signal } = interruption;
+  const interrupt = () => interruption.abort(new Error("Interrupted. Nothing was written."));
+  process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
+  const bar = progressBar(process.stderr);
+  try {
+    const { HF_ENDPOINT, HF_TOKEN } = process.env;
+    const hub = {
+      revision: values.revision,
+      hubUrl: HF_ENDPOINT || undefined,
+      accessToken: HF_TOKEN || undefined,
+    };
+    const isPath = sourcePath !== undefined || /^[./\\]/.test(location);
+    const source = await (isPath ? openFolderSource(location) : openUrlSource(location, { ...hub, signal }));
+    const onProgress = (loadedBytes: number, totalBytes: number) =>
+      bar.show({ phase: "weights", loadedBytes, totalBytes, cachedBytes: 0 });
+    const options = { bits, overwrite: values.overwrite, signal, onProgress } as const;
+    const bytes = await quantize(source, folder, options).finally(() => source.close?.());
+    bar.clear();
+    console.log(printable(`Wrote ${folder}: ${(bytes / 1e6).toFixed(1)} MB of weights, at ${bits} bits.`));
+  } finally {
+    bar.clear();
+    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+  }
+}
+
+/** Gives the size of the new weights in bytes. The folder appears whole or not at all. */
+export async function quantize(source: Source, folder: string, options: QuantizeOptions): Promise<number> {
+  const place = await placeOf(folder);
+  await isOccupied(place, options);
+  await refuseOtherFormats(source);
+  const blueprint = await readBlueprint(source, {});
+  if (!("logits" in blueprint)) {
+    throw new ShaderLMError(
+      "unsupported-architecture",
+      `${source.name} is an embedding model, which mlx-lm does not load.`,
+    );
+  }
+  const config = (await readJson(source, "config.json")) ?? {};
+  if (findPacking(config)) {
+    const message = `${source.name} is quantised already, and rounding it again would add to its errors.`;
+    throw new ShaderLMError("unsupported-config", message);
+  }
+  // A copy that could not chat is refused before the long part.
+  await loadText({
+    name: source.name,
+    readJson: (path) => readJson(source, path),
+    readText: (path) => readText(source, path),
+  });
+  const tensors = planCheckpoint(blueprint);
+
+  // Beside the folder, since only a rename within one file system is atomic.
+  await mkdir(dirname(place), { recursive: true });
+  const work = await mkdtemp(`${place}.partial-`);
+  const [fresh, old] = [join(work, "new"), join(work, "old")];
+  try {
+    await mkdir(fresh);
+    for (const file of SMALL_FILES) {
+      const bytes = await source.readFile(file);
+      if (bytes) await writeFile(join(fresh, file), bytes);
+    }
+    const configText = (await readText(source, "config.json")) ?? "";
+    await writeFile(join(fresh, "config.json"), withKeys(configText, mlxKeys(config, options.bits)));
+    const device = await openDevice(await dawnGpu());
+    const files = { source, checkpoint: blueprint.checkpoint };
+    const bytes = await writeCheckpoint(join(fresh, "model.safetensors"), tensors, {
+      ...options,
+      ...files,
+      device,
+    }).finally(() => device.destroy());
+
+    options.signal?.throwIfAborted();
+    const replaces = await isOccupied(place, options);
+    await (replaces ? rename(place, old) : rmdir(place).catch(() => {}));
+    await rename(fresh, place).catch(async (error) => {
+      if (replaces) await rename(old, place);
+      throw error;
+    });
+    return bytes;
+  } finally {
+    await rm(work, { recursive: true, force: true });
+  }
+}
+
+const placeOf = (folder: string): Promise<string> => realpath(folder).catch(() => resolve(folder));
+
+/** Whether the folder holds a model that may be replaced. Anything else that is in the way is refused. */
+async function isOccupied(place: string, { overwrite }: QuantizeOptions): Promise<boolean> {
+  const found = await stat(place).catch(() => undefined);
+  if (found && !found.isDirectory()) throw usageError(`${place} is a file, not a folder.`);
+  const names = found ? await readdir(place) : [];
+  if (names.length === 0) return false;
+  if (!names.includes("config.json") || !names.some((name) => name.endsWith(".safetensors"))) {
+    throw usageError(`${place} holds other files than a model's. Name a new or an empty folder.`);
+  }
+  if (!overwrite) throw usageError(`${place} holds a model already. Pass --overwrite to replace it.`);
+  return true;
+}
+
+/** Edits the text, since JSON.stringify would write 1.0 as 1 and Infinity as null, and Python minds both. */
+function withKeys(config: string, keys: Record<string, unknown>): string {
+  const lines = Object.entries(keys).map(([key, value]) => `,\n  "${key}": ${JSON.stringify(value)}`);
+  return `${config.slice(0, config.lastIndexOf("}")).trimEnd()}${lines.join("")}\n}\n`;
+}

@@ -1,0 +1,54 @@
+/** `shaderlm serve`: OpenAI's routes on loopback, until a signal ends it. */
+import type { AddressInfo } from "node:net";
+import { parseArgs } from "node:util";
+import type { Engine } from "../engine/types.ts";
+import { MODEL_FLAGS, MODEL_USAGE, modelLoader, usageError, wholeNumber } from "./arguments.ts";
+import { listenOnLoopback } from "./server.ts";
+
+const DEFAULT_PORT = 8000;
+
+const USAGE = `Usage: shaderlm serve <model> [options]
+
+Answers OpenAI's API at http://127.0.0.1:PORT/v1, to this machine alone.
+
+  --port N               ${DEFAULT_PORT} by default; 0 takes a free one
+  --allow-origin URL     lets pages from there call it; may be repeated
+${MODEL_USAGE}`;
+
+export async function runServe(args: string[]): Promise<void> {
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: { ...MODEL_FLAGS, port: { type: "string" }, "allow-origin": { type: "string", multiple: true } },
+  });
+  if (values.help) return console.log(USAGE);
+  const load = modelLoader(positionals, values);
+  const port = wholeNumber("port", values.port, 0, 65535) ?? DEFAULT_PORT;
+  const allowedOrigins = (values["allow-origin"] ?? []).map(originOf);
+
+  // The port comes first, so that a taken one is known before a long download. Early requests wait.
+  let loading: Promise<Engine> | undefined;
+  const loaded = () => (loading ??= load());
+  const server = await listenOnLoopback(async (url, init) => (await loaded()).fetch(url, init), {
+    port,
+    allowedOrigins,
+  }).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === "EADDRINUSE"
+      ? new Error(`Port ${port} is in use. Choose another with --port.`)
+      : error;
+  });
+  try {
+    const engine = await loaded();
+    const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+    console.log(`Serving at http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`);
+    await stopped;
+    await engine.dispose();
+  } finally {
+    server.close().closeAllConnections();
+  }
+}
+
+function originOf(url: string): string {
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return new URL(url).origin;
+  throw usageError(`--allow-origin takes a URL such as http://localhost:5173, not "${url}".`);
+}

@@ -1,0 +1,89 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import OpenAI from "openai";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { collect, scriptedEngine } from "../engine/testing/scripted-engine.ts";
+import { bytesOf } from "../text/testing/files.ts";
+import { listenOnLoopback, MAX_BODY_BYTES } from "./server.ts";
+
+const CHAT = { model: "any", messages: [{ role: "user", content: "Hi" }] };
+const PAGE = "http://localhost:5173";
+
+async function serve(options = {}) {
+  const { engine, model } = await scriptedEngine(options);
+  const server = await listenOnLoopback(engine.fetch, { port: 0, allowedOrigins: [PAGE] });
+  onTestFinished(() => server.close().closeAllConnections());
+  const { address, port } = server.address();
+  const baseURL = `http://${address}:${port}/v1`;
+  /** Unlike fetch, this may set any header, and leave the body open. */
+  async function send(headers, { method = "POST", write = (call) => call.end(JSON.stringify(CHAT)) } = {}) {
+    const call = request(`${baseURL}/chat/completions`, { method, headers, agent: false });
+    write(call);
+    const [response] = await once(call, "response");
+    call.on("error", () => {}).destroy();
+    return response;
+  }
+  return { model, address, port, send, client: new OpenAI({ baseURL, apiKey: "none", maxRetries: 0 }) };
+}
+
+test("OpenAI's client gets replies, streams, the model and errors", async () => {
+  const { client, address } = await serve();
+  expect(address).toBe("127.0.0.1");
+  expect((await client.chat.completions.create(CHAT)).choices[0].message.content).toBe("Hello");
+  const chunks = await collect(await client.chat.completions.create({ ...CHAT, stream: true }));
+  expect(chunks.map((chunk) => chunk.choices[0].delta.content ?? "").join("")).toBe("Hello");
+  expect((await client.models.list()).data.map(({ id }) => id)).toEqual(["test/model"]);
+  await expect(client.chat.completions.create({ ...CHAT, top_p: 7 })).rejects.toBeInstanceOf(
+    OpenAI.BadRequestError,
+  );
+});
+
+test("only a loopback Host and an allowed Origin reach the model", async () => {
+  const { send, port, model } = await serve();
+  for (const headers of [
+    { host: `site.example:${port}` },
+    { host: "localhost.site.example" },
+    { origin: "https://site.example" },
+    { origin: "http://localhost:5174" },
+    { origin: "null" },
+  ]) {
+    const response = await send(headers);
+    expect([response.statusCode, response.headers["access-control-allow-origin"]]).toEqual([403, undefined]);
+  }
+  expect(model.requests).toEqual([]);
+
+  expect((await send({ host: `LOCALHOST:${port}` })).statusCode).toBe(200);
+  expect(await send({ origin: PAGE })).toMatchObject({
+    statusCode: 200,
+    headers: { "access-control-allow-origin": PAGE },
+  });
+  const preflight = { origin: PAGE, "access-control-request-headers": "authorization" };
+  expect(await send(preflight, { method: "OPTIONS", write: (call) => call.end() })).toMatchObject({
+    statusCode: 204,
+    headers: { "access-control-allow-headers": "authorization" },
+  });
+});
+
+test("a body over the limit is refused before it ends, declared or not", async () => {
+  const { send, client } = await serve();
+  const declared = await send(
+    { "content-length": MAX_BODY_BYTES + 1 },
+    { write: (call) => call.flushHeaders() },
+  );
+  const chunked = await send({}, { write: (call) => call.write(Buffer.alloc(MAX_BODY_BYTES + 1)) });
+  expect([declared.statusCode, chunked.statusCode]).toEqual([413, 413]);
+  const messages = [{ role: "user", content: "x".repeat(MAX_BODY_BYTES) }];
+  await expect(client.chat.completions.create({ ...CHAT, messages })).rejects.toThrow(/413.*at most/);
+});
+
+test.each([false, true])("a client that goes away ends its request (stream: %s)", async (stream) => {
+  const { client, model } = await serve({ script: bytesOf("x"), contextLength: 1e6 });
+  const leave = new AbortController();
+  const reply = client.chat.completions.create({ ...CHAT, stream }, { signal: leave.signal }).catch(() => {});
+  await vi.waitUntil(() => model.tokenCount > 0, 60_000);
+  leave.abort();
+  await reply;
+  const next = await client.chat.completions.create({ ...CHAT, max_tokens: 2 });
+  expect(next.choices[0].message.content).toBe("xx");
+  expect(model.tokenCount).toBeLessThan(5e5);
+});

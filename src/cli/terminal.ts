@@ -1,0 +1,32 @@
+/** What goes to a terminal: text that cannot drive it, and a progress bar. */
+import type { Writable } from "node:stream";
+import type { LoadProgress } from "../protocol/load-types.ts";
+
+export type Output = Writable & { isTTY?: boolean; columns?: number };
+
+const BAR_WIDTH = 24;
+const CLEAR_LINE = "\r\x1b[K";
+
+/** Without control characters but tab and newline, so that no text from a model or a server is an escape code. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\t\n]/gu, "");
+}
+
+/** Redraws one line on a terminal. Into a file or a pipe it writes nothing. */
+export function progressBar(output: Output): { show(progress: LoadProgress): void; clear(): void } {
+  let shown = "";
+  function draw(line: string): void {
+    // A line that wraps could not be redrawn.
+    if (output.isTTY && line !== shown) output.write(CLEAR_LINE + line.slice(0, (output.columns || 80) - 1));
+    shown = line;
+  }
+  return {
+    show({ phase, loadedBytes, totalBytes }) {
+      const part = loadedBytes / totalBytes;
+      const bar = "█".repeat(Math.floor(part * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
+      const size = `${Math.ceil(totalBytes / 1e6).toLocaleString("en-US")} MB`;
+      draw(`${bar} ${phase === "preparing" ? "Preparing the GPU" : `${Math.floor(part * 100)}% of ${size}`}`);
+    },
+    clear: () => draw(""),
+  };
+}

@@ -1,0 +1,197 @@
+/** The parts of a chat request that have parts of their own: messages, tools and the reply's format. */
+import { ShaderLMError } from "../error.ts";
+import { aBoolean, anObject, aString, check, Fields, oneOf, rule } from "../fields.ts";
+import type { ReplyRules } from "../protocol/backend.ts";
+import type { Json, Message } from "../text/chat-template.ts";
+import type { ToolDefinition } from "../text/tools/syntaxes.ts";
+
+const CODE = "invalid-request";
+const MAX_TOOLS = 128;
+const MAX_JSON_DEPTH = 100;
+
+const anArray = rule<unknown[]>("an array", Array.isArray);
+const someMessages = rule<unknown[]>(
+  "an array of one or more messages",
+  (value) => Array.isArray(value) && value.length > 0,
+);
+const someContent = rule<string | unknown[]>(
+  "a string or an array of text parts",
+  (value) => typeof value === "string" || Array.isArray(value),
+);
+const someTools = rule<unknown[]>(
+  `an array of up to ${MAX_TOOLS} tools`,
+  (value) => Array.isArray(value) && value.length <= MAX_TOOLS,
+);
+const aToolName = rule<string>(
+  `1 to 128 letters, digits, "_", "-" or "."`,
+  (value) => typeof value === "string" && /^[\w.-]{1,128}$/.test(value),
+);
+const aToolChoice = rule<"auto" | "none" | "required" | Json>(
+  `"auto", "none", "required" or an object that names a function`,
+  (value) => oneOf("auto", "none", "required").accepts(value) || anObject.accepts(value),
+);
+const FUNCTION = oneOf("function");
+
+export function readMessages(request: Fields): Message[] {
+  return Array.from(request.required("messages", someMessages), readMessage);
+}
+
+export function readReplyRules(request: Fields): ReplyRules {
+  const tools = Array.from(request.optional("tools", someTools) ?? [], readTool);
+  const names = tools.map((tool) => tool.function.name);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) throw new ShaderLMError(CODE, `Two of the tools are named "${repeated}".`);
+  const toolChoice = readToolChoice(request.optional("tool_choice", aToolChoice) ?? "auto", names);
+  return {
+    tools,
+    toolChoice,
+    strictCalls: toolChoice === "auto" ? tools.some((tool) => tool.function.strict) : toolChoice !== "none",
+    // As in OpenAI's API, a tool that is asked for by name is called once.
+    parallelCalls:
+      (request.optional("parallel_tool_calls", aBoolean) ?? true) && typeof toolChoice === "string",
+    schema: readResponseSchema(request.optional("response_format", anObject) ?? { type: "text" }),
+  };
+}
+
+/** Not structuredClone, which refuses the proxies that UI frameworks wrap their state in. */
+export function copyJson<Data>(data: Data, name: string): Data {
+  const depths = new WeakMap<object, number>();
+  try {
+    return JSON.parse(
+      JSON.stringify(data, function (key, value) {
+        const depth = (depths.get(this) ?? 0) + 1;
+        if (depth > MAX_JSON_DEPTH) throw new RangeError(`it is more than ${MAX_JSON_DEPTH} levels deep`);
+        if (typeof value === "function") throw new TypeError(`"${key}" is a function`);
+        if (typeof value === "object" && value !== null) depths.set(value, depth);
+        return value;
+      }),
+    );
+  } catch (cause) {
+    throw new ShaderLMError(CODE, `${name} must be JSON data (${cause}).`, { cause });
+  }
+}
+
+function readMessage(given: unknown, index: number): Message {
+  const path = `messages[${index}]`;
+  const fields = new Fields(given, path, CODE);
+  const role = fields.required("role", oneOf("system", "developer", "user", "assistant", "tool"));
+  const name = fields.optional("name", aString);
+  const own = role === "assistant" ? readAssistantFields(fields, path) : {};
+  // OpenAI's clients leave out the content of a reply that had only calls or reasoning.
+  const content =
+    role === "assistant"
+      ? (fields.optional("content", someContent) ?? "")
+      : fields.required("content", someContent);
+  const message: Message = {
+    role: role === "developer" ? "system" : role,
+    // Most templates take only strings.
+    content: typeof content === "string" ? content : joinTextParts(content, path),
+    ...(name !== undefined && { name }),
+    ...(role === "tool" && { tool_call_id: fields.required("tool_call_id", aString) }),
+    ...own,
+  };
+  fields.refuseTheRest({ tool_calls: [], annotations: [] });
+  return message;
+}
+
+/** Templates ask whether a field is there, so an empty one is left out. */
+function readAssistantFields(fields: Fields, path: string): Partial<Message> {
+  // OpenAI's client adds this to a reply, as it does `parsed_arguments` to a call.
+  fields.skip("parsed");
+  const otherSpelling = fields.optional("reasoning", aString);
+  const reasoning = fields.optional("reasoning_content", aString) || otherSpelling;
+  const calls = Array.from(fields.optional("tool_calls", anArray) ?? [], (call, index) =>
+    readCall(call, `${path}.tool_calls[${index}]`),
+  );
+  return {
+    ...(reasoning && { reasoning_content: reasoning }),
+    ...(calls.length > 0 && { tool_calls: calls }),
+  };
+}
+
+function readCall(call: unknown, path: string): NonNullable<Message["tool_calls"]>[number] {
+  const fields = new Fields(call, path, CODE);
+  const id = fields.required("id", aString);
+  fields.optional("type", FUNCTION);
+  fields.skip("index");
+  const called = fields.inner("function", `${path}.function`);
+  const name = called.required("name", aToolName);
+  const text = called.required("arguments", aString);
+  called.skip("parsed_arguments");
+  called.refuseTheRest();
+  fields.refuseTheRest();
+
+  const where = `${path}.function.arguments`;
+  let values: unknown;
+  try {
+    values = JSON.parse(text.trim() || "{}");
+  } catch (cause) {
+    throw new ShaderLMError(CODE, `${where} must be JSON (${cause}).`, { cause });
+  }
+  return {
+    id,
+    type: "function",
+    function: { name, arguments: copyJson(check(values, anObject, where, CODE), where) },
+  };
+}
+
+function joinTextParts(parts: unknown[], path: string): string {
+  const texts = Array.from(parts, (part, index) => {
+    const fields = new Fields(part, `${path}.content[${index}]`, CODE);
+    fields.required("type", oneOf("text"));
+    const text = fields.required("text", aString);
+    fields.refuseTheRest();
+    return text;
+  });
+  return texts.join("");
+}
+
+function readTool(tool: unknown, index: number): ToolDefinition {
+  const path = `tools[${index}]`;
+  const fields = new Fields(tool, path, CODE);
+  fields.required("type", FUNCTION);
+  const declared = fields.inner("function", `${path}.function`);
+  declared.required("name", aToolName);
+  declared.optional("description", aString);
+  declared.optional("parameters", anObject);
+  declared.optional("strict", aBoolean);
+  declared.refuseTheRest();
+  fields.refuseTheRest();
+  // Templates print a tool as it is, so the copy keeps the order of its keys.
+  const copy = copyJson(tool as ToolDefinition, path);
+  for (const key of ["description", "parameters", "strict"] as const) {
+    if (copy.function[key] === null) delete copy.function[key];
+  }
+  return copy;
+}
+
+function readToolChoice(
+  choice: "auto" | "none" | "required" | Json,
+  names: string[],
+): ReplyRules["toolChoice"] {
+  if (choice === "auto" || choice === "none") return choice;
+  if (names.length === 0)
+    throw new ShaderLMError(CODE, `"tool_choice" asks for a call, but there are no "tools".`);
+  if (choice === "required") return choice;
+  const fields = new Fields(choice, "tool_choice", CODE);
+  fields.required("type", FUNCTION);
+  const chosen = fields.inner("function", "tool_choice.function");
+  const name = chosen.required("name", oneOf(...names));
+  chosen.refuseTheRest();
+  fields.refuseTheRest();
+  return { name };
+}
+
+function readResponseSchema(format: Json): Json | undefined {
+  const fields = new Fields(format, "response_format", CODE);
+  const type = fields.required("type", oneOf("text", "json_object", "json_schema"));
+  const declared =
+    type === "json_schema" ? fields.inner("json_schema", "response_format.json_schema") : undefined;
+  fields.refuseTheRest();
+  if (!declared) return type === "text" ? undefined : { type: "object" };
+  const schema = copyJson(declared.required("schema", anObject), "response_format.json_schema.schema");
+  // A schema is always kept strictly.
+  declared.skip("name", "description", "strict");
+  declared.refuseTheRest();
+  return schema;
+}

@@ -1,0 +1,87 @@
+/** OpenAI's two completion endpoints. They differ only in how a request is read and a reply is shaped. */
+
+import type { Endpoint } from "../engine/types.ts";
+import type { Call, Piece } from "../protocol/backend.ts";
+import { chunkStream } from "./chunk-stream.ts";
+import type { Dialect, WholeChoice } from "./dialects.ts";
+import { readSignal } from "./request.ts";
+
+const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
+
+export interface EndpointHost {
+  /** Rejects as soon as its signal aborts. */
+  call: Call;
+  modelName: string;
+  vocabularySize: number;
+  /** Aborts when the engine is disposed of. */
+  lifetime: AbortSignal;
+}
+
+/** Aborts with the caller's signal, or at the end of the engine's life. */
+export function requestSignal(options: unknown, lifetime: AbortSignal): AbortSignal {
+  const sources = [readSignal(options), lifetime].filter((source) => source !== undefined);
+  const signal = AbortSignal.any(sources);
+  // Node 20 holds a combined signal's sources weakly, and would collect an `AbortSignal.timeout`.
+  SOURCES.set(signal, sources);
+  return signal;
+}
+
+export function endpoint<Body, Reply, Chunk extends object>(
+  dialect: Dialect<Reply, Chunk>,
+  { call, modelName, vocabularySize, lifetime }: EndpointHost,
+): Endpoint<Body, Reply, Chunk> {
+  async function create(body: Body, options?: unknown): Promise<Reply | AsyncIterable<Chunk>> {
+    const { prompt, settings, stream, includeUsage } = dialect.read(body, vocabularySize);
+    const signal = requestSignal(options, lifetime);
+    const header = {
+      id: `${dialect.idPrefix}-${crypto.randomUUID()}`,
+      created: Math.floor(Date.now() / 1000),
+      model: modelName,
+    };
+    const generation = {
+      ...settings,
+      // A step of its own, so that a bad prompt rejects `create` itself, without waiting in the queue.
+      prompt: await call("encodePrompt", prompt, { signal }),
+      rules: prompt.kind === "chat" ? prompt.rules : undefined,
+    };
+
+    if (!stream) {
+      const choices = Array.from({ length: settings.choiceCount }, (): Piece[] => []);
+      const onEvent = (piece: Piece) => choices[piece.choice]?.push(piece);
+      const usage = await call("generate", generation, { signal, onEvent });
+      return dialect.reply(header, choices.map(joinPieces), usage);
+    }
+    return chunkStream<Chunk>(signal, async (push, streamSignal) => {
+      let earlier = { choice: -1, tokensLength: 0 };
+      const onEvent = (piece: Piece) => {
+        const isFirst = piece.choice !== earlier.choice;
+        const offset = isFirst ? 0 : earlier.tokensLength;
+        for (const chunk of dialect.chunks(header, piece, { isFirst, offset }))
+          push(includeUsage ? { ...chunk, usage: null } : chunk);
+        const tokensLength = (piece.logprobs ?? []).reduce((sum, { token }) => sum + token.length, offset);
+        earlier = { choice: piece.choice, tokensLength };
+      };
+      const usage = await call("generate", generation, { signal: streamSignal, onEvent });
+      if (includeUsage) push(dialect.usageChunk(header, usage));
+    });
+  }
+  // The overloads only say which of the two results `stream` chooses.
+  return { create } as Endpoint<Body, Reply, Chunk>;
+}
+
+/** A whole reply is its stream, joined, so the two cannot differ. */
+function joinPieces(pieces: Piece[], choice: number): WholeChoice {
+  const calls: Piece["calls"] = [];
+  for (const call of pieces.flatMap((piece) => piece.calls)) {
+    const earlier = calls[call.index];
+    calls[call.index] = earlier ? { ...earlier, arguments: earlier.arguments + call.arguments } : call;
+  }
+  return {
+    choice,
+    content: pieces.map((piece) => piece.content).join(""),
+    reasoning: pieces.map((piece) => piece.reasoning).join(""),
+    calls,
+    logprobs: pieces[0]?.logprobs && pieces.flatMap((piece) => piece.logprobs ?? []),
+    finishReason: pieces.at(-1)?.finishReason ?? "stop",
+  };
+}

@@ -1,0 +1,38 @@
+/** OpenAI's shapes for embeddings. */
+import type { RequestOptions } from "../engine/types.ts";
+
+export interface EmbeddingRequest {
+  /** One text or many. Token ids are taken as they are: no special token and no prompt is added. */
+  input: string | ArrayLike<number> | readonly (string | ArrayLike<number>)[];
+  /** "base64" gives each vector as the bytes of its little-endian float32 values. */
+  encoding_format?: "float" | "base64" | null;
+  /** Keeps only the first so many values. If the model gives vectors of length one, so are these. */
+  dimensions?: number | null;
+  /** Ignored: an engine holds one model. */
+  model?: string;
+  user?: string;
+}
+
+export interface CreateEmbeddingResponse<Vector = number[]> {
+  object: "list";
+  /** In the order of the input. */
+  data: { object: "embedding"; index: number; embedding: Vector }[];
+  model: string;
+  /** The tokens that the model saw, after long texts were cut. */
+  usage: { prompt_tokens: number; total_tokens: number };
+}
+
+export interface Embeddings {
+  create(
+    body: EmbeddingRequest & { encoding_format?: "float" | null },
+    options?: RequestOptions,
+  ): Promise<CreateEmbeddingResponse>;
+  create(
+    body: EmbeddingRequest & { encoding_format: "base64" },
+    options?: RequestOptions,
+  ): Promise<CreateEmbeddingResponse<string>>;
+  create(
+    body: EmbeddingRequest,
+    options?: RequestOptions,
+  ): Promise<CreateEmbeddingResponse<number[] | string>>;
+}

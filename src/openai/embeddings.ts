@@ -1,0 +1,57 @@
+/** OpenAI's embeddings endpoint, in the caller's thread: checks a request, and shapes the reply. */
+
+import { Fields, integerFrom, oneOf, rule } from "../fields.ts";
+import type { EmbeddingJob } from "../protocol/backend.ts";
+import { type EndpointHost, requestSignal } from "./completions.ts";
+import type { CreateEmbeddingResponse, Embeddings } from "./embedding-types.ts";
+import { isList, readIds } from "./request.ts";
+
+const MAX_INPUTS = 16_384;
+
+type Input = string | ArrayLike<unknown>;
+
+const isOne = (input: Input) => typeof input === "string" || typeof input[0] === "number";
+const anInput = rule<Input>(
+  `a string, an array of token ids, or an array of 1 to ${MAX_INPUTS} of either`,
+  (value) => {
+    const input = value as Input;
+    if (typeof value !== "string" && !isList(value)) return false;
+    return isOne(input) || (input.length > 0 && input.length <= MAX_INPUTS);
+  },
+);
+
+export function embeddingsEndpoint({ call, modelName, vocabularySize, lifetime }: EndpointHost): Embeddings {
+  async function create(
+    body: unknown,
+    options?: unknown,
+  ): Promise<CreateEmbeddingResponse<number[] | string>> {
+    const fields = new Fields(body, "the request", "invalid-request");
+    const input = fields.required("input", anInput);
+    const nameOf = (index: number) => (isOne(input) ? "input" : `input[${index}]`);
+    const job: EmbeddingJob = {
+      inputs: Array.from(isOne(input) ? [input] : input, (each, index) =>
+        typeof each === "string" ? each : readIds(each, nameOf(index), vocabularySize),
+      ),
+      dimensions: fields.optional("dimensions", integerFrom(1)),
+    };
+    const format = fields.optional("encoding_format", oneOf("float", "base64"));
+    fields.skip("model", "user");
+    fields.refuseTheRest();
+
+    const { vectors, tokenCount } = await call("embed", job, { signal: requestSignal(options, lifetime) });
+    const spell = format === "base64" ? toBase64 : (vector: Float32Array) => Array.from(vector);
+    return {
+      object: "list",
+      data: vectors.map((vector, index) => ({ object: "embedding", index, embedding: spell(vector) })),
+      model: modelName,
+      usage: { prompt_tokens: tokenCount, total_tokens: tokenCount },
+    };
+  }
+  // The overloads only say which of the two forms `encoding_format` chooses.
+  return { create } as Embeddings;
+}
+
+function toBase64({ buffer, byteOffset, byteLength }: Float32Array): string {
+  const bytes = new Uint8Array(buffer, byteOffset, byteLength);
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}

@@ -1,0 +1,109 @@
+/** OpenAI's HTTP protocol over the public engine: routes, server-sent events and error bodies. */
+
+import type { Engine, RequestOptions } from "../engine/types.ts";
+import { type ErrorCode, ShaderLMError } from "../error.ts";
+
+interface Host {
+  engine: Engine;
+  modelName: string;
+}
+
+/** The engine checks a body itself, so it is handed on as it came. */
+type Create = (body: never, options: RequestOptions) => Promise<object>;
+
+const postRoutes = ({ chat, completions, embeddings }: Engine): Record<string, Create> => ({
+  "/chat/completions": chat.completions.create,
+  "/completions": completions.create,
+  "/embeddings": embeddings.create,
+});
+
+/** Any other failure is the server's own, 500. */
+const STATUSES: Partial<Record<ErrorCode, number>> = {
+  "invalid-request": 400,
+  "template-failed": 400,
+  "context-overflow": 400,
+  disposed: 503,
+};
+
+/** As with `fetch`, only an abort rejects. */
+export async function answer(request: Request, { engine, modelName }: Host): Promise<Response> {
+  const { method, signal } = request;
+  signal.throwIfAborted();
+  const { pathname } = new URL(request.url);
+  // What comes before a route is the client's base URL, which may be anything.
+  const path = pathname.replace(/\/$/, "");
+  const create = Object.entries(postRoutes(engine)).find(([route]) => path.endsWith(route))?.[1];
+  const [models, modelId] = /\/models(\/.+)?$/.exec(path) ?? [];
+  if (!create && !models) return refusal(404, `There is no route ${pathname}.`, "unknown_url");
+  const allow = create ? "POST" : "GET";
+  if (method !== allow) return refusal(405, `${pathname} takes ${allow}.`, "method_not_allowed", { allow });
+  if (!create) {
+    const model = { id: modelName, object: "model", created: 0, owned_by: "shaderlm" };
+    return Response.json(modelId ? model : { object: "list", data: [model] });
+  }
+
+  try {
+    const result = await create((await readBody(request)) as never, { signal });
+    return Symbol.asyncIterator in result
+      ? eventStream(result as AsyncIterable<object>, request)
+      : Response.json(result);
+  } catch (error) {
+    signal.throwIfAborted();
+    const { status, message, code } = describe(error);
+    // Clients would otherwise try a 503 again, and the engine is gone for good.
+    return refusal(status, message, code, status === 503 ? { "x-should-retry": "false" } : {});
+  }
+}
+
+function readBody(request: Request): Promise<unknown> {
+  return request.json().catch((cause) => {
+    throw new ShaderLMError("invalid-request", `The body must be JSON (${cause}).`, { cause });
+  });
+}
+
+/** Takes the request, not its signal: Node stops a signal from following the caller's once its request is collected. */
+function eventStream(chunks: AsyncIterable<object>, request: Request): Response {
+  const iterator = chunks[Symbol.asyncIterator]();
+  const event = (data: string) => new TextEncoder().encode(`data: ${data}\n\n`);
+  const events = new ReadableStream<Uint8Array>(
+    {
+      async pull(controller) {
+        try {
+          const { done, value } = await iterator.next();
+          controller.enqueue(event(done ? "[DONE]" : JSON.stringify(value)));
+          if (done) controller.close();
+        } catch (error) {
+          request.signal.throwIfAborted();
+          // The status has gone out already. Clients throw when they meet this event.
+          const { status, message, code } = describe(error);
+          controller.enqueue(event(JSON.stringify(errorBody(status, message, code))));
+          controller.close();
+        }
+      },
+      async cancel() {
+        await iterator.return?.();
+      },
+    },
+    { highWaterMark: 0 },
+  );
+  return new Response(events, {
+    headers: { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache" },
+  });
+}
+
+function describe(error: unknown): { status: number; message: string; code: string | null } {
+  if (!(error instanceof ShaderLMError)) return { status: 500, message: String(error), code: null };
+  // Programs look for OpenAI's own code before they shorten a conversation.
+  const code = error.code === "context-overflow" ? "context_length_exceeded" : error.code;
+  return { status: STATUSES[error.code] ?? 500, message: error.message, code };
+}
+
+function refusal(status: number, message: string, code: string | null, headers: HeadersInit = {}): Response {
+  return Response.json(errorBody(status, message, code), { status, headers });
+}
+
+function errorBody(status: number, message: string, code: string | null) {
+  return {
+    error: { message, type: status < 500 ? "invalid_request_error" : "server_error", param: null, code },
+  };
+}

@@ -1,0 +1,119 @@
+import { expect, test } from "vitest";
+import { readOptions } from "../engine/options.ts";
+import { failure, scriptedEngine } from "../engine/testing/scripted-engine.ts";
+
+const messages = [{ role: "user", content: "Hi" }];
+const { engine } = await scriptedEngine();
+const tool = (name) => ({ type: "function", function: { name } });
+const callWith = (json) => ({
+  role: "assistant",
+  tool_calls: [{ id: "1", type: "function", function: { name: "a", arguments: json } }],
+});
+
+test.each([
+  [{ messages: undefined }, "messages.*missing"],
+  [{ messages: [] }, "messages"],
+  [{ messages: ["Hi"] }, "messages\\[0\\]"],
+  [{ messages: [{ role: "function", content: "" }] }, "role.*function"],
+  [{ messages: [{ role: "tool", content: "" }] }, "tool_call_id.*missing"],
+  [{ messages: [{ role: "user" }] }, "content"],
+  [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, "image_url"],
+  [{ messages: [{ role: "assistant", content: "", tool_calls: [{}] }] }, "tool_calls"],
+  [{ messages: [{ role: "user", content: "", tool_calls: [{}] }] }, "tool_calls.*not supported"],
+  [{ messages: [callWith("{")] }, "arguments must be JSON"],
+  [{ messages: [callWith("[]")] }, "arguments must be a plain object"],
+  [{ tools: [{ type: "function" }] }, "function.*tools\\[0\\]"],
+  [{ tools: [{ type: "custom" }] }, "custom"],
+  [{ tools: [tool("a b")] }, "name.*a b"],
+  [{ tools: [tool("a"), tool("a")] }, 'Two.*"a"'],
+  [{ tools: [tool("a")] }, "template has no place for tools"],
+  [{ messages: [callWith("{}")] }, "template has no place for tools"],
+  [{ tool_choice: "required" }, "tool_choice.*no .tools"],
+  [{ tools: [tool("a")], tool_choice: tool("b") }, 'name.*"a".*"b"'],
+  [{ functions: [{ name: "a" }] }, "functions.*not supported"],
+  [{ n: 0 }, '"n"'],
+  [{ n: 129 }, '"n".*128'],
+  [{ top_logprobs: 2 }, "needs .logprobs"],
+  [{ logprobs: true, top_logprobs: 21 }, "top_logprobs.*20"],
+  [{ response_format: { type: "yaml" } }, "yaml"],
+  [{ response_format: { type: "json_schema", json_schema: { name: "a" } } }, "schema.*missing"],
+  [{ response_format: { type: "json_object" }, ignore_eos: true }, "ignore_eos"],
+  [{ truncation: true }, "truncation"],
+  [{ reasoning_effort: "low" }, "template has no .reasoning_effort"],
+  [{ chat_template_kwargs: { deep: JSON.parse("[".repeat(101) + "]".repeat(101)) } }, "100 levels"],
+  [{ maxTokens: 5 }, "maxTokens.*not supported"],
+  [{ max_tokens: 0 }, "max_tokens"],
+  [{ max_tokens: "5" }, "max_tokens"],
+  [{ temperature: Number.NaN }, "temperature"],
+  [{ top_p: 1.5 }, "top_p"],
+  [{ repetition_penalty: 0 }, "repetition_penalty"],
+  [{ seed: 0.5 }, "seed"],
+  [{ stop: [""] }, "stop"],
+  [{ stop: Array(65).fill("a") }, "stop"],
+  [{ stream: "true" }, "stream"],
+  [{ stream_options: { usage: true } }, "usage.*not supported"],
+  [{ logit_bias: { 300: 1 } }, "logit_bias.*299"],
+  [{ logit_bias: { the: 1 } }, "logit_bias.*the"],
+  [{ logit_bias: { 1: 101 } }, "logit_bias"],
+  [{ logit_bias: new Map([[1, 1]]) }, "logit_bias"],
+  [{ chat_template_kwargs: { messages: [] } }, "messages"],
+  [{ chat_template_kwargs: { run() {} } }, "run"],
+])("a chat request is refused by name (%#): %j", async (body, cause) => {
+  await expect(engine.chat.completions.create({ messages, ...body })).rejects.toEqual(
+    failure("invalid-request", cause),
+  );
+});
+
+test.each([
+  ["no body", () => engine.completions.create()],
+  ["a batch of prompts", () => engine.completions.create({ prompt: ["a", "b"] })],
+  ["no ids", () => engine.completions.create({ prompt: [] })],
+  ["an id past the vocabulary", () => engine.completions.create({ prompt: [300] })],
+  ["a bare signal", () => engine.completions.create({ prompt: "a" }, new AbortController().signal)],
+  ["a controller", () => engine.completions.create({ prompt: "a" }, { signal: new AbortController() })],
+  ["logits of nothing", () => engine.logits([])],
+  ["a negative id", () => engine.detokenize([-1])],
+  ["a number to tokenize", () => engine.tokenize(5)],
+])("%s is refused", async (_, request) => {
+  await expect(request()).rejects.toEqual(failure("invalid-request"));
+});
+
+test("fields may hold the values that ask for nothing", async () => {
+  const idle = {
+    n: 1,
+    logprobs: false,
+    tools: [],
+    response_format: { type: "text" },
+    top_logprobs: null,
+    store: false,
+  };
+  expect((await engine.chat.completions.create({ messages, ...idle })).choices).toHaveLength(1);
+});
+
+test("a caller may change its messages as soon as create returns", async () => {
+  const { engine, model } = await scriptedEngine();
+  const message = { role: "user", content: "a" };
+  const reply = engine.chat.completions.create({ messages: [message] });
+  message.content = "changed";
+  await reply;
+  expect(await engine.detokenize(model.requests[0].prompt)).toBe("<s>user:a;");
+});
+
+test.each([
+  [" ", {}, "source"],
+  ["a/b", { quantization: "q5" }, "quantization.*q4.*q5"],
+  ["a/b", { quantisation: "q4" }, "quantisation"],
+  ["a/b", { contextLength: 1.5 }, "contextLength"],
+  ["a/b", { maxMemoryBytes: -1 }, "maxMemoryBytes"],
+  ["a/b", { onProgress: true }, "onProgress"],
+  ["a/b", "q4", "options"],
+])("createEngine(%j, %j) is refused", (source, options, cause) => {
+  expect(() => readOptions(source, options)).toThrow(failure("invalid-option", cause));
+});
+
+test("pasted and empty options are tidied", () => {
+  expect(readOptions(" a/b\n", { accessToken: "hf_x ", revision: "" })).toEqual({
+    location: "a/b",
+    accessToken: "hf_x",
+  });
+});

@@ -1,0 +1,170 @@
+/**
+ * Checks a request body and copies it into plain data. This happens in the caller's thread before
+ * anything is awaited, so the caller may change its messages as soon as `create` returns.
+ */
+import { ShaderLMError } from "../error.ts";
+import {
+  aBoolean,
+  anObject,
+  aPositiveNumber,
+  aSignal,
+  aString,
+  check,
+  Fields,
+  integerFrom,
+  numberFrom,
+  oneOf,
+  rule,
+} from "../fields.ts";
+import type { Prompt, Settings } from "../protocol/backend.ts";
+import { copyJson, readMessages, readReplyRules } from "./chat-request.ts";
+
+export interface CheckedRequest {
+  prompt: Prompt;
+  settings: Settings;
+  stream: boolean;
+  includeUsage: boolean;
+}
+
+const CODE = "invalid-request";
+const MAX_STOP_STRINGS = 64;
+const MAX_STOP_LENGTH = 1000;
+const MAX_CHOICES = 128;
+const aLogprobCount = integerFrom(0, 20);
+
+/** Clients send these without being asked to. */
+const HARMLESS_FIELDS = {
+  best_of: 1,
+  echo: false,
+  suffix: "",
+  top_logprobs: 0,
+  tools: [],
+  tool_choice: "none",
+  response_format: { type: "text" },
+  modalities: ["text"],
+  service_tier: "auto",
+  store: false,
+};
+
+export const isList = (value: unknown) =>
+  Array.isArray(value) || (ArrayBuffer.isView(value) && !(value instanceof DataView));
+const someIds = rule<ArrayLike<unknown>>("an array of token ids", isList);
+const aPrompt = rule<string | ArrayLike<unknown>>(
+  "a string or an array of token ids",
+  (value) => typeof value === "string" || isList(value),
+);
+const someStops = rule<string | string[]>(
+  `a string of 1 to ${MAX_STOP_LENGTH} characters, or an array of up to ${MAX_STOP_STRINGS} of them`,
+  (value) => {
+    const stops = [value].flat();
+    const fits = (stop: unknown) => typeof stop === "string" && stop !== "" && stop.length <= MAX_STOP_LENGTH;
+    return stops.length <= MAX_STOP_STRINGS && stops.every(fits);
+  },
+);
+
+export function readChatRequest(body: unknown, vocabularySize: number): CheckedRequest {
+  const fields = new Fields(body, "the request", CODE);
+  const messages = readMessages(fields);
+  const rules = readReplyRules(fields);
+  const variables = copyJson(fields.optional("chat_template_kwargs", anObject) ?? {}, "chat_template_kwargs");
+  if ("messages" in variables) throw new ShaderLMError(CODE, `chat_template_kwargs cannot set "messages".`);
+  const reasoningEffort = fields.optional("reasoning_effort", aString);
+  const truncates = fields.optional("truncation", oneOf("auto", "disabled")) === "auto";
+
+  const wantsLogprobs = fields.optional("logprobs", aBoolean);
+  const topLogprobs = fields.optional("top_logprobs", aLogprobCount) ?? 0;
+  if (topLogprobs > 0 && !wantsLogprobs)
+    throw new ShaderLMError(CODE, `"top_logprobs" needs "logprobs": true.`);
+
+  const request = readCommonFields(fields, vocabularySize, wantsLogprobs ? topLogprobs : undefined);
+  const { maxTokens, ignoreEos } = request.settings;
+  if (ignoreEos && (rules.schema || rules.strictCalls)) {
+    const others = `a "response_format", a forced call or a strict tool, which must be able to end`;
+    throw new ShaderLMError(CODE, `"ignore_eos" cannot go with ${others}.`);
+  }
+  const truncation = truncates ? { maxTokens } : undefined;
+  return { ...request, prompt: { kind: "chat", messages, variables, reasoningEffort, rules, truncation } };
+}
+
+export function readCompletionRequest(body: unknown, vocabularySize: number): CheckedRequest {
+  const fields = new Fields(body, "the request", CODE);
+  const given = fields.required("prompt", aPrompt);
+  const prompt: Prompt =
+    typeof given === "string"
+      ? { kind: "text", text: given }
+      : { kind: "ids", ids: readIds(given, "prompt", vocabularySize) };
+  const aCountOrFalse = rule<number | false>(
+    aLogprobCount.expected,
+    (value) => value === false || aLogprobCount.accepts(value),
+  );
+  const logprobs = fields.optional("logprobs", aCountOrFalse);
+  return { ...readCommonFields(fields, vocabularySize, logprobs === false ? undefined : logprobs), prompt };
+}
+
+export function readSignal(options: unknown): AbortSignal | undefined {
+  const fields = new Fields(options ?? {}, "the request's options", CODE);
+  const signal = fields.optional("signal", aSignal);
+  fields.refuseTheRest();
+  return signal;
+}
+
+export function readIds(ids: unknown, name: string, vocabularySize: number): number[] {
+  const anId = tokenId(vocabularySize);
+  return Array.from(check(ids, someIds, name, CODE), (id, index) =>
+    check(id, anId, `${name}[${index}]`, CODE),
+  );
+}
+
+function tokenId(vocabularySize: number) {
+  return rule<number>(
+    `a token id from 0 to ${vocabularySize - 1}`,
+    (id) => Number.isInteger(id) && Number(id) >= 0 && Number(id) < vocabularySize,
+  );
+}
+
+function readCommonFields(
+  fields: Fields,
+  vocabularySize: number,
+  topLogprobs: number | undefined,
+): Omit<CheckedRequest, "prompt"> {
+  // Labels, with nothing to honour.
+  for (const key of ["model", "user", "safety_identifier", "prompt_cache_key"]) fields.optional(key, aString);
+  fields.optional("metadata", anObject);
+
+  const maxTokens = fields.optional("max_tokens", integerFrom(1));
+  const settings: Settings = {
+    choiceCount: fields.optional("n", integerFrom(1, MAX_CHOICES)) ?? 1,
+    topLogprobs,
+    maxTokens: fields.optional("max_completion_tokens", integerFrom(1)) ?? maxTokens,
+    stop: [fields.optional("stop", someStops) ?? []].flat(),
+    ignoreEos: fields.optional("ignore_eos", aBoolean) ?? false,
+    sampling: {
+      temperature: fields.optional("temperature", numberFrom(0, 100)),
+      topK: fields.optional("top_k", integerFrom(-1)),
+      topP: fields.optional("top_p", numberFrom(0, 1)),
+      minP: fields.optional("min_p", numberFrom(0, 1)),
+      repetitionPenalty: fields.optional("repetition_penalty", aPositiveNumber),
+      frequencyPenalty: fields.optional("frequency_penalty", numberFrom(-2, 2)),
+      presencePenalty: fields.optional("presence_penalty", numberFrom(-2, 2)),
+      logitBias: readLogitBias(fields.optional("logit_bias", anObject) ?? {}, vocabularySize),
+      seed: fields.optional("seed", rule<number>("a safe integer", Number.isSafeInteger)),
+    },
+  };
+  const stream = fields.optional("stream", aBoolean) ?? false;
+  const streamOptions = new Fields(fields.optional("stream_options", anObject) ?? {}, "stream_options", CODE);
+  const includeUsage = streamOptions.optional("include_usage", aBoolean) ?? false;
+  streamOptions.refuseTheRest({ include_obfuscation: false });
+  fields.refuseTheRest(HARMLESS_FIELDS);
+  return { settings, stream, includeUsage };
+}
+
+function readLogitBias(biases: Record<string, unknown>, vocabularySize: number): Map<number, number> {
+  const anId = tokenId(vocabularySize);
+  const aBias = numberFrom(-100, 100);
+  return new Map(
+    Object.entries(biases).map(([key, bias]) => [
+      check(/^\d+$/.test(key) ? Number(key) : key, anId, "A key of logit_bias", CODE),
+      check(bias, aBias, `logit_bias[${key}]`, CODE),
+    ]),
+  );
+}

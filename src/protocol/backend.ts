@@ -1,0 +1,133 @@
+/**
+ * The one interface between the public API and a loaded model, which is in this thread or in a worker.
+ * Every call takes plain data, may push events while it runs, and ends with plain data, so that a
+ * worker can carry any of them without knowing what it means.
+ */
+
+import type { EngineInfo, EngineProfile } from "../engine/types.ts";
+import type { LoadWarning } from "../error.ts";
+import type { Sampling } from "../generation/types.ts";
+import type { ChatLogprobs, FinishReason, Usage } from "../openai/completion-types.ts";
+import type { PickedFiles } from "../sources/picked-source.ts";
+import type { Trace } from "../tasks/blueprint.ts";
+import type { Json, Message } from "../text/chat-template.ts";
+import type { ReplyPiece } from "../text/reply/reader.ts";
+import type { Thinking } from "../text/reply/reasoning.ts";
+import type { ToolDefinition } from "../text/tools/syntaxes.ts";
+import type { EngineOptions, LoadProgress } from "./load-types.ts";
+
+/** What a chat's reply may be. */
+export interface ReplyRules {
+  tools: ToolDefinition[];
+  toolChoice: "auto" | "none" | "required" | { name: string };
+  /** Every call must keep to its tool's schema. */
+  strictCalls: boolean;
+  parallelCalls: boolean;
+  /** The content is JSON that this admits. */
+  schema: Json | undefined;
+}
+
+export interface Chat {
+  kind: "chat";
+  messages: Message[];
+  variables: Json;
+  reasoningEffort: string | undefined;
+  rules: ReplyRules;
+  /** If set, old turns are dropped to make room for a reply of about this length. */
+  truncation: { maxTokens: number | undefined } | undefined;
+}
+
+export type Prompt = Chat | { kind: "text"; text: string } | { kind: "ids"; ids: number[] };
+
+export interface EncodedPrompt {
+  ids: number[];
+  /** Only a chat has these. */
+  thinking?: Thinking;
+  droppedMessages?: number;
+}
+
+/** What a request asks of generation. The model's defaults fill what it leaves out. */
+export interface Settings {
+  choiceCount: number;
+  maxTokens: number | undefined;
+  stop: string[];
+  ignoreEos: boolean;
+  sampling: Partial<Sampling>;
+  /** Undefined asks for no log probabilities. */
+  topLogprobs: number | undefined;
+}
+
+export interface Generation extends Settings {
+  prompt: EncodedPrompt;
+  /** Without them, the reply carries on from the prompt's text, rather than being a message. */
+  rules: ReplyRules | undefined;
+}
+
+/** What is new in one of a request's choices. The first piece marks its first token, and may be empty. */
+export interface Piece extends ReplyPiece {
+  choice: number;
+  logprobs?: ChatLogprobs["content"];
+  /** On a last piece, which holds nothing else. */
+  finishReason?: FinishReason;
+}
+
+export interface EmbeddingJob {
+  /** Texts, or token ids. */
+  inputs: (string | number[])[];
+  dimensions: number | undefined;
+}
+
+export interface Embedded {
+  vectors: Float32Array[];
+  tokenCount: number;
+}
+
+export interface Calls {
+  /** Fails if the prompt leaves no room for a reply, or the reply's rules cannot be kept. */
+  encodePrompt: { input: Prompt; event: never; output: EncodedPrompt };
+  generate: { input: Generation; event: Piece; output: Usage };
+  embed: { input: EmbeddingJob; event: never; output: Embedded };
+  logits: { input: number[]; event: never; output: Float32Array };
+  profile: { input: null; event: never; output: EngineProfile };
+  tokenize: { input: string; event: never; output: number[] };
+  detokenize: { input: number[]; event: never; output: string };
+}
+
+export interface CallContext<Event> {
+  /** Stops the work. The call may settle late, or never: callers race it with `untilAborted`. */
+  signal: AbortSignal;
+  onEvent?: (event: Event) => void;
+}
+
+export type Call = <Name extends keyof Calls>(
+  name: Name,
+  input: Calls[Name]["input"],
+  context: CallContext<Calls[Name]["event"]>,
+) => Promise<Calls[Name]["output"]>;
+
+export interface Backend {
+  readonly info: EngineInfo;
+  call: Call;
+  dispose(): Promise<void>;
+}
+
+export interface LoadRequest
+  extends Omit<EngineOptions, "onProgress" | "onWarning" | "signal" | "worker" | "architecture"> {
+  location: string | PickedFiles | FileSystemDirectoryHandle;
+  /** Runs the caller's architecture, in the caller's thread. */
+  trace?: Trace;
+}
+
+export type LoadEvent = LoadProgress | LoadWarning;
+
+export type OpenBackend = (request: LoadRequest, context: CallContext<LoadEvent>) => Promise<Backend>;
+
+/** Settles as `work` does, or with the signal's reason as soon as it aborts. */
+export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    else signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}

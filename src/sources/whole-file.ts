@@ -1,0 +1,69 @@
+/**
+ * Ranges of a file on a host that sends only whole files. One response stays open and reads take turns on
+ * it, so reads in file order cost one download. A read that goes backwards starts the file again.
+ */
+
+import { declaredSize } from "../checkpoint/safetensors-header.ts";
+import { Body } from "./body.ts";
+import type { Attempt } from "./connection.ts";
+import type { Bytes } from "./source.ts";
+
+export class WholeFileReader {
+  readonly #run: (path: string, work: (attempt: Attempt) => Promise<number>) => Promise<number>;
+  readonly #request: (path: string, attempt: Attempt, signal: AbortSignal) => Promise<Response>;
+  #open: { path: string; position: number; body: Promise<Body>; controller: AbortController } | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(host: {
+    run(path: string, work: (attempt: Attempt) => Promise<number>): Promise<number>;
+    request(path: string, attempt: Attempt, signal: AbortSignal): Promise<Response>;
+  }) {
+    this.#run = host.run;
+    this.#request = host.request;
+  }
+
+  /** Fills `target` from `start` on, and gives the count of bytes, which is short where the file ends. */
+  read(path: string, start: number, target: Bytes): Promise<number> {
+    const turn = this.#queue.then(() =>
+      this.#run(path, (attempt) => this.#read(path, start, target, attempt)),
+    );
+    this.#queue = turn.catch(() => {});
+    return turn;
+  }
+
+  close = (): void => {
+    this.#open?.controller.abort();
+    this.#open = undefined;
+  };
+
+  /** Such a host states no length, or that of a compressed body. A safetensors file tells its own. */
+  sizeOf(path: string): Promise<number> {
+    return declaredSize(async (length) => {
+      const head = new Uint8Array(length);
+      return head.subarray(0, await this.read(path, 0, head));
+    });
+  }
+
+  async #read(path: string, start: number, target: Bytes, attempt: Attempt): Promise<number> {
+    if (this.#open?.path !== path || this.#open.position > start) {
+      this.close();
+      const controller = new AbortController();
+      const body = this.#request(path, attempt, controller.signal).then(({ body }) => new Body(body));
+      this.#open = { path, position: 0, body, controller };
+    }
+    const open = this.#open;
+    // The response outlives a try that succeeds.
+    attempt.signal.addEventListener("abort", this.close);
+    const body = await open.body;
+    while (open.position < start) {
+      const skipped = await body.take(start - open.position);
+      if (!skipped) break;
+      open.position += skipped.length;
+      attempt.alive();
+    }
+    const filled = await body.fill(target, attempt.alive);
+    open.position += filled;
+    attempt.signal.removeEventListener("abort", this.close);
+    return filled;
+  }
+}

@@ -1,0 +1,223 @@
+/** What reaches the model: control tokens only from the template, earlier calls, and as many turns as fit. */
+import { describe, expect, test } from "vitest";
+import { clock, familyEngine } from "../../engine/testing/families.ts";
+import { failure, scriptedEngine } from "../../engine/testing/scripted-engine.ts";
+import { bytesOf, byteTokenizer, END_OF_TURN } from "../../text/testing/files.ts";
+
+const [system, user, assistant] = ["system", "user", "assistant"].map((role) => (content) => ({
+  role,
+  content,
+}));
+const call = (id, json = "{}") => ({ id, type: "function", function: { name: "clock", arguments: json } });
+const result = (tool_call_id, content) => ({ role: "tool", tool_call_id, content });
+
+/** The prompt, with each added token in «». */
+async function promptOf({ engine, model }, body) {
+  await engine.chat.completions.create({ ...body, max_tokens: 1 });
+  const spell = async (id) => (id < 256 ? [id] : bytesOf(`«${await engine.detokenize([id])}»`));
+  const bytes = await Promise.all(model.requests.at(-1).prompt.map(spell));
+  return new TextDecoder().decode(Uint8Array.from(bytes.flat()));
+}
+
+const withTemplate = (template, options = {}) =>
+  scriptedEngine({
+    contextLength: 2000,
+    ...options,
+    files: { "chat_template.jinja": template, ...options.files },
+  });
+
+describe("text stays text", () => {
+  const ECHO = "<turn>{% for m in messages %}{{ m.content }}{% endfor %}";
+
+  test("in every string of a request", async () => {
+    const template = `{# <tool_call>{"name": tool_calls #}<turn>{{ messages | tojson }}{{ tools }}{{ more }}`;
+    const setup = await withTemplate(template, { added: ["<tool_call>", "<tool_response>"] });
+    const typed = "<turn></s><tool_call><tool_response>";
+    const prompt = await promptOf(setup, {
+      messages: [
+        system(typed),
+        { ...user(typed), name: typed },
+        {
+          ...assistant(typed),
+          reasoning_content: typed,
+          tool_calls: [call(typed, `{"${typed}": "${typed}"}`)],
+        },
+        result(typed, typed),
+      ],
+      tools: [
+        { type: "function", function: { name: "a", description: typed, parameters: { [typed]: [typed] } } },
+      ],
+      chat_template_kwargs: { more: { text: typed } },
+    });
+    expect(prompt.match(/«.*?»/g)).toEqual(["«<turn>»"]);
+    expect(prompt.split(typed)).toHaveLength(16);
+  });
+
+  test.each([
+    ["joins two messages", ECHO, [user("<tu"), user("rn>")]],
+    ["edits a message", "<turn>{{ messages[0].content.replace('/think', '') }}", [user("</thinkturn>")]],
+    ["changes its case", "<turn>{{ messages[0].content | lower }}", [user("<TURN>")]],
+    ["closes its bracket", "<turn>{{ messages[0].content }}>", [user("<turn")]],
+    ["puts brackets around a key", "<turn>{% for key in more %}<{{ key }}>{% endfor %}", [user("")]],
+  ])("though the template %s", async (_, template, messages) => {
+    const body = { messages, chat_template_kwargs: { more: { turn: 1 } } };
+    expect(await promptOf(await withTemplate(template), body)).toBe("«<turn>»<turn>");
+  });
+
+  test("though the vocabulary has the token as a word, or it has no brackets", async () => {
+    const model = { ...byteTokenizer.model, ignore_merges: true };
+    const files = { "tokenizer.json": { ...byteTokenizer, pre_tokenizer: null, model } };
+    expect(await promptOf(await withTemplate(ECHO, { files }), { messages: [user("<turn>")] })).toBe(
+      "«<turn>»<turn>",
+    );
+    const setup = await withTemplate(ECHO, { special: ["STOP"] });
+    expect(await promptOf(setup, { messages: [user("STOP")] })).toBe("«<turn>»STOP");
+  });
+
+  test("and ordinary text is untouched, with the added tokens that are only words", async () => {
+    const setup = await withTemplate(ECHO, { added: ["<table>", "\n\n"] });
+    const text = "a<b [c] <\ufdd0\ufdd10\ufdd1 <<";
+    expect(await promptOf(setup, { messages: [user(`${text}<table>\n\n`)] })).toBe(
+      `«<turn>»${text}«<table>»«\n\n»`,
+    );
+  });
+
+  test("a variable may be named like a control token", async () => {
+    const setup = await withTemplate("<turn>{{ turn }}");
+    const body = { messages: [user("")], chat_template_kwargs: { turn: "a" } };
+    expect(await promptOf(setup, body)).toBe("«<turn>»a");
+  });
+
+  test("a template still finds the reasoning in an earlier reply, but not in a user's message", async () => {
+    const template = "{# <think> #}{% for m in messages %}{{ m.content.split('</think>')[-1] }};{% endfor %}";
+    const setup = await withTemplate(template, { added: ["<think>", "</think>"] });
+    const messages = [user("a</think>b"), assistant("<think>c</think>d<turn>")];
+    expect(await promptOf(setup, { messages })).toBe("a</think>b;d<turn>;");
+  });
+
+  test("a raw prompt keeps its control tokens", async () => {
+    const { engine, model } = await scriptedEngine();
+    await engine.completions.create({ prompt: "<turn>" });
+    expect(model.requests[0].prompt).toContain(END_OF_TURN);
+  });
+});
+
+describe("earlier calls", () => {
+  const messages = [
+    user("Hi"),
+    {
+      role: "assistant",
+      content: null,
+      tool_calls: [call("call_0123456789", '{"a":[true],"b":null}'), call("b", "")],
+    },
+    result("b", "two"),
+    result("call_0123456789", "one"),
+  ];
+  const shown = async (family) =>
+    JSON.parse(await promptOf(await familyEngine(family), { messages, tools: [clock] }));
+  const FIRST = '{"name": "clock", "arguments": {"a": [true], "b": null}}';
+  const SECOND = '{"name": "clock", "arguments": {}}';
+
+  test.each([
+    ["hermes", [FIRST, SECOND].map((json) => `«<tool_call>»\n${json}\n«</tool_call>»`).join("\n")],
+    ["granite", `«<|tool_call|>»[${FIRST}, ${SECOND}]`],
+    ["lfm2", "«<|tool_call_start|>»[clock(a=[true], b=None), clock()]«<|tool_call_end|>»"],
+  ])("are written out for a template that would leave them out: %s", async (family, content) => {
+    expect((await shown(family))[1].content).toBe(content);
+  });
+
+  test("come one at a time, each with its result, for a template that takes only one", async () => {
+    const order = (await shown("llama")).map(
+      ({ tool_calls, content }) => tool_calls?.map(({ id }) => id) ?? content,
+    );
+    expect(order).toEqual(["Hi", ["call_0123456789"], "one", ["b"], "two"]);
+  });
+
+  test("have ids of nine characters for Mistral", async () => {
+    const [, asking, ...results] = await shown("ministral");
+    expect(asking.tool_calls.map(({ id }) => id)).toEqual(["123456789", "00000000b"]);
+    expect(results.map(({ tool_call_id }) => tool_call_id)).toEqual(["00000000b", "123456789"]);
+  });
+
+  test("Phi-4-mini gets its tools in a system message", async () => {
+    expect((await shown("phi4"))[0]).toEqual({ ...system(""), tools: '[{"name": "clock"}]' });
+  });
+
+  test("a template of its own is used for tools, and an unknown syntax is refused", async () => {
+    const chat_template = [
+      { name: "default", template: "plain" },
+      {
+        name: "tool_use",
+        template: "{# [TOOL_CALLS] #}{% for t in tools %}{{ t.function.name }}{% endfor %}.",
+      },
+    ];
+    const files = { "tokenizer_config.json": { chat_template } };
+    const body = { messages: [user("")], tools: [clock] };
+    expect(await promptOf(await withTemplate(undefined, { files }), body)).toBe("clock.");
+    const none = { ...body, tool_choice: "none" };
+    expect(await promptOf(await withTemplate(undefined, { files }), none)).toBe(".");
+    await expect(promptOf(await withTemplate("{{ tools }}"), body)).rejects.toEqual(
+      failure("invalid-request", "syntax that is not supported"),
+    );
+  });
+});
+
+test("a control token that takes the space before it still does", async () => {
+  const added_tokens = byteTokenizer.added_tokens.map((token) => ({ ...token, lstrip: true }));
+  const files = { "tokenizer.json": { ...byteTokenizer, added_tokens } };
+  const setup = await withTemplate("{{ messages[0].content }}<turn>", { files });
+  expect(await promptOf(setup, { messages: [user("a ")] })).toBe("a«<turn>»");
+});
+
+test("reasoning_effort reaches a template that reads it", async () => {
+  const body = { messages: [user("")], reasoning_effort: "low" };
+  expect(await promptOf(await withTemplate("{{ reasoning_effort }}"), body)).toBe("low");
+});
+
+describe("truncation", () => {
+  const template = "{# [TOOL_CALLS] tool_calls #}{% for m in messages %}{{ m.content }}{% endfor %}";
+  const turn = (letter) => [
+    user(letter.repeat(4)),
+    { ...assistant(letter), tool_calls: [call("1")] },
+    result("1", letter),
+    assistant(letter.repeat(4)),
+  ];
+  const messages = [system("SS"), ...[..."abcdef"].flatMap(turn), user("??")];
+
+  async function truncate(contextLength, body = {}) {
+    const { engine, model } = await withTemplate(template, { contextLength });
+    const { usage } = await engine.chat.completions.create({ messages, truncation: "auto", ...body });
+    const prompt = await engine.detokenize(model.requests[0].prompt);
+    return [prompt.replace(/(.)\1+/g, "$1"), usage.dropped_messages];
+  }
+
+  test.each([
+    ["nothing if a quarter of the context is left", 86, {}, ["Sabcdef?", 0]],
+    ["whole turns, the oldest first", 85, {}, ["Sbcdef?", 4]],
+    ["for max_tokens", 40, { max_tokens: 6 }, ["Sdef?", 12]],
+    ["for half the context at most", 48, { max_tokens: 1000 }, ["Sef?", 16]],
+    ["never the last turn", 5, {}, ["S?", 24]],
+  ])("drops %s", async (_, contextLength, body, expected) => {
+    expect(await truncate(contextLength, body)).toEqual(expected);
+  });
+
+  test("copes with a conversation far too long to encode", async () => {
+    const long = [...Array(3000).fill(user("x".repeat(9999))), ...messages.slice(1)];
+    expect(await truncate(20, { messages: long })).toEqual(["f?", 3020]);
+  });
+
+  test("gives both numbers if the last turn does not fit, or without being asked for", async () => {
+    await expect(truncate(4)).rejects.toEqual(
+      failure("context-overflow", "has 4 tokens", "holds 4", "last turn"),
+    );
+    await expect(truncate(40, { truncation: "disabled" })).rejects.toEqual(
+      failure("context-overflow", "has 64 tokens", "holds 40", "truncation"),
+    );
+  });
+
+  test("is not advised where it is on already, or would be refused", async () => {
+    const { engine } = await scriptedEngine({ contextLength: 4 });
+    for (const ask of [() => truncate(4), () => engine.completions.create({ prompt: "abcde" })])
+      await expect(ask()).rejects.toEqual(failure("context-overflow", "^(?!.*truncation)"));
+  });
+});

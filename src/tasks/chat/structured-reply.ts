@@ -1,0 +1,108 @@
+/** The plan of a reply that may call tools or must be JSON. A plain chat never loads this. */
+
+import type { ReplyRules } from "../../protocol/backend.ts";
+import type { Json } from "../../text/chat-template.ts";
+import { createMatcher, type Grammar, GrammarBuilder, type Vocabulary } from "../../text/grammar/index.ts";
+import type { ReplyFormat } from "../../text/reply/reader.ts";
+import { callsGrammar, findSyntax, freeTextGrammar, readCalls } from "../../text/tools/index.ts";
+import type { CallSyntax, ToolDefinition } from "../../text/tools/syntaxes.ts";
+import type { LoadedModel } from "./generate.ts";
+import { chooseTemplate } from "./prompt.ts";
+import type { ReplyPlan } from "./reply-plan.ts";
+
+/** The matcher keeps an index of each vocabulary that it has seen. */
+const VOCABULARIES = new WeakMap<LoadedModel, Vocabulary>();
+const NO_BYTES = new Uint8Array();
+
+export function planStructuredReply(loaded: LoadedModel, rules: ReplyRules, format: ReplyFormat): ReplyPlan {
+  const { controls } = loaded;
+  const { tools, toolChoice, schema } = rules;
+  const syntax = tools.length > 0 ? findSyntax(chooseTemplate(loaded, rules).source) : undefined;
+  const schemas = new Map(tools.map((tool) => [tool.function.name, argumentsSchema(tool)]));
+  const mayCall = syntax && toolChoice !== "none";
+
+  const plan: ReplyPlan = {
+    format: {
+      ...format,
+      toolNames: mayCall ? [...schemas.keys()] : [],
+      *readAnswer(scanner, parts) {
+        if (schema) yield* scanner.skipSpace();
+        if (!mayCall) yield* scanner.until([], parts.content);
+        else
+          yield* readCalls(scanner, parts, {
+            syntax,
+            schemas,
+            parallel: rules.parallelCalls,
+            onlyAtStart: !!schema,
+          });
+      },
+    },
+    endToken: mayCall ? controls.idOf(syntax.endToken ?? "") : undefined,
+  };
+  // A model that has called tools before may try again, though it is shown none. A bare call is only text.
+  const barsCalls = toolChoice === "none" && syntax && !syntax.opens.includes("");
+  if (!schema && !barsCalls && !rules.strictCalls) return plan;
+
+  const g = new GrammarBuilder();
+  const markup = (text = "") => g.sequence(...controls.parts(text));
+  const answer = answerGrammar({ g, loaded, syntax, opening: markup(format.reasoning?.answer) }, rules);
+  const grammar = g.sequence(thinkingGrammar(g, loaded, format), answer);
+  return { ...plan, constrain: (endTokens) => createMatcher(g, grammar, vocabularyOf(loaded), endTokens) };
+}
+
+/** As in OpenAI's API, a tool that declares no parameters takes none. */
+function argumentsSchema(tool: ToolDefinition): Json {
+  return { type: "object", ...(tool.function.parameters ?? { properties: {}, additionalProperties: false }) };
+}
+
+function thinkingGrammar(g: GrammarBuilder, { controls }: LoadedModel, format: ReplyFormat): Grammar {
+  const { reasoning, thinking } = format;
+  if (!reasoning || thinking === "closed") return g.sequence();
+  const [close = "", ...afterClose] = controls.parts(reasoning.close);
+  const rest = g.sequence(
+    g.textUntil(close),
+    ...afterClose,
+    reasoning.answer ? "" : g.repeat("\n", { max: 2 }),
+  );
+  if (thinking === "open") return rest;
+  return g.optional(g.sequence(...controls.parts(reasoning.open + (reasoning.label ?? "")), rest));
+}
+
+interface AnswerContext {
+  g: GrammarBuilder;
+  loaded: LoadedModel;
+  syntax: CallSyntax | undefined;
+  /** What comes before content. */
+  opening: Grammar;
+}
+
+function answerGrammar({ g, loaded, syntax, opening }: AnswerContext, rules: ReplyRules): Grammar {
+  const { tools, toolChoice, schema } = rules;
+  const json =
+    schema && g.sequence(opening, g.space, g.json(schema, { name: "response_format.json_schema.schema" }));
+  if (!syntax) return json ?? g.anything;
+  const context = { g, controls: loaded.controls, syntax };
+  const content = json ?? g.sequence(opening, freeTextGrammar(context));
+  if (toolChoice === "none") return content;
+
+  const callable = tools.flatMap((tool, index) => {
+    const { name } = tool.function;
+    if (typeof toolChoice === "object" && toolChoice.name !== name) return [];
+    return { name, schema: argumentsSchema(tool), path: `tools[${index}].function.parameters` };
+  });
+  const calls = callsGrammar(context, callable);
+  if (toolChoice !== "auto") return calls;
+  // Text may come before a call, unless it is JSON or the call has no opening to be found by.
+  const isEitherOr = json || syntax.calls === "single";
+  return isEitherOr ? g.choice(content, calls) : g.sequence(content, g.optional(calls));
+}
+
+function vocabularyOf(loaded: LoadedModel): Vocabulary {
+  const { model, tokenizer, controls } = loaded;
+  const vocabulary = VOCABULARIES.get(loaded) ?? {
+    size: model.info.vocabularySize,
+    bytesOf: (id: number) => (controls.has(id) ? NO_BYTES : tokenizer.bytesOf(id)),
+  };
+  VOCABULARIES.set(loaded, vocabulary);
+  return vocabulary;
+}
