@@ -1,7 +1,9 @@
 /** `npm run bench:bandwidth [-- MEBIBYTES]`: large elementwise operations, beside plain copies on the same GPU. */
-import { ceilDivide, foldedGrid, type Launch, type Target } from "../kernels/launch.ts";
-import { activation, quadsOf, state } from "../kernels/resources.ts";
+import { ceilDivide, quadsOf } from "../kernels/arithmetic.ts";
+import { foldedGrid, type Launch } from "../kernels/launch.ts";
+import { activation, state } from "../kernels/resources.ts";
 import { shader } from "../kernels/shared/fragments.ts";
+import type { Target } from "../kernels/target.ts";
 import { packedOperations } from "../src/compiler/packed.ts";
 import { select } from "../src/compiler/select.ts";
 import { dawnGpu } from "../src/gpu/dawn.ts";

@@ -1,8 +1,6 @@
 /** A kernel's descriptor turns an operation into launches: plain data that needs no GPU. */
-import type { Capabilities } from "../src/gpu/capabilities.ts";
 import type { Shader } from "../src/gpu/compose.ts";
-import type { Tensor } from "../src/graph/operations.ts";
-import type { Quantization } from "./formats/matrix.ts";
+import { ceilDivide } from "./arithmetic.ts";
 import type { Resource } from "./resources.ts";
 
 /** The tokens that one run of a program takes: `tokens` of them, the first at `position`. */
@@ -30,30 +28,6 @@ export interface Launch {
   grid(step: Step): Grid;
   cost?(step: Step): Cost;
 }
-
-/** What a program is compiled for. */
-export interface Target {
-  readonly capabilities: Capabilities;
-  readonly quantization: Quantization;
-  /** Keys and values are f16 unless this says otherwise. */
-  readonly kvQuantization?: "none" | "q8";
-  readonly contextLength: number;
-  /** The most tokens that any prefill program takes at once. */
-  readonly chunkTokens: number;
-  /** The most tokens that this program takes at once. One means decode. */
-  readonly tokens: number;
-  /** A run holds several whole sequences, which `spans` tells apart, and keeps nothing for the next. */
-  readonly packed?: boolean;
-  /** Tensors with buffers of their own, outside the pool, by the buffer's name. */
-  readonly pinned?: ReadonlyMap<Tensor, string>;
-  /** Tile sizes by kernel, in place of the chosen ones: for tests and for tuning. */
-  readonly tiles?: Readonly<Record<string, Readonly<Record<string, number>>>>;
-}
-
-export const ceilDivide = (count: number, size: number): number => Math.ceil(count / size);
-export const roundUp = (count: number, multiple: number): number => ceilDivide(count, multiple) * multiple;
-export const clamp = (value: number, low: number, high: number): number =>
-  Math.min(Math.max(value, low), high);
 
 /** WebGPU allows 65,535 workgroups a dimension, so a long run of them is folded into rows of this many. */
 export const GRID_WIDTH = 32768;

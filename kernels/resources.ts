@@ -1,8 +1,9 @@
 /** The buffers that launches bind, as descriptions. Equal names mean the same buffer. */
 import type { Cache, Rope, Tensor } from "../src/graph/operations.ts";
 import type { Weight } from "../src/graph/weight.ts";
+import { quadsOf, roundUp } from "./arithmetic.ts";
 import type { MatrixPart } from "./formats/matrix.ts";
-import { ceilDivide, roundUp, type Target } from "./launch.ts";
+import type { Target } from "./target.ts";
 
 export type Resource = { readonly name: string; readonly bytes: number } & (
   | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
@@ -17,9 +18,6 @@ export type Resource = { readonly name: string; readonly bytes: number } & (
 
 /** Attention reads aligned tiles of this many keys, which must not straddle the end of a ring. */
 export const KEY_TILE = 64;
-
-/** Rows are padded to whole vec4s. */
-export const quadsOf = (width: number): number => ceilDivide(width, 4);
 
 export const state = (name: string, bytes: number): Resource => ({ kind: "state", name, bytes });
 export const scratch = (name: string, bytes: number): Resource => ({ kind: "activation", name, bytes });

@@ -1,9 +1,10 @@
 import { float, type Shader } from "../../src/gpu/compose.ts";
 import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
-import type { Cost, Step, Target } from "../launch.ts";
+import type { Cost, Step } from "../launch.ts";
 import { kvCache } from "../resources.ts";
 import halves from "../shared/halves.wgsl?raw";
 import positions from "../shared/positions.wgsl?raw";
+import type { Target } from "../target.ts";
 import source from "./cache.wgsl?raw";
 import f16Entry from "./entry-f16.wgsl?raw";
 import q8Entry from "./entry-q8.wgsl?raw";

@@ -1,6 +1,8 @@
 import type { Attention } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { ceilDivide } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
 import { shader } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import { attentionCost, cacheShader, describeHeads, keysSeen } from "./cache.ts";
 import source from "./decode.wgsl?raw";
 import { splitKeys } from "./merge.ts";

@@ -1,9 +1,11 @@
 import type { Shader } from "../../src/gpu/compose.ts";
 import type { Attention } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { ceilDivide } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
 import { activation, KEY_TILE, kvCache, STEP, spans, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
+import type { Target } from "../target.ts";
 import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
 import floatSource from "./flash-float.wgsl?raw";
 import matrixSource from "./flash-matrix.wgsl?raw";

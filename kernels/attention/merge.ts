@@ -1,8 +1,10 @@
 import type { Shader } from "../../src/gpu/compose.ts";
 import type { Attention } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { ceilDivide } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
 import { activation, type Resource, STEP, scratch, vector } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import { cacheShader, describeHeads } from "./cache.ts";
 import source from "./merge.wgsl?raw";
 import partialSource from "./partial.wgsl?raw";

@@ -1,9 +1,11 @@
 import { float } from "../../src/gpu/compose.ts";
 import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, roundUp, type Target } from "../launch.ts";
+import { ceilDivide, roundUp } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
 import { activation, KEY_TILE, kvCache, ropeTable, STEP, spans, vector } from "../resources.ts";
 import ropeSource from "../rotate/rope.wgsl?raw";
 import { fusedNames, shader } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import { cacheShader, describeHeads } from "./cache.ts";
 import headsSource from "./heads.wgsl?raw";
 import source from "./store-heads.wgsl?raw";

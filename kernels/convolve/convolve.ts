@@ -1,7 +1,9 @@
 import type { Convolve } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
-import { activation, quadsOf, recurrent, STEP, vector } from "../resources.ts";
+import { ceilDivide, quadsOf } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
+import { activation, recurrent, STEP, vector } from "../resources.ts";
 import { activate, columnConstants, definition, fusedNames, shader } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import source from "./convolve.wgsl?raw";
 
 const THREADS = 64;

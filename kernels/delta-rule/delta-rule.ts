@@ -1,9 +1,11 @@
 import type { DeltaRule } from "../../src/graph/operations.ts";
 import { concatenateRows } from "../../src/graph/weight.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { ceilDivide } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
 import { activation, recurrent, STEP, vector } from "../resources.ts";
 import activations from "../shared/activations.wgsl?raw";
 import { columnConstants, shader } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import source from "./delta-rule.wgsl?raw";
 
 const COLUMNS = 16;

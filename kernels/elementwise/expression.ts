@@ -2,9 +2,10 @@
 import { float } from "../../src/gpu/compose.ts";
 import { isTensor, operandOf } from "../../src/graph/inputs.ts";
 import type { Elementwise, Formula, Operand } from "../../src/graph/operations.ts";
-import type { Target } from "../launch.ts";
-import { activation, quadsOf, type Resource, vector } from "../resources.ts";
+import { quadsOf } from "../arithmetic.ts";
+import { activation, type Resource, vector } from "../resources.ts";
 import { activate } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 
 export interface Expression {
   /** Declares the inputs, and `evaluate(row, quad)`. */

@@ -1,6 +1,7 @@
 /** Gives each weight matrix its format. One that comes quantised keeps its codes wherever a format holds them. */
 import { isStoredType, type Storage, type StoredType } from "../../src/graph/storage.ts";
 import type { Weight } from "../../src/graph/weight.ts";
+import type { Quantization } from "../target.ts";
 import { bf16 } from "./bf16.ts";
 import { f16 } from "./f16.ts";
 import { f32 } from "./f32.ts";
@@ -9,9 +10,6 @@ import { fp8 } from "./fp8.ts";
 import { mxfp4 } from "./mxfp4.ts";
 import { q4 } from "./q4.ts";
 import { q8 } from "./q8.ts";
-
-/** "q4+" is "q4", but for eight bits in sensitive matrices. */
-export type Quantization = "none" | "q8" | "q4+" | "q4";
 
 export const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
 

@@ -2,14 +2,12 @@
 import { ShaderLMError } from "../../src/error.ts";
 import type { Shader } from "../../src/gpu/compose.ts";
 import type { Weight } from "../../src/graph/weight.ts";
-import { ceilDivide, type Target } from "../launch.ts";
-import { quadsOf } from "../resources.ts";
+import { ceilDivide, quadsOf } from "../arithmetic.ts";
 import halves from "../shared/halves.wgsl?raw";
+import type { Target } from "../target.ts";
 import { formatOf } from "./choose.ts";
 import { BLOCK_INPUTS, type Format, STRIP_INPUTS } from "./format.ts";
 import layout from "./layout.wgsl?raw";
-
-export { formatOf, type Quantization } from "./choose.ts";
 
 /** One buffer of a matrix: some whole experts of a stack, or some quads of a plain matrix. */
 export interface MatrixPart {

@@ -1,8 +1,10 @@
 import { float } from "../../src/gpu/compose.ts";
 import type { LayerNorm } from "../../src/graph/operations.ts";
-import { type Launch, roundUp, type Target } from "../launch.ts";
-import { activation, quadsOf, vector } from "../resources.ts";
+import { quadsOf, roundUp } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
+import { activation, vector } from "../resources.ts";
 import { shader, workgroupSums } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import source from "./layer-norm.wgsl?raw";
 
 export function layerNorm({ input, norm, bias, output }: LayerNorm, target: Target): Launch {

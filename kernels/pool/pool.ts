@@ -1,8 +1,10 @@
 import type { Tensor } from "../../src/graph/operations.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
-import { activation, quadsOf, type Resource, spans, state } from "../resources.ts";
+import { ceilDivide, quadsOf } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
+import { activation, type Resource, spans, state } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
 import positions from "../shared/positions.wgsl?raw";
+import type { Target } from "../target.ts";
 import source from "./pool.wgsl?raw";
 
 const THREADS = 64;

@@ -1,8 +1,10 @@
 /** The sampler's kernels, which follow the decode program. sampling.wgsl explains the method. */
 import type { Constants } from "../../src/gpu/compose.ts";
-import { ceilDivide, type Launch, type Target } from "../launch.ts";
+import { ceilDivide } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
 import { type Resource, STEP, state, tokenIds } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import adjust from "./adjust.wgsl?raw";
 import count from "./count.wgsl?raw";
 import cut from "./cut.wgsl?raw";

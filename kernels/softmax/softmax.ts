@@ -1,7 +1,9 @@
 import type { Softmax } from "../../src/graph/operations.ts";
-import { type Launch, roundUp, type Target } from "../launch.ts";
-import { activation, quadsOf } from "../resources.ts";
+import { quadsOf, roundUp } from "../arithmetic.ts";
+import type { Launch } from "../launch.ts";
+import { activation } from "../resources.ts";
 import { shader, workgroupSums } from "../shared/fragments.ts";
+import type { Target } from "../target.ts";
 import source from "./softmax.wgsl?raw";
 
 export function softmax({ input, output }: Softmax, target: Target): Launch {

@@ -15,10 +15,11 @@ import type { Capabilities } from "../../src/gpu/capabilities.ts";
 import type { Device } from "../../src/gpu/device.ts";
 import { Graph, type Tensor } from "../../src/graph/index.ts";
 import { Executor } from "../../src/runtime/executor.ts";
-import type { Quantization } from "../formats/matrix.ts";
-import type { Step, Target } from "../launch.ts";
-import { activation, quadsOf, spans, tokenIds } from "../resources.ts";
+import { quadsOf } from "../arithmetic.ts";
+import type { Step } from "../launch.ts";
+import { activation, spans, tokenIds } from "../resources.ts";
 import { spansOf } from "../shared/spans.ts";
+import type { Quantization, Target } from "../target.ts";
 import { RandomCheckpoint } from "./checkpoint.ts";
 import { noise } from "./random.ts";
 

@@ -1,8 +1,9 @@
 /** A checkpoint of random tensors in memory, a file each, for the real loader to read. */
+
+import type { StoredTensor } from "../../src/checkpoint/types.ts";
 import { Scope } from "../../src/graph/scope.ts";
 import type { StoredType } from "../../src/graph/storage.ts";
 import { storedWeight, type Weight } from "../../src/graph/weight.ts";
-import type { StoredTensor } from "../../src/sources/source.ts";
 import { noise } from "./random.ts";
 
 export interface WeightOptions {

@@ -2,14 +2,13 @@
  * Reads and checks the header of one safetensors file, which is eight bytes of header length, a JSON
  * header, and the data. Truncated, overlapping and mis-sized tensors are found before any is downloaded.
  */
-import { invalidFile, refusePlaceholder } from "../sources/invalid-file.ts";
-import type { Bytes, Checkpoint, Source, StoredTensor } from "../sources/source.ts";
-import { isObject } from "../sources/text-files.ts";
 
-const LENGTH_BYTES = 8;
-/** Most headers fit, so that one read finds both the length and the header. */
-const FIRST_READ_BYTES = 128 * 1024;
-const MAX_HEADER_BYTES = 25_000_000;
+import { dataStartOf, FIRST_READ_BYTES, LENGTH_BYTES, MAX_HEADER_BYTES } from "../sources/declared-size.ts";
+import { invalidFile, refusePlaceholder } from "../sources/invalid-file.ts";
+import type { Bytes, Source } from "../sources/source.ts";
+import { isObject } from "../sources/text-files.ts";
+import type { Checkpoint, StoredTensor } from "./types.ts";
+
 const MAX_DIMENSIONS = 8;
 const MAX_DIMENSION = 2 ** 32;
 
@@ -29,23 +28,6 @@ export async function readTensors(source: Source, file: string): Promise<Checkpo
   return new Map(tensors);
 }
 
-/**
- * The size that a file's header implies. `readFirst` gives the file's first bytes, or all if it has fewer.
- * A file with no sound header gets the size of what was read, which is enough for `readTensors` to say why.
- */
-export async function declaredSize(readFirst: (length: number) => Promise<Bytes>): Promise<number> {
-  let head = await readFirst(FIRST_READ_BYTES);
-  if (head.length < FIRST_READ_BYTES) return head.length;
-  const dataStart = dataStartOf(head);
-  if (dataStart > head.length && dataStart <= MAX_HEADER_BYTES) head = await readFirst(dataStart);
-  try {
-    const tensors = parseHeader(head.subarray(0, dataStart), "");
-    return tensors.reduce((size, [, { end }]) => Math.max(size, end), head.length);
-  } catch {
-    return head.length;
-  }
-}
-
 /** All that comes before the data. */
 async function readHead(source: Source, file: string, fileBytes: number): Promise<Bytes> {
   if (fileBytes < LENGTH_BYTES)
@@ -59,10 +41,6 @@ async function readHead(source: Source, file: string, fileBytes: number): Promis
   }
   if (dataStart > fileBytes) throw invalidFile(source, file, "is cut short: it ends inside its header");
   return dataStart <= first.length ? first.subarray(0, dataStart) : source.readRange(file, 0, dataStart);
-}
-
-function dataStartOf(head: Bytes): number {
-  return LENGTH_BYTES + Number(new DataView(head.buffer, head.byteOffset).getBigUint64(0, true));
 }
 
 function parseHeader(head: Bytes, file: string): [string, StoredTensor][] {

@@ -2,9 +2,10 @@
 
 import { ShaderLMError } from "../error.ts";
 import { invalidFile } from "../sources/invalid-file.ts";
-import type { Checkpoint, Source, StoredTensor } from "../sources/source.ts";
+import type { Source } from "../sources/source.ts";
 import { isObject, readJson } from "../sources/text-files.ts";
 import { readTensors } from "./safetensors-header.ts";
+import type { Checkpoint, StoredTensor } from "./types.ts";
 
 const SINGLE_FILE = "model.safetensors";
 const INDEX_FILE = "model.safetensors.index.json";

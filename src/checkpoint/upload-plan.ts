@@ -5,7 +5,7 @@ import { gridsOf, REPACK_ROWS, searches, type Tile, type Window } from "../../ke
 import type { Resource } from "../../kernels/resources.ts";
 import { type Grid, measureGrid, type Storage } from "../graph/storage.ts";
 import { partOf, piecesOf, type Weight, type WeightPiece } from "../graph/weight.ts";
-import type { Checkpoint, StoredTensor } from "../sources/source.ts";
+import type { Checkpoint, StoredTensor } from "./types.ts";
 
 /** No read is longer, so memory does not grow with the file. */
 export const READ_BYTES = 16 * 2 ** 20;

@@ -1,5 +1,6 @@
 /** Streams weights from a source to the GPU, a few bounded reads at a time. */
-import type { Bytes, Checkpoint, Source } from "../sources/source.ts";
+import type { Bytes, Source } from "../sources/source.ts";
+import type { Checkpoint } from "./types.ts";
 import {
   bytesIn,
   compareRanges,

@@ -1,8 +1,8 @@
 /** Writes checkpoint rows to their GPU buffers. Matrices are repacked and quantised on the GPU. */
+
+import { quadsOf, roundUp } from "../../kernels/arithmetic.ts";
 import { STORED_FORMATS } from "../../kernels/formats/choose.ts";
-import { roundUp } from "../../kernels/launch.ts";
 import { describeTile, repackShader, repackWorkgroups, TILE_BYTES } from "../../kernels/repack/repack.ts";
-import { quadsOf } from "../../kernels/resources.ts";
 import { type Device, Usage } from "../gpu/device.ts";
 import type { BoundShader, Pipelines } from "../gpu/pipelines.ts";
 import type { Storage, StoredType } from "../graph/storage.ts";

@@ -1,9 +1,9 @@
 /** What `chat` and `serve` share on the command line: the model, and how to load it. */
 
+import type { EngineOptions } from "../engine/load-types.ts";
 import { createEngine } from "../engine/node.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
-import type { EngineOptions } from "../protocol/load-types.ts";
 import { printable, progressBar } from "./terminal.ts";
 
 export const MODEL_FLAGS = {

@@ -1,8 +1,8 @@
 /** The tensors of a model as mlx-lm names and arranges them, each as a recipe over the source's. */
 import { GROUP_INPUTS } from "../../kernels/formats/format.ts";
+import type { StoredTensor } from "../checkpoint/types.ts";
 import { weightOf } from "../graph/scope.ts";
 import type { Weight } from "../graph/weight.ts";
-import type { StoredTensor } from "../sources/source.ts";
 import { isObject } from "../sources/text-files.ts";
 import type { Blueprint } from "../tasks/blueprint.ts";
 

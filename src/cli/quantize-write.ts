@@ -3,16 +3,18 @@
  * rounds it, and is read back and put in rows again. One buffer at a time is held.
  */
 import { type FileHandle, open } from "node:fs/promises";
+import { roundUp } from "../../kernels/arithmetic.ts";
+import { formatOf } from "../../kernels/formats/choose.ts";
 import { BLOCK_INPUTS, GROUP_INPUTS, halfFromBits } from "../../kernels/formats/format.ts";
-import { formatOf, type MatrixPart, partsOf, wordsPerQuad } from "../../kernels/formats/matrix.ts";
-import { roundUp } from "../../kernels/launch.ts";
+import { type MatrixPart, partsOf, wordsPerQuad } from "../../kernels/formats/matrix.ts";
+import type { Checkpoint, StoredTensor } from "../checkpoint/types.ts";
 import { uploadWeights } from "../checkpoint/upload.ts";
 import { type Device, Usage } from "../gpu/device.ts";
 import { Pipelines } from "../gpu/pipelines.ts";
 import { Readback } from "../gpu/readback.ts";
 import { STORED_BITS, type StoredType } from "../graph/storage.ts";
 import type { Weight } from "../graph/weight.ts";
-import type { Checkpoint, Source, StoredTensor } from "../sources/source.ts";
+import type { Source } from "../sources/source.ts";
 import type { QuantizeOptions } from "./quantize.ts";
 import type { PlannedTensor } from "./quantize-plan.ts";
 

@@ -1,7 +1,8 @@
 /** From a model's graph to lists of launches: fuse, prune, select, plan. No GPU is involved. */
-import type { Launch, Target } from "../../kernels/launch.ts";
+import type { Launch } from "../../kernels/launch.ts";
 import { activation, type Resource } from "../../kernels/resources.ts";
 import { type SamplerKernels, samplerKernels } from "../../kernels/sample/sample.ts";
+import type { Target } from "../../kernels/target.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 import { chunkRules, fuse, RULE_NAMES, type RuleName } from "./fuse.ts";
 import { plan } from "./plan.ts";

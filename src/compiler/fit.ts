@@ -1,7 +1,8 @@
 /** Chooses the weight format and the prefill chunk that suit a model to a device and a memory budget. */
-import type { Quantization } from "../../kernels/formats/matrix.ts";
-import { roundUp } from "../../kernels/launch.ts";
+
+import { roundUp } from "../../kernels/arithmetic.ts";
 import { KEY_TILE } from "../../kernels/resources.ts";
+import type { Quantization } from "../../kernels/target.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 import { bytesOf, type Compiled, type CompiledBase, type CompileOptions, compile } from "./compile.ts";

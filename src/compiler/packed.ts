@@ -1,6 +1,9 @@
 /** Compiles a graph that runs whole sequences, many to a pass, and keeps nothing from one pass to the next. */
-import { type Launch, roundUp, type Target } from "../../kernels/launch.ts";
+
+import { roundUp } from "../../kernels/arithmetic.ts";
+import type { Launch } from "../../kernels/launch.ts";
 import { KEY_TILE } from "../../kernels/resources.ts";
+import type { Target } from "../../kernels/target.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 import { type CompiledBase, type CompileOptions, programSizes, resourcesOf } from "./compile.ts";
 import { chunkRules, fuse, RULE_NAMES } from "./fuse.ts";

@@ -6,13 +6,14 @@ import { deltaRule } from "../../kernels/delta-rule/delta-rule.ts";
 import { concatenate, elementwise } from "../../kernels/elementwise/elementwise.ts";
 import { embed } from "../../kernels/embed/embed.ts";
 import { mix, route } from "../../kernels/experts/experts.ts";
-import type { Launch, Target } from "../../kernels/launch.ts";
+import type { Launch } from "../../kernels/launch.ts";
 import { layerNorm } from "../../kernels/layer-norm/layer-norm.ts";
 import { linear } from "../../kernels/linear/linear.ts";
 import { rmsNorm } from "../../kernels/rms-norm/rms-norm.ts";
 import { rotate } from "../../kernels/rotate/rotate.ts";
 import { sinusoids } from "../../kernels/sinusoids/sinusoids.ts";
 import { softmax } from "../../kernels/softmax/softmax.ts";
+import type { Target } from "../../kernels/target.ts";
 import type { Operation } from "../graph/operations.ts";
 
 /** Gives each operation its kernels. What two operations both ask for, such as a sort, runs once. */

@@ -1,9 +1,9 @@
 /** The public face of the download cache. A page fetches this file only when it is used. */
 
 import { aBoolean, Fields } from "../fields.ts";
-import type { CachedModel } from "../protocol/load-types.ts";
 import { deleteModel, listModels } from "../sources/cache/catalog.ts";
 import { openOpfsStore } from "../sources/cache/opfs-store.ts";
+import type { CachedModel } from "./load-types.ts";
 
 export async function listCached(options: unknown, openStore = openOpfsStore): Promise<CachedModel[]> {
   const fields = new Fields(options ?? {}, "the options", "invalid-option");

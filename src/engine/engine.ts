@@ -4,9 +4,10 @@
  */
 import { ShaderLMError } from "../error.ts";
 import { aString, check } from "../fields.ts";
-import { endpoint, requestSignal } from "../openai/completions.ts";
+import { endpoint } from "../openai/completions.ts";
 import { chatDialect, completionDialect } from "../openai/dialects.ts";
 import { embeddingsEndpoint } from "../openai/embeddings.ts";
+import { requestSignal } from "../openai/host.ts";
 import { readIds } from "../openai/request.ts";
 import { type Backend, type Call, untilAborted } from "../protocol/backend.ts";
 import type { Engine } from "./types.ts";

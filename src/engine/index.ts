@@ -7,7 +7,7 @@ import type {
   ListCachedOptions,
   ModelInspection,
   ModelSource,
-} from "../protocol/load-types.ts";
+} from "./load-types.ts";
 import { type CheckedOptions, readModelId, readOptions } from "./options.ts";
 import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
@@ -26,10 +26,11 @@ export type {
   Tool,
   ToolCall,
   ToolChoice,
-  Usage,
 } from "../openai/completion-types.ts";
 export type { CreateEmbeddingResponse, EmbeddingRequest } from "../openai/embedding-types.ts";
-export type * from "../protocol/load-types.ts";
+export type { LoadProgress } from "../protocol/load-types.ts";
+export type { Usage } from "../protocol/reply-types.ts";
+export type * from "./load-types.ts";
 export type { Engine, EngineInfo, EngineProfile } from "./types.ts";
 
 /** Loads a model onto the GPU. */

@@ -3,10 +3,10 @@
 import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
 import { untilAborted } from "../protocol/backend.ts";
-import type { ModelInspection } from "../protocol/load-types.ts";
 import { CachedSource } from "../sources/cache/cached-source.ts";
 import { lengthOf } from "../sources/cache/ranges.ts";
 import { sizeModel } from "../tasks/size.ts";
+import type { ModelInspection } from "./load-types.ts";
 import { type CheckedOptions, warnInConsole } from "./options.ts";
 import { browser, openSource, type Platform } from "./platform.ts";
 

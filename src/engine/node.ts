@@ -4,18 +4,18 @@ import { homedir } from "node:os";
 import { fileURLToPath } from "node:url";
 import { ShaderLMError } from "../error.ts";
 import { dawnGpu } from "../gpu/dawn.ts";
+import { openFolderStore } from "../sources/cache/folder-store.ts";
+import { openFolderSource } from "../sources/folder-source.ts";
+import { deleteCached, listCached } from "./cached-models.ts";
+import { inspect } from "./inspect.ts";
+import { loadBackend } from "./load.ts";
 import type {
   CachedModel,
   EngineOptions,
   ListCachedOptions,
   ModelInspection,
   ModelSource,
-} from "../protocol/load-types.ts";
-import { openFolderStore } from "../sources/cache/folder-store.ts";
-import { openFolderSource } from "../sources/folder-source.ts";
-import { deleteCached, listCached } from "./cached-models.ts";
-import { inspect } from "./inspect.ts";
-import { loadBackend } from "./load.ts";
+} from "./load-types.ts";
 import { readModelId, readOptions } from "./options.ts";
 import type { Platform } from "./platform.ts";
 import { startEngine } from "./start.ts";

@@ -12,8 +12,8 @@ import {
   rule,
 } from "../fields.ts";
 import type { LoadRequest } from "../protocol/backend.ts";
-import type { EngineOptions } from "../protocol/load-types.ts";
 import type { Architecture } from "./graph/types.ts";
+import type { EngineOptions } from "./load-types.ts";
 
 export type CheckedOptions = Omit<EngineOptions, "architecture"> & Pick<LoadRequest, "location" | "trace">;
 

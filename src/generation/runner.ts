@@ -2,7 +2,7 @@
  * The generation loop. A prompt goes through prefill but for its last token, which starts decode. Each
  * decode step leaves its token and the next position on the GPU, so steps queue up ahead of readback.
  */
-import { clamp } from "../../kernels/launch.ts";
+import { clamp } from "../../kernels/arithmetic.ts";
 import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
 import { SUBMISSIONS_IN_FLIGHT } from "../compiler/fit.ts";
 import { ShaderLMError } from "../error.ts";

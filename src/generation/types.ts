@@ -1,7 +1,7 @@
 /** What the engine sees of a loaded model: token ids in, token ids or logits out. */
 import type { LoadWarning } from "../error.ts";
+import type { Trace } from "../protocol/trace.ts";
 import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
-import type { Trace } from "../tasks/blueprint.ts";
 import type { EmbeddingSettings } from "../tasks/embed/settings.ts";
 
 export interface Sampling {

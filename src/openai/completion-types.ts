@@ -1,4 +1,5 @@
 /** OpenAI's request, reply and chunk shapes, as far as the engine honours them. A null field is an absent one. */
+import type { ChatLogprobs, FinishReason, Usage } from "../protocol/reply-types.ts";
 
 interface CommonRequest {
   /** Accepted for clients that must send it. The loaded model answers. */
@@ -100,45 +101,12 @@ export interface CompletionRequest extends CommonRequest {
   logprobs?: number | null;
 }
 
-export type FinishReason = "stop" | "length" | "tool_calls";
-
-export interface TokenLogprob {
-  token: string;
-  logprob: number;
-  /** UTF-8. A token may hold part of a character, which `token` cannot show. */
-  bytes: number[];
-}
-
-export interface ChatLogprobs {
-  content: (TokenLogprob & { top_logprobs: TokenLogprob[] })[];
-  refusal: null;
-}
-
 export interface CompletionLogprobs {
   tokens: string[];
   token_logprobs: number[];
   top_logprobs: Record<string, number>[];
   /** Where each token starts in the reply. */
   text_offset: number[];
-}
-
-export interface Usage {
-  prompt_tokens: number;
-  /** Includes the end token, if one ended the reply. */
-  completion_tokens: number;
-  total_tokens: number;
-  prompt_tokens_details: { cached_tokens: number };
-  /** With `truncation: "auto"`: how many of the oldest messages were left out. System messages stay. */
-  dropped_messages?: number;
-  /** From when the request's turn came: time in the queue is left out. */
-  timings: {
-    first_token_ms: number;
-    total_ms: number;
-    /** Of the prompt tokens that were not cached. */
-    prefill_tokens_per_second: number;
-    /** Of the tokens after the first to arrive; zero if there were none. */
-    decode_tokens_per_second: number;
-  };
 }
 
 interface Envelope<Kind extends string, Logprobs, Choice> {

@@ -1,30 +1,10 @@
 /** OpenAI's two completion endpoints. They differ only in how a request is read and a reply is shaped. */
 
-import type { Endpoint } from "../engine/types.ts";
-import type { Call, Piece } from "../protocol/backend.ts";
+import type { Piece } from "../protocol/backend.ts";
 import { chunkStream } from "./chunk-stream.ts";
 import type { Dialect, WholeChoice } from "./dialects.ts";
-import { readSignal } from "./request.ts";
-
-const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
-
-export interface EndpointHost {
-  /** Rejects as soon as its signal aborts. */
-  call: Call;
-  modelName: string;
-  vocabularySize: number;
-  /** Aborts when the engine is disposed of. */
-  lifetime: AbortSignal;
-}
-
-/** Aborts with the caller's signal, or at the end of the engine's life. */
-export function requestSignal(options: unknown, lifetime: AbortSignal): AbortSignal {
-  const sources = [readSignal(options), lifetime].filter((source) => source !== undefined);
-  const signal = AbortSignal.any(sources);
-  // Node 20 holds a combined signal's sources weakly, and would collect an `AbortSignal.timeout`.
-  SOURCES.set(signal, sources);
-  return signal;
-}
+import { type EndpointHost, requestSignal } from "./host.ts";
+import type { Endpoint } from "./types.ts";
 
 export function endpoint<Body, Reply, Chunk extends object>(
   dialect: Dialect<Reply, Chunk>,

@@ -1,5 +1,6 @@
 /** The shapes of chat completions and of text completions, whole and in chunks. */
 import type { Piece } from "../protocol/backend.ts";
+import type { FinishReason, Usage } from "../protocol/reply-types.ts";
 import type {
   ChatCompletion,
   ChatCompletionChunk,
@@ -7,9 +8,7 @@ import type {
   CompletionChunk,
   CompletionLogprobs,
   Delta,
-  FinishReason,
   ToolCall,
-  Usage,
 } from "./completion-types.ts";
 import { type CheckedRequest, readChatRequest, readCompletionRequest } from "./request.ts";
 

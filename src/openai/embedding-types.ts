@@ -1,5 +1,4 @@
 /** OpenAI's shapes for embeddings. */
-import type { RequestOptions } from "../engine/types.ts";
 
 export interface EmbeddingRequest {
   /** One text or many. Token ids are taken as they are: no special token and no prompt is added. */
@@ -20,19 +19,4 @@ export interface CreateEmbeddingResponse<Vector = number[]> {
   model: string;
   /** The tokens that the model saw, after long texts were cut. */
   usage: { prompt_tokens: number; total_tokens: number };
-}
-
-export interface Embeddings {
-  create(
-    body: EmbeddingRequest & { encoding_format?: "float" | null },
-    options?: RequestOptions,
-  ): Promise<CreateEmbeddingResponse>;
-  create(
-    body: EmbeddingRequest & { encoding_format: "base64" },
-    options?: RequestOptions,
-  ): Promise<CreateEmbeddingResponse<string>>;
-  create(
-    body: EmbeddingRequest,
-    options?: RequestOptions,
-  ): Promise<CreateEmbeddingResponse<number[] | string>>;
 }

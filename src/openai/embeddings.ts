@@ -2,9 +2,10 @@
 
 import { Fields, integerFrom, oneOf, rule } from "../fields.ts";
 import type { EmbeddingJob } from "../protocol/backend.ts";
-import { type EndpointHost, requestSignal } from "./completions.ts";
-import type { CreateEmbeddingResponse, Embeddings } from "./embedding-types.ts";
+import type { CreateEmbeddingResponse } from "./embedding-types.ts";
+import { type EndpointHost, requestSignal } from "./host.ts";
 import { isList, readIds } from "./request.ts";
+import type { Embeddings } from "./types.ts";
 
 const MAX_INPUTS = 16_384;
 

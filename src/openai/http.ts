@@ -1,17 +1,17 @@
 /** OpenAI's HTTP protocol over the public engine: routes, server-sent events and error bodies. */
 
-import type { Engine, RequestOptions } from "../engine/types.ts";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
+import type { Endpoints, RequestOptions } from "./types.ts";
 
 interface Host {
-  engine: Engine;
+  engine: Endpoints;
   modelName: string;
 }
 
 /** The engine checks a body itself, so it is handed on as it came. */
 type Create = (body: never, options: RequestOptions) => Promise<object>;
 
-const postRoutes = ({ chat, completions, embeddings }: Engine): Record<string, Create> => ({
+const postRoutes = ({ chat, completions, embeddings }: Endpoints): Record<string, Create> => ({
   "/chat/completions": chat.completions.create,
   "/completions": completions.create,
   "/embeddings": embeddings.create,

@@ -7,7 +7,6 @@ import {
   aBoolean,
   anObject,
   aPositiveNumber,
-  aSignal,
   aString,
   check,
   Fields,
@@ -99,13 +98,6 @@ export function readCompletionRequest(body: unknown, vocabularySize: number): Ch
   );
   const logprobs = fields.optional("logprobs", aCountOrFalse);
   return { ...readCommonFields(fields, vocabularySize, logprobs === false ? undefined : logprobs), prompt };
-}
-
-export function readSignal(options: unknown): AbortSignal | undefined {
-  const fields = new Fields(options ?? {}, "the request's options", CODE);
-  const signal = fields.optional("signal", aSignal);
-  fields.refuseTheRest();
-  return signal;
 }
 
 export function readIds(ids: unknown, name: string, vocabularySize: number): number[] {

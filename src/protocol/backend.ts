@@ -4,17 +4,17 @@
  * worker can carry any of them without knowing what it means.
  */
 
-import type { EngineInfo, EngineProfile } from "../engine/types.ts";
 import type { LoadWarning } from "../error.ts";
 import type { Sampling } from "../generation/types.ts";
-import type { ChatLogprobs, FinishReason, Usage } from "../openai/completion-types.ts";
+import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 import type { PickedFiles } from "../sources/picked-source.ts";
-import type { Trace } from "../tasks/blueprint.ts";
 import type { Json, Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
 import type { Thinking } from "../text/reply/reasoning.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
-import type { EngineOptions, LoadProgress } from "./load-types.ts";
+import type { LoadProgress, LoadSettings } from "./load-types.ts";
+import type { ChatLogprobs, FinishReason, Usage } from "./reply-types.ts";
+import type { Trace } from "./trace.ts";
 
 /** What a chat's reply may be. */
 export interface ReplyRules {
@@ -88,7 +88,7 @@ export interface Calls {
   generate: { input: Generation; event: Piece; output: Usage };
   embed: { input: EmbeddingJob; event: never; output: Embedded };
   logits: { input: number[]; event: never; output: Float32Array };
-  profile: { input: null; event: never; output: EngineProfile };
+  profile: { input: null; event: never; output: ModelProfile };
   tokenize: { input: string; event: never; output: number[] };
   detokenize: { input: number[]; event: never; output: string };
 }
@@ -106,13 +106,12 @@ export type Call = <Name extends keyof Calls>(
 ) => Promise<Calls[Name]["output"]>;
 
 export interface Backend {
-  readonly info: EngineInfo;
+  readonly info: ModelInfo;
   call: Call;
   dispose(): Promise<void>;
 }
 
-export interface LoadRequest
-  extends Omit<EngineOptions, "onProgress" | "onWarning" | "signal" | "worker" | "architecture"> {
+export interface LoadRequest extends LoadSettings {
   location: string | PickedFiles | FileSystemDirectoryHandle;
   /** Runs the caller's architecture, in the caller's thread. */
   trace?: Trace;

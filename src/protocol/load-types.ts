@@ -1,34 +1,11 @@
-/** The public types of loading, and of the download cache. */
-
-import type { Architecture } from "../engine/graph/types.ts";
-import type { ErrorCode, LoadWarning } from "../error.ts";
-
-/**
- * A Hub id, a Hub or folder URL, or in Node a path; or a model's files as a picker or a drop gives them:
- * `File`s, or a `FileSystemDirectoryHandle`. Only what comes over the network goes into the cache.
- */
-export type ModelSource = string | Iterable<File> | ArrayLike<File> | DirectoryHandle;
-
-/** A `FileSystemDirectoryHandle`, described so that these declarations need no DOM types. */
-interface DirectoryHandle {
-  readonly kind: "directory";
-  readonly name: string;
-}
-
-/** `Config` is the type of config.json that an `architecture` takes. */
-export interface EngineOptions<Config = never> {
+/** The options of a load that are plain data, and so can be sent to a worker. */
+export interface LoadSettings {
   /** How weights are held on the GPU. "none" keeps them as stored. The default is "auto". */
   quantization?: "auto" | "none" | "q8" | "q4";
   /** "q8" halves the memory of keys and values. The default is "none", which holds them as float16. */
   kvQuantization?: "none" | "q8";
   /** Tokens of prompt and reply together. The default is the model's own limit, or 4,096 if that is less. */
   contextLength?: number;
-  /** First called once the headers are read, so `totalBytes` is never 0. */
-  onProgress?: (progress: LoadProgress) => void;
-  /** Hears of setbacks that do not end the load. The default is `console.warn`. */
-  onWarning?: (warning: LoadWarning) => void;
-  /** Cancels the load. It has no effect once the engine exists. */
-  signal?: AbortSignal;
   /** A branch, tag or commit of a Hub repository. */
   revision?: string;
   /** A mirror of the Hugging Face Hub. */
@@ -37,14 +14,10 @@ export interface EngineOptions<Config = never> {
   accessToken?: string;
   /** False neither reads nor writes the download cache. The default is true. */
   cache?: boolean;
-  /** Runs the model in a worker. The default is true in a page. */
-  worker?: boolean;
   /** "portable" keeps to WebGPU's default limits and uses no optional feature. */
   kernels?: "auto" | "portable";
   /** A limit on GPU memory. */
   maxMemoryBytes?: number;
-  /** Your own architecture, written with `shaderlm/graph`, in place of the one that config.json names. */
-  architecture?: Architecture<Config>;
 }
 
 export interface LoadProgress {
@@ -55,45 +28,4 @@ export interface LoadProgress {
   totalBytes: number;
   /** The part of `loadedBytes` that came from the cache. */
   cachedBytes: number;
-}
-
-/** What `createEngine` would do with the same arguments. */
-export type ModelInspection = SupportedModel | UnsupportedModel;
-
-export interface SupportedModel {
-  supported: true;
-  architecture: string;
-  contextLength: number;
-  weightFormat: string;
-  /** The weights that a load reads: its `totalBytes`. */
-  downloadBytes: number;
-  /** The part of `downloadBytes` that is in the cache, that of an unfinished download included. */
-  cachedBytes: number;
-  /** GPU memory with the context full. */
-  gpuBytes: number;
-}
-
-/** `code` and `reason` are the code and the message with which `createEngine` would reject. */
-export interface UnsupportedModel {
-  supported: false;
-  code: ErrorCode;
-  reason: string;
-}
-
-/** `createEngine(id, { revision, hubUrl })` loads it, and `deleteCachedModel(id)` removes it. */
-export interface CachedModel {
-  /** A Hub id, or the URL of a folder. */
-  id: string;
-  /** The branch, tag or commit that was asked for. A folder has none. */
-  revision?: string;
-  hubUrl?: string;
-  /** Storage taken. */
-  bytes: number;
-  /** False for a download that was cut. The next load takes it up. */
-  complete: boolean;
-}
-
-export interface ListCachedOptions {
-  /** Also lists downloads that are not complete, which take storage too. */
-  unfinished?: boolean;
 }

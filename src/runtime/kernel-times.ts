@@ -6,7 +6,8 @@
  * that kernel run in turn on the activations at hand, over and over. Their inputs are thus real, and each
  * has its own weights, which are as cold in the GPU's caches as they can be made.
  */
-import { ceilDivide, clamp, type Launch, type Step } from "../../kernels/launch.ts";
+import { ceilDivide, clamp } from "../../kernels/arithmetic.ts";
+import type { Launch, Step } from "../../kernels/launch.ts";
 import { type Dispatch, type Executor, recordPass } from "./executor.ts";
 import type { KernelProfile, ProgramProfile } from "./info.ts";
 

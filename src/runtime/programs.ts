@@ -1,5 +1,6 @@
 /** From a model's files to programs that are ready to run. */
 
+import type { Checkpoint } from "../checkpoint/types.ts";
 import { uploadWeights } from "../checkpoint/upload.ts";
 import type { WeightResource } from "../checkpoint/upload-plan.ts";
 import type { Compiled, CompiledBase } from "../compiler/compile.ts";
@@ -8,7 +9,7 @@ import { createSampler, type Sampler } from "../generation/sampler.ts";
 import type { LoadOptions } from "../generation/types.ts";
 import type { Capabilities } from "../gpu/capabilities.ts";
 import type { Device } from "../gpu/device.ts";
-import type { Checkpoint, Source } from "../sources/source.ts";
+import type { Source } from "../sources/source.ts";
 import { readBlueprint } from "../tasks/blueprint.ts";
 import { type Dispatch, Executor } from "./executor.ts";
 import type { Prefill } from "./submissions.ts";

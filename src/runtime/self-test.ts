@@ -3,8 +3,9 @@
  * each solve a small problem whose answer is known. Its numbers are small integers, which every format
  * and every tier holds exactly.
  */
-import type { Step, Target } from "../../kernels/launch.ts";
+import type { Step } from "../../kernels/launch.ts";
 import { activation, kvCache } from "../../kernels/resources.ts";
+import type { Target } from "../../kernels/target.ts";
 import { uploadWeights } from "../checkpoint/upload.ts";
 import { type CompiledBase, resourcesOf } from "../compiler/compile.ts";
 import { select } from "../compiler/select.ts";

@@ -1,5 +1,6 @@
 /** Cuts the work on many tokens to the pace of this GPU: into steps, and each step into submissions. */
-import { roundUp, type Step } from "../../kernels/launch.ts";
+import { roundUp } from "../../kernels/arithmetic.ts";
+import type { Step } from "../../kernels/launch.ts";
 import { KEY_TILE } from "../../kernels/resources.ts";
 import type { Device } from "../gpu/device.ts";
 import { type Dispatch, recordPass } from "./executor.ts";

@@ -25,15 +25,3 @@ export type Bytes = Uint8Array<ArrayBuffer>;
 export function roomFor(length: number, into?: Bytes): Bytes {
   return into?.subarray(0, length) ?? new Uint8Array(length);
 }
-
-/** Where one tensor's bytes are. `start` and `end` count from the beginning of the file. */
-export interface StoredTensor {
-  readonly file: string;
-  readonly dtype: string;
-  readonly shape: readonly number[];
-  readonly start: number;
-  readonly end: number;
-}
-
-/** Every tensor of a model by name, across all its shards. */
-export type Checkpoint = ReadonlyMap<string, StoredTensor>;

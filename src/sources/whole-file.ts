@@ -3,9 +3,9 @@
  * it, so reads in file order cost one download. A read that goes backwards starts the file again.
  */
 
-import { declaredSize } from "../checkpoint/safetensors-header.ts";
 import { Body } from "./body.ts";
 import type { Attempt } from "./connection.ts";
+import { declaredSize } from "./declared-size.ts";
 import type { Bytes } from "./source.ts";
 
 export class WholeFileReader {

@@ -2,11 +2,13 @@
 import { readArchitecture } from "../../models/index.ts";
 import { catalogReader, findPacking } from "../checkpoint/quantized/index.ts";
 import { readCheckpoint } from "../checkpoint/safetensors.ts";
+import type { Checkpoint } from "../checkpoint/types.ts";
 import { guideRounding } from "../compiler/rounding.ts";
 import { ShaderLMError } from "../error.ts";
 import { Graph, type Operation, Scope, type Tensor } from "../graph/index.ts";
 import type { Rounding } from "../graph/weight.ts";
-import type { Checkpoint, Source } from "../sources/source.ts";
+import type { Trace } from "../protocol/trace.ts";
+import type { Source } from "../sources/source.ts";
 import { readJson, readText } from "../sources/text-files.ts";
 import type { EmbedderBlueprint } from "./embed/task.ts";
 
@@ -19,23 +21,6 @@ export interface Blueprint {
   readonly operations: readonly Operation[];
   readonly logits: Tensor;
 }
-
-export interface ModelHeaders {
-  readonly config: Record<string, unknown>;
-  readonly checkpoint: Checkpoint;
-}
-
-/** What an architecture records. It is plain data, which a page can send to its worker. */
-export interface Traced {
-  readonly architecture: string;
-  readonly maxPositions: number;
-  readonly operations: readonly Operation[];
-  /** Logits, or an encoder's hidden states. */
-  readonly output: Tensor;
-  readonly isEncoder: boolean;
-}
-
-export type Trace = (headers: ModelHeaders) => Promise<Traced>;
 
 export interface BlueprintOptions {
   readonly contextLength?: number;

@@ -1,8 +1,8 @@
 /** The page's side of a worker. A call is one message out; its events and its end are pushed back. */
 
-import type { EngineInfo } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Backend, CallContext, LoadEvent, LoadRequest } from "../protocol/backend.ts";
+import type { ModelInfo } from "../runtime/info.ts";
 import type { Posted, WorkerRequest } from "./messages.ts";
 
 interface Pending {
@@ -18,7 +18,7 @@ export async function workerBackend(
 ): Promise<Backend> {
   const pending = new Map<number, Pending>();
   let nextId = 0;
-  let info: EngineInfo;
+  let info: ModelInfo;
   let closedBy: { error: unknown } | undefined;
 
   function close(error: unknown): void {
@@ -59,7 +59,7 @@ export async function workerBackend(
   worker.addEventListener("error", (event) => close(workerFailed(event.message)));
 
   try {
-    info = await send<EngineInfo, LoadEvent>({ kind: "load", request, asksToTrace: !!trace }, loadContext);
+    info = await send<ModelInfo, LoadEvent>({ kind: "load", request, asksToTrace: !!trace }, loadContext);
     return {
       get info() {
         return info;

@@ -1,7 +1,7 @@
 /** The worker's side: runs each request of the page on a backend, and posts its events and its end. */
 import { ShaderLMError } from "../error.ts";
 import type { Backend, CallContext, OpenBackend } from "../protocol/backend.ts";
-import type { Trace, Traced } from "../tasks/blueprint.ts";
+import type { Trace, Traced } from "../protocol/trace.ts";
 import type { Numbered, Posted, WorkerReply, WorkerRequest } from "./messages.ts";
 
 /** Returns the handler for the page's messages. */

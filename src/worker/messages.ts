@@ -1,9 +1,9 @@
 /** What a page and its worker say to each other. Replies carry the id of the request that they answer. */
 
-import type { EngineInfo } from "../engine/types.ts";
 import type { ErrorCode } from "../error.ts";
 import type { Calls, LoadRequest } from "../protocol/backend.ts";
-import type { ModelHeaders, Traced } from "../tasks/blueprint.ts";
+import type { ModelHeaders, Traced } from "../protocol/trace.ts";
+import type { ModelInfo } from "../runtime/info.ts";
 
 export type WorkerRequest =
   // A function cannot cross, so the worker asks the page to run its architecture.
@@ -21,6 +21,6 @@ export type WorkerReply =
   | { kind: "error"; code: ErrorCode; message: string };
 
 /** The last reply to a request also brings `info`, whose sizes grow with the KV cache. */
-export type Posted = Numbered<WorkerReply> & { info?: EngineInfo | undefined };
+export type Posted = Numbered<WorkerReply> & { info?: ModelInfo | undefined };
 
 export type Numbered<Message> = Message & { id: number };

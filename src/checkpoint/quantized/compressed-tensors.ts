@@ -5,7 +5,7 @@
 import type { Config } from "../../../models/blocks/config.ts";
 import type { Grid, Storage } from "../../graph/storage.ts";
 import type { Extent } from "../../graph/weight.ts";
-import type { Checkpoint } from "../../sources/source.ts";
+import type { Checkpoint } from "../types.ts";
 import {
   codeGrid,
   groupGrid,

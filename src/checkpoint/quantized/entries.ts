@@ -8,7 +8,7 @@ import { ShaderLMError } from "../../error.ts";
 import type { CatalogEntry } from "../../graph/scope.ts";
 import { type Grid, isStoredType, measureGrid, STORED_BITS, type Storage } from "../../graph/storage.ts";
 import { type Extent, storedWeight } from "../../graph/weight.ts";
-import type { Checkpoint, StoredTensor } from "../../sources/source.ts";
+import type { Checkpoint, StoredTensor } from "../types.ts";
 
 export type Entries = [name: string, entry: CatalogEntry][];
 

@@ -4,7 +4,7 @@
  */
 import { Config, type ConfigValues } from "../../../models/blocks/config.ts";
 import type { Catalog, CatalogEntry } from "../../graph/scope.ts";
-import type { Checkpoint } from "../../sources/source.ts";
+import type { Checkpoint } from "../types.ts";
 import { undoMlxNames } from "./mlx-names.ts";
 
 /** The object of config.json that says how the weights are packed, if they are. */

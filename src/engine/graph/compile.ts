@@ -1,10 +1,10 @@
 /** `compileGraph`: the weights become a checkpoint in memory, and the graph then loads as a model does. */
 
+import type { StoredTensor } from "../../checkpoint/types.ts";
 import { anObject, check, Fields, oneOf, rule } from "../../fields.ts";
 import { Graph, Scope } from "../../graph/index.ts";
 import { isList } from "../../openai/request.ts";
 import { keepSession } from "../../runtime/session.ts";
-import type { StoredTensor } from "../../sources/source.ts";
 import { plainGraphRole } from "../../tasks/graph/task.ts";
 import { warnInConsole } from "../options.ts";
 import { checkPositions, facadeOf } from "./facade.ts";

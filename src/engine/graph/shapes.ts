@@ -2,7 +2,7 @@
  * Between plain tensors and the GPU's rows. All tensors of a graph have the same rows, each padded to whole
  * vectors, so the sizes before an input's last are broadcast as it is copied.
  */
-import { quadsOf } from "../../../kernels/resources.ts";
+import { quadsOf } from "../../../kernels/arithmetic.ts";
 import { demand } from "./handles.ts";
 
 type Shape = readonly number[];

@@ -3,7 +3,7 @@
 import { catalogReader } from "../../checkpoint/quantized/index.ts";
 import { aBoolean, aString, check, Fields, integerFrom, rule } from "../../fields.ts";
 import { Graph, Scope } from "../../graph/index.ts";
-import type { ModelHeaders, Traced } from "../../tasks/blueprint.ts";
+import type { ModelHeaders, Traced } from "../../protocol/trace.ts";
 import { checkPositions, facadeOf } from "./facade.ts";
 import { aShape, CODE, callUser, demand, Handles } from "./handles.ts";
 import type { Architecture, Weights } from "./types.ts";

@@ -1,7 +1,7 @@
 /** A request's replies: the model's batches of tokens become pieces, until an end token, a stop or the limit. */
 import type { Model, Sampling, TokenLogprobs } from "../../generation/types.ts";
-import type { ChatLogprobs, TokenLogprob, Usage } from "../../openai/completion-types.ts";
 import type { CallContext, Generation, Piece } from "../../protocol/backend.ts";
+import type { ChatLogprobs, TokenLogprob, Usage } from "../../protocol/reply-types.ts";
 import type { ModelText } from "../../text/load.ts";
 import { ReplyReader } from "../../text/reply/reader.ts";
 import type { Tokenizer } from "../../text/tokenizer.ts";

@@ -1,5 +1,6 @@
 /** From a model's graph to an embedder: where its hidden states are, how they are pooled, and how it compiles. */
 import { pool, pooledRows } from "../../../kernels/pool/pool.ts";
+import type { Checkpoint } from "../../checkpoint/types.ts";
 import { bytesOf, type CompileOptions } from "../../compiler/compile.ts";
 import { fitToDevice, memoryOf } from "../../compiler/fit.ts";
 import { compilePacked } from "../../compiler/packed.ts";
@@ -7,9 +8,10 @@ import { ShaderLMError } from "../../error.ts";
 import type { ModelEmbedder } from "../../generation/types.ts";
 import type { Tensor } from "../../graph/index.ts";
 import { requireThat } from "../../graph/limits.ts";
+import type { Traced } from "../../protocol/trace.ts";
 import { bindPrefill } from "../../runtime/programs.ts";
-import type { Checkpoint, Source } from "../../sources/source.ts";
-import type { Blueprint, Traced } from "../blueprint.ts";
+import type { Source } from "../../sources/source.ts";
+import type { Blueprint } from "../blueprint.ts";
 import type { Role } from "../roles.ts";
 import { type CompiledEmbedder, Embedder } from "./embedder.ts";
 import { readSettings } from "./settings.ts";

@@ -1,7 +1,8 @@
 /** A graph on plain tensors: one packed program, whose inputs and outputs have buffers of their own. */
-import type { Target } from "../../../kernels/launch.ts";
+
 import { activation, type Resource, spans } from "../../../kernels/resources.ts";
 import { spansOf } from "../../../kernels/shared/spans.ts";
+import type { Target } from "../../../kernels/target.ts";
 import { type CompiledBase, resourcesOf } from "../../compiler/compile.ts";
 import { packedOperations } from "../../compiler/packed.ts";
 import { plan } from "../../compiler/plan.ts";

@@ -1,14 +1,17 @@
 /** Weights as the loader leaves them on the GPU, and float tensors as a file holds them. */
 
+import { quadsOf } from "../../../../kernels/arithmetic.ts";
 import { STORED_FORMATS } from "../../../../kernels/formats/choose.ts";
-import { partsOf, type Quantization } from "../../../../kernels/formats/matrix.ts";
-import { matrix, quadsOf } from "../../../../kernels/resources.ts";
+import { partsOf } from "../../../../kernels/formats/matrix.ts";
+import { matrix } from "../../../../kernels/resources.ts";
+import type { Quantization } from "../../../../kernels/target.ts";
 import { decodeRow } from "../../../../kernels/testing/weights.ts";
 import type { Device } from "../../../gpu/device.ts";
 import { Readback } from "../../../gpu/readback.ts";
 import type { Weight } from "../../../graph/index.ts";
 import { Executor } from "../../../runtime/executor.ts";
-import type { Checkpoint, Source } from "../../../sources/source.ts";
+import type { Source } from "../../../sources/source.ts";
+import type { Checkpoint } from "../../types.ts";
 import { uploadWeights } from "../../upload.ts";
 
 export interface Files {

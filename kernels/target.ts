@@ -1,0 +1,24 @@
+import type { Capabilities } from "../src/gpu/capabilities.ts";
+import type { Tensor } from "../src/graph/operations.ts";
+
+/** "q4+" is "q4", but for eight bits in sensitive matrices. */
+export type Quantization = "none" | "q8" | "q4+" | "q4";
+
+/** What a program is compiled for. */
+export interface Target {
+  readonly capabilities: Capabilities;
+  readonly quantization: Quantization;
+  /** Keys and values are f16 unless this says otherwise. */
+  readonly kvQuantization?: "none" | "q8";
+  readonly contextLength: number;
+  /** The most tokens that any prefill program takes at once. */
+  readonly chunkTokens: number;
+  /** The most tokens that this program takes at once. One means decode. */
+  readonly tokens: number;
+  /** A run holds several whole sequences, which `spans` tells apart, and keeps nothing for the next. */
+  readonly packed?: boolean;
+  /** Tensors with buffers of their own, outside the pool, by the buffer's name. */
+  readonly pinned?: ReadonlyMap<Tensor, string>;
+  /** Tile sizes by kernel, in place of the chosen ones: for tests and for tuning. */
+  readonly tiles?: Readonly<Record<string, Readonly<Record<string, number>>>>;
+}

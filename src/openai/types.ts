@@ -1,0 +1,46 @@
+/** The endpoints of an engine, as its callers see them. */
+import type {
+  ChatCompletion,
+  ChatCompletionChunk,
+  ChatCompletionRequest,
+  Completion,
+  CompletionChunk,
+  CompletionRequest,
+} from "./completion-types.ts";
+import type { CreateEmbeddingResponse, EmbeddingRequest } from "./embedding-types.ts";
+
+export interface RequestOptions {
+  /** An abort rejects the request, or the stream being read, with the signal's reason. */
+  signal?: AbortSignal | null;
+}
+
+/** One of OpenAI's endpoints: `stream` in the body chooses between a reply and its chunks. */
+export interface Endpoint<Body, Reply, Chunk> {
+  create(body: Body & { stream: true }, options?: RequestOptions): Promise<AsyncIterable<Chunk>>;
+  create(body: Body & { stream?: false | null }, options?: RequestOptions): Promise<Reply>;
+  create(body: Body, options?: RequestOptions): Promise<Reply | AsyncIterable<Chunk>>;
+}
+
+export interface Embeddings {
+  create(
+    body: EmbeddingRequest & { encoding_format?: "float" | null },
+    options?: RequestOptions,
+  ): Promise<CreateEmbeddingResponse>;
+  create(
+    body: EmbeddingRequest & { encoding_format: "base64" },
+    options?: RequestOptions,
+  ): Promise<CreateEmbeddingResponse<string>>;
+  create(
+    body: EmbeddingRequest,
+    options?: RequestOptions,
+  ): Promise<CreateEmbeddingResponse<number[] | string>>;
+}
+
+export interface Endpoints {
+  readonly chat: {
+    readonly completions: Endpoint<ChatCompletionRequest, ChatCompletion, ChatCompletionChunk>;
+  };
+  readonly completions: Endpoint<CompletionRequest, Completion, CompletionChunk>;
+  /** For an embedding model, which in turn does not generate. */
+  readonly embeddings: Embeddings;
+}

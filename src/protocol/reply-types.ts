@@ -1,0 +1,34 @@
+/** The parts of a reply that are made beside the model already in OpenAI's shapes. */
+
+export type FinishReason = "stop" | "length" | "tool_calls";
+
+export interface TokenLogprob {
+  token: string;
+  logprob: number;
+  /** UTF-8. A token may hold part of a character, which `token` cannot show. */
+  bytes: number[];
+}
+
+export interface ChatLogprobs {
+  content: (TokenLogprob & { top_logprobs: TokenLogprob[] })[];
+  refusal: null;
+}
+
+export interface Usage {
+  prompt_tokens: number;
+  /** Includes the end token, if one ended the reply. */
+  completion_tokens: number;
+  total_tokens: number;
+  prompt_tokens_details: { cached_tokens: number };
+  /** With `truncation: "auto"`: how many of the oldest messages were left out. System messages stay. */
+  dropped_messages?: number;
+  /** From when the request's turn came: time in the queue is left out. */
+  timings: {
+    first_token_ms: number;
+    total_ms: number;
+    /** Of the prompt tokens that were not cached. */
+    prefill_tokens_per_second: number;
+    /** Of the tokens after the first to arrive; zero if there were none. */
+    decode_tokens_per_second: number;
+  };
+}
