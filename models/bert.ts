@@ -3,10 +3,12 @@
  * addition. RoBERTa only counts its positions from the padding token's id, and DistilBERT renames the layers.
  * An encoder has no head, so these give the last hidden states.
  */
+
+import type { Fields } from "../src/fields.ts";
 import { type Graph, type Scope, sliceRows, type Tensor } from "../src/graph/index.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
 import { linear } from "./blocks/layers.ts";
+import { LIMITS } from "./blocks/limits.ts";
 
 const DEFAULTS = {
   vocab_size: 30_522,
@@ -69,7 +71,7 @@ interface BertConfig {
   ffn: FfnConfig;
 }
 
-export function readBert(file: Config): BertConfig {
+export function readBert(file: Fields): BertConfig {
   const config = file.withDefaults(DEFAULTS);
   config.choice("position_embedding_type", { absolute: true });
   if (config.flag("is_decoder"))
@@ -92,14 +94,14 @@ export function readBert(file: Config): BertConfig {
   };
 }
 
-export function readRoberta(file: Config): BertConfig {
+export function readRoberta(file: Fields): BertConfig {
   const config = file.withDefaults({ pad_token_id: 1 });
   const bert = readBert(config);
   const firstPosition = config.count("pad_token_id", bert.maxPositions - 2, 0) + 1;
   return { ...bert, prefix: "roberta", firstPosition, maxPositions: bert.maxPositions - firstPosition };
 }
 
-export function readDistilBert(file: Config): BertConfig {
+export function readDistilBert(file: Fields): BertConfig {
   const config = file.withAliases(DISTILBERT_ALIASES).withDefaults({ num_hidden_layers: 6 });
   const bert = readBert(config.with({ type_vocab_size: 0, layer_norm_eps: DEFAULTS.layer_norm_eps }));
   return { ...bert, prefix: "distilbert", names: DISTILBERT_NAMES };

@@ -2,9 +2,10 @@
  * Gemma 2: a norm on both sides of each block, GeGLU, soft caps on the scores and the logits, and a window
  * on every other layer.
  */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Rope, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readHeads, readWindows } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, findDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type FfnConfig, gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
@@ -41,7 +42,7 @@ export interface GemmaConfig extends DecoderConfig {
   logitCap?: number;
 }
 
-export function readGemma2(file: Config): GemmaConfig {
+export function readGemma2(file: Fields): GemmaConfig {
   const config = file.withDefaults(DEFAULTS);
   const common = readGemmaCommon(config);
   const rope = readRope(config, common.attention.headSize);
@@ -54,7 +55,7 @@ export function readGemma2(file: Config): GemmaConfig {
   };
 }
 
-export function readGemmaCommon(config: Config): Omit<GemmaConfig, "windows" | "slidingRope" | "fullRope"> {
+export function readGemmaCommon(config: Fields): Omit<GemmaConfig, "windows" | "slidingRope" | "fullRope"> {
   return {
     ...readDecoder(config),
     attention: { ...readHeads(config), scale: config.positive("query_pre_attn_scalar") ** -0.5 },

@@ -2,9 +2,11 @@
  * Gemma 3: Gemma 2 with a norm on each query and key head in place of the cap on the scores, and several
  * layers with a window for each that sees everything. The two kinds of layer rotate at different speeds.
  */
+
+import type { Fields } from "../src/fields.ts";
 import { readWindows } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { readTextModel } from "./blocks/decoder.ts";
+import { LIMITS } from "./blocks/limits.ts";
 import { readRope } from "./blocks/rope.ts";
 import { GEMMA_DEFAULTS, type GemmaConfig, readGemmaCommon } from "./gemma2.ts";
 
@@ -18,7 +20,7 @@ const DEFAULTS = {
 };
 
 /** `attn_logit_softcapping` is not read: transformers keeps the key from Gemma 2 and never applies it. */
-export function readGemma3Text(file: Config): GemmaConfig {
+export function readGemma3Text(file: Fields): GemmaConfig {
   const config = file.withDefaults(DEFAULTS);
   const common = readGemmaCommon(config);
   const { headSize } = common.attention;

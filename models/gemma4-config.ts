@@ -1,10 +1,12 @@
 /** Gemma 4's config, worked out into what each layer is. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Rope } from "../src/graph/index.ts";
 import { type Heads, readHeads, readWindows } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { type DecoderConfig, readDecoder, readTextModel } from "./blocks/decoder.ts";
 import { type ExpertsConfig, readExpertCounts } from "./blocks/experts.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
+import { LIMITS } from "./blocks/limits.ts";
 import { readLayerRope } from "./blocks/rope.ts";
 import { GEMMA_DEFAULTS } from "./gemma2.ts";
 
@@ -43,7 +45,7 @@ export interface Gemma4Config extends DecoderConfig {
   logitCap?: number;
 }
 
-export function readGemma4Text(file: Config): Gemma4Config {
+export function readGemma4Text(file: Fields): Gemma4Config {
   // Only the tokens of an image see ahead under "vision".
   const causal = file.is("use_bidirectional_attention", "vision")
     ? { use_bidirectional_attention: false }
@@ -72,7 +74,7 @@ export function readGemma4Text(file: Config): Gemma4Config {
 
 export const readGemma4 = readTextModel(readGemma4Text, { tie_word_embeddings: true });
 
-function readLayers(config: Config): Gemma4Config["layers"] {
+function readLayers(config: Fields): Gemma4Config["layers"] {
   // transformers makes the last layer a full one, whatever the file says.
   const windows = [...readWindows(config, (layer) => (layer + 1) % 6 !== 0).slice(0, -1), undefined];
   const owners = windows.length - config.count("num_kv_shared_layers", windows.length, 0);
@@ -92,7 +94,7 @@ function readLayers(config: Config): Gemma4Config["layers"] {
 }
 
 /** The Hub's files size the heads of full layers with `global_` keys. transformers saves them layer by layer. */
-function layerConfig(config: Config, index: number, window: number | undefined): Config {
+function layerConfig(config: Fields, index: number, window: number | undefined): Fields {
   if (config.has("per_layer_config")) {
     const layers = config.section("per_layer_config");
     // The indices may be padded with zeros.

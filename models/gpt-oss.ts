@@ -1,10 +1,12 @@
 /** gpt-oss: attention sinks, a window on every other layer, and experts with biases and a clamped GLU. */
+
+import type { Fields } from "../src/fields.ts";
 import { everyOtherRow, type Graph, type Scope, type Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readAttention, readWindows } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertCounts, readExpertCounts, routerLogits } from "./blocks/experts.ts";
 import { rmsNorms } from "./blocks/layers.ts";
+import { LIMITS } from "./blocks/limits.ts";
 
 const DEFAULTS = {
   vocab_size: 201_088,
@@ -37,7 +39,7 @@ interface GptOssConfig extends DecoderConfig {
   moe: MoeConfig;
 }
 
-export function readGptOss(file: Config): GptOssConfig {
+export function readGptOss(file: Fields): GptOssConfig {
   const config = file.withDefaults(DEFAULTS);
   return {
     ...readDecoder(config),

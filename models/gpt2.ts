@@ -1,7 +1,8 @@
 /** GPT-2: learned positions, LayerNorm, biases everywhere, no gate, and matrices stored as [inputs, outputs]. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type Heads, readHeads, splitHeads } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, readDecoder, tokenTables } from "./blocks/decoder.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
 import { linear } from "./blocks/layers.ts";
@@ -32,7 +33,7 @@ interface Gpt2Config extends DecoderConfig {
   ffn: FfnConfig;
 }
 
-export function readGpt2(file: Config): Gpt2Config {
+export function readGpt2(file: Fields): Gpt2Config {
   const config = file.withAliases(ALIASES).withDefaults(DEFAULTS);
   const decoder = readDecoder(config);
   const heads = { ...readHeads(config), inputBias: true };

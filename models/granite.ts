@@ -1,7 +1,8 @@
 /** Granite: Llama with a constant on the embedding, the scores, each block and the logits. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, findDecoder } from "./blocks/decoder.ts";
 import { gatedFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
@@ -22,7 +23,7 @@ export interface GraniteConfig extends DecoderConfig {
   logitScale: number;
 }
 
-export function readGranite(file: Config): GraniteConfig {
+export function readGranite(file: Fields): GraniteConfig {
   const config = file.withDefaults(DEFAULTS);
   const { ffn, ...llama } = readLlama(config);
   return {

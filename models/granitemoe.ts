@@ -1,5 +1,5 @@
 /** Granite MoE: Granite with a mixture of experts in every layer. */
-import type { Config } from "./blocks/config.ts";
+import type { Fields } from "../src/fields.ts";
 import { mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
 import { type GraniteConfig, readGranite } from "./granite.ts";
@@ -7,7 +7,7 @@ import { LLAMA_DEFAULTS } from "./llama.ts";
 
 const DEFAULTS = { ...LLAMA_DEFAULTS, num_local_experts: 8, num_experts_per_tok: 2 };
 
-export function readGraniteMoe(file: Config): GraniteConfig {
+export function readGraniteMoe(file: Fields): GraniteConfig {
   const config = file.withDefaults(DEFAULTS);
   // Granite takes the softmax of the chosen experts alone, which is the same as renormalising.
   const moe = { ...readFfn(config), ...readExpertCounts(config), renormalize: true };

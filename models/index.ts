@@ -2,8 +2,9 @@
  * The architectures, by config.json's `model_type`. Each is a config reader and a function that builds a graph.
  * All but Llama, which most build on, are imported on demand, so that a page fetches only the one that it runs.
  */
-import { type Graph, type Scope, ShaderLMError, type Tensor } from "../src/graph/index.ts";
-import { Config } from "./blocks/config.ts";
+
+import { Fields } from "../src/fields.ts";
+import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { llama, readLlama } from "./llama.ts";
 
 export interface Architecture {
@@ -72,21 +73,24 @@ const ENCODERS = new Map([
 
 /** Reads a parsed config.json, and refuses one that would not run as it does in transformers. */
 export async function readArchitecture(values: Record<string, unknown>): Promise<Architecture> {
-  const config = new Config(values);
+  const config = new Fields(values, "config.json");
   const name = config.text("model_type");
   const load = FAMILIES.get(name) ?? ENCODERS.get(name);
   if (!load) {
     const known = [...FAMILIES.keys(), ...ENCODERS.keys()].join(", ");
-    const message = `${config.describe("model_type")}; the supported architectures are ${known}.`;
-    throw new ShaderLMError("unsupported-architecture", message);
+    throw config.unsupported(
+      "model_type",
+      `the supported architectures are ${known}`,
+      "unsupported-architecture",
+    );
   }
   return { name, isEncoder: ENCODERS.has(name), ...(await load())(config) };
 }
 
 function family<Settings extends { maxPositions: number }>(
-  read: (config: Config) => Settings,
+  read: (config: Fields) => Settings,
   model: (graph: Graph, settings: Settings, root: Scope) => Tensor,
-): (config: Config) => Omit<Architecture, "name" | "isEncoder"> {
+): (config: Fields) => Omit<Architecture, "name" | "isEncoder"> {
   return (config) => {
     const settings = read(config);
     return { maxPositions: settings.maxPositions, build: (graph, root) => model(graph, settings, root) };

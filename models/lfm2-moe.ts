@@ -1,8 +1,9 @@
 /** LFM2 MoE: LFM2 with experts after its first few layers. Each expert is scored by itself, with a sigmoid. */
-import { type Config, LIMITS } from "./blocks/config.ts";
+import type { Fields } from "../src/fields.ts";
 import { readDecoder, readLayerTypes } from "./blocks/decoder.ts";
 import { readExpertCounts, routedExperts, routerLogits } from "./blocks/experts.ts";
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
+import { LIMITS } from "./blocks/limits.ts";
 import { type LfmConfig, readLfm2Operators, withLfmDefaults } from "./lfm2.ts";
 
 const DEFAULTS = {
@@ -17,7 +18,7 @@ const DEFAULTS = {
   routed_scaling_factor: 1,
 };
 
-export function readLfm2Moe(file: Config): LfmConfig {
+export function readLfm2Moe(file: Fields): LfmConfig {
   const config = withLfmDefaults(file, DEFAULTS).with({ hidden_act: "silu" });
   const ffn = readFfn(config);
   const moe = {

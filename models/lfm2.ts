@@ -1,10 +1,12 @@
 /** LFM2: most layers mix tokens with a gated convolution over the last few, and the rest with attention. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { attention, readAttention } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { type DecoderConfig, findDecoder, readDecoder, readLayerTypes } from "./blocks/decoder.ts";
 import { gatedFfn } from "./blocks/feed-forward.ts";
 import { convolutionTaps, linear, rmsNorms, splitLinear } from "./blocks/layers.ts";
+import { LIMITS } from "./blocks/limits.ts";
 
 const ALIASES = {
   rms_norm_eps: "norm_eps",
@@ -45,11 +47,11 @@ export interface LfmConfig extends DecoderConfig {
   sandwichNorms?: boolean;
 }
 
-export function withLfmDefaults(file: Config, defaults: Record<string, unknown>): Config {
+export function withLfmDefaults(file: Fields, defaults: Record<string, unknown>): Fields {
   return file.withAliases(ALIASES).withDefaults({ ...LFM_DEFAULTS, ...defaults });
 }
 
-export function readLfm2(file: Config): LfmConfig {
+export function readLfm2(file: Fields): LfmConfig {
   const config = withLfmDefaults(file, DEFAULTS);
   const kinds = readLfm2Operators(config);
   const listed = config.list("full_attn_idxs", (layers, index) => layers.count(index, LIMITS.layers, 0));
@@ -63,7 +65,7 @@ export function readLfm2(file: Config): LfmConfig {
 }
 
 /** The config gives the width of a network without a gate, and a rule for one of about its size. */
-function readAdjustedWidth(config: Config): number {
+function readAdjustedWidth(config: Fields): number {
   const given = config.count("intermediate_size", LIMITS.width);
   if (!config.flag("block_auto_adjust_ff_dim")) return given;
   const width = Math.floor((2 * given) / 3);
@@ -72,7 +74,7 @@ function readAdjustedWidth(config: Config): number {
   return multiple * Math.ceil(Math.floor(config.positive("block_ffn_dim_multiplier") * width) / multiple);
 }
 
-export function readLfm2Operators(config: Config): Record<"conv" | "full_attention", Operator> {
+export function readLfm2Operators(config: Fields): Record<"conv" | "full_attention", Operator> {
   const decoder = readDecoder(config);
   const heads = { ...readAttention(config), inputBias: false, outputBias: false, names: NAMES };
   return {
@@ -82,7 +84,7 @@ export function readLfm2Operators(config: Config): Record<"conv" | "full_attenti
   };
 }
 
-export function readShortConvolution(config: Config): Operator {
+export function readShortConvolution(config: Fields): Operator {
   const taps = config.count("conv_L_cache", LIMITS.taps);
   const bias = config.flag("conv_bias");
   return (g, x, layer) => {

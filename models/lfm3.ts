@@ -1,9 +1,11 @@
 /** LFM3: LFM2 with longer convolutions, windows, a gate on each attention head, and a norm after each block. */
+
+import type { Fields } from "../src/fields.ts";
 import { attend, projectHeads, readHeads } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { readDecoder, readLayerTypes } from "./blocks/decoder.ts";
 import { gatedFfn } from "./blocks/feed-forward.ts";
 import { linear, rmsNorms } from "./blocks/layers.ts";
+import { LIMITS } from "./blocks/limits.ts";
 import { readLayerRope } from "./blocks/rope.ts";
 import { type LfmConfig, type Operator, readShortConvolution, withLfmDefaults } from "./lfm2.ts";
 
@@ -25,7 +27,7 @@ const DEFAULTS = {
   },
 };
 
-export function readLfm3(file: Config): LfmConfig {
+export function readLfm3(file: Fields): LfmConfig {
   const config = withLfmDefaults(file, DEFAULTS);
   // Read only for the kinds that occur: a model with no window has no rotation for one.
   const kinds = {
@@ -46,7 +48,7 @@ export function readLfm3(file: Config): LfmConfig {
   };
 }
 
-function readGatedAttention(config: Config, window?: number): Operator {
+function readGatedAttention(config: Fields, window?: number): Operator {
   const decoder = readDecoder(config);
   const heads = { ...readHeads(config), window };
   const rope = readLayerRope(config, heads);

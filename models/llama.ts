@@ -1,7 +1,8 @@
 /** Llama, and the many models that share its shape, such as SmolLM2: the decoder that the others vary. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readAttention } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, findDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type FfnConfig, gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
@@ -25,7 +26,7 @@ export interface LlamaConfig extends DecoderConfig {
   normalizeHeads?: boolean;
 }
 
-export function readLlama(file: Config): LlamaConfig {
+export function readLlama(file: Fields): LlamaConfig {
   const config = file.withDefaults(LLAMA_DEFAULTS);
   return {
     ...readDecoder(config),

@@ -1,6 +1,7 @@
 /** Ministral 3: Mistral with YaRN, whose queries grow with the position so that far attention stays sharp. */
+
+import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindow } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { readDecoder, readTextModel } from "./blocks/decoder.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
 import { readTrainedPositions, ropeParameters } from "./blocks/rope.ts";
@@ -25,7 +26,7 @@ const DEFAULTS = {
   },
 };
 
-export function readMinistral3(file: Config): LlamaConfig {
+export function readMinistral3(file: Fields): LlamaConfig {
   const config = file.withDefaults(DEFAULTS);
   const decoder = readDecoder(config);
   const rope = ropeParameters(config);

@@ -1,6 +1,7 @@
 /** Mistral: Llama with no biases, and a window on every layer or on those that the config lists. */
+
+import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindows } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { readDecoder } from "./blocks/decoder.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
 import { LLAMA_DEFAULTS, type LlamaConfig } from "./llama.ts";
@@ -12,7 +13,7 @@ export const MISTRAL_DEFAULTS = {
   max_position_embeddings: 131_072,
 };
 
-export function readMistral(file: Config): LlamaConfig {
+export function readMistral(file: Fields): LlamaConfig {
   const config = file.withDefaults({ ...MISTRAL_DEFAULTS, sliding_window: 4096 });
   return {
     ...readDecoder(config),

@@ -1,7 +1,8 @@
 /** Mixtral: Mistral with a mixture of experts in every layer. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readAttention, readWindow } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
@@ -21,7 +22,7 @@ interface MixtralConfig extends DecoderConfig {
   moe: ExpertsConfig;
 }
 
-export function readMixtral(file: Config): MixtralConfig {
+export function readMixtral(file: Fields): MixtralConfig {
   const config = file.withDefaults(DEFAULTS);
   return {
     ...readDecoder(config),

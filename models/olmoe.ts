@@ -1,7 +1,8 @@
 /** OLMoE: experts in every layer, and one norm across all the query heads and one across the key heads. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attend, projectHeads, readAttention } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
@@ -26,7 +27,7 @@ interface OlmoeConfig extends DecoderConfig {
   moe: ExpertsConfig;
 }
 
-export function readOlmoe(file: Config): OlmoeConfig {
+export function readOlmoe(file: Fields): OlmoeConfig {
   const config = file.withDefaults(DEFAULTS);
   return {
     ...readDecoder(config),

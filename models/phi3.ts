@@ -1,7 +1,8 @@
 /** Phi-3 and Phi-4: Llama with its projections stored joined, longrope, and perhaps a partial rotation. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attend, readAttention, readWindow, splitHeads } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
 import { linear, rmsNorms, splitLinear } from "./blocks/layers.ts";
@@ -26,7 +27,7 @@ interface Phi3Config extends DecoderConfig {
   ffn: FfnConfig;
 }
 
-export function readPhi3(file: Config): Phi3Config {
+export function readPhi3(file: Fields): Phi3Config {
   const config = file.withDefaults(DEFAULTS);
   const rope = ropeParameters(config);
   const hasOldName = OLD_ROPE_NAMES.some((name) => rope.is("rope_type", name) || rope.is("type", name));

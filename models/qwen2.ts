@@ -1,8 +1,10 @@
 /** Qwen2 and Qwen2.5: Llama with biases on the queries, keys and values, and optional windows. */
+
+import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindows } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { readDecoder } from "./blocks/decoder.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
+import { LIMITS } from "./blocks/limits.ts";
 import type { LlamaConfig } from "./llama.ts";
 
 export const QWEN_DEFAULTS = {
@@ -17,7 +19,7 @@ export const QWEN_DEFAULTS = {
   max_window_layers: 28,
 };
 
-export function readQwen2(file: Config): LlamaConfig {
+export function readQwen2(file: Fields): LlamaConfig {
   const config = file.withDefaults(QWEN_DEFAULTS);
   return {
     ...readDecoder(config),
@@ -28,7 +30,7 @@ export function readQwen2(file: Config): LlamaConfig {
 }
 
 /** Published configs give a window and leave it switched off. `max_window_layers` counts the layers without one. */
-export function readQwenWindows(config: Config): LlamaConfig["windows"] {
+export function readQwenWindows(config: Fields): LlamaConfig["windows"] {
   const enabled = config.flag("use_sliding_window") && config.has("sliding_window");
   const windows = readWindows(
     config,

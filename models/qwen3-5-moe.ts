@@ -1,5 +1,5 @@
 /** Qwen3.5 MoE: Qwen3.5 with experts in every layer, and one more that all tokens share, behind a gate. */
-import type { Config } from "./blocks/config.ts";
+import type { Fields } from "../src/fields.ts";
 import { readTextModel } from "./blocks/decoder.ts";
 import { mixtureOfExperts, readExpertCounts, routerLogits } from "./blocks/experts.ts";
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
@@ -16,7 +16,7 @@ const DEFAULTS = {
   num_experts_per_tok: 8,
 };
 
-export function readQwen35MoeText(file: Config): Qwen35Config {
+export function readQwen35MoeText(file: Fields): Qwen35Config {
   const config = file.withDefaults(DEFAULTS);
   const expert = readFfn(config, { widthKey: "moe_intermediate_size" });
   const moe = { ...expert, ...readExpertCounts(config), renormalize: true };

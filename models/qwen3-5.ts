@@ -2,6 +2,8 @@
  * Qwen3.5: three gated delta nets for each layer of attention, which gates its output and rotates only the
  * start of each head. For text, the three axes of its multimodal rotation all hold the position.
  */
+
+import type { Fields } from "../src/fields.ts";
 import {
   concatenateRows,
   type Graph,
@@ -11,7 +13,6 @@ import {
   type Weight,
 } from "../src/graph/index.ts";
 import { type AttentionConfig, attend, readAttention } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import {
   type DecoderConfig,
   preNormDecoder,
@@ -22,6 +23,7 @@ import {
 import { type DeltaNetConfig, deltaNet, readDeltaNet } from "./blocks/delta-net.ts";
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { linear, linearWeights, rmsNorms } from "./blocks/layers.ts";
+import { LIMITS } from "./blocks/limits.ts";
 
 export const QWEN35_DEFAULTS = {
   vocab_size: 248_320,
@@ -50,7 +52,7 @@ export interface Qwen35Config extends DecoderConfig {
   feedForward(g: Graph, x: Tensor, block: Scope): Tensor;
 }
 
-export function readQwen35Text(file: Config): Qwen35Config {
+export function readQwen35Text(file: Fields): Qwen35Config {
   const config = file.withDefaults(QWEN35_DEFAULTS);
   const ffn = readFfn(config);
   return { ...readQwen35Common(config), feedForward: (g, x, block) => gatedFfn(g, x, block, ffn) };
@@ -58,7 +60,7 @@ export function readQwen35Text(file: Config): Qwen35Config {
 
 export const readQwen35 = readTextModel(readQwen35Text, { tie_word_embeddings: false });
 
-export function readQwen35Common(config: Config): Omit<Qwen35Config, "feedForward"> {
+export function readQwen35Common(config: Fields): Omit<Qwen35Config, "feedForward"> {
   return {
     ...readDecoder(config),
     attends: readLayerTypes(

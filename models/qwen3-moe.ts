@@ -1,11 +1,13 @@
 /** Qwen3 MoE: Qwen3 with a mixture of experts in place of the feed-forward network, in some layers or all. */
+
+import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type AttentionConfig, attention, readAttention, readWindow } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
 import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, mixtureOfExperts, readExpertCounts } from "./blocks/experts.ts";
 import { type FfnConfig, gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
+import { LIMITS } from "./blocks/limits.ts";
 
 const DEFAULTS = {
   vocab_size: 151_936,
@@ -29,7 +31,7 @@ interface Qwen3MoeConfig extends DecoderConfig {
   isSparse(layer: number): boolean;
 }
 
-export function readQwen3Moe(file: Config): Qwen3MoeConfig {
+export function readQwen3Moe(file: Fields): Qwen3MoeConfig {
   const config = file.withDefaults(DEFAULTS);
   const window = config.flag("use_sliding_window") ? readWindow(config) : undefined;
   const sparseStep = config.count("decoder_sparse_step", LIMITS.layers);

@@ -1,12 +1,13 @@
 /** Qwen3: Llama with an RMS norm on each query and key head. */
+
+import type { Fields } from "../src/fields.ts";
 import { readAttention } from "./blocks/attention.ts";
-import type { Config } from "./blocks/config.ts";
 import { readDecoder } from "./blocks/decoder.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
 import type { LlamaConfig } from "./llama.ts";
 import { QWEN_DEFAULTS, readQwenWindows } from "./qwen2.ts";
 
-export function readQwen3(file: Config): LlamaConfig {
+export function readQwen3(file: Fields): LlamaConfig {
   const config = file.withDefaults({ ...QWEN_DEFAULTS, head_dim: 128 });
   return {
     ...readDecoder(config),

@@ -1,6 +1,8 @@
 /** SmolLM3: Llama in which every fourth layer has no rotary positions, and may have a window in their place. */
+
+import type { Fields } from "../src/fields.ts";
 import { readWindows } from "./blocks/attention.ts";
-import { type Config, LIMITS } from "./blocks/config.ts";
+import { LIMITS } from "./blocks/limits.ts";
 import { type LlamaConfig, readLlama } from "./llama.ts";
 
 const DEFAULTS = {
@@ -15,7 +17,7 @@ const DEFAULTS = {
   tie_word_embeddings: true,
 };
 
-export function readSmolLM3(file: Config): LlamaConfig {
+export function readSmolLM3(file: Fields): LlamaConfig {
   const config = file.withDefaults(DEFAULTS);
   const llama = readLlama(config);
   const interval = config.count("no_rope_layer_interval", LIMITS.layers);

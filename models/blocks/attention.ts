@@ -1,8 +1,10 @@
 /** Grouped-query attention with rotary positions, and the config keys that shape it. */
+
+import type { Fields } from "../../src/fields.ts";
 import type { Graph, Rope, Scope, Tensor, Weight } from "../../src/graph/index.ts";
-import { type Config, LIMITS } from "./config.ts";
 import { readLayerTypes } from "./decoder.ts";
 import { linear, type Normalize, splitLinear } from "./layers.ts";
+import { LIMITS } from "./limits.ts";
 import { type RopeOptions, readRope } from "./rope.ts";
 
 export interface Heads {
@@ -88,17 +90,17 @@ export function attend(
 }
 
 /** For models whose layers all rotate alike. */
-export function readAttention(config: Config, options?: RopeOptions): AttentionConfig {
+export function readAttention(config: Fields, options?: RopeOptions): AttentionConfig {
   const heads = readHeads(config);
   return { ...heads, rope: readRope(config, heads.headSize, options) };
 }
 
 /** The window of a family that has one for all its layers, or none. */
-export function readWindow(config: Config): number | undefined {
+export function readWindow(config: Fields): number | undefined {
   return config.has("sliding_window") ? config.count("sliding_window", LIMITS.positions) : undefined;
 }
 
-export function readHeads(config: Config): Heads {
+export function readHeads(config: Fields): Heads {
   const causalOnly = "only causal attention is supported";
   if (config.has("use_bidirectional_attention") && !config.is("use_bidirectional_attention", false))
     throw config.unsupported("use_bidirectional_attention", causalOnly);
@@ -119,7 +121,7 @@ export function readHeads(config: Config): Heads {
 }
 
 /** Each layer's window, or undefined where it sees everything. `slides` is the rule for files with no list. */
-export function readWindows(config: Config, slides: (layer: number) => boolean): (number | undefined)[] {
+export function readWindows(config: Fields, slides: (layer: number) => boolean): (number | undefined)[] {
   return readLayerTypes(config, { full_attention: false, sliding_attention: true }, slides).map(
     (isSliding) => (isSliding ? config.count("sliding_window", LIMITS.positions) : undefined),
   );

@@ -1,7 +1,9 @@
 /** What every decoder has around its layers: the sizes, the embedding and the output head. */
+
+import type { Fields } from "../../src/fields.ts";
 import type { Graph, Scope, Tensor, Weight } from "../../src/graph/index.ts";
-import { type Config, LIMITS } from "./config.ts";
 import type { Normalize } from "./layers.ts";
+import { LIMITS } from "./limits.ts";
 
 /** A text model's own prefix, then those under which multimodal checkpoints keep it. */
 const PREFIXES = [
@@ -20,7 +22,7 @@ export interface DecoderConfig {
   tied?: boolean;
 }
 
-export function readDecoder(config: Config): DecoderConfig {
+export function readDecoder(config: Fields): DecoderConfig {
   if (!config.section("per_layer_config").isEmpty) {
     throw config.unsupported("per_layer_config", "this architecture's layers must all have the same sizes");
   }
@@ -39,9 +41,9 @@ export function readDecoder(config: Config): DecoderConfig {
  * tied, and published files leave either at a wrong default.
  */
 export function readTextModel<Settings extends DecoderConfig>(
-  read: (config: Config) => Settings,
+  read: (config: Fields) => Settings,
   wrapperDefaults: { tie_word_embeddings: boolean },
-): (file: Config) => Settings {
+): (file: Fields) => Settings {
   return (file) => {
     const text = read(file.section("text_config"));
     const tied = file.withDefaults(wrapperDefaults).flag("tie_word_embeddings");
@@ -54,7 +56,7 @@ export function readTextModel<Settings extends DecoderConfig>(
  * family, `kindOf`, decides.
  */
 export function readLayerTypes<Kind>(
-  config: Config,
+  config: Fields,
   kinds: Readonly<Record<string, Kind>>,
   kindOf?: (layer: number) => Kind,
 ): Kind[] {

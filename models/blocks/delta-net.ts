@@ -1,8 +1,10 @@
 /** The gated delta net: linear attention, in which each head keeps a small matrix in place of its past keys. */
+
+import type { Fields } from "../../src/fields.ts";
 import type { Activation, Graph, Scope, Tensor } from "../../src/graph/index.ts";
-import { type Config, LIMITS } from "./config.ts";
 import { readActivation } from "./feed-forward.ts";
 import { convolutionTaps, linear, rmsNorms } from "./layers.ts";
+import { LIMITS } from "./limits.ts";
 
 export interface DeltaNetConfig {
   keyHeads: number;
@@ -39,7 +41,7 @@ export function deltaNet(g: Graph, x: Tensor, scope: Scope, config: DeltaNetConf
   return linear(g, g.multiply(normed, g.activate(gate, "silu")), scope.at("out_proj"), { width: x.width });
 }
 
-export function readDeltaNet(config: Config): DeltaNetConfig {
+export function readDeltaNet(config: Fields): DeltaNetConfig {
   const valueHeads = config.count("linear_num_value_heads", LIMITS.heads);
   const keyHeads = config.count("linear_num_key_heads", LIMITS.heads);
   if (valueHeads % keyHeads !== 0) {

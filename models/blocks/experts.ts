@@ -1,4 +1,6 @@
 /** A mixture of experts: a router sends each token through a few of many gated feed-forward networks. */
+
+import type { Fields } from "../../src/fields.ts";
 import {
   type Graph,
   type Scope,
@@ -7,9 +9,9 @@ import {
   type Tensor,
   type Weight,
 } from "../../src/graph/index.ts";
-import { type Config, LIMITS } from "./config.ts";
 import { type FfnConfig, ffnNames } from "./feed-forward.ts";
 import { linearWeights } from "./layers.ts";
+import { LIMITS } from "./limits.ts";
 
 /** The names of stacked experts: as transformers 5 holds them in memory, and as Granite publishes them. */
 const STACKS = [
@@ -64,7 +66,7 @@ export function routedExperts(
 }
 
 /** transformers calls the count by either name, and renames it in some families when it saves. */
-export function readExpertCounts(config: Config): ExpertCounts {
+export function readExpertCounts(config: Fields): ExpertCounts {
   const experts = config.count(
     config.has("num_local_experts") ? "num_local_experts" : "num_experts",
     LIMITS.experts,

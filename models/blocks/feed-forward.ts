@@ -1,7 +1,9 @@
 /** The gated feed-forward network: SwiGLU or GeGLU, by its activation. */
+
+import type { Fields } from "../../src/fields.ts";
 import type { Activation, Graph, Scope, Tensor } from "../../src/graph/index.ts";
-import { type Config, LIMITS } from "./config.ts";
 import { linear } from "./layers.ts";
+import { LIMITS } from "./limits.ts";
 
 /** transformers has several names for each function. Its plain "gelu" is the erf form. */
 const ACTIVATIONS: Record<string, Activation> = {
@@ -37,12 +39,12 @@ export function gatedFfn(g: Graph, x: Tensor, scope: Scope, { width, activation,
 }
 
 export function readFfn(
-  config: Config,
+  config: Fields,
   { widthKey = "intermediate_size", activationKey = "hidden_act" } = {},
 ): FfnConfig {
   return { width: config.count(widthKey, LIMITS.width), activation: readActivation(config, activationKey) };
 }
 
-export function readActivation(config: Config, key = "hidden_act"): Activation {
+export function readActivation(config: Fields, key = "hidden_act"): Activation {
   return config.withDefaults({ hidden_act: "silu" }).choice(key, ACTIVATIONS);
 }

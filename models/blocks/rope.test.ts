@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Config } from "./config.ts";
+import { Fields } from "../../src/fields.ts";
 import { readRope } from "./rope.ts";
 
 const cases = JSON.parse(
@@ -22,7 +22,9 @@ function expectFrequencies(frequencies, expected) {
 }
 
 test.each(cases)("transformers' frequencies: $name", ({ config, rope }) => {
-  const { frequencies, magnitude, long } = readRope(new Config(config), config.head_dim, { partial: true });
+  const { frequencies, magnitude, long } = readRope(new Fields(config, "config.json"), config.head_dim, {
+    partial: true,
+  });
   expect(magnitude).toBeCloseTo(rope.magnitude, 12);
   expectFrequencies(frequencies, rope.frequencies);
   expect(long?.after).toBe(rope.long?.after);

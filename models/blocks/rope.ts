@@ -2,8 +2,10 @@
  * Rotary frequencies. An angle is a frequency times the position, so a last-bit difference grows with
  * the context: each step here rounds to float32 where PyTorch's does.
  */
+
+import type { Fields } from "../../src/fields.ts";
 import type { Rope } from "../../src/graph/index.ts";
-import { type Config, LIMITS } from "./config.ts";
+import { LIMITS } from "./limits.ts";
 
 const f32 = Math.fround;
 const DEFAULT_THETA = 10_000;
@@ -24,7 +26,7 @@ const KINDS = { default: unscaled, linear, llama3, yarn, longrope, proportional 
 
 export interface RopeOptions {
   /** The object with `rope_type` and its settings, where it is not the config's only one. */
-  parameters?: Config;
+  parameters?: Fields;
   /** The key beside that object in which transformers 4 keeps the base. */
   thetaKey?: string;
   /** Whether the family can rotate just the start of each head. */
@@ -32,7 +34,7 @@ export interface RopeOptions {
 }
 
 /** Reads transformers 5's `rope_parameters`, or 4's `rope_scaling` and `rope_theta`. */
-export function readRope(config: Config, headSize: number, options: RopeOptions = {}): Rope {
+export function readRope(config: Fields, headSize: number, options: RopeOptions = {}): Rope {
   const { parameters = ropeParameters(config), thetaKey = "rope_theta" } = options;
   const kindKey = ["rope_type", "type"].find((name) => parameters.has(name));
   if (!kindKey && parameters.has("factor")) throw parameters.invalid("rope_type", "given with a factor");
@@ -59,7 +61,7 @@ export function readRope(config: Config, headSize: number, options: RopeOptions 
 
 /** For a family whose layers rotate by their type, with or without a window. */
 export function readLayerRope(
-  config: Config,
+  config: Fields,
   { headSize, window }: { headSize: number; window?: number },
 ): Rope {
   const ropes = config.section("rope_parameters");
@@ -68,7 +70,7 @@ export function readLayerRope(
   return readRope(config, headSize, { parameters: ropes.section(type) });
 }
 
-export function ropeParameters(config: Config): Config {
+export function ropeParameters(config: Fields): Fields {
   const key = config.section("rope_scaling").isEmpty ? "rope_parameters" : "rope_scaling";
   const parameters = config.section(key);
   if (parameters.has("full_attention") || parameters.has("sliding_attention")) {
@@ -77,24 +79,24 @@ export function ropeParameters(config: Config): Config {
   return parameters;
 }
 
-export function readTrainedPositions(config: Config, parameters: Config): number {
+export function readTrainedPositions(config: Fields, parameters: Fields): number {
   const key = "original_max_position_embeddings";
   const holder = [config, parameters].find((holder) => holder.has(key));
   return holder?.count(key, LIMITS.positions) ?? config.count("max_position_embeddings", LIMITS.positions);
 }
 
-function unscaled(_: Config, { periods }: Rotation): Rope {
+function unscaled(_: Fields, { periods }: Rotation): Rope {
   return { frequencies: periods.map(reciprocal), magnitude: 1 };
 }
 
 /** Slows every pair alike. */
-function linear(parameters: Config, { periods }: Rotation): Rope {
+function linear(parameters: Fields, { periods }: Rotation): Rope {
   const factor = f32(parameters.positive("factor"));
   return { frequencies: periods.map((period) => f32(reciprocal(period) / factor)), magnitude: 1 };
 }
 
 /** Slows the pairs that turned few times in training, keeps the fast ones, and blends those between. */
-function llama3(parameters: Config, { periods, trainedPositions }: Rotation): Rope {
+function llama3(parameters: Fields, { periods, trainedPositions }: Rotation): Rope {
   const factor = f32(parameters.positive("factor"));
   const fewTurns = parameters.positive("low_freq_factor");
   const manyTurns = parameters.positive("high_freq_factor");
@@ -110,7 +112,7 @@ function llama3(parameters: Config, { periods, trainedPositions }: Rotation): Ro
 }
 
 /** Like llama3, but blends by the pair's index, and sharpens attention to make up for the longer context. */
-function yarn(parameters: Config, { theta, periods, trainedPositions, maxPositions }: Rotation): Rope {
+function yarn(parameters: Fields, { theta, periods, trainedPositions, maxPositions }: Rotation): Rope {
   const factor = parameters.optionalPositive("factor") ?? maxPositions / trainedPositions;
   // transformers reads zero as unset in these keys.
   const optional = (key: string) =>
@@ -138,7 +140,7 @@ function yarn(parameters: Config, { theta, periods, trainedPositions, maxPositio
 }
 
 /** Slows each pair by a factor of its own, from a second list once the sequence outgrows the trained length. */
-function longrope(parameters: Config, { periods, trainedPositions, maxPositions }: Rotation): Rope {
+function longrope(parameters: Fields, { periods, trainedPositions, maxPositions }: Rotation): Rope {
   const slowedBy = (key: string) => {
     const factors = parameters.list(key, (items, index) => f32(items.positive(index)));
     if (factors.length !== periods.length)
@@ -155,7 +157,7 @@ function longrope(parameters: Config, { periods, trainedPositions, maxPositions 
 }
 
 /** Pairs and speeds are those of the whole head, but only the fastest pairs turn. */
-function proportional(parameters: Config, rotation: Rotation): Rope {
+function proportional(parameters: Fields, rotation: Rotation): Rope {
   const { frequencies } = linear(parameters.withDefaults({ factor: 1 }), rotation);
   const turning = frequencies.map((frequency, pair) => (pair < rotation.turningPairs ? frequency : 0));
   return { frequencies: turning, magnitude: 1 };

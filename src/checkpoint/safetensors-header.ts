@@ -3,10 +3,10 @@
  * header, and the data. Truncated, overlapping and mis-sized tensors are found before any is downloaded.
  */
 
+import { anObject } from "../fields.ts";
 import { dataStartOf, FIRST_READ_BYTES, LENGTH_BYTES, MAX_HEADER_BYTES } from "../sources/declared-size.ts";
 import { invalidFile, refusePlaceholder } from "../sources/invalid-file.ts";
 import type { Bytes, Source } from "../sources/source.ts";
-import { isObject } from "../sources/text-files.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
 const MAX_DIMENSIONS = 8;
@@ -50,10 +50,14 @@ function parseHeader(head: Bytes, file: string): [string, StoredTensor][] {
   } catch {
     throw new Error("it is not valid JSON");
   }
-  if (!isObject(header)) throw new Error("it is not a JSON object");
+  if (!anObject.accepts(header)) throw new Error("it is not a JSON object");
   const { __metadata__, ...tensors } = header;
   return Object.entries(tensors).map(([name, entry]) => {
-    const { dtype, shape, data_offsets: offsets } = isObject(entry) ? entry : ({} as Record<string, unknown>);
+    const {
+      dtype,
+      shape,
+      data_offsets: offsets,
+    } = anObject.accepts(entry) ? entry : ({} as Record<string, unknown>);
     if (typeof dtype !== "string") throw new Error(`it gives ${name} no dtype`);
     if (!Array.isArray(shape) || shape.length > MAX_DIMENSIONS) {
       throw new Error(`it gives ${name} no shape of at most ${MAX_DIMENSIONS} dimensions`);

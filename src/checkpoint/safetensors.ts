@@ -1,9 +1,10 @@
 /** Finds where every tensor of a checkpoint is, in one file or in shards, from the headers alone. */
 
 import { ShaderLMError } from "../error.ts";
+import { anObject } from "../fields.ts";
 import { invalidFile } from "../sources/invalid-file.ts";
 import type { Source } from "../sources/source.ts";
-import { isObject, readJson } from "../sources/text-files.ts";
+import { readJson } from "../sources/text-files.ts";
 import { readTensors } from "./safetensors-header.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
@@ -80,7 +81,7 @@ async function findShards(source: Source): Promise<{ files: string[]; shardOf: M
 async function readIndex(source: Source): Promise<Map<string, string> | undefined> {
   const index = await readJson(source, INDEX_FILE);
   if (!index) return undefined;
-  if (!isObject(index.weight_map)) throw invalidFile(source, INDEX_FILE, "has no weight_map");
+  if (!anObject.accepts(index.weight_map)) throw invalidFile(source, INDEX_FILE, "has no weight_map");
   const shardOf = new Map<string, string>();
   for (const [name, file] of Object.entries(index.weight_map)) {
     if (!isShardName(file)) {

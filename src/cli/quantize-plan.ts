@@ -1,9 +1,9 @@
 /** The tensors of a model as mlx-lm names and arranges them, each as a recipe over the source's. */
 import { GROUP_INPUTS } from "../../kernels/formats/format.ts";
 import type { StoredTensor } from "../checkpoint/types.ts";
+import { anObject } from "../fields.ts";
 import { weightOf } from "../graph/scope.ts";
 import type { Weight } from "../graph/weight.ts";
-import { isObject } from "../sources/text-files.ts";
 import type { Blueprint } from "../tasks/blueprint.ts";
 
 export interface PlannedTensor {
@@ -50,7 +50,7 @@ const RENAMES: Partial<Record<string, Renames>> = {
  * would take a model that transformers 5 saved for one with other positions.
  */
 export function mlxKeys(config: Record<string, unknown>, bits: number): Record<string, unknown> {
-  const { rope_theta, ...scaling } = isObject(config.rope_parameters) ? config.rope_parameters : {};
+  const { rope_theta, ...scaling } = anObject.accepts(config.rope_parameters) ? config.rope_parameters : {};
   const older = Object.entries({
     rope_theta,
     rope_scaling: (scaling.rope_type ?? "default") === "default" ? undefined : scaling,

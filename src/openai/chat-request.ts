@@ -1,15 +1,15 @@
 /** The parts of a chat request that have parts of their own: messages, tools and the reply's format. */
 import { ShaderLMError } from "../error.ts";
-import { aBoolean, anObject, aString, check, Fields, oneOf, rule } from "../fields.ts";
+import type { Json } from "../fields.ts";
+import { aBoolean, anArray, anObject, aString, check, Fields, oneOf, rule } from "../fields.ts";
 import type { ReplyRules } from "../protocol/backend.ts";
-import type { Json, Message } from "../text/chat-template.ts";
+import type { Message } from "../text/chat-template.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
 
 const CODE = "invalid-request";
 const MAX_TOOLS = 128;
 const MAX_JSON_DEPTH = 100;
 
-const anArray = rule<unknown[]>("an array", Array.isArray);
 const someMessages = rule<unknown[]>(
   "an array of one or more messages",
   (value) => Array.isArray(value) && value.length > 0,
@@ -114,7 +114,7 @@ function readCall(call: unknown, path: string): NonNullable<Message["tool_calls"
   const id = fields.required("id", aString);
   fields.optional("type", FUNCTION);
   fields.skip("index");
-  const called = fields.inner("function", `${path}.function`);
+  const called = fields.section("function");
   const name = called.required("name", aToolName);
   const text = called.required("arguments", aString);
   called.skip("parsed_arguments");
@@ -150,7 +150,7 @@ function readTool(tool: unknown, index: number): ToolDefinition {
   const path = `tools[${index}]`;
   const fields = new Fields(tool, path, CODE);
   fields.required("type", FUNCTION);
-  const declared = fields.inner("function", `${path}.function`);
+  const declared = fields.section("function");
   declared.required("name", aToolName);
   declared.optional("description", aString);
   declared.optional("parameters", anObject);
@@ -175,7 +175,7 @@ function readToolChoice(
   if (choice === "required") return choice;
   const fields = new Fields(choice, "tool_choice", CODE);
   fields.required("type", FUNCTION);
-  const chosen = fields.inner("function", "tool_choice.function");
+  const chosen = fields.section("function");
   const name = chosen.required("name", oneOf(...names));
   chosen.refuseTheRest();
   fields.refuseTheRest();
@@ -185,8 +185,7 @@ function readToolChoice(
 function readResponseSchema(format: Json): Json | undefined {
   const fields = new Fields(format, "response_format", CODE);
   const type = fields.required("type", oneOf("text", "json_object", "json_schema"));
-  const declared =
-    type === "json_schema" ? fields.inner("json_schema", "response_format.json_schema") : undefined;
+  const declared = type === "json_schema" ? fields.section("json_schema") : undefined;
   fields.refuseTheRest();
   if (!declared) return type === "text" ? undefined : { type: "object" };
   const schema = copyJson(declared.required("schema", anObject), "response_format.json_schema.schema");

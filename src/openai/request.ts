@@ -143,7 +143,7 @@ function readCommonFields(
     },
   };
   const stream = fields.optional("stream", aBoolean) ?? false;
-  const streamOptions = new Fields(fields.optional("stream_options", anObject) ?? {}, "stream_options", CODE);
+  const streamOptions = fields.section("stream_options");
   const includeUsage = streamOptions.optional("include_usage", aBoolean) ?? false;
   streamOptions.refuseTheRest({ include_obfuscation: false });
   fields.refuseTheRest(HARMLESS_FIELDS);

@@ -5,10 +5,11 @@
  */
 
 import type { LoadWarning } from "../error.ts";
+import type { Json } from "../fields.ts";
 import type { Sampling } from "../generation/types.ts";
 import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 import type { PickedFiles } from "../sources/picked-source.ts";
-import type { Json, Message } from "../text/chat-template.ts";
+import type { Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
 import type { Thinking } from "../text/reply/reasoning.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";

@@ -1,5 +1,6 @@
 /** A model's small files: configs, the tokenizer and the chat template. */
 
+import { anObject } from "../fields.ts";
 import { invalidFile, refusePlaceholder } from "./invalid-file.ts";
 import type { Source } from "./source.ts";
 
@@ -28,7 +29,7 @@ export async function readJson(source: Source, path: string): Promise<Record<str
   } catch (cause) {
     throw invalidFile(source, path, `is not valid JSON: ${(cause as Error).message}`, cause);
   }
-  if (!isObject(value)) throw invalidFile(source, path, "does not hold a JSON object");
+  if (!anObject.accepts(value)) throw invalidFile(source, path, "does not hold a JSON object");
   return value;
 }
 
@@ -43,8 +44,4 @@ function parseAsPython(text: string): unknown {
     if (marked === text) throw error;
     return JSON.parse(marked, (_, value) => (value?.[NUMBER_MARK] ? Number(value[NUMBER_MARK]) : value));
   }
-}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

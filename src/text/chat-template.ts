@@ -1,8 +1,7 @@
 /** A conversation to the text of a prompt, through the model's own Jinja template, as transformers renders it. */
 import { ShaderLMError } from "../error.ts";
+import type { Json } from "../fields.ts";
 import { compileTemplate, type Render } from "./python-jinja.ts";
-
-export type Json = Record<string, unknown>;
 
 /** As transformers hands a message to a template. Unlike OpenAI's, a call's arguments are an object. */
 export interface Message {

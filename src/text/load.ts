@@ -1,6 +1,7 @@
 /** Finds a model's tokenizer, special tokens and chat template among its files, in transformers' order. */
 import { ShaderLMError } from "../error.ts";
-import { ChatTemplate, type Json } from "./chat-template.ts";
+import type { Json } from "../fields.ts";
+import { ChatTemplate } from "./chat-template.ts";
 import { ControlTokens } from "./control-tokens.ts";
 import { Tokenizer } from "./tokenizer.ts";
 

@@ -7,8 +7,7 @@
  */
 import { type AddedToken, ByteLevelDecoder, Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
 import { ShaderLMError } from "../error.ts";
-
-type Json = Record<string, unknown>;
+import type { Json } from "../fields.ts";
 
 const NO_BYTES = new Uint8Array();
 /** A byte-fallback token that is only part of a character. */

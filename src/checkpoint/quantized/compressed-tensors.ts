@@ -2,7 +2,7 @@
  * compressed-tensors: a module with `weight_scale` holds signed codes in `weight_packed`, or bytes in
  * `weight`. Its settings for activations and the cache are for kernels that round them, which ours need not.
  */
-import type { Config } from "../../../models/blocks/config.ts";
+import type { Fields } from "../../fields.ts";
 import type { Grid, Storage } from "../../graph/storage.ts";
 import type { Extent } from "../../graph/weight.ts";
 import type { Checkpoint } from "../types.ts";
@@ -75,7 +75,7 @@ export const compressedTensors: Reader = (settings) => {
     });
 };
 
-function cellOf(weights: Config): number[] {
+function cellOf(weights: Fields): number[] {
   if (weights.has("group_size")) return [1, weights.count("group_size", MAX_GROUP_SIZE, -1)];
   return weights.list("block_structure", (sizes, index) => sizes.count(index, MAX_GROUP_SIZE));
 }

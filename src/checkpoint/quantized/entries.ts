@@ -3,8 +3,8 @@
  * it, so per-module overrides need no reading, and every tensor is checked against that size.
  */
 import { gridsOf } from "../../../kernels/repack/repack.ts";
-import type { Config } from "../../../models/blocks/config.ts";
 import { ShaderLMError } from "../../error.ts";
+import type { Fields } from "../../fields.ts";
 import type { CatalogEntry } from "../../graph/scope.ts";
 import { type Grid, isStoredType, measureGrid, STORED_BITS, type Storage } from "../../graph/storage.ts";
 import { type Extent, storedWeight } from "../../graph/weight.ts";
@@ -13,7 +13,7 @@ import type { Checkpoint, StoredTensor } from "../types.ts";
 export type Entries = [name: string, entry: CatalogEntry][];
 
 /** Checks a packing's settings, and gives what finds its matrices in a checkpoint. */
-export type Reader = (settings: Config) => (checkpoint: Checkpoint) => Entries;
+export type Reader = (settings: Fields) => (checkpoint: Checkpoint) => Entries;
 
 export const MAX_GROUP_SIZE = 2 ** 20;
 

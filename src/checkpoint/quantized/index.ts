@@ -2,21 +2,21 @@
  * Models know one form of checkpoint: unquantised, under transformers' names. This folder presents the
  * others in that form, as a catalog whose entries carry their own recipes.
  */
-import { Config, type ConfigValues } from "../../../models/blocks/config.ts";
+import { Fields, type Json } from "../../fields.ts";
 import type { Catalog, CatalogEntry } from "../../graph/scope.ts";
 import type { Checkpoint } from "../types.ts";
 import { undoMlxNames } from "./mlx-names.ts";
 
 /** The object of config.json that says how the weights are packed, if they are. */
-export function findPacking(values: ConfigValues): Config | undefined {
-  const config = new Config(values);
+export function findPacking(values: Json): Fields | undefined {
+  const config = new Fields(values, "config.json");
   return [config, config.section("text_config")]
     .flatMap((holder) => [holder.section("quantization"), holder.section("quantization_config")])
     .find((section) => !section.isEmpty);
 }
 
 /** Refuses a packing that cannot be read, before any header is fetched. */
-export async function catalogReader(values: ConfigValues): Promise<(checkpoint: Checkpoint) => Catalog> {
+export async function catalogReader(values: Json): Promise<(checkpoint: Checkpoint) => Catalog> {
   const packing = findPacking(values);
   if (!packing) return undoMlxNames;
   const { readPacking } = await import("./readers.ts");

@@ -1,7 +1,7 @@
 /** Graphs at the shapes of published models, which need no checkpoint, and devices that need no GPU. */
 import shapes from "../../../bench/shapes.json";
-import { Config } from "../../../models/blocks/config.ts";
 import { FAMILIES } from "../../../models/index.ts";
+import { Fields } from "../../fields.ts";
 import type { Capabilities } from "../../gpu/capabilities.ts";
 import { Graph, Scope } from "../../graph/index.ts";
 import { compileToFit } from "../fit.ts";
@@ -54,7 +54,7 @@ const READERS = new Map(await Promise.all([...FAMILIES].map(async ([type, load])
 export function graphOf(name: string, changes = {}) {
   const graph = new Graph();
   const config = { ...shapes[name], ...changes };
-  const logits = READERS.get(config.model_type)(new Config(config)).build(
+  const logits = READERS.get(config.model_type)(new Fields(config, "config.json")).build(
     graph,
     new ObligingScope(new Map()),
   );

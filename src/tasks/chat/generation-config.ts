@@ -24,7 +24,7 @@ const someEndTokens = rule<number | number[]>("a token id or a list of them", (v
 
 export async function loadGenerationConfig(files: TextFiles): Promise<GenerationConfig> {
   const own = await files.readJson("generation_config.json");
-  const ownFields = own && new Fields(own, "generation_config.json", "invalid-config");
+  const ownFields = own && new Fields(own, "generation_config.json");
   // As in transformers, config.json stands in for a missing file.
   const fields = ownFields ?? (await modelConfigFields(files));
   let endTokens = fields.optional("eos_token_id", someEndTokens);
@@ -48,7 +48,7 @@ async function modelConfigFields(files: TextFiles): Promise<Fields> {
   const config = (await files.readJson("config.json")) ?? {};
   const stated = Object.entries(config).filter(([, value]) => value !== null);
   const merged = { ...Object(config.text_config), ...Object.fromEntries(stated) };
-  return new Fields(merged, "config.json", "invalid-config");
+  return new Fields(merged, "config.json");
 }
 
 export function chooseSampling(asked: Partial<Sampling>, config: GenerationConfig): Sampling {

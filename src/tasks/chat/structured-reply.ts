@@ -1,7 +1,7 @@
 /** The plan of a reply that may call tools or must be JSON. A plain chat never loads this. */
 
+import type { Json } from "../../fields.ts";
 import type { ReplyRules } from "../../protocol/backend.ts";
-import type { Json } from "../../text/chat-template.ts";
 import { createMatcher, type Grammar, GrammarBuilder, type Vocabulary } from "../../text/grammar/index.ts";
 import type { ReplyFormat } from "../../text/reply/reader.ts";
 import { callsGrammar, findSyntax, freeTextGrammar, readCalls } from "../../text/tools/index.ts";

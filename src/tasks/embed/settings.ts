@@ -4,9 +4,10 @@
  */
 import type { PoolingMode } from "../../../kernels/pool/pool.ts";
 import { ShaderLMError } from "../../error.ts";
+import { anObject } from "../../fields.ts";
 import { invalidFile } from "../../sources/invalid-file.ts";
 import type { Source } from "../../sources/source.ts";
-import { isObject, readJson } from "../../sources/text-files.ts";
+import { readJson } from "../../sources/text-files.ts";
 
 const MODULES_FILE = "modules.json";
 const TRANSFORMER_FILE = "sentence_bert_config.json";
@@ -103,7 +104,7 @@ function readModules(source: Source, text: string): { poolingFile: string; norma
   } catch (cause) {
     throw invalidFile(source, MODULES_FILE, `is not valid JSON: ${(cause as Error).message}`, cause);
   }
-  if (!Array.isArray(modules) || !modules.every(isObject))
+  if (!Array.isArray(modules) || !modules.every(anObject.accepts))
     throw invalidFile(source, MODULES_FILE, "does not hold a list of modules");
 
   // The package's own classes have moved between its versions. Another package's may do anything.

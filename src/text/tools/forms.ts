@@ -1,5 +1,5 @@
 /** The ways in which one call is written. Each form can be read, and gives the grammar that forces it. */
-import type { Json } from "../chat-template.ts";
+import type { Json } from "../../fields.ts";
 import type { ControlTokens } from "../control-tokens.ts";
 import type { Grammar, GrammarBuilder } from "../grammar/index.ts";
 import { repr } from "../python-builtins.ts";

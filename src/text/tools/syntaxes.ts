@@ -1,5 +1,6 @@
 /** How each family calls tools. A model's chat template tells which family it was taught like. */
-import type { Json, Message } from "../chat-template.ts";
+import type { Json } from "../../fields.ts";
+import type { Message } from "../chat-template.ts";
 import { type CallForm, gemma, harmony, jsonObject, ministral, python, spacedJson, xml } from "./forms.ts";
 
 export interface ToolDefinition {
