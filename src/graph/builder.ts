@@ -1,13 +1,19 @@
-import { isTensor } from "./inputs.ts";
+import { check, integerFrom } from "../fields.ts";
 import {
   MAX_DELTA_HEAD_SIZE,
   MAX_EXPERTS,
   MAX_HEAD_SIZE,
+  MAX_NORM_GROUP,
   MAX_TAPS,
   requireAlignedColumns,
   requireHeadSize,
+  requireLength,
+  requireSameWidth,
   requireThat,
-} from "./limits.ts";
+  requireValid,
+  requireWholeHeads,
+} from "./checks.ts";
+import { isTensor } from "./inputs.ts";
 import type {
   Activation,
   Arithmetic,
@@ -44,7 +50,7 @@ export type DeltaRuleOptions = Record<"query" | "key" | "value" | "decay" | "str
 
 type Description<Each = Operation> = Each extends Operation ? Omit<Each, "output"> : never;
 
-/** Records what a model computes for a token. It knows nothing of prefill, formats or kernels. */
+/** Records what a model computes for a token. It checks every shape, and knows nothing of kernels. */
 export class Graph {
   readonly operations: Operation[] = [];
   readonly #caches: { key: Tensor; value: Tensor; cache: Cache }[] = [];
@@ -70,10 +76,17 @@ export class Graph {
 
   /** Normalises each run of `gain.rows` values: a whole row, or each head. */
   rmsNorm(input: Tensor, norm: Norm): Tensor {
+    const size = norm.gain.rows;
+    requireValid(
+      input.width % size === 0 && size % 4 === 0 && size <= MAX_NORM_GROUP,
+      `g.rmsNorm got runs of ${size} values; that must be a multiple of 4, up to ${MAX_NORM_GROUP}, that divides the width, ${input.width}.`,
+    );
     return this.#record({ kind: "rmsNorm", input, norm }, input);
   }
 
   layerNorm(input: Tensor, { bias, ...norm }: Norm & { bias?: Weight }): Tensor {
+    requireLength(`"gain" of g.layerNorm`, norm.gain, input.width);
+    requireLength(`"bias" of g.layerNorm`, bias, input.width);
     return this.#record({ kind: "layerNorm", input, norm, bias }, input);
   }
 
@@ -83,12 +96,22 @@ export class Graph {
 
   /** With `routing`, the weight is a stack of experts and a token gets a row for each that it chose. */
   linear(input: Tensor, weight: Weight, options: { bias?: Weight; routing?: Tensor } = {}): Tensor {
+    requireValid(
+      weight.columns === input.width,
+      `g.linear got a width of ${input.width}, but "${weight.name}" has ${weight.columns} inputs.`,
+    );
+    requireLength(`"bias" of g.linear`, options.bias, weight.rows);
     requireAlignedColumns(weight);
     const { rowsPerToken } = options.routing ?? input;
     return this.#record({ kind: "linear", input, weight, ...options }, { width: weight.rows, rowsPerToken });
   }
 
   rotate(input: Tensor, rope: Rope, headSize = 2 * rope.frequencies.length): Tensor {
+    requireWholeHeads("rotate", headSize, input);
+    requireValid(
+      2 * rope.frequencies.length <= headSize,
+      `g.rotate got ${rope.frequencies.length} frequencies, but a head of ${headSize} has ${headSize / 2} pairs.`,
+    );
     requireHeadSize("head size", headSize, MAX_HEAD_SIZE);
     requireHeadSize("rotated part of a head", 2 * rope.frequencies.length, headSize);
     return this.#record({ kind: "rotate", input, rope, headSize }, input);
@@ -96,6 +119,12 @@ export class Graph {
 
   /** Attention over every position so far. Query heads share key heads in equal groups. */
   attention({ query, key, value, headSize, scale, window, ...scoring }: AttentionOptions): Tensor {
+    requireValid(
+      key.width === value.width,
+      `g.attention got keys of ${key.width} values, but values of ${value.width}.`,
+    );
+    requireWholeHeads("attention", headSize, query, key);
+    requireLength(`"sinks" of g.attention`, scoring.sinks, query.width / headSize);
     requireHeadSize("head size", headSize, MAX_HEAD_SIZE);
     requireThat(
       query.width % key.width === 0,
@@ -124,6 +153,11 @@ export class Graph {
   /** A causal convolution of each channel by itself. `weight` is a vector, [channel][tap]. */
   convolve(input: Tensor, weight: Weight, { bias }: { bias?: Weight } = {}): Tensor {
     const taps = weight.rows / input.width;
+    requireValid(
+      Number.isInteger(taps),
+      `g.convolve got ${weight.rows} weights for ${input.width} channels.`,
+    );
+    requireLength(`"bias" of g.convolve`, bias, input.width);
     requireThat(
       taps >= 2 && taps <= MAX_TAPS,
       `A convolution has ${taps} taps; it may have 2 to ${MAX_TAPS}.`,
@@ -135,6 +169,11 @@ export class Graph {
   /** Queries and keys are scaled to length one here, and value heads share their heads in equal groups. */
   deltaRule({ query, key, value, decay, strength, ...settings }: DeltaRuleOptions): Tensor {
     const keyHeads = key.width / settings.keySize;
+    requireWholeHeads("deltaRule", settings.keySize, key);
+    requireSameWidth("deltaRule", query, key);
+    requireSameWidth("deltaRule", strength, decay);
+    requireLength(`"logRate" of g.deltaRule`, settings.logRate, decay.width);
+    requireLength(`"decayBias" of g.deltaRule`, settings.decayBias, decay.width);
     requireHeadSize("delta rule's key size", settings.keySize, MAX_DELTA_HEAD_SIZE);
     requireHeadSize("delta rule's value size", value.width / decay.width, MAX_DELTA_HEAD_SIZE);
     requireThat(
@@ -153,12 +192,15 @@ export class Graph {
       logits.width <= MAX_EXPERTS,
       `${logits.width} experts are above the limit of ${MAX_EXPERTS}.`,
     );
+    requireLength(`"selectionBias" of g.route`, routing.selectionBias, logits.width);
+    requireLength(`"expertScale" of g.route`, routing.expertScale, logits.width);
     requireThat(count <= logits.width, `A token cannot choose ${count} of ${logits.width} experts.`);
     return this.#record({ kind: "route", input: logits, ...routing }, { width: 2, rowsPerToken: count });
   }
 
   /** Sums each token's expert rows with their routing weights. */
   mix(input: Tensor, routing: Tensor): Tensor {
+    requireValid(input.rowsPerToken === routing.rowsPerToken, "g.mix needs a row for each chosen expert.");
     return this.#record({ kind: "mix", input, routing }, { width: input.width, rowsPerToken: 1 });
   }
 
@@ -209,11 +251,14 @@ export class Graph {
   }
 
   clampedGlu(gate: Tensor, up: Tensor, { limit, sharpness }: ClampedGlu): Tensor {
+    requireSameWidth("clampedGlu", gate, up);
     return this.#apply(gate, { name: "clampedGlu", operand: up, limit, sharpness });
   }
 
   /** Columns `column` to `column + width` of each row. */
   slice(input: Tensor, column: number, width: number): Tensor {
+    check(column, integerFrom(0, input.width - 1), "The start of g.slice", "invalid-graph");
+    check(width, integerFrom(1, input.width - column), "The width of g.slice", "invalid-graph");
     const formula = { name: "slice", column } as const;
     return this.#record({ kind: "elementwise", input, formula }, { ...input, width });
   }
@@ -225,12 +270,12 @@ export class Graph {
 
   #combine(name: Arithmetic, left: Operand, right: Operand): Tensor {
     const [input, operand] = isTensor(left) ? [left, right] : [right, left];
-    requireThat(isTensor(input), `One side of "${name}" must be a tensor.`);
+    requireValid(isTensor(input), `One side of g.${name} must be a tensor of this graph.`);
     const other = typeof operand === "number" ? 1 : isTensor(operand) ? operand.width : operand.rows;
     const width = Math.max(input.width, other);
-    requireThat(
+    requireValid(
       width % input.width === 0 && width % other === 0,
-      `"${name}" cannot broadcast a width of ${input.width} with one of ${other}.`,
+      `g.${name} cannot broadcast a width of ${input.width} with one of ${other}.`,
     );
     const formula = { name, operand, operandFirst: input !== left };
     return this.#record({ kind: "elementwise", input, formula }, { ...input, width });

@@ -1,10 +1,14 @@
-import type { Columns, Elementwise, Operand, Operation, Tensor } from "./operations.ts";
+import type { Columns, Elementwise, Embed, Operand, Operation, Tensor } from "./operations.ts";
+import type { Weight } from "./weight.ts";
 
 export const isTensor = (operand: Operand | undefined): operand is Tensor =>
   typeof operand === "object" && "rowsPerToken" in operand;
 
 export const operandOf = ({ formula }: Elementwise): Operand | undefined =>
   "operand" in formula ? formula.operand : undefined;
+
+export const embeddingTables = (operations: readonly Operation[], by: Embed["by"]): Weight[] =>
+  operations.flatMap((each) => (each.kind === "embed" && each.by === by ? each.weight : []));
 
 /** The tensors that an operation reads. */
 export function inputsOf(operation: Operation): Tensor[] {

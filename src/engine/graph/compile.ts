@@ -2,13 +2,15 @@
 
 import type { StoredTensor } from "../../checkpoint/types.ts";
 import { anObject, check, Fields, oneOf, rule } from "../../fields.ts";
+import { requirePositions, requireValid } from "../../graph/checks.ts";
 import { Graph, Scope } from "../../graph/index.ts";
+import { embeddingTables } from "../../graph/inputs.ts";
 import { isList } from "../../openai/request.ts";
 import { keepSession } from "../../runtime/session.ts";
 import { plainGraphRole } from "../../tasks/graph/task.ts";
 import { warnInConsole } from "../options.ts";
-import { checkPositions, facadeOf } from "./facade.ts";
-import { aShape, CODE, callUser, demand, Handles } from "./handles.ts";
+import { facadeOf } from "./facade.ts";
+import { aShape, CODE, callUser, Handles } from "./handles.ts";
 import { commonRows, fromRows, sizeOf, toRows } from "./shapes.ts";
 import type { CompiledGraph, GraphDefinition, PlainTensor } from "./types.ts";
 
@@ -74,9 +76,12 @@ function record(definition: unknown) {
   const files = readWeights(fields.optional("weights", anObject) ?? {});
   const build = fields.required("build", aFunction);
   fields.refuseTheRest();
-  demand(shapes.length > 0, "A graph needs an input, whose shape says how many rows there are.");
+  requireValid(shapes.length > 0, "A graph needs an input, whose shape says how many rows there are.");
   const rows = commonRows(shapes.map(([, shape]) => shape));
-  demand(sizeOf(rows) <= MAX_ROWS, `The inputs have ${sizeOf(rows)} rows, and the limit is ${MAX_ROWS}.`);
+  requireValid(
+    sizeOf(rows) <= MAX_ROWS,
+    `The inputs have ${sizeOf(rows)} rows, and the limit is ${MAX_ROWS}.`,
+  );
 
   const g = new Graph();
   const handles = new Handles();
@@ -94,7 +99,7 @@ function record(definition: unknown) {
       ),
     ),
   );
-  demand(
+  requireValid(
     anObject.accepts(given) && !handles.aTensor.accepts(given) && Object.keys(given).length > 0,
     "The graph's build function must return its outputs by name, as in { y }.",
   );
@@ -102,9 +107,9 @@ function record(definition: unknown) {
 
   const { operations } = g;
   const sequenceLength = rows.at(-1) ?? 1;
-  checkPositions(operations, sequenceLength);
-  demand(
-    !operations.some((each) => each.kind === "embed" && each.by === "token"),
+  requirePositions(operations, sequenceLength);
+  requireValid(
+    embeddingTables(operations, "token").length === 0,
     "A graph on plain tensors has no tokens for g.embed.",
   );
   const sequences = { sequenceLength, sequenceCount: sizeOf(rows) / sequenceLength };
@@ -119,7 +124,7 @@ function readWeights(weights: Record<string, unknown>) {
   for (const [name, weight] of Object.entries(weights)) {
     const fields = new Fields(weight, `the weight "${name}"`, CODE);
     const shape = [...fields.required("shape", aShape)];
-    demand(shape.length <= 2, `The weight "${name}" must be a vector or a matrix.`);
+    requireValid(shape.length <= 2, `The weight "${name}" must be a vector or a matrix.`);
     const { buffer } = new Float32Array(fields.required("data", numbers(sizeOf(shape))));
     files.set(name, buffer);
     // Buffers go by their names, and a weight must not take that of one of the kernels' own.

@@ -1,19 +1,13 @@
-/**
- * The public builder, over the one that models/ uses. That one trusts its callers; this one checks every
- * argument, since a wrong width would not fail on the GPU, but read the wrong memory.
- */
-
+/** The public builder. It checks the types of its arguments; the builder in src/graph checks their shapes. */
 import { aBoolean, check, Fields, integerFrom, numberFrom, oneOf, rule } from "../../fields.ts";
+import { requireLength, requireValid } from "../../graph/checks.ts";
 import type * as Inner from "../../graph/index.ts";
 import { filled, sliceRows } from "../../graph/index.ts";
 import type { Arithmetic } from "../../graph/operations.ts";
-import { CODE, demand, type Handles } from "./handles.ts";
+import { CODE, type Handles } from "./handles.ts";
 import type { Graph, Weight } from "./types.ts";
 
 const LARGEST_FLOAT = 3.4028234663852886e38;
-
-/** That kernel holds a whole run in registers. */
-const MAX_RMS_RUN = 32_768;
 
 const aFloat = rule<number>("a finite float32 number", numberFrom(-LARGEST_FLOAT, LARGEST_FLOAT).accepts);
 const someFloats = rule<number[]>(
@@ -44,12 +38,9 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
 
   const arithmetic = (name: Arithmetic) => (left: unknown, right: unknown) =>
     operation(name, {}, (given) => {
-      demand(
-        [left, right].some(handles.aTensor.accepts),
-        `One side of g.${name} must be a tensor of this graph.`,
-      );
       const [first, second] = [given.operand(left, "left"), given.operand(right, "right")];
-      demand(
+      // PyTorch's rule, which is stricter than that of the inner builder.
+      requireValid(
         first.width === second.width || first.width === 1 || second.width === 1,
         `g.${name} cannot broadcast a width of ${first.width} with one of ${second.width}.`,
       );
@@ -71,70 +62,45 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
         return g.sinusoids(rope, { interleaved: given.optional("interleaved", aBoolean) ?? false });
       }),
     rotate: (x, options) =>
-      operation("rotate", options, (given) => {
-        const input = given.input(x);
-        const [frequencies, headSize] = [given.required("frequencies", someFloats), given.headSize(input)];
-        demand(
-          2 * frequencies.length <= headSize,
-          `g.rotate got ${frequencies.length} frequencies, but a head of ${headSize} has ${headSize / 2} pairs.`,
-        );
-        return g.rotate(input, ropeOf(frequencies), headSize);
-      }),
+      operation("rotate", options, (given) =>
+        g.rotate(given.input(x), ropeOf(given.required("frequencies", someFloats)), given.headSize()),
+      ),
 
     linear: (x, matrix, options) =>
-      operation("linear", options, (given) => {
-        const [input, weight] = [given.input(x), given.matrix(matrix)];
-        demand(
-          weight.columns === input.width,
-          `g.linear got a width of ${input.width}, but "${weight.name}" has ${weight.columns} inputs.`,
-        );
-        return g.linear(input, weight, { bias: given.vector("bias", weight.rows) });
-      }),
+      operation("linear", options, (given) =>
+        g.linear(given.input(x), given.matrix(matrix), { bias: given.vector("bias") }),
+      ),
     attention: (options) =>
-      operation("attention", options, (given) => {
-        const [query, key, value] = [given.tensor("query"), given.tensor("key"), given.tensor("value")];
-        demand(
-          key.width === value.width,
-          `g.attention got keys of ${key.width} values, but values of ${value.width}.`,
-        );
-        return g.attention({
-          query,
-          key,
-          value,
-          headSize: given.headSize(query, key),
+      operation("attention", options, (given) =>
+        g.attention({
+          query: given.tensor("query"),
+          key: given.tensor("key"),
+          value: given.tensor("value"),
+          headSize: given.headSize(),
           scale: given.optional("scale", aFloat),
           window: given.optional("window", integerFrom(1)),
           bidirectional: given.optional("bidirectional", aBoolean),
-        });
-      }),
+        }),
+      ),
 
     layerNorm: (x, options) =>
-      operation("layerNorm", options, (given) => {
-        const input = given.input(x);
-        const gain = given.vector("gain", input.width) ?? filled(input.width, 1);
-        return g.layerNorm(input, {
-          gain,
-          bias: given.vector("bias", input.width),
-          epsilon: given.epsilon(),
-        });
-      }),
+      operation("layerNorm", options, (given) =>
+        g.layerNorm(given.input(x), { ...given.norm(x), bias: given.vector("bias") }),
+      ),
     rmsNorm: (x, options) =>
-      operation("rmsNorm", options, (given) => {
-        const input = given.input(x);
-        const gain = given.vector("gain") ?? filled(input.width, 1);
-        demand(
-          input.width % gain.rows === 0 && gain.rows % 4 === 0 && gain.rows <= MAX_RMS_RUN,
-          `g.rmsNorm got runs of ${gain.rows} values; that must be a multiple of 4, up to ${MAX_RMS_RUN}, that divides the width, ${input.width}.`,
-        );
-        return g.rmsNorm(input, { gain, epsilon: given.epsilon() });
-      }),
+      operation("rmsNorm", options, (given) => g.rmsNorm(given.input(x), given.norm(x))),
     batchNorm: (x, options) =>
       operation("batchNorm", options, (given) => {
         const input = given.input(x);
-        const [mean, variance, gain, bias] = ["mean", "variance", "gain", "bias"].map((key) =>
-          given.vector(key, input.width),
+        const [mean, variance, gain, bias] = ["mean", "variance", "gain", "bias"].map((key) => {
+          const vector = given.vector(key);
+          requireLength(`"${key}" of g.batchNorm`, vector, input.width);
+          return vector;
+        });
+        requireValid(
+          mean !== undefined && variance !== undefined,
+          `g.batchNorm needs a "mean" and a "variance".`,
         );
-        demand(mean !== undefined && variance !== undefined, `g.batchNorm needs a "mean" and a "variance".`);
         const addend = given.epsilon();
         const widened = { ...variance, name: `${variance.name} + ${addend}`, addend };
         const normed = g.divideByRoot(g.subtract(input, mean), widened);
@@ -161,13 +127,7 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
         // One seed for a whole model must not give its layers one mask.
         return g.dropout(input, { rate, seed: (seed + Math.imul(dropouts++, 0x9e3779b1)) >>> 0 });
       }),
-    slice: (x, start, width) =>
-      operation("slice", {}, (given) => {
-        const input = given.input(x);
-        check(start, integerFrom(0, input.width - 1), "The start of g.slice", CODE);
-        check(width, integerFrom(1, input.width - start), "The width of g.slice", CODE);
-        return g.slice(input, start, width);
-      }),
+    slice: (x, start, width) => operation("slice", {}, (given) => g.slice(given.input(x), start, width)),
   };
 }
 
@@ -200,14 +160,13 @@ class Arguments {
     return this.#handles.weight(check(weight, this.#handles.aMatrix, `The weight of ${this.#name}`, CODE));
   }
 
-  vector(key: string, length?: number): Inner.Weight | undefined {
+  vector(key: string): Inner.Weight | undefined {
     const handle = this.optional(key, this.#handles.aVector);
-    const vector = handle && this.#handles.weight(handle);
-    demand(
-      !vector || vector.rows === (length ?? vector.rows),
-      `"${key}" of ${this.#name} has ${vector?.rows} values, but needs ${length}.`,
-    );
-    return vector;
+    return handle && this.#handles.weight(handle);
+  }
+
+  norm(x: unknown): Inner.Norm {
+    return { gain: this.vector("gain") ?? filled(this.input(x).width, 1), epsilon: this.epsilon() };
   }
 
   operand(value: unknown, side: string): { operand: Inner.Tensor | Inner.Weight | number; width: number } {
@@ -223,19 +182,7 @@ class Arguments {
     return this.required("epsilon", numberFrom(0, 1e30));
   }
 
-  headSize(...tensors: Inner.Tensor[]): number {
-    const size = this.required("headSize", integerFrom(1));
-    for (const { width } of tensors)
-      demand(width % size === 0, `${this.#name} cannot cut a width of ${width} into heads of ${size}.`);
-    return size;
-  }
-}
-
-/** Refuses a table that has no row for some position: the lookup would leave its output as it was. */
-export function checkPositions(operations: readonly Inner.Operation[], positions: number): void {
-  for (const operation of operations) {
-    if (operation.kind !== "embed" || operation.by !== "position") continue;
-    const { name, rows } = operation.weight;
-    demand(rows >= positions, `"${name}" has rows for ${rows} positions, but there may be ${positions}.`);
+  headSize(): number {
+    return this.required("headSize", integerFrom(1));
   }
 }

@@ -1,14 +1,11 @@
 /** Users hold handles, never the compiler's own tensors and weights. A handle is good for one graph. */
 import { ShaderLMError } from "../../error.ts";
 import { check, type Rule, rule } from "../../fields.ts";
+import { requireValid } from "../../graph/checks.ts";
 import type * as Inner from "../../graph/index.ts";
 import type { Tensor, Weight } from "./types.ts";
 
 export const CODE = "invalid-graph";
-
-export function demand(condition: boolean, message: string): asserts condition {
-  if (!condition) throw new ShaderLMError(CODE, message);
-}
 
 export const aShape = rule<readonly number[]>(
   "an array of whole numbers above 0",
@@ -25,7 +22,7 @@ export function callUser<Result>(name: string, call: () => Result): Result {
     if (cause instanceof ShaderLMError) throw cause;
     throw new ShaderLMError(CODE, `${name} threw ${cause}`, { cause });
   }
-  demand(!(result instanceof Promise), `${name} cannot be async.`);
+  requireValid(!(result instanceof Promise), `${name} cannot be async.`);
   return result;
 }
 

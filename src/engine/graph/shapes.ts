@@ -3,7 +3,7 @@
  * vectors, so the sizes before an input's last are broadcast as it is copied.
  */
 import { quadsOf } from "../../../kernels/arithmetic.ts";
-import { demand } from "./handles.ts";
+import { requireValid } from "../../graph/checks.ts";
 
 type Shape = readonly number[];
 
@@ -15,7 +15,7 @@ export function commonRows(shapes: readonly Shape[]): number[] {
   return Array.from({ length: rank }, (_, axis) => {
     const sizes = shapes.map((shape) => shape.at(axis - rank - 1) ?? 1);
     const largest = Math.max(...sizes);
-    demand(
+    requireValid(
       sizes.every((size) => size === 1 || size === largest),
       `The inputs' shapes cannot be broadcast together: ${shapes.map((shape) => `[${shape.join(", ")}]`).join(", ")}.`,
     );

@@ -2,10 +2,12 @@
 
 import { catalogReader } from "../../checkpoint/quantized/index.ts";
 import { aBoolean, aString, check, Fields, integerFrom, rule } from "../../fields.ts";
+import { requirePositions, requireValid } from "../../graph/checks.ts";
 import { Graph, Scope } from "../../graph/index.ts";
+import { embeddingTables } from "../../graph/inputs.ts";
 import type { ModelHeaders, Traced } from "../../protocol/trace.ts";
-import { checkPositions, facadeOf } from "./facade.ts";
-import { aShape, CODE, callUser, demand, Handles } from "./handles.ts";
+import { facadeOf } from "./facade.ts";
+import { aShape, CODE, callUser, Handles } from "./handles.ts";
 import type { Architecture, Weights } from "./types.ts";
 
 const aName = rule<string | number>(
@@ -27,20 +29,21 @@ export async function trace(
   const result = new Fields(given, "What the architecture returns", CODE);
   const logits = result.optional("logits", handles.aTensor);
   const hiddenStates = result.optional("hiddenStates", handles.aTensor);
-  demand(!logits !== !hiddenStates, `The architecture must return either "logits" or "hiddenStates".`);
+  requireValid(!logits !== !hiddenStates, `The architecture must return either "logits" or "hiddenStates".`);
   const maxPositions = result.required("maxPositions", integerFrom(2));
   result.refuseTheRest();
 
   const output = handles.tensor(logits ?? hiddenStates, "The result");
   const operations = graph.operations.slice(0, output.id + 1);
-  checkPositions(operations, maxPositions);
-  const tables = operations.flatMap((each) =>
-    each.kind === "embed" && each.by === "token" ? each.weight : [],
-  );
-  demand(tables.length > 0, "The architecture never reads its tokens: it needs g.embed.");
+  requirePositions(operations, maxPositions);
+  const tables = embeddingTables(operations, "token");
+  requireValid(tables.length > 0, "The architecture never reads its tokens: it needs g.embed.");
   for (const { name, rows } of logits ? tables : [])
-    demand(output.width <= rows, `There are ${output.width} logits, but "${name}" has only ${rows} tokens.`);
-  demand(
+    requireValid(
+      output.width <= rows,
+      `There are ${output.width} logits, but "${name}" has only ${rows} tokens.`,
+    );
+  requireValid(
     !logits || !operations.some((each) => each.kind === "attention" && each.bidirectional),
     "A model that gives logits cannot have bidirectional attention: the later tokens do not exist yet.",
   );
@@ -54,7 +57,7 @@ function weightsUnder(scope: Scope, handles: Handles): Weights {
     has: (name) => scope.has(name),
     get(name, shape, options) {
       const path = scope.at(check(name, aString, "The name in weights.get", CODE)).path;
-      demand(
+      requireValid(
         aShape.accepts(shape) && shape.length <= 2,
         `The shape of "${path}" must be one or two whole numbers above 0, but is [${[shape].flat().map(String).join(", ")}].`,
       );

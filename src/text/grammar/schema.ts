@@ -3,6 +3,7 @@
  * 2020-12 come out alike, and so do keywords that say the same: `enum` becomes a choice of exact rules.
  */
 import { ShaderLMError } from "../../error.ts";
+import { anObject, type Json } from "../../fields.ts";
 import { STRING_FORMATS } from "./formats.ts";
 import type { Pattern } from "./pattern.ts";
 
@@ -55,11 +56,6 @@ export interface Schema {
   exclusive?: Schema[];
 }
 
-type Json = Record<string, unknown>;
-
-const isObject = (value: unknown): value is Json =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 export function refuse(path: string, reason: string): never {
   throw new ShaderLMError("invalid-request", `${path} ${reason}.`);
 }
@@ -79,7 +75,7 @@ export function readSchema(root: unknown, name: string): { root: Schema; all: Sc
     all.push(schema);
     known.set(json, schema);
     if (typeof json === "boolean") return schema;
-    if (!isObject(json)) refuse(path, "must be a schema: an object, true or false");
+    if (!anObject.accepts(json)) refuse(path, "must be a schema: an object, true or false");
     for (const [keyword, value] of Object.entries(json)) {
       const isIgnored =
         value === undefined || ANNOTATION.test(keyword) || (keyword === "$id" && json === root);
@@ -136,7 +132,7 @@ export function readSchema(root: unknown, name: string): { root: Schema; all: Sc
         return choices.push(schema.exclusive);
       case "not":
         // Zod writes "nothing" so.
-        if (!isObject(value) || Object.keys(value).length > 0) break;
+        if (!anObject.accepts(value) || Object.keys(value).length > 0) break;
         return choices.push([]);
       case "minimum":
         return atLeast(number());
@@ -163,7 +159,7 @@ export function readSchema(root: unknown, name: string): { root: Schema; all: Sc
         if (pattern) return match(pattern);
         if (value === "int32") return atLeast(-(2 ** 31)) && atMost(2 ** 31 - 1);
         // Zod names many formats of its own, and spells each out as a pattern beside it.
-        if ([json, json.allOf].flat().some((part) => isObject(part) && part.pattern)) return;
+        if ([json, json.allOf].flat().some((part) => anObject.accepts(part) && part.pattern)) return;
         if (/^(int64|float|double)$/.test(string())) return;
         return mustBe(`one of ${[...STRING_FORMATS.keys()].join(", ")}, not "${value}"`);
       }
@@ -177,7 +173,7 @@ export function readSchema(root: unknown, name: string): { root: Schema; all: Sc
         if (value === false) return;
         break;
       case "properties": {
-        const entries = Object.entries(isObject(value) ? value : mustBe("an object"));
+        const entries = Object.entries(anObject.accepts(value) ? value : mustBe("an object"));
         return set({
           properties: new Map(entries.map(([key, item]) => [key, read(item, `${path}.${key}`, depth)])),
         });
@@ -200,7 +196,7 @@ export function readSchema(root: unknown, name: string): { root: Schema; all: Sc
         path,
         depth,
       );
-    if (isObject(value)) {
+    if (anObject.accepts(value)) {
       const required = Object.keys(value);
       const properties = Object.fromEntries(required.map((key) => [key, constant(value[key])]));
       return read({ type: "object", properties, required, additionalProperties: false }, path, depth);
