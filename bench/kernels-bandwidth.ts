@@ -4,7 +4,7 @@ import { foldedGrid, type Launch } from "../kernels/launch.ts";
 import { activation, state } from "../kernels/resources.ts";
 import { shader } from "../kernels/shared/fragments.ts";
 import type { Target } from "../kernels/target.ts";
-import { packedOperations } from "../src/compiler/packed.ts";
+import { CHUNK_RULES, fuse } from "../src/compiler/fuse.ts";
 import { select } from "../src/compiler/select.ts";
 import { dawnGpu } from "../src/gpu/dawn.ts";
 import { openDevice } from "../src/gpu/device.ts";
@@ -85,7 +85,7 @@ function operation([name, build]: [string, (typeof OPERATIONS)[string]]): Promis
       [result, output.name],
     ]),
   };
-  const launches = select(packedOperations(g.operations, [result], {}), target);
+  const launches = select(fuse(g.operations, [result], CHUNK_RULES), target);
   const buffers = Object.values(launches[0]?.bindings ?? {}).filter((each) => each?.bytes === bytes);
   return kernel(name, launches, buffers.length * activation(result, target).bytes);
 }

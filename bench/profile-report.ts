@@ -1,10 +1,11 @@
 /** What the profiler and the kernel benchmark share: a device with timestamps, and the table of kernels. */
 import type { Step } from "../kernels/launch.ts";
+import { requestAdapter } from "../src/gpu/adapter.ts";
 import { dawnGpu } from "../src/gpu/dawn.ts";
 import { type Device, openDevice } from "../src/gpu/device.ts";
 import type { Dispatch, Executor } from "../src/runtime/executor.ts";
-import { type Profile, profile } from "../src/runtime/profiler.ts";
 import { WARM_UP_MS } from "./measures.ts";
+import { type Profile, profile } from "./profiler.ts";
 import { markdownTable } from "./report.ts";
 
 const TIMED_MS = 50;
@@ -15,13 +16,19 @@ export async function openTimedDevice({
   kernels,
 }: {
   unsafe: boolean;
-  kernels: string;
+  kernels: "auto" | "portable";
 }): Promise<Device> {
   process.env.SHADERLM_DAWN_FLAGS = [
     "disable-dawn-features=timestamp_quantization",
     ...(unsafe ? ["enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia"] : []),
   ].join(" ");
-  return openDevice(await dawnGpu(), { portable: kernels === "portable", timestamps: true });
+  const gpu = await dawnGpu();
+  const adapter = await requestAdapter(gpu);
+  // The engine never asks for timestamps: on some GPUs merely asking slows every pass.
+  const requestDevice = adapter.requestDevice.bind(adapter);
+  adapter.requestDevice = ({ requiredFeatures = [], ...rest } = {}) =>
+    requestDevice({ ...rest, requiredFeatures: [...requiredFeatures, "timestamp-query"] });
+  return openDevice(gpu, { adapter, kernels });
 }
 
 export async function warmProfile(

@@ -1,10 +1,14 @@
 /** `npm run bench:profile`: where a decode step and a prefill chunk spend their GPU time, on Dawn. */
 import { existsSync } from "node:fs";
 import { tokenIds } from "../kernels/resources.ts";
-import { loadPrograms } from "../src/runtime/programs.ts";
+import { compileToFit } from "../src/compiler/fit.ts";
+import { Executor } from "../src/runtime/executor.ts";
+import { loadWorkload } from "../src/runtime/load.ts";
+import { Pacer } from "../src/runtime/pacer.ts";
 import { openFolderSource } from "../src/sources/folder-source.ts";
 import type { Source } from "../src/sources/source.ts";
 import { openUrlSource } from "../src/sources/url-source.ts";
+import { readTask } from "../src/tasks/choose.ts";
 import { type Options, readOptions } from "./options.ts";
 import { prepare } from "./prepare.ts";
 import { formatProfile, openTimedDevice, warmProfile } from "./profile-report.ts";
@@ -16,22 +20,30 @@ const DECODE_POSITION = 640;
 
 async function profileModel(name: string, source: Source, options: Options): Promise<void> {
   const device = await openTimedDevice(options);
-  const { executor, compiled, decode, prefill } = await loadPrograms(device, source, {
-    quantization: options.quantization,
-  });
-  const { chunkTokens, contextLength } = compiled.target;
+  const task = await readTask(source);
+  const { quantization } = options;
+  const compiled = compileToFit(task.graphs, { quantization, capabilities: device.capabilities });
+  const executor = new Executor(device);
+  await loadWorkload(task, { compiled, executor, pacer: new Pacer() });
+  const [decode] = await executor.bindStage(compiled.stages.decode ?? []);
+  const prefill = await executor.bindStage(compiled.stages.prefill ?? []);
+  if (!decode) throw new Error(`${name} does not generate.`);
+  const { chunkTokens, contextLength } = compiled.options;
   const ids = Uint32Array.from({ length: chunkTokens }, () => Math.random() * CHARACTER_TOKENS);
-  executor.write(tokenIds(compiled.target), ids);
+  executor.write(tokenIds(compiled.options), ids);
 
-  for (const { tokens, dispatches } of prefill) {
-    const step = { position: 0, tokens: Math.min(tokens, contextLength) };
+  for (const { target, dispatches } of prefill) {
+    const step = { position: 0, tokens: Math.min(target.tokens, contextLength) };
     console.log(
       formatProfile(`${name}, prefill of ${step.tokens}`, await warmProfile(executor, dispatches, step)),
     );
   }
   const step = { position: Math.min(DECODE_POSITION, contextLength - 1), tokens: 1 };
   console.log(
-    formatProfile(`${name}, decode at ${step.position}`, await warmProfile(executor, decode, step)),
+    formatProfile(
+      `${name}, decode at ${step.position}`,
+      await warmProfile(executor, decode.dispatches, step),
+    ),
   );
   device.destroy();
 }

@@ -5,16 +5,24 @@
  * The text is from the last Query of Isaac Newton's Opticks (1730), which is in the public domain.
  */
 import { parseArgs } from "node:util";
+import { type RoundingVariant, varyRounding } from "../kernels/testing/rounding.ts";
+import { bytesOf } from "../src/compiler/compile.ts";
+import { compileToFit, type FitOptions } from "../src/compiler/fit.ts";
+import type { TokenGenerator } from "../src/generation/types.ts";
 import { dawnGpu } from "../src/gpu/dawn.ts";
+import { openDevice } from "../src/gpu/device.ts";
+import { Executor } from "../src/runtime/executor.ts";
+import { loadWorkload } from "../src/runtime/load.ts";
+import { Pacer } from "../src/runtime/pacer.ts";
 import { openFolderSource } from "../src/sources/folder-source.ts";
 import { readJson } from "../src/sources/text-files.ts";
-import { loadModel } from "../src/tasks/load.ts";
+import { readTask } from "../src/tasks/choose.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
 import text from "./opticks.txt?raw";
 import { markdownTable } from "./report.ts";
 
-/** The first is the reference. Some of these are options that only the engine itself has. */
-const SETTINGS: Record<string, object> = {
+/** The first is the reference. Some of these are not offered by the public API. */
+const SETTINGS: Record<string, Omit<FitOptions, "capabilities"> & { rounding?: RoundingVariant }> = {
   none: { quantization: "none" },
   "kv-q8": { quantization: "none", kvQuantization: "q8" },
   q8: { quantization: "q8" },
@@ -57,6 +65,7 @@ const [definition = {}, config = {}] = await Promise.all(
 );
 const ids = new Tokenizer(definition, config).encodeDocument(text).slice(0, Number(values.tokens) + 1);
 const positions = ids.length - 1;
+const task = await readTask(source, { contextLength: ids.length });
 
 const reference: Float32Array[] = [];
 const rows: string[][] = [];
@@ -64,12 +73,15 @@ for (const [name, options] of Object.entries(SETTINGS)) {
   if (reference.length > 0 && values.only?.split(",").includes(name) === false) continue;
   const progressMs: number[] = [];
   const onProgress = () => progressMs.push(performance.now());
-  const model = await loadModel(source, {
-    ...options,
-    gpu: await dawnGpu(),
-    contextLength: ids.length,
-    onProgress,
-  });
+  const device = await openDevice(await dawnGpu());
+  const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });
+  const executor = new Executor(device);
+  varyRounding(executor.pipelines, options.rounding ?? {});
+  const model = (await loadWorkload(
+    task,
+    { compiled, executor, pacer: new Pacer() },
+    { onProgress },
+  )) as TokenGenerator;
   let [surprise, distance] = [0, 0];
   for (let position = 0; position < positions; position++) {
     const logs = normalize(await model.logits(ids.slice(0, position + 1)));
@@ -80,14 +92,14 @@ for (const [name, options] of Object.entries(SETTINGS)) {
   const uploadMs = (progressMs.at(-1) ?? 0) - (progressMs[0] ?? 0);
   const row = [
     name,
-    (model.info.weightBytes / 1e6).toFixed(1),
+    (bytesOf(compiled, "matrix", "vector") / 1e6).toFixed(1),
     Math.exp(surprise / positions).toFixed(2),
     (distance / positions).toFixed(5),
     (uploadMs / 1000).toFixed(2),
   ];
   console.error(row.join("  "));
   rows.push(row);
-  model.dispose();
+  device.destroy();
 }
 console.log(`${folder}, ${positions} tokens\n`);
 console.log(markdownTable(["Setting", "Weights (MB)", "Perplexity", "Mean KL", "Upload (s)"], rows));

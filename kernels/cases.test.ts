@@ -1,5 +1,5 @@
 /** Runs every table of cases on the GPU, against the float64 reference. */
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Readback } from "../src/gpu/readback.ts";
 import { describeTiers, openTestDevice } from "../src/gpu/testing/devices.ts";
 import { recordPass } from "../src/runtime/executor.ts";
@@ -10,6 +10,7 @@ import { loadCase } from "./testing/case.ts";
 import { packedReference, reference } from "./testing/reference.ts";
 import { TABLES } from "./testing/tables.ts";
 import { decodeRows } from "./testing/weights.ts";
+import * as tiles from "./tiles.ts";
 
 /** The relative error that a row may have, by the coarsest rounding among a case's kernels. */
 const TOLERANCES = [
@@ -38,6 +39,11 @@ async function check(testCase, tuning) {
   const { device, capabilities } = await openTestDevice(tuning);
   // A software GPU runs a real one's tiles too, but for subgroup matrices, which it would compile for minutes.
   const software = capabilities.software && (testCase.anyTiles || capabilities.matrix !== undefined);
+  for (const [name, change] of Object.entries(testCase.tiles ?? {})) {
+    const choose = Reflect.get(tiles, name);
+    const spy = vi.spyOn(tiles, name).mockImplementation((...given) => ({ ...choose(...given), ...change }));
+    onTestFinished(() => spy.mockRestore());
+  }
   const loaded = await loadCase(device, testCase, { ...capabilities, software });
   const { executor, dispatches, resources, outputs, operations, target } = loaded;
   const names = dispatches.map(({ name }) => name).join("\n");

@@ -1,4 +1,4 @@
-/** The buffers that launches bind, as descriptions. Equal names mean the same buffer. */
+/** The buffers that launches bind, as descriptions. */
 import type { Cache, Rope, Tensor } from "../src/graph/operations.ts";
 import type { Weight } from "../src/graph/weight.ts";
 import { quadsOf, roundUp } from "./arithmetic.ts";
@@ -9,12 +9,17 @@ export type Resource = { readonly name: string; readonly bytes: number } & (
   | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
   | { readonly kind: "state" } // Lives as long as the model.
   | { readonly kind: "cache"; readonly slots: number; readonly window?: number }
-  | { readonly kind: "recurrent" } // Zeros at position 0, advanced by each step not frozen. No rewind.
-  | { readonly kind: "constant"; readonly value: number } // Spares a shader a constant, so that it can be shared.
+  | { readonly kind: "recurrent" } // Zero at position 0, and advanced by each step that is not frozen.
+  | { readonly kind: "snapshot" } // A copy of recurrent state, which cannot otherwise rewind.
+  | { readonly kind: "readback"; readonly source: Resource } // A mappable copy, through which the host reads.
+  | { readonly kind: "constant"; readonly value: number } // A uniform, not a constant, so that layers share one pipeline.
   | { readonly kind: "matrix"; readonly part: MatrixPart }
   | { readonly kind: "vector"; readonly weight: Weight }
   | { readonly kind: "rope"; readonly rope: Rope; readonly positions: number }
 );
+
+/** Identifies a buffer. The kind is part of it, so that no weight's name can collide with one of ours. */
+export const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
 
 /** Attention reads aligned tiles of this many keys, which must not straddle the end of a ring. */
 export const KEY_TILE = 64;
@@ -26,16 +31,41 @@ export const scratch = (name: string, bytes: number): Resource => ({ kind: "acti
 export const STEP = state("step", 16);
 
 /** The ids that a run embeds. */
-export const tokenIds = ({ chunkTokens }: Target): Resource => state("tokens", 4 * chunkTokens);
+export const tokenIds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
+  state("tokens", 4 * chunkTokens);
 
 /** In a packed program, a `Span` for each token: see positions.wgsl. */
-export const spans = ({ packed, chunkTokens }: Target): Resource | undefined =>
-  packed ? state("spans", 16 * chunkTokens) : undefined;
+export const spans = ({
+  packed,
+  chunkTokens,
+}: Pick<Target, "packed" | "chunkTokens">): Resource | undefined =>
+  packed ? state("spans", 8 * chunkTokens) : undefined;
+
+/** The most sequences in a packed run that is pooled. */
+export const MAX_SEQUENCES = 256;
+
+/** The tokens of each sequence that is pooled: see pool.wgsl. */
+export const SEQUENCES = state("sequences", 8 * MAX_SEQUENCES);
+
+/** The bytes of a tensor for `tokens` tokens. */
+export const tensorBytes = ({ rowsPerToken, width }: Tensor, tokens: number): number =>
+  tokens * rowsPerToken * quadsOf(width) * 16;
 
 export function activation(tensor: Tensor, target: Target): Resource {
-  const bytes = target.tokens * tensor.rowsPerToken * quadsOf(tensor.width) * 16;
+  const bytes = tensorBytes(tensor, target.tokens);
   const pinnedName = target.pinned?.get(tensor);
   return pinnedName ? state(pinnedName, bytes) : scratch(`t${tensor.id}`, bytes);
+}
+
+/** One buffer for each read of `source` that may be in flight at once. */
+export function readbacks(source: Resource, count = 1): Resource[] {
+  const { name, bytes } = source;
+  return Array.from({ length: count }, (_, slot) => ({
+    kind: "readback",
+    name: `${name} ${slot}`,
+    bytes,
+    source,
+  }));
 }
 
 export function constant(value: number): Resource {

@@ -19,6 +19,4 @@ export interface Target {
   readonly packed?: boolean;
   /** Tensors with buffers of their own, outside the pool, by the buffer's name. */
   readonly pinned?: ReadonlyMap<Tensor, string>;
-  /** Tile sizes by kernel, in place of the chosen ones: for tests and for tuning. */
-  readonly tiles?: Readonly<Record<string, Readonly<Record<string, number>>>>;
 }

@@ -58,7 +58,7 @@ describe("createEngine", () => {
       { head_dim: 8, num_attention_heads: 8, num_key_value_heads: 4 },
       /head size is 8/,
     ],
-    ["invalid-config", "llama", { num_hidden_layers: -1 }, /"num_hidden_layers" is -1/],
+    ["invalid-config", "llama", { num_hidden_layers: -1 }, /"num_hidden_layers".* is -1/],
     ["missing-tensor", "llama", { tie_word_embeddings: false }, /"lm_head.weight"/],
     ["missing-tensor", "qwen3_moe", { mlp_only_layers: [] }, /"model.layers.1.mlp.gate.weight"/],
     ["invalid-tensor", "llama", { intermediate_size: 72 }, /gate_proj.weight.*\[64, 64\].*\[72, 64\]/],

@@ -3,9 +3,8 @@
  * so the cost of that is measured on them, against the portable tier with the same quantised weights.
  */
 import { beforeAll, describe, expect, test } from "vitest";
-import { describeTiers, testGpu } from "../../src/gpu/testing/devices.ts";
-import { openFolderSource } from "../../src/sources/folder-source.ts";
-import { loadModel } from "../../src/tasks/load.ts";
+import { createEngine } from "../../src/engine/node.ts";
+import { describeTiers, overrideCapabilities } from "../../src/gpu/testing/devices.ts";
 import { cachedModel } from "../support/hub-cache.ts";
 import { divergence, mean } from "./distances.ts";
 import { GRANITE, readRecording, SMOLLM2 } from "./published.ts";
@@ -18,8 +17,7 @@ const POSITION_STEP = 4;
  * rewind, so every prediction rests on keys and values that prefill wrote, never on decode's.
  */
 async function predict(id, options) {
-  const source = await openFolderSource(await cachedModel(id));
-  const model = await loadModel(source, { gpu: await testGpu(), contextLength: 512, ...options });
+  const model = await createEngine(await cachedModel(id), { contextLength: 512, ...options });
   try {
     const { ids } = readRecording(id);
     const rows = [];
@@ -28,7 +26,7 @@ async function predict(id, options) {
     }
     return { rows, kernelTier: model.info.kernelTier };
   } finally {
-    model.dispose();
+    await model.dispose();
   }
 }
 
@@ -42,7 +40,8 @@ describe.for([SMOLLM2, GRANITE])("%s", (id) => {
     describeTiers(
       (tier, tuning) => {
         test("predicts real text as the portable tier does", async () => {
-          const { rows, kernelTier } = await predict(id, { quantization, ...tuning });
+          overrideCapabilities(tuning.capabilities);
+          const { rows, kernelTier } = await predict(id, { quantization });
           const average = mean(rows.map((logits, row) => divergence(portable[row], logits)));
           console.log(`Mean KL divergence at ${rows.length} positions: ${average.toExponential(2)}`);
           expect(kernelTier).toBe(tier);

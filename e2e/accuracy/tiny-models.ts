@@ -1,8 +1,6 @@
 /** Holds architectures against transformers, each on a tiny seeded checkpoint. */
-import { expect, onTestFinished, test } from "vitest";
-import { testGpu } from "../../src/gpu/testing/devices.ts";
-import { openFolderSource } from "../../src/sources/folder-source.ts";
-import { loadModel } from "../../src/tasks/load.ts";
+import { expect, test } from "vitest";
+import { freshRunner, loadForTest } from "../../src/generation/testing/runners.ts";
 import { relativeError } from "./distances.ts";
 import { readFixture } from "./fixtures.ts";
 
@@ -15,17 +13,8 @@ export const SAMPLE = ["gemma4", "gpt2", "gpt_oss", "lfm2", "qwen3_5_moe_text"];
 
 export function testFixtures(names, kernels) {
   test.for(names)(`%s gives transformers' logits with ${kernels} kernels`, async (name) => {
-    const { folder, ids, expected } = readFixture(name);
-    const options = {
-      gpu: await testGpu(),
-      quantization: "none",
-      kernels,
-      maxChunkTokens: CHUNK_TOKENS,
-      // A fallback to slower kernels would pass for the best tier.
-      onWarning: ({ message }) => expect.fail(message),
-    };
-    const model = await loadModel(await openFolderSource(folder), options);
-    onTestFinished(() => model.dispose());
+    const { ids, expected } = readFixture(name);
+    const model = freshRunner(await loadForTest(name, { kernels, maxChunkTokens: CHUNK_TOKENS }));
 
     // The late positions come first: one prefill of several chunks into an empty cache, then a decode step
     // each, far past every window. The early ones then rewind the cache and cross the edge of a chunk.

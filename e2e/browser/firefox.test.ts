@@ -1,10 +1,9 @@
 /** Generation in Firefox, whose WebGPU and WGSL compiler share no code with Chromium's. */
 import { beforeAll, describe, expect, test } from "vitest";
 import { repackShader } from "../../kernels/repack/repack.ts";
-import { compileGraph, programsOf } from "../../src/compiler/testing/models.ts";
+import { compileGraph, programsOf, readGraph, samplerLaunchesOf } from "../../src/compiler/testing/models.ts";
 import { compose } from "../../src/gpu/compose.ts";
 import { openFolderSource } from "../../src/sources/folder-source.ts";
-import { readBlueprint } from "../../src/tasks/blueprint.ts";
 import { relativeError } from "../accuracy/distances.ts";
 import { FIXTURE_NAMES, readFixture } from "../accuracy/fixtures.ts";
 import { FIREFOX, runInFirefox } from "../support/firefox.ts";
@@ -16,12 +15,12 @@ const MODEL = "lfm2";
 async function everyShader() {
   const shaders = new Map();
   for (const name of FIXTURE_NAMES) {
-    const graph = await readBlueprint(await openFolderSource(readFixture(name).folder), {});
+    const graph = await readGraph(await openFolderSource(readFixture(name).folder));
     // Only these two are wide enough to quantise.
     const quantized = ["llama", "granitemoe"].includes(name) ? [["q8", "q8"], ["q4"]] : [];
     for (const [quantization, kvQuantization] of [["none"], ...quantized]) {
       const compiled = compileGraph(graph, { quantization, kvQuantization, contextLength: 64 });
-      const launches = [...programsOf(compiled), ...Object.values(compiled.sampler.stages)].flat();
+      const launches = [...programsOf(compiled).flat(), ...samplerLaunchesOf(compiled)];
       for (const { part } of compiled.resources.filter(({ kind }) => kind === "matrix")) {
         launches.push({
           name: "repack",

@@ -26,7 +26,7 @@ beforeAll(async () => {
   site = await startSite("real");
   hub = await startHub({
     [MODEL]: await cachedModel(MODEL),
-    "tiny/mistral": `${import.meta.dirname}/../fixtures/mistral`,
+    "tiny/mistral": join(import.meta.dirname, "../fixtures/mistral"),
   });
   return () => Promise.all([site.close(), hub.close()]);
 });

@@ -80,7 +80,7 @@ test("a model comes back after a reload, but not in a second tab or after a cras
 test("a dropped folder is loaded from its files", async () => {
   const page = await site.visit();
   const session = await page.context().newCDPSession(page);
-  const data = { items: [], files: [`${import.meta.dirname}/../fixtures/mistral`], dragOperationsMask: 1 };
+  const data = { items: [], files: [readFixture("mistral").folder], dragOperationsMask: 1 };
   for (const type of ["dragEnter", "dragOver", "drop"]) {
     await session.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
   }

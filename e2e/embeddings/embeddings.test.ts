@@ -7,7 +7,7 @@ import { createEngine, inspectModel } from "shaderlm";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { dawnGpu } from "../../src/gpu/dawn.ts";
 import { openFolderSource } from "../../src/sources/folder-source.ts";
-import { readBlueprint } from "../../src/tasks/blueprint.ts";
+import { readTask } from "../../src/tasks/choose.ts";
 import { relativeError } from "../accuracy/distances.ts";
 import { cachedModel } from "../support/hub-cache.ts";
 import { startHub } from "../support/stand-in-hub.ts";
@@ -149,7 +149,7 @@ function copyOf(name) {
 test("a whole language model generates, whatever its modules.json says", async () => {
   const folder = copyOf("qwen3");
   cpSync(join(import.meta.dirname, "../fixtures", "qwen3"), folder, { recursive: true });
-  expect(await readBlueprint(await openFolderSource(folder), {})).toHaveProperty("logits");
+  expect((await readTask(await openFolderSource(folder))).description).toBe("a model that generates text");
 });
 
 test("damaged weights give an error, not a vector", async () => {

@@ -1,12 +1,11 @@
 /** Whatever the GPU or the caller does to an engine, it ends as a working engine or as a clear error. */
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { createEngine } from "../../src/engine/node.ts";
+import * as uploads from "../../src/checkpoint/upload.ts";
+import { createEngine, inspectModel } from "../../src/engine/node.ts";
 import { seeded } from "../../src/generation/testing/runners.ts";
-import { describeTiers, testGpu } from "../../src/gpu/testing/devices.ts";
+import { describeTiers } from "../../src/gpu/testing/devices.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
-import { openFolderSource } from "../../src/sources/folder-source.ts";
-import { loadModel } from "../../src/tasks/load.ts";
-import { sizeModel } from "../../src/tasks/size.ts";
+import * as selfTest from "../../src/runtime/self-test.ts";
 import { relativeError } from "../accuracy/distances.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
 
@@ -126,28 +125,16 @@ test("two engines do not disturb each other, and one loads after another was dis
 });
 
 describe("a load", () => {
-  async function load(name, options) {
-    const source = await openFolderSource(readFixture(name).folder);
-    const model = await loadModel(source, {
-      gpu: await testGpu(),
-      ...OPTIONS,
-      maxChunkTokens: 64,
-      ...options,
-    });
-    onTestFinished(() => model.dispose());
-    return model;
-  }
-
   test("rejects, and holds nothing, wherever an allocation, a command or the device fails", async () => {
     const gpu = watchGpu();
-    (await load("lfm2")).dispose();
+    (await engineFor("lfm2")).dispose();
     const counts = { ...gpu.calls };
     const below = seeded(2);
     for (const kind of Object.keys(CODES)) {
       const last = kind === "allocation" ? [counts[kind] - 1] : [];
       for (const skipped of [0, below(counts[kind] / 2), ...last]) {
         gpu.fail(kind, skipped);
-        await expect(load("lfm2"), `${kind} ${skipped}`).rejects.toMatchObject({ code: CODES[kind] });
+        await expect(engineFor("lfm2"), `${kind} ${skipped}`).rejects.toMatchObject({ code: CODES[kind] });
         expect(gpu.liveBytes()).toBe(0);
       }
     }
@@ -155,27 +142,34 @@ describe("a load", () => {
 
   test('with "auto" goes on at four bits when the GPU has no room for eight', async () => {
     watchGpu().fail("allocation", 3);
-    expect((await load("llama", { quantization: "auto" })).info.weightFormat).toBe("q4");
+    expect((await engineFor("llama", { quantization: "auto" })).info.weightFormat).toBe("q4");
   });
 
   test("takes the memory that its headers foretold, and is refused by them alone with a byte less", async () => {
-    const source = await openFolderSource(readFixture("lfm2").folder);
-    const options = { gpu: await testGpu(), ...OPTIONS, maxChunkTokens: 64 };
-    const { gpuBytes, reads } = await sizeModel(source, options);
-    expect((await load("lfm2", { maxMemoryBytes: gpuBytes })).info.gpuBytes).toBe(gpuBytes);
+    const { folder } = readFixture("lfm2");
+    const { gpuBytes } = await inspectModel(folder, OPTIONS);
+    expect((await engineFor("lfm2", { maxMemoryBytes: gpuBytes })).info.gpuBytes).toBe(gpuBytes);
+    // Less memory first costs the longer chunks.
+    let least = gpuBytes;
+    for (
+      let next = { gpuBytes };
+      next.gpuBytes;
+      next = await inspectModel(folder, { ...OPTIONS, maxMemoryBytes: least - 1 })
+    )
+      least = next.gpuBytes;
 
-    const readRange = vi.spyOn(source, "readRange");
-    await expect(loadModel(source, { ...options, maxMemoryBytes: gpuBytes - 1 })).rejects.toMatchObject({
+    const upload = vi.spyOn(uploads, "uploadWeights");
+    onTestFinished(() => upload.mockRestore());
+    await expect(engineFor("lfm2", { maxMemoryBytes: least - 1 })).rejects.toMatchObject({
       code: "out-of-memory",
       message: expect.stringMatching(/would fit with .*a contextLength of 256/),
     });
-    const firstWeight = Math.min(...reads.map(({ start }) => start));
-    expect(readRange.mock.calls.filter(([, start]) => start >= firstWeight)).toEqual([]);
+    expect(upload).not.toHaveBeenCalled();
   });
 
   test("that follows a lost device may fail too, and be tried again or be disposed of", async () => {
     const gpu = watchGpu();
-    const model = await load("mistral");
+    const model = await engineFor("mistral");
     const logits = await model.logits([1, 2, 3]);
     for (const kind of ["loss", "allocation"]) {
       gpu.fail(kind);
@@ -187,7 +181,7 @@ describe("a load", () => {
     gpu.fail("loss");
     await expect(model.logits([1])).rejects.toMatchObject({ code: "device-lost" });
     const reloading = model.logits([1]);
-    model.dispose();
+    await model.dispose();
     await expect(reloading).rejects.toMatchObject({ code: "disposed" });
     expect(gpu.liveBytes()).toBe(0);
   });
@@ -195,13 +189,12 @@ describe("a load", () => {
   describeTiers(
     () =>
       test("falls back to portable kernels where a driver miscompiles subgroups", async () => {
-        const { folder, ids, expected } = readFixture("mistral");
-        const gpu = await testGpu();
+        const { ids, expected } = readFixture("mistral");
         watchGpu().miscompile((code) => code.replaceAll("subgroupAdd(", "subgroupMax("));
+        const spy = vi.spyOn(selfTest, "needsSelfTest").mockReturnValue(true);
+        onTestFinished(() => spy.mockRestore());
         const onWarning = vi.fn();
-        const options = { gpu, quantization: "none", maxChunkTokens: 64, selfTest: true, onWarning };
-        const model = await loadModel(await openFolderSource(folder), options);
-        onTestFinished(() => model.dispose());
+        const model = await engineFor("mistral", { kernels: "auto", onWarning });
         expect(onWarning).toHaveBeenCalledExactlyOnceWith(
           expect.objectContaining({ code: "kernel-fallback" }),
         );

@@ -36,7 +36,7 @@ describe("the same logits come", () => {
   test("without any fusion", async () => {
     const name = "qwen3_5_moe_text";
     const [fused, unfused] = [await loadForTest(name), await loadForTest(name, { rules: [] })];
-    expect(unfused.decode.length).toBeGreaterThan(2 * fused.decode.length);
+    expect(unfused.decode[0].dispatches.length).toBeGreaterThan(2 * fused.decode[0].dispatches.length);
     const logitsOf = (programs) => freshRunner(programs).logits(readFixture(name).ids.slice(0, 66));
     expect(relativeError(await logitsOf(unfused), await logitsOf(fused))).toBeLessThanOrEqual(
       MAX_RELATIVE_ERROR,
@@ -221,7 +221,7 @@ test("a profile has a time for every kernel, and harms no later request", async 
   const before = await runner.logits(IDS.slice(0, 30));
   const profile = await runner.profile();
   for (const [{ kernels, dispatches, ms }, program] of [
-    [profile.decode, decode],
+    [profile.decode, decode[0].dispatches],
     [profile.prefill, prefill[0].dispatches],
   ]) {
     expect(kernels.map(({ name }) => name)).toEqual([...new Set(program.map(({ name }) => name))]);

@@ -82,7 +82,7 @@ describe("a mistake in a graph is named", async () => {
 
   test.each([
     [(g, { x, narrow }) => g.add(x, narrow), /broadcast a width of 16 with one of 8/],
-    [(g, { x, matrix }) => g.linear(x, matrix), /width of 16, but "weights.matrix" has 8 inputs/],
+    [(g, { x, matrix }) => g.linear(x, matrix), /width of 16, but "matrix" has 8 inputs/],
     [(g, { narrow, matrix, vector }) => g.linear(narrow, matrix, { bias: vector }), /"bias".*8 values.*2/],
     [(g, { x, matrix }) => g.multiply(x, matrix), /right side of g.multiply/],
     [(g) => g.softmax(foreign), /a tensor of this graph/],

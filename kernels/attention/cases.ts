@@ -51,7 +51,7 @@ export const cases: Case[] = [
   {
     name: "decode: head norms and RoPE, more tiles than splits, and splits that the merge shares unevenly",
     build: attention(QWEN),
-    tiles: { "attention-decode": { rows: 4, splits: 9 } },
+    tiles: { decodeAttentionTile: { rows: 4, splits: 9 } },
     steps: singleTokens(170),
     launches: /attention-decode 4\/2 x 128 \+store \+norm \+rope\n/,
   },
@@ -91,7 +91,7 @@ export const cases: Case[] = [
   {
     name: "prefill: split over the keys, with more tiles than splits and with fewer, a window and sinks",
     build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, window: 290, sinks: true }),
-    tiles: { "flash-splits": { workgroups: 32 } },
+    capabilities: { busyWorkgroups: 32 },
     steps: chunks(3, 100, 100, 100, 50),
     launches: /\nflash-float 2\/1 x 16 window 290\nattention-merge/,
   },

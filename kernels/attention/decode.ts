@@ -3,6 +3,7 @@ import { ceilDivide } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { shader } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
+import { decodeAttentionTile } from "../tiles.ts";
 import { attentionCost, cacheShader, describeHeads, keysSeen } from "./cache.ts";
 import source from "./decode.wgsl?raw";
 import { splitKeys } from "./merge.ts";
@@ -12,13 +13,7 @@ import { headReader } from "./store-heads.ts";
 export function decodeAttention(attention: Attention, target: Target): Launch[] {
   const { stores = false, cache, output } = attention;
   const heads = output.width / cache.headSize;
-  // Three rows at least, which finish the new query, key and value side by side. Of the widest heads, no
-  // more fit in WebGPU's least workgroup memory.
-  const { rows, splits } = {
-    ...(target.capabilities.software ? { rows: 4, splits: 2 } : { rows: 8, splits: 32 }),
-    ...(cache.headSize > 256 && { rows: 3 }),
-    ...target.tiles?.["attention-decode"],
-  };
+  const { rows, splits } = decodeAttentionTile(cache.headSize, target.capabilities);
   const tileKeys = 4 * rows;
   const reader = headReader(attention, target);
   const { shader: common, partials, merge } = splitKeys(attention, { splits, tileKeys }, target);

@@ -6,14 +6,13 @@ import { activation, KEY_TILE, kvCache, STEP, spans, vector } from "../resources
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
 import type { Target } from "../target.ts";
+import { chooseSplits } from "../tiles.ts";
 import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
 import floatSource from "./flash-float.wgsl?raw";
 import matrixSource from "./flash-matrix.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 
-/** Fewer do not repay their merge. */
-const MIN_SPLITS = 4;
-const MAX_SPLITS = 8;
+const SPLITS = { least: 4, most: 8 };
 
 interface FlashKernel {
   readonly name: string;
@@ -26,7 +25,9 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
   const { input, cache, sinks, output } = attention;
   const heads = output.width / cache.headSize;
   const float = floatKernel(cache.headSize, target);
-  const splits = chooseSplits(heads * ceilDivide(target.tokens, float.tileRows), target);
+  const tiles = heads * ceilDivide(target.tokens, float.tileRows);
+  // Packed sequences have no cached keys before them, so few queries mean few keys.
+  const splits = target.packed ? 1 : chooseSplits(tiles, SPLITS, target.capabilities);
   const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || float;
   const splitting = splitKeys(attention, { splits, tileKeys: KEY_TILE }, target);
   const launch: Launch = {
@@ -49,16 +50,6 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
     },
   };
   return splits > 1 ? [launch, splitting.merge] : [launch];
-}
-
-/** Packed sequences have no cached keys before them, so few queries mean few keys. */
-function chooseSplits(tiles: number, target: Target): number {
-  const { workgroups } = {
-    workgroups: target.capabilities.software || target.packed ? 1 : 512,
-    ...target.tiles?.["flash-splits"],
-  };
-  const splits = Math.min(Math.floor(workgroups / tiles), MAX_SPLITS);
-  return splits >= MIN_SPLITS ? splits : 1;
 }
 
 function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel | undefined {

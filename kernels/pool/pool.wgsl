@@ -1,17 +1,19 @@
-// Pools each sequence of a packed run into one vector. The threads of a sequence's first token do the work,
-// four columns each, and write them to part PART of the sequence's row of the output.
+// Pools each sequence of a packed run into one vector. A thread takes four columns of sequence y, and writes
+// them to part PART of that sequence's row of the output.
 
+// Each sequence's first token, and the token after its last.
+var<storage, read> sequences: array<vec2u>;
 var<storage, read> input: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-  let span = spans[id.y];
-  if id.x >= QUADS || id.y != span.start {
+  let span = sequences[id.y];
+  if id.x >= QUADS {
     return;
   }
-  let first = select(span.start, span.end - 1u, ONLY_LAST);
-  let end = select(span.end, span.start + 1u, ONLY_FIRST);
+  let first = select(span.x, span.y - 1u, ONLY_LAST);
+  let end = select(span.y, span.x + 1u, ONLY_FIRST);
   var pooled = input[first * QUADS + id.x];
   var weights = 1.0;
   for (var token = first + 1u; token < end; token++) {
@@ -21,5 +23,5 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     weights += weight;
   }
   let divisor = select(select(weights, sqrt(weights), BY_ROOT), 1.0, MAXIMUM);
-  output[(span.sequence * PARTS + PART) * QUADS + id.x] = pooled / divisor;
+  output[(id.y * PARTS + PART) * QUADS + id.x] = pooled / divisor;
 }

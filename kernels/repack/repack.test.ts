@@ -16,9 +16,9 @@ async function errorRatios({ valueAt = bell, gainAt = () => 1, addend = 0 }) {
   const weight = source.weight([2, ROWS, COLUMNS], { valueAt });
   const gain = { ...source.weight([COLUMNS], { valueAt: gainAt }), addend };
   const stored = source.values.get(weight.name);
-  const errorsOf = async (rounding) => {
-    const files = { source, checkpoint: source.tensors, quantization: "q4" };
-    const { rows } = await uploaded(device, { ...weight, rounding }, files);
+  const errorsOf = async ({ gain, minMax }) => {
+    const files = { source, checkpoint: source.tensors, quantization: "q4", minMax };
+    const { rows } = await uploaded(device, { ...weight, rounding: { gain } }, files);
     return rows.flat().map((value, index) => (value - stored[index]) ** 2);
   };
   const [searched, plain] = [await errorsOf({ gain }), await errorsOf({ minMax: true })];

@@ -30,7 +30,11 @@ export interface SamplerKernels {
   readonly buffers: Readonly<Record<"settings" | "bias" | "history" | "mask" | "picked", Resource>>;
 }
 
-export function samplerKernels(logits: Resource, vocabulary: number, target: Target): SamplerKernels {
+export function samplerKernels(
+  logits: Resource,
+  vocabulary: number,
+  target: Pick<Target, "capabilities" | "chunkTokens">,
+): SamplerKernels {
   const workgroups = ceilDivide(vocabulary, THREADS * PER_THREAD);
   const settings = state("sampler settings", 64);
   const bias = state("logit bias", 4 * vocabulary);

@@ -2,10 +2,9 @@
 // Any other run has no spans, which then read as zeros.
 
 struct Span {
-  // The token's sequence: its first token, the one after its last, and its number within the run.
+  // The token's sequence: its first token, and the token after its last.
   start: u32,
   end: u32,
-  @size(8) sequence: u32,
 }
 
 var<uniform> step: Step;

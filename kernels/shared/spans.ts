@@ -1,11 +1,19 @@
-/** What positions.wgsl reads, for sequences of these lengths packed one after another. */
+/** For sequences of these lengths, packed one after another: each one's first token, and the token after its last. */
+export function sequencesOf(lengths: readonly number[]): Uint32Array<ArrayBuffer> {
+  let end = 0;
+  return Uint32Array.from(
+    lengths.flatMap((length) => {
+      end += length;
+      return [end - length, end];
+    }),
+  );
+}
+
+/** The same pairs, once for each token, as positions.wgsl reads them. */
 export function spansOf(lengths: readonly number[]): Uint32Array<ArrayBuffer> {
-  const spans = new Uint32Array(4 * lengths.reduce((sum, length) => sum + length, 0));
-  let start = 0;
-  for (const [sequence, length] of lengths.entries()) {
-    const span = [start, start + length, sequence];
-    for (let token = start; token < start + length; token++) spans.set(span, 4 * token);
-    start += length;
-  }
-  return spans;
+  const sequences = sequencesOf(lengths);
+  const spans = new BigUint64Array(sequences.at(-1) ?? 0);
+  for (const [index, pair] of new BigUint64Array(sequences.buffer).entries())
+    spans.fill(pair, sequences[2 * index], sequences[2 * index + 1]);
+  return new Uint32Array(spans.buffer);
 }

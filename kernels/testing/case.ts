@@ -8,7 +8,7 @@
 
 import { uploadWeights } from "../../src/checkpoint/upload.ts";
 import { resourcesOf } from "../../src/compiler/compile.ts";
-import { chunkRules, fuse, RULE_NAMES } from "../../src/compiler/fuse.ts";
+import { CHUNK_RULES, DECODE_RULES, fuse } from "../../src/compiler/fuse.ts";
 import { plan } from "../../src/compiler/plan.ts";
 import { select } from "../../src/compiler/select.ts";
 import type { Capabilities } from "../../src/gpu/capabilities.ts";
@@ -22,6 +22,7 @@ import { spansOf } from "../shared/spans.ts";
 import type { Quantization, Target } from "../target.ts";
 import { RandomCheckpoint } from "./checkpoint.ts";
 import { noise } from "./random.ts";
+import { varyRounding } from "./rounding.ts";
 
 /** Turns a random number of size one into an input's value. */
 export type Shaping = (random: number, position: number, column: number) => number;
@@ -50,7 +51,8 @@ export interface Case {
   capabilities?: Partial<Capabilities>;
   /** Its tiles are tested by other cases, so a software GPU may keep its own, which compile sooner. */
   anyTiles?: boolean;
-  tiles?: Target["tiles"];
+  /** By the function of kernels/tiles.ts whose result it changes. Only the tests apply these. */
+  tiles?: Record<string, Record<string, number>>;
   /** The token at a position, for an embedding. */
   tokenAt?(position: number): number;
   /** A published model's shape, too large to test on a software GPU. */
@@ -68,11 +70,9 @@ export const singleTokens = (count: number): Step[] => chunks(...Array(count).fi
 /** Rows of ordinary size, rows far past f16's range, tiny rows and rows of zeros, in turn. */
 export const everySize: Shaping = (random, position) => random * [1, 3e5, 1e-3, 30, 0][position % 5];
 
-const UNSPLIT = { workgroups: 1 };
-
 /** Needs no GPU. */
 function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
-  const { steps, quantization = "none", tiles } = testCase;
+  const { steps, quantization = "none" } = testCase;
   const g = new Graph();
   const checkpoint = new RandomCheckpoint();
   const inputs = new Map<Tensor, Shaping>();
@@ -83,7 +83,9 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
   };
   const outputs = [testCase.build({ g, input, weight: checkpoint.weight })].flat();
 
-  const capabilities = { ...deviceCapabilities, ...testCase.capabilities };
+  // Most cases are small enough to be split, which a few of them ask for.
+  const unsplit = testCase.benchmarkOnly ? {} : { busyWorkgroups: 1 };
+  const capabilities = { ...deviceCapabilities, ...unsplit, ...testCase.capabilities };
   const tokens = Math.max(...steps.map((step) => step.tokens));
   const target: Target = {
     capabilities,
@@ -93,11 +95,9 @@ function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
     chunkTokens: tokens,
     tokens,
     pinned: new Map([...inputs.keys(), ...outputs].map((tensor) => [tensor, `pinned${tensor.id}`])),
-    // Most cases are small enough to be split, which a few of them ask for.
-    tiles: testCase.benchmarkOnly ? tiles : { "matmul-splits": UNSPLIT, "flash-splits": UNSPLIT, ...tiles },
     packed: testCase.sequences !== undefined,
   };
-  const rules = tokens === 1 ? RULE_NAMES : chunkRules(RULE_NAMES);
+  const rules = tokens === 1 ? DECODE_RULES : CHUNK_RULES;
   const [launches] = plan([select(fuse(g.operations, outputs, rules), target)]);
   return { operations: g.operations, checkpoint, inputs, outputs, target, launches };
 }
@@ -108,11 +108,16 @@ export async function loadCase(device: Device, testCase: Case, capabilities = de
   const { checkpoint, inputs, target, launches } = compiled;
   const executor = new Executor(device);
   const { pipelines, bufferOf } = executor;
+  // Without the search, which has tests of its own, every weight lands within half a step.
+  varyRounding(pipelines, { minMax: true });
   const resources = resourcesOf(launches);
-  await uploadWeights(
-    resources.filter(({ kind }) => kind === "matrix" || kind === "vector"),
-    { device, pipelines, bufferOf, source: checkpoint, checkpoint: checkpoint.tensors },
-  );
+  await uploadWeights(resources, {
+    device,
+    pipelines,
+    bufferOf,
+    source: checkpoint,
+    checkpoint: checkpoint.tensors,
+  });
   const dispatches = await executor.bind(launches);
 
   /** Writes the step's inputs, with NaN wherever a kernel has no business to read, and gives them. */

@@ -65,8 +65,7 @@ export class RandomCheckpoint {
     this.#store(name, bytes, type, storedShape);
     const scope = new Scope(this.tensors);
     if (vectors) return scope.vectors(name, shape[0], shape[1]);
-    // Without the search, which has tests of its own, every weight lands within half a step.
-    return { ...scope.tensor(name, shape, { transposed }), rounding: { minMax: true } };
+    return scope.tensor(name, shape, { transposed });
   };
 
   /** A matrix of random codes, with scales of both signs that every format holds exactly. */

@@ -42,12 +42,13 @@ export const gainOf = ({ storage, windows }: Transfer): FileRange | undefined =>
   storage.gains && windows[gridsOf(storage).indexOf(storage.gains)];
 
 export function planReads(
-  resources: readonly WeightResource[],
+  resources: readonly Resource[],
   checkpoint: Checkpoint,
   readBytes = READ_BYTES,
 ): Read[] {
   const valuesOf = ({ windows }: Transfer) => windows[0] as FileRange;
   const transfers = resources
+    .filter((resource) => resource.kind === "matrix" || resource.kind === "vector")
     .flatMap((resource) => transfersOf(resource, checkpoint, readBytes))
     .sort((a, b) => compareRanges(valuesOf(a), valuesOf(b)));
   const reads: Read[] = [];

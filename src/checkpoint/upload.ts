@@ -1,14 +1,8 @@
 /** Streams weights from a source to the GPU, a few bounded reads at a time. */
+import type { Resource } from "../../kernels/resources.ts";
 import type { Bytes, Source } from "../sources/source.ts";
 import type { Checkpoint } from "./types.ts";
-import {
-  bytesIn,
-  compareRanges,
-  type FileRange,
-  gainOf,
-  planReads,
-  type WeightResource,
-} from "./upload-plan.ts";
+import { bytesIn, compareRanges, type FileRange, gainOf, planReads } from "./upload-plan.ts";
 import { type WeightTarget, WeightWriter } from "./weight-writer.ts";
 
 const PARALLEL_READS = 6;
@@ -16,18 +10,14 @@ const PARALLEL_READS = 6;
 export interface UploadOptions extends WeightTarget {
   readonly source: Pick<Source, "readRange" | "ignoresRange">;
   readonly checkpoint: Checkpoint;
-  /** In place of READ_BYTES, so that tests can cut small tensors as large ones are cut. */
-  readonly readBytes?: number;
   readonly signal?: AbortSignal;
   onProgress?(loadedBytes: number, totalBytes: number): void;
 }
 
-export async function uploadWeights(
-  resources: readonly WeightResource[],
-  options: UploadOptions,
-): Promise<void> {
+/** Fills the matrices and vectors among `resources`. */
+export async function uploadWeights(resources: readonly Resource[], options: UploadOptions): Promise<void> {
   const { device, source, signal, onProgress } = options;
-  const reads = planReads(resources, options.checkpoint, options.readBytes);
+  const reads = planReads(resources, options.checkpoint);
   const totalBytes = bytesIn(reads.flatMap(({ ranges }) => ranges));
   const longestBytes = reads.reduce((most, { ranges }) => Math.max(most, bytesIn(ranges)), 0);
   const allTransfers = reads.flatMap(({ transfers }) => transfers);

@@ -1,10 +1,10 @@
 /** The tensors of a model as mlx-lm names and arranges them, each as a recipe over the source's. */
 import { GROUP_INPUTS } from "../../kernels/formats/format.ts";
-import type { StoredTensor } from "../checkpoint/types.ts";
+import type { Checkpoint, StoredTensor } from "../checkpoint/types.ts";
 import { anObject } from "../fields.ts";
+import type { Operation } from "../graph/operations.ts";
 import { weightOf } from "../graph/scope.ts";
 import type { Weight } from "../graph/weight.ts";
-import type { Blueprint } from "../tasks/blueprint.ts";
 
 export interface PlannedTensor {
   readonly name: string;
@@ -62,7 +62,12 @@ export function mlxKeys(config: Record<string, unknown>, bits: number): Record<s
 }
 
 /** Only what the text model uses. Convolutions and norms stay as they are: mlx-lm rearranges those as it loads. */
-export function planCheckpoint({ architecture, operations, checkpoint }: Blueprint): PlannedTensor[] {
+export function planCheckpoint(model: {
+  architecture: string;
+  operations: readonly Operation[];
+  checkpoint: Checkpoint;
+}): PlannedTensor[] {
+  const { architecture, operations, checkpoint } = model;
   const planned = new Map<string, PlannedTensor>();
   const add = (name: string, shape: readonly number[], weight: Weight) => {
     const renamed = (RENAMES[architecture] ?? []).reduce((text, rename) => text.replace(...rename), name);

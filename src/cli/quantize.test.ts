@@ -7,10 +7,10 @@ import { relativeError } from "../../e2e/accuracy/distances.ts";
 import { readFixture } from "../../e2e/accuracy/fixtures.ts";
 import { startHub } from "../../e2e/support/stand-in-hub.ts";
 import { uploaded } from "../checkpoint/quantized/testing/uploaded.ts";
+import { readGraph } from "../compiler/testing/models.ts";
 import { createEngine } from "../engine/node.ts";
 import { openTestDevice } from "../gpu/testing/devices.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
-import { readBlueprint } from "../tasks/blueprint.ts";
 import { quantize, runQuantize } from "./quantize.ts";
 
 const [DENSE, EXPERTS] = ["e2e/fixtures/llama", "e2e/fixtures/granitemoe"];
@@ -74,7 +74,7 @@ test.for([
     const { device } = await openTestDevice();
     const matricesOf = async (path) => {
       const source = await openFolderSource(path);
-      const { operations, checkpoint } = await readBlueprint(source, {});
+      const { operations, checkpoint } = await readGraph(source);
       const matrices = [];
       for (const { weight } of operations.filter(({ kind }) => kind === "linear").slice(-6)) {
         matrices.push({

@@ -9,9 +9,9 @@ import { dawnGpu } from "../gpu/dawn.ts";
 import { openDevice } from "../gpu/device.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
 import type { Source } from "../sources/source.ts";
-import { readJson, readText } from "../sources/text-files.ts";
+import { readJson, readText, textFilesOf } from "../sources/text-files.ts";
 import { openUrlSource } from "../sources/url-source.ts";
-import { readBlueprint } from "../tasks/blueprint.ts";
+import { readTask } from "../tasks/choose.ts";
 import { loadText } from "../text/load.ts";
 import { usageError } from "./arguments.ts";
 import { mlxKeys, planCheckpoint } from "./quantize-plan.ts";
@@ -97,11 +97,13 @@ export async function quantize(source: Source, folder: string, options: Quantize
   const place = await placeOf(folder);
   await isOccupied(place, options);
   await refuseOtherFormats(source);
-  const blueprint = await readBlueprint(source, {});
-  if (!("logits" in blueprint)) {
+  const { description, architecture, graphs, weights } = await readTask(source);
+  const { checkpoint } = weights;
+  const operations = graphs.stages.decode?.operations;
+  if (!operations) {
     throw new ShaderLMError(
       "unsupported-architecture",
-      `${source.name} is an embedding model, which mlx-lm does not load.`,
+      `${source.name} is ${description}, which mlx-lm does not load.`,
     );
   }
   const config = (await readJson(source, "config.json")) ?? {};
@@ -110,12 +112,8 @@ export async function quantize(source: Source, folder: string, options: Quantize
     throw new ShaderLMError("unsupported-config", message);
   }
   // A copy that could not chat is refused before the long part.
-  await loadText({
-    name: source.name,
-    readJson: (path) => readJson(source, path),
-    readText: (path) => readText(source, path),
-  });
-  const tensors = planCheckpoint(blueprint);
+  await loadText(textFilesOf(source));
+  const tensors = planCheckpoint({ architecture, operations, checkpoint });
 
   // Beside the folder, since only a rename within one file system is atomic.
   await mkdir(dirname(place), { recursive: true });
@@ -130,10 +128,10 @@ export async function quantize(source: Source, folder: string, options: Quantize
     const configText = (await readText(source, "config.json")) ?? "";
     await writeFile(join(fresh, "config.json"), withKeys(configText, mlxKeys(config, options.bits)));
     const device = await openDevice(await dawnGpu());
-    const files = { source, checkpoint: blueprint.checkpoint };
     const bytes = await writeCheckpoint(join(fresh, "model.safetensors"), tensors, {
       ...options,
-      ...files,
+      source,
+      checkpoint,
       device,
     }).finally(() => device.destroy());
 

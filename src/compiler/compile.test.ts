@@ -1,9 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { compose } from "../gpu/compose.ts";
-import { printOperations } from "../graph/print.ts";
 import { resourcesOf } from "./compile.ts";
-import { RULE_NAMES } from "./fuse.ts";
-import { printLaunches } from "./print.ts";
+import { DECODE_RULES } from "./fuse.ts";
 import {
   compileGraph,
   fewLayersOf,
@@ -13,6 +11,8 @@ import {
   PUBLISHED,
   programsOf,
 } from "./testing/models.ts";
+import { printLaunches, printOperations } from "./testing/print.ts";
+import { withRules } from "./testing/rules.ts";
 
 /** Grids and pool buffers follow tile sizes, which are free to change. The kernels and their fusions are not. */
 const kernelsOf = (launches) => printLaunches(launches, { position: 0, tokens: 1 }).replaceAll(/ \[.*/g, "");
@@ -29,11 +29,11 @@ test.for([
   "a few layers of %s in the %s tier compile to the programs on file",
   async ([name, tier, capabilities]) => {
     const graph = fewLayersOf(name);
-    const { decode, prefill } = compileGraph(graph, { capabilities });
+    const [decode, ...prefill] = programsOf(compileGraph(graph, { capabilities }));
     const sections = [
       `# Graph\n${printOperations(graph.operations)}`,
       `# Decode\n${kernelsOf(decode)}`,
-      `# Prefill, in the ${tier} tier\n${kernelsOf(prefill.at(-1).launches)}`,
+      `# Prefill, in the ${tier} tier\n${kernelsOf(prefill.at(-1))}`,
     ];
     await expect(`${sections.join("\n\n")}\n`).toMatchFileSnapshot(`testing/programs/${name}.txt`);
   },
@@ -42,7 +42,7 @@ test.for([
 describe.for(PUBLISHED)("%s", (name) => {
   const graph = fewLayersOf(name);
   const variants = [PORTABLE, INT8, MATRIX].flatMap((capabilities) =>
-    [RULE_NAMES, []].map((rules) => compileGraph(graph, { capabilities, rules })),
+    [DECODE_RULES, []].map((rules) => withRules(rules, () => compileGraph(graph, { capabilities }))),
   );
 
   test("no dispatch binds a buffer that it writes a second time, or reads one that nothing wrote", () => {

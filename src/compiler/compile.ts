@@ -1,84 +1,110 @@
-/** From a model's graph to lists of launches: fuse, prune, select, plan. No GPU is involved. */
+/** From a task's graphs to lists of launches: fuse, prune, select, plan. No GPU is involved. */
+import { roundUp } from "../../kernels/arithmetic.ts";
 import type { Launch } from "../../kernels/launch.ts";
-import { activation, type Resource } from "../../kernels/resources.ts";
-import { type SamplerKernels, samplerKernels } from "../../kernels/sample/sample.ts";
+import { KEY_TILE, keyOf, type Resource } from "../../kernels/resources.ts";
 import type { Target } from "../../kernels/target.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
-import { chunkRules, fuse, RULE_NAMES, type RuleName } from "./fuse.ts";
+import { CHUNK_RULES, DECODE_RULES, fuse } from "./fuse.ts";
 import { plan } from "./plan.ts";
 import { prune } from "./prune.ts";
 import { select } from "./select.ts";
 
-/** Shorter prompts get programs of their own, with tiles small enough to fill the GPU. */
+/** Shorter chunks get programs of their own, with tiles small enough to fill the GPU. */
 const SHORT_CHUNKS = [64, 512];
 
-export interface CompileOptions extends Omit<Target, "tokens" | "pinned"> {
-  /** The fusion rules to apply. The default is all. */
-  readonly rules?: readonly RuleName[];
+/** One graph of a task. Stages share a weight by its name, and hand each other tensors in pinned buffers. */
+export interface Stage {
+  readonly operations: readonly Operation[];
+  /** The tensors that are written or read from outside the stage, each with the name of its buffer. */
+  readonly pinned: ReadonlyMap<Tensor, string>;
+  /** What a run must compute, beside its writes to the KV cache and to recurrent state. */
+  readonly outputs: readonly Tensor[];
+  /** The most tokens in a run. By default a run takes a chunk, whose length `compileToFit` chooses. */
+  readonly tokens?: number;
+  /** A run holds several whole sequences, and keeps nothing for the next run. */
+  readonly packed?: boolean;
 }
 
-/** What every compiled graph has. */
-export interface CompiledBase {
+export interface Graphs<Name extends string> {
+  readonly stages: Readonly<Record<Name, Stage>>;
+  readonly contextLength: number;
+  /** The longest chunk that is worth its memory. */
+  readonly maxChunkTokens: number;
+  /** Quantization "auto" keeps the matrices as stored if they take at most this. */
+  readonly maxUnquantizedBytes?: number;
+  /** What the task's runner needs beside the stages' buffers, such as the sampler's and the readbacks. */
+  runnerBuffers(compiled: Compiled<Name>): Resource[];
+}
+
+export type CompileOptions = Omit<Target, "tokens" | "packed" | "pinned">;
+
+export interface Program {
   readonly target: Target;
-  /** Each takes up to `tokens` tokens at once, the smallest program first. */
-  readonly prefill: readonly { readonly tokens: number; readonly launches: readonly Launch[] }[];
+  readonly launches: readonly Launch[];
+}
+
+export interface Compiled<Name extends string = string> {
+  readonly options: CompileOptions;
+  /** For each stage, its programs in rising order of `target.tokens`. */
+  readonly stages: Readonly<Record<Name, readonly Program[]>>;
   /** Every buffer, once. */
   readonly resources: readonly Resource[];
-  /** Buffers that are read back: one read at a time, and a read for each submission in flight. */
-  readonly results: readonly Resource[];
-  readonly streamed?: Resource;
 }
 
-/** A model that generates. Its prefill only fills the cache. */
-export interface Compiled extends CompiledBase {
-  /** One token in, its logits out. */
-  readonly decode: readonly Launch[];
-  readonly sampler: SamplerKernels;
-  readonly logits: Resource;
-  readonly vocabularySize: number;
+export function compile<Name extends string>(graphs: Graphs<Name>, options: CompileOptions): Compiled<Name> {
+  const names = Object.keys(graphs.stages) as Name[];
+  const unplanned = names.flatMap((name) =>
+    compileStage(graphs.stages[name], options).map((program) => ({ ...program, name })),
+  );
+  const planned = plan(unplanned.map(({ launches }) => launches));
+  const stages = {} as Record<Name, Program[]>;
+  for (const [index, { name, target }] of unplanned.entries())
+    stages[name] = [...(stages[name] ?? []), { target, launches: planned[index] as Launch[] }];
+
+  const resources = resourcesOf(planned.flat());
+  const runnerBuffers = graphs.runnerBuffers({ options, stages, resources });
+  return { options, stages, resources: distinct([...resources, ...runnerBuffers]) };
 }
 
-export function compile(operations: readonly Operation[], logits: Tensor, options: CompileOptions): Compiled {
-  const { rules = RULE_NAMES, chunkTokens } = options;
-  const target: Target = { ...options, tokens: 1, pinned: new Map([[logits, "logits"]]) };
-
-  // Fusion comes before pruning, so that both programs join the same weights and the GPU holds them once.
-  const prefillOperations = prune(fuse(operations, [logits], chunkRules(rules)), []);
-  const decodeOperations = prune(fuse(operations, [logits], rules), [logits]);
-
-  const sizes = programSizes(chunkTokens);
-  const [decode = [], ...prefill] = plan([
-    select(decodeOperations, target),
-    ...sizes.map((tokens) => select(prefillOperations, { ...target, tokens })),
-  ]);
-  const logitsBuffer = activation(logits, target);
-  const sampler = samplerKernels(logitsBuffer, logits.width, target);
-  return {
-    target,
-    decode,
-    prefill: sizes.map((tokens, index) => ({ tokens, launches: prefill[index] ?? [] })),
-    sampler,
-    logits: logitsBuffer,
-    vocabularySize: logits.width,
-    results: [logitsBuffer],
-    streamed: sampler.buffers.picked,
-    resources: resourcesOf([decode, ...prefill, ...Object.values(sampler.stages)].flat()),
-  };
-}
-
-export function programSizes(chunkTokens: number): number[] {
-  return [...SHORT_CHUNKS.filter((tokens) => tokens < chunkTokens), chunkTokens];
+function compileStage(stage: Stage, options: CompileOptions): Program[] {
+  const { pinned, tokens, packed } = stage;
+  // Fusion comes before pruning, so that all stages join the same weights and the GPU holds them once.
+  const rules = tokens === 1 && !packed ? DECODE_RULES : CHUNK_RULES;
+  const operations = prune(fuse(stage.operations, [...pinned.keys()], rules), stage.outputs);
+  // A packed sequence cannot be split over runs, since its first token may attend to its last.
+  const chunkTokens = packed
+    ? (tokens ?? Math.max(options.chunkTokens, roundUp(options.contextLength, KEY_TILE)))
+    : options.chunkTokens;
+  const sizes = tokens ? [tokens] : [...SHORT_CHUNKS.filter((size) => size < chunkTokens), chunkTokens];
+  return sizes.map((size) => {
+    const target = { ...options, chunkTokens, tokens: size, packed, pinned };
+    return { target, launches: select(operations, target) };
+  });
 }
 
 export function resourcesOf(launches: readonly Launch[]): Resource[] {
-  const bound = launches
-    .flatMap(({ bindings }) => Object.values(bindings))
-    .filter((resource) => resource !== undefined);
-  return [...new Map(bound.map((resource) => [resource.name, resource])).values()];
+  return distinct(launches.flatMap(({ bindings }) => Object.values(bindings).flatMap((each) => each ?? [])));
 }
 
-/** The size of the buffers of these kinds, or of all. */
-export function bytesOf({ resources }: CompiledBase, ...kinds: Resource["kind"][]): number {
+/** Where stages ask for one buffer in several sizes, the largest serves them all. */
+function distinct(resources: readonly Resource[]): Resource[] {
+  const byKey = new Map<string, Resource>();
+  for (const resource of resources) {
+    const key = keyOf(resource);
+    if (resource.bytes >= (byKey.get(key)?.bytes ?? 0)) byKey.set(key, resource);
+  }
+  return [...byKey.values()];
+}
+
+/** The size of the buffers of these kinds, or of all, with a full context. */
+export function bytesOf({ resources }: Compiled, ...kinds: Resource["kind"][]): number {
   const counted = resources.filter(({ kind }) => kinds.length === 0 || kinds.includes(kind));
   return counted.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/** The best kernels that any stage uses. */
+export function kernelTierOf({ stages }: Compiled): NonNullable<Launch["tier"]> | "portable" {
+  const launches = Object.values(stages).flatMap((programs) => programs.flatMap((each) => each.launches));
+  const tiers = ["subgroup-matrix", "int8"] as const;
+  return tiers.find((tier) => launches.some((launch) => launch.tier === tier)) ?? "portable";
 }

@@ -12,7 +12,7 @@ test.for([
   ["qwen3-0.6b", "q8"],
   ["qwen3-8b", "q4+"],
 ])('"auto" gives %s %s', ([name, quantization]) => {
-  expect(compileGraph(guided(graphOf(name)), { quantization: "auto" }).target.quantization).toBe(
+  expect(compileGraph(guided(graphOf(name)), { quantization: "auto" }).options.quantization).toBe(
     quantization,
   );
 });
@@ -24,7 +24,7 @@ test("the output head has eight bits only where that fits and costs little", () 
   expect(new Set(eightBit.map(({ part }) => part.weight.name))).toEqual(new Set(["lm_head.weight"]));
 
   const formatWithin = (graph, maxMemoryBytes) =>
-    compileGraph(graph, { quantization: "auto", maxMemoryBytes }).target.quantization;
+    compileGraph(graph, { quantization: "auto", maxMemoryBytes }).options.quantization;
   expect(formatWithin(large, bytesOf(mixed, "matrix", "cache"))).toBe("q4");
   // Its head is most of its weights.
   expect(formatWithin(small, bytesOf(compileGraph(small, { quantization: "q8" }), "matrix", "cache"))).toBe(
@@ -32,7 +32,7 @@ test("the output head has eight bits only where that fits and costs little", () 
   );
 });
 
-test('"auto" does not round a packed checkpoint again for its size alone', () => {
+test('"auto" does not round a pre-quantised checkpoint again for its size alone', () => {
   const { operations, logits } = graphOf("qwen3-8b", { num_hidden_layers: 6 });
   const pack = ({ storage, ...piece }) => {
     const values = { ...storage.values, type: "E4M3", bits: 8 };
@@ -51,12 +51,12 @@ test("a shrinking budget costs the long chunk, then four bits, and then the load
   const within = (maxMemoryBytes) => compileGraph(small, { quantization: "auto", maxMemoryBytes });
   const roomy = within(undefined);
   const tight = within(bytesOf(roomy) - 1);
-  expect(tight.target.quantization).toBe("q8");
-  expect(tight.target.chunkTokens).toBeLessThan(roomy.target.chunkTokens);
+  expect(tight.options.quantization).toBe("q8");
+  expect(tight.options.chunkTokens).toBeLessThan(roomy.options.chunkTokens);
   expect(bytesOf(tight)).toBeLessThan(bytesOf(roomy));
 
   const budget = bytesOf(roomy, "matrix");
-  expect(within(budget).target.quantization).toBe("q4");
+  expect(within(budget).options.quantization).toBe("q4");
   expect(bytesOf(within(budget))).toBeLessThanOrEqual(budget);
   expect(() => within(50 * MIB)).toThrow(
     outOfMemory(/needs [\d.]+ MiB.*maxMemoryBytes is 50.0 MiB. No option makes it fit/),
@@ -88,7 +88,7 @@ test("a cache that no binding holds is refused, with the context that caused it"
   expect(() => compileGraph(small, { contextLength: 40_960 })).toThrow(
     outOfMemory(/40960.*160.0 MiB.*128.0 MiB/),
   );
-  expect(compileGraph(small, { contextLength: 40_960, capabilities: INT8 }).target.contextLength).toBe(
+  expect(compileGraph(small, { contextLength: 40_960, capabilities: INT8 }).options.contextLength).toBe(
     40_960,
   );
 });
@@ -101,7 +101,9 @@ test("an expert that no binding holds is refused by name", () => {
 });
 
 test("a short context gets one short prefill program", () => {
-  expect(compileGraph(small, { contextLength: 10 }).prefill.map(({ tokens }) => tokens)).toEqual([64]);
+  expect(
+    compileGraph(small, { contextLength: 10 }).stages.prefill.map(({ target }) => target.tokens),
+  ).toEqual([64]);
 });
 
 test("neither activations nor a window's cache grow with the context", () => {

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { RandomCheckpoint } from "../../kernels/testing/checkpoint.ts";
 import { Graph } from "../graph/index.ts";
-import { fuse, RULE_NAMES } from "./fuse.ts";
+import { DECODE_RULES, fuse } from "./fuse.ts";
 
 const CASES = {
   "a result that something else reads too"({ g, x, linear }) {
@@ -33,5 +33,5 @@ test.for(Object.keys(CASES))("does not fuse %s", (name) => {
   const { weight } = new RandomCheckpoint();
   const linear = (input, rows = 16) => g.linear(input, weight([rows, 16]));
   const results = CASES[name]({ g, x: g.embed(weight([4, 16])), weight, linear });
-  expect(fuse(g.operations, results, RULE_NAMES)).toEqual(g.operations);
+  expect(fuse(g.operations, results, DECODE_RULES)).toEqual(g.operations);
 });

@@ -4,10 +4,11 @@ import { Rewriter } from "./rewriter.ts";
 import { heads, storeInAttention } from "./rules/attention.ts";
 import { activation, chain, factor, residual, scale } from "./rules/elementwise.ts";
 import { glu, mix, multiplier, norm, postNorm, sharedInput } from "./rules/linear.ts";
+import type { Rule } from "./rules/patterns.ts";
 import { convolution, deltaRule, gatedNorm } from "./rules/recurrent.ts";
 
 /** In order: each rule may assume that none after it has run. */
-const RULES = {
+export const DECODE_RULES: readonly Rule[] = [
   glu,
   sharedInput,
   norm,
@@ -24,29 +25,20 @@ const RULES = {
   storeInAttention,
   postNorm,
   chain,
-};
+];
 
-/** These rules hold for one token only, and join no weights. */
-const DECODE_RULES: readonly RuleName[] = ["storeInAttention", "postNorm"];
+/** The two that are left out hold for a single token only, and join no weights. */
+export const CHUNK_RULES = DECODE_RULES.filter((rule) => rule !== storeInAttention && rule !== postNorm);
 
-export type RuleName = keyof typeof RULES;
-
-export const RULE_NAMES = Object.keys(RULES) as RuleName[];
-
-/** Those of `rules` that hold for a chunk of tokens too. */
-export const chunkRules = (rules: readonly RuleName[]): RuleName[] =>
-  rules.filter((name) => !DECODE_RULES.includes(name));
-
+/** No rule folds away a tensor of `kept`. */
 export function fuse(
   operations: readonly Operation[],
-  results: readonly Tensor[],
-  rules: readonly RuleName[],
+  kept: readonly Tensor[],
+  rules: readonly Rule[],
 ): Operation[] {
-  const graph = new Rewriter(operations, results);
-  for (const name of RULE_NAMES.filter((name) => rules.includes(name))) {
-    for (const operation of graph.operations) {
-      if (graph.has(operation)) RULES[name](operation, graph);
-    }
+  const graph = new Rewriter(operations, kept);
+  for (const rule of rules) {
+    for (const operation of graph.operations) if (graph.has(operation)) rule(operation, graph);
   }
   return graph.operations;
 }

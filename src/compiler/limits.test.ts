@@ -7,11 +7,18 @@ import { afterAll, expect, test } from "vitest";
 import { create } from "webgpu";
 import { compose } from "../gpu/compose.ts";
 import { openDevice } from "../gpu/device.ts";
-import { compileGraph, fewLayersOf, PORTABLE, PUBLISHED, programsOf } from "./testing/models.ts";
+import {
+  compileGraph,
+  fewLayersOf,
+  PORTABLE,
+  PUBLISHED,
+  programsOf,
+  samplerLaunchesOf,
+} from "./testing/models.ts";
 
 // Dawn aborts the process if this object is collected while a device lives.
 globalThis.nullGpu = create(["backend=null"]);
-const device = await openDevice(globalThis.nullGpu, { portable: true });
+const device = await openDevice(globalThis.nullGpu, { kernels: "portable" });
 afterAll(() => device.destroy());
 
 const seen = new Set();
@@ -40,14 +47,18 @@ test.for([
 
 test.for(PUBLISHED)("%s stays within them", async (name) => {
   const { limits } = device.handle;
-  expect(device.capabilities).toMatchObject({ ...PORTABLE, software: expect.anything() });
+  expect(device.capabilities).toMatchObject({
+    ...PORTABLE,
+    software: expect.anything(),
+    busyWorkgroups: expect.anything(),
+  });
   for (const quantization of ["q4", "none"]) {
     const compiled = compileGraph(fewLayersOf(name), { quantization });
-    const { target, prefill, resources, sampler } = compiled;
-    const counts = [1, ...prefill.map(({ tokens }) => tokens), 1];
-    const programs = [...programsOf(compiled), Object.values(sampler.stages).flat()];
+    const { options, stages, resources } = compiled;
+    const counts = [1, ...stages.prefill.map(({ target }) => target.tokens), 1];
+    const programs = [...programsOf(compiled), samplerLaunchesOf(compiled)];
     for (const [index, launches] of programs.entries()) {
-      const step = { position: target.contextLength - counts[index], tokens: counts[index] };
+      const step = { position: options.contextLength - counts[index], tokens: counts[index] };
       for (const launch of launches) {
         expect(Math.max(...launch.grid(step)), launch.name).toBeLessThanOrEqual(
           limits.maxComputeWorkgroupsPerDimension,

@@ -2,7 +2,7 @@
 import type { Linear, Operation } from "../graph/operations.ts";
 import type { Rounding } from "../graph/weight.ts";
 
-export function guideRounding(operations: readonly Operation[], common?: Rounding): Operation[] {
+export function guideRounding(operations: readonly Operation[]): Operation[] {
   const gains = new Map(
     operations.flatMap((each) => (each.kind === "rmsNorm" ? [[each.output, each.norm.gain]] : [])),
   );
@@ -20,6 +20,6 @@ export function guideRounding(operations: readonly Operation[], common?: Roundin
   return operations.map((operation) => {
     if (operation.kind !== "linear" && operation.kind !== "embed") return operation;
     const { weight } = operation;
-    return { ...operation, weight: { ...weight, rounding: { ...guides.get(weight.name), ...common } } };
+    return { ...operation, weight: { ...weight, rounding: guides.get(weight.name) } };
   });
 }

@@ -9,6 +9,8 @@ import { mix, route } from "../../kernels/experts/experts.ts";
 import type { Launch } from "../../kernels/launch.ts";
 import { layerNorm } from "../../kernels/layer-norm/layer-norm.ts";
 import { linear } from "../../kernels/linear/linear.ts";
+import { pool } from "../../kernels/pool/pool.ts";
+import { keyOf } from "../../kernels/resources.ts";
 import { rmsNorm } from "../../kernels/rms-norm/rms-norm.ts";
 import { rotate } from "../../kernels/rotate/rotate.ts";
 import { sinusoids } from "../../kernels/sinusoids/sinusoids.ts";
@@ -23,7 +25,7 @@ export function select(operations: readonly Operation[], target: Target): Launch
   for (const launch of launches) {
     const key = JSON.stringify([
       launch.name,
-      Object.values(launch.bindings).map((resource) => resource?.name),
+      Object.values(launch.bindings).map((each) => each && keyOf(each)),
     ]);
     if (!distinct.has(key)) distinct.set(key, launch);
   }
@@ -62,6 +64,8 @@ function launchesOf(operation: Operation, target: Target): Launch[] {
       return [route(operation, target)];
     case "mix":
       return [mix(operation, target)];
+    case "pool":
+      return pool(operation, target);
     case "elementwise":
       return [elementwise(operation, target)];
   }

@@ -1,11 +1,16 @@
 /** Says what a load would take, from a model's headers alone. It stores nothing. */
 
 import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
+import { planReads } from "../checkpoint/upload-plan.ts";
+import { bytesOf } from "../compiler/compile.ts";
+import { compileToFit } from "../compiler/fit.ts";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
+import { openDevice } from "../gpu/device.ts";
 import { untilAborted } from "../protocol/backend.ts";
 import { CachedSource } from "../sources/cache/cached-source.ts";
 import { lengthOf } from "../sources/cache/ranges.ts";
-import { sizeModel } from "../tasks/size.ts";
+import { readTask } from "../tasks/choose.ts";
+import { describeCompiled } from "../tasks/describe.ts";
 import type { ModelInspection } from "./load-types.ts";
 import { type CheckedOptions, warnInConsole } from "./options.ts";
 import { browser, openSource, type Platform } from "./platform.ts";
@@ -25,10 +30,18 @@ export async function inspect(
 
   async function measure(): Promise<ModelInspection> {
     await refuseOtherFormats(source);
-    const gpu = await platform.gpu();
-    const { reads, ...size } = await sizeModel(source, { ...options, gpu, onProgress: undefined });
-    const cachedBytes = source instanceof CachedSource ? await source.bytesHeldOf(reads) : 0;
-    return { supported: true, ...size, downloadBytes: lengthOf(reads), cachedBytes };
+    const task = await readTask(source, options);
+    const device = await openDevice(await platform.gpu(), options);
+    device.destroy();
+    const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });
+    const reads = planReads(compiled.resources, task.weights.checkpoint).flatMap(({ ranges }) => ranges);
+    return {
+      supported: true,
+      ...describeCompiled(task, compiled),
+      gpuBytes: bytesOf(compiled),
+      downloadBytes: lengthOf(reads),
+      cachedBytes: source instanceof CachedSource ? await source.bytesHeldOf(reads) : 0,
+    };
   }
 
   try {

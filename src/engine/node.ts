@@ -8,7 +8,7 @@ import { openFolderStore } from "../sources/cache/folder-store.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
 import { deleteCached, listCached } from "./cached-models.ts";
 import { inspect } from "./inspect.ts";
-import { loadBackend } from "./load.ts";
+import { loadOn } from "./load.ts";
 import type {
   CachedModel,
   EngineOptions,
@@ -40,7 +40,7 @@ export async function createEngine(source: ModelSource, options?: EngineOptions)
   const { worker, ...checked } = readOptions(source, options);
   if (worker)
     throw new ShaderLMError("invalid-option", `"worker" is not supported in Node, except as false.`);
-  return startEngine((request, context) => loadBackend(node, request, context), checked);
+  return startEngine(loadOn(node), checked);
 }
 
 export async function inspectModel(source: ModelSource, options?: EngineOptions): Promise<ModelInspection> {

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { noise } from "../../kernels/testing/random.ts";
-import { CachedTokens } from "./prefix-cache.ts";
+import { PrefixCache } from "./prefix-cache.ts";
 
 const RING = { kind: "cache", slots: 16, window: 5 };
 const count = (length) => Array.from({ length }, (_, index) => index);
 
 function holding(ids, { caches = [{ kind: "cache", slots: 64 }], writtenEnd = ids.length } = {}) {
-  const cached = new CachedTokens(caches);
+  const cached = new PrefixCache(caches);
   cached.willWrite(writtenEnd);
   cached.hold(ids);
   return cached;
@@ -37,7 +37,7 @@ test("a ring goes back exactly as far as its slots are intact, counting steps pa
 test("through any run of requests, a kept prefix has its window in the ring", () => {
   let draws = 0;
   const below = (limit) => Math.floor((noise(0, draws++) / Math.sqrt(12) + 0.5) * limit);
-  const cached = new CachedTokens([RING]);
+  const cached = new PrefixCache([RING]);
   // A slot holds all the tokens that its keys depend on.
   const slots = [];
   let ids = [];

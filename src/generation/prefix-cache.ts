@@ -2,7 +2,7 @@ import type { Resource } from "../../kernels/resources.ts";
 import type { RecurrentState } from "./recurrent-state.ts";
 
 /** Which tokens the KV cache and the recurrent state hold, and how much of that a new prompt can keep. */
-export class CachedTokens {
+export class PrefixCache {
   readonly #rings: { slots: number; window: number }[];
   readonly #recurrent: RecurrentState | undefined;
   #ids: readonly number[] = [];

@@ -1,6 +1,6 @@
 /** On a stand-in state that is the list of all tokens it took in. */
 import { expect, test } from "vitest";
-import { CachedTokens } from "./prefix-cache.ts";
+import { PrefixCache } from "./prefix-cache.ts";
 import { RecurrentState } from "./recurrent-state.ts";
 import { seeded } from "./testing/runners.ts";
 
@@ -19,7 +19,7 @@ function server() {
       live = slots[slot];
     },
   });
-  const cached = new CachedTokens([], state);
+  const cached = new PrefixCache([], state);
   const advance = (ids, end) => {
     const { position } = state;
     live = [...(position === 0 ? [] : live), ...ids.slice(position, end)];

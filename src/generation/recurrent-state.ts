@@ -2,8 +2,10 @@
  * Recurrent layers sum a sequence up in a state that cannot rewind. So that a request can still keep a
  * prefix, the state is copied at the few positions that later prompts are likely to go back to.
  */
-import { SNAPSHOTS } from "../compiler/fit.ts";
+import type { Resource } from "../../kernels/resources.ts";
+import type { Executor } from "../runtime/executor.ts";
 
+const SNAPSHOTS = 3;
 /** A chat template rewrites the end of its last prompt, such as "<think>\n", within this many tokens. */
 const REWRITTEN_TOKENS = 16;
 /** A shared prefix gets a snapshot, which splits a prefill in two, if that would have saved this many tokens. */
@@ -13,6 +15,25 @@ const MIN_SAVED_TOKENS = 64;
 export interface SnapshotStore {
   save(slot: number): void;
   restore(slot: number): void;
+}
+
+export function snapshotsOf({ name, bytes }: Resource): Resource[] {
+  return Array.from({ length: SNAPSHOTS }, (_, slot) => ({
+    kind: "snapshot",
+    name: `${name} ${slot}`,
+    bytes,
+  }));
+}
+
+export function snapshotStore({ device, bufferOf }: Executor, states: readonly Resource[]): SnapshotStore {
+  const copy = (slot: number, isSaving: boolean) =>
+    device.submit((encoder) => {
+      for (const state of states) {
+        const [live, snapshot] = [bufferOf(state), bufferOf(snapshotsOf(state)[slot] as Resource)];
+        encoder.copyBufferToBuffer(isSaving ? live : snapshot, 0, isSaving ? snapshot : live, 0, live.size);
+      }
+    });
+  return { save: (slot) => copy(slot, true), restore: (slot) => copy(slot, false) };
 }
 
 export class RecurrentState {

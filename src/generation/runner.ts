@@ -3,24 +3,23 @@
  * decode step leaves its token and the next position on the GPU, so steps queue up ahead of readback.
  */
 import { clamp } from "../../kernels/arithmetic.ts";
+import type { Resource } from "../../kernels/resources.ts";
 import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
-import { SUBMISSIONS_IN_FLIGHT } from "../compiler/fit.ts";
 import { ShaderLMError } from "../error.ts";
-import { Readback } from "../gpu/readback.ts";
-import { type Dispatch, recordPass } from "../runtime/executor.ts";
+import type { Readback } from "../gpu/readback.ts";
+import { type BoundStage, type Dispatch, recordPass } from "../runtime/executor.ts";
 import type { ModelProfile } from "../runtime/info.ts";
 import { timeKernels } from "../runtime/kernel-times.ts";
-import type { Pacer } from "../runtime/pacer.ts";
-import type { Programs } from "../runtime/programs.ts";
-import type { Picker, Picks } from "./sampler.ts";
-import { Sequence } from "./sequence.ts";
-import type { GenerationRequest, TokenBatch } from "./types.ts";
+import { programFor } from "../runtime/submission-queue.ts";
+import type { Picker, Picks, Sampler } from "./sampler.ts";
+import { type PrefillPrograms, Sequence } from "./sequence.ts";
+import type { GenerationRequest, TokenBatch, TokenGenerator } from "./types.ts";
 
 /** The length of a profile's prompt. A software GPU would take minutes over the longer one. */
 const PROFILE_TOKENS = { hardware: 512, software: 16 };
 
 /** A run of decode steps, which extends `ids` to at most `end` tokens. */
-interface Stretch {
+interface DecodeRun {
   readonly ids: number[];
   readonly end: number;
   readonly picker: Picker;
@@ -28,42 +27,48 @@ interface Stretch {
   position: number;
 }
 
-export class Runner {
-  readonly #programs: Programs;
-  readonly #pacer: Pacer;
+interface GenerationPrograms extends PrefillPrograms {
+  readonly decode: BoundStage;
+  readonly sampler: Sampler;
+  readonly vocabularySize: number;
+  readonly logits: Resource;
+  /** Where the sampler leaves its tokens. */
+  readonly picked: Resource;
+}
+
+export class Runner implements TokenGenerator {
+  readonly programs: GenerationPrograms;
+  readonly #forward: readonly Dispatch[];
   readonly #sequence: Sequence;
   readonly #logits: Readback;
-  readonly #picked: Readback[];
+  readonly #picked: Readback;
 
-  constructor(programs: Programs, pacer: Pacer) {
-    const { compiled, executor } = programs;
-    const picked = executor.bufferOf(compiled.sampler.buffers.picked);
-    this.#programs = programs;
-    this.#pacer = pacer;
-    this.#sequence = new Sequence(programs, pacer);
-    this.#logits = new Readback(executor.device, executor.bufferOf(compiled.logits));
-    this.#picked = Array.from({ length: SUBMISSIONS_IN_FLIGHT }, () => new Readback(executor.device, picked));
+  constructor(programs: GenerationPrograms) {
+    this.programs = programs;
+    this.#forward = programFor(programs.decode, { position: 0, tokens: 1 });
+    this.#sequence = new Sequence(programs);
+    this.#logits = programs.executor.readbackOf(programs.logits);
+    this.#picked = programs.executor.readbackOf(programs.picked);
   }
 
   async logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
-    const { compiled, decode } = this.#programs;
     const sequence = this.#sequence;
     await sequence.prefill(ids, signal);
     sequence.cached.willWrite(ids.length);
     const step = { position: ids.length - 1, tokens: 1 };
-    const contents = this.#logits.read((encoder) => recordPass(encoder, decode, [step]));
+    const contents = this.#logits.read((encoder) => recordPass(encoder, this.#forward, [step]));
     sequence.cached.hold([...ids]);
-    sequence.track(contents.then(() => undefined));
-    await sequence.finishAll();
+    sequence.queue.track(contents.then(() => undefined));
+    await sequence.queue.finishAll();
     signal?.throwIfAborted();
-    const logits = new Float32Array(await contents, 0, compiled.vocabularySize);
+    const logits = new Float32Array(await contents, 0, this.programs.vocabularySize);
     if (!logits.every(Number.isFinite)) throw this.#notFinite();
     return logits;
   }
 
   async *generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void> {
     const { prompt, maxTokens, endTokens, signal } = request;
-    const { executor, sampler } = this.#programs;
+    const { executor, sampler } = this.programs;
     const sequence = this.#sequence;
     const cachedTokens = await sequence.prefill(prompt, signal);
     const picker = await sampler({ ...request, freezingTokens: sequence.recurrent && endTokens });
@@ -81,47 +86,49 @@ export class Runner {
   }
 
   async profile(signal?: AbortSignal): Promise<ModelProfile> {
-    const { compiled, executor, decode } = this.#programs;
-    const { contextLength, capabilities } = compiled.target;
+    const { compiled, executor, pacer, prefill, vocabularySize } = this.programs;
+    const { contextLength, capabilities } = compiled.options;
     const sequence = this.#sequence;
-    await sequence.settle();
+    await sequence.queue.settle();
     const wanted = PROFILE_TOKENS[capabilities.software ? "software" : "hardware"];
-    const chunk = sequence.nextChunk(0, Math.min(wanted, contextLength - 1));
+    const chunk = sequence.queue.longestStep(prefill, {
+      position: 0,
+      tokens: Math.min(wanted, contextLength - 1),
+    });
     // Varied, so that they spread over the experts.
-    const ids = Array.from(
-      { length: chunk.tokens + 1 },
-      (_, index) => (97 * index) % compiled.vocabularySize,
-    );
+    const ids = Array.from({ length: chunk.tokens + 1 }, (_, index) => (97 * index) % vocabularySize);
     const time = (program: readonly Dispatch[], step = chunk) => {
       sequence.feed(ids, step);
-      return timeKernels(executor, program, { step, roundTripMs: this.#pacer.roundTripMs, signal });
+      return timeKernels(executor, program, { step, roundTripMs: pacer.roundTripMs, signal });
     };
-    await sequence.reserve(ids.length);
+    await executor.reserve(ids.length);
     try {
-      const prefill = await time(sequence.programFor(chunk));
-      return { prefill, decode: await time(decode, { position: chunk.tokens, tokens: 1 }) };
+      return {
+        prefill: await time(programFor(prefill, chunk)),
+        decode: await time(this.#forward, { position: chunk.tokens, tokens: 1 }),
+      };
     } finally {
       sequence.wipe();
     }
   }
 
-  async *#decode(stretch: Stretch, request: GenerationRequest): AsyncGenerator<Picks, void> {
-    const { ids, end } = stretch;
+  async *#decode(run: DecodeRun, request: GenerationRequest): AsyncGenerator<Picks, void> {
+    const { ids, end } = run;
     const { endTokens, constraint, signal } = request;
     const sequence = this.#sequence;
-    const first = stretch.position;
+    const first = run.position;
     if (constraint) await this.#submitForward(first);
     while (ids.length < end) {
-      await (constraint ? this.#submitConstrained(stretch) : this.#submitAhead(stretch, first));
-      const picked = await sequence.finishOldest();
+      await (constraint ? this.#submitConstrained(run) : this.#submitAhead(run, first));
+      const picked = await sequence.queue.finishOldest();
       signal?.throwIfAborted();
       if (!picked) continue;
       const ending = picked.tokens.findIndex((token) => endTokens.has(token));
       const count = ending < 0 ? picked.tokens.length : ending + 1;
       const tokens = picked.tokens.slice(0, count);
-      if (tokens.some((token) => token >= this.#programs.compiled.vocabularySize)) throw this.#notFinite();
+      if (tokens.some((token) => token >= this.programs.vocabularySize)) throw this.#notFinite();
       ids.push(...tokens);
-      sequence.cached.hold(ids.slice(0, stretch.position));
+      sequence.cached.hold(ids.slice(0, run.position));
       if (ending >= 0) sequence.cached.endedAt(ids.length - 1);
       else if (constraint) for (const token of tokens) constraint.accept(token);
       yield { tokens, logprobs: picked.logprobs?.slice(0, count) };
@@ -130,16 +137,17 @@ export class Runner {
   }
 
   /** Keeps the GPU's queue full of whole steps. */
-  async #submitAhead(stretch: Stretch, first: number): Promise<void> {
+  async #submitAhead(run: DecodeRun, first: number): Promise<void> {
+    const { executor, pacer } = this.programs;
     const sequence = this.#sequence;
-    while (stretch.position < stretch.end - 1 && !sequence.isBusy) {
+    while (run.position < run.end - 1 && !sequence.queue.isFull) {
       // The first token goes alone, to arrive early.
-      const wanted = stretch.position === first ? 1 : Math.round(this.#pacer.budget("decode"));
-      const count = clamp(wanted, 1, Math.min(PICKED_SLOTS, stretch.end - 1 - stretch.position));
-      await sequence.reserve(stretch.position + count);
-      sequence.cached.willWrite(stretch.position + count);
-      const picks = this.#submitPicks(stretch, this.#programs.decode, count);
-      sequence.track(this.#pacer.measure("decode", count, picks));
+      const wanted = run.position === first ? 1 : Math.round(pacer.budget("decode"));
+      const count = clamp(wanted, 1, Math.min(PICKED_SLOTS, run.end - 1 - run.position));
+      await executor.reserve(run.position + count);
+      sequence.cached.willWrite(run.position + count);
+      const picks = this.#submitPicks(run, this.#forward, count);
+      sequence.queue.track(pacer.measure("decode", count, picks));
     }
   }
 
@@ -147,33 +155,31 @@ export class Runner {
    * A mask depends on the token before, but only the sampler needs it. So the next forward pass is queued
    * right behind the sampler, and runs while the token comes back and the next mask is worked out.
    */
-  async #submitConstrained(stretch: Stretch): Promise<void> {
-    if (stretch.position >= stretch.ids.length) return;
-    stretch.picker.constrain();
-    this.#sequence.track(this.#submitPicks(stretch, [], 1));
-    if (stretch.position < stretch.end - 1) await this.#submitForward(stretch.position);
+  async #submitConstrained(run: DecodeRun): Promise<void> {
+    if (run.position >= run.ids.length) return;
+    run.picker.constrain();
+    this.#sequence.queue.track(this.#submitPicks(run, [], 1));
+    if (run.position < run.end - 1) await this.#submitForward(run.position);
   }
 
   async #submitForward(position: number): Promise<void> {
-    const { executor, decode } = this.#programs;
+    const { executor } = this.programs;
     const { device } = executor;
-    await this.#sequence.reserve(position + 1);
+    await executor.reserve(position + 1);
     this.#sequence.cached.willWrite(position + 1);
-    const submit = () => device.submit((encoder) => recordPass(encoder, decode, [{ position, tokens: 1 }]));
-    this.#sequence.track(device.checked(submit).then(() => undefined));
+    const submit = () =>
+      device.submit((encoder) => recordPass(encoder, this.#forward, [{ position, tokens: 1 }]));
+    this.#sequence.queue.track(device.checked(submit).then(() => undefined));
   }
 
   /** Submits `count` steps, each of which runs `forward` and then picks a token. */
-  async #submitPicks(stretch: Stretch, forward: readonly Dispatch[], count: number): Promise<Picks> {
-    const { picker, position } = stretch;
+  async #submitPicks(run: DecodeRun, forward: readonly Dispatch[], count: number): Promise<Picks> {
+    const { picker, position } = run;
     const steps = Array.from({ length: count }, (_, index) => ({ position: position + index, tokens: 1 }));
-    stretch.position += count;
-    // The readbacks take turns, and there is one for each submission in flight.
-    const readback = this.#picked.shift() as Readback;
-    this.#picked.push(readback);
+    run.position += count;
     const record = (encoder: GPUCommandEncoder) =>
       recordPass(encoder, forward.concat(picker.dispatches), steps);
-    return picker.read(await readback.read(record, picker.pickedBytes), steps);
+    return picker.read(await this.#picked.read(record, picker.pickedBytes), steps);
   }
 
   #notFinite(): ShaderLMError {

@@ -18,7 +18,7 @@ const DRAWS = 2048;
 let device;
 let draw;
 beforeAll(async () => {
-  device = await openDevice(await testGpu(), { portable: true });
+  device = await openDevice(await testGpu(), { kernels: "portable" });
   draw = await samplerFor(VOCABULARY);
 });
 afterAll(() => device.destroy());

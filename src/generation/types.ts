@@ -1,8 +1,5 @@
-/** What the engine sees of a loaded model: token ids in, token ids or logits out. */
-import type { LoadWarning } from "../error.ts";
-import type { Trace } from "../protocol/trace.ts";
-import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
-import type { EmbeddingSettings } from "../tasks/embed/settings.ts";
+/** Generation as the chat task sees it: token ids in, token ids or logits out. */
+import type { ModelProfile } from "../runtime/info.ts";
 
 export interface Sampling {
   /** Zero is greedy. */
@@ -60,44 +57,12 @@ export interface TokenBatch {
   logprobs?: TokenLogprobs[];
 }
 
-export interface ModelEmbedder {
-  readonly settings: EmbeddingSettings;
-  readonly width: number;
-  /** A pooled vector for each sequence. Each has at least one token, and fits the context. */
-  embed(sequences: Iterable<readonly number[]>, signal?: AbortSignal): Promise<Float32Array[]>;
-}
-
 /** One request at a time: the caller waits for a request to end before it starts the next. */
-export interface Model {
-  /** As of now: the cache grows with use. */
-  readonly info: ModelInfo;
-  /** An embedding model has this, and must not be asked for logits, a reply or a profile. */
-  readonly embedder?: ModelEmbedder;
+export interface TokenGenerator {
   /** The logits of the token after `ids`. */
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>>;
   /** Leaving the loop early stops generation and leaves the cache ready for the next request. */
   generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void>;
   /** Times each kernel. This is a request like any other, but it empties the cache. */
-  profile(options?: { signal?: AbortSignal }): Promise<ModelProfile>;
-  /** Frees the device. A request in flight rejects with the code "disposed". */
-  dispose(): void;
-}
-
-export interface LoadOptions {
-  /** `navigator.gpu` or Dawn's. Undefined gives the "no-webgpu" error. */
-  gpu: GPU | undefined;
-  /** From `requestAdapter(gpu)`, if the caller has asked for one already. The load uses it up. */
-  adapter?: GPUAdapter;
-  quantization?: "auto" | "none" | "q8" | "q4";
-  /** How keys and values are held: "none" is f16, and "q8" takes half as much. */
-  kvQuantization?: "none" | "q8";
-  kernels?: "auto" | "portable";
-  /** The default is the model's own limit, or 4,096 if that is less. */
-  contextLength?: number;
-  maxMemoryBytes?: number;
-  trace?: Trace;
-  signal?: AbortSignal;
-  /** Counts bytes of the checkpoint that have reached the GPU. After the last, shaders may still be compiling. */
-  onProgress?(loadedBytes: number, totalBytes: number): void;
-  onWarning?(warning: LoadWarning): void;
+  profile(signal?: AbortSignal): Promise<ModelProfile>;
 }

@@ -14,6 +14,8 @@ export interface Capabilities {
   readonly matrix?: MatrixShape;
   /** A CPU stands in for the GPU: barriers are dear and there are few cores to fill. */
   readonly software: boolean;
+  /** How many workgroups keep the GPU busy. Smaller problems are split until they have about as many. */
+  readonly busyWorkgroups: number;
   readonly maxBindingBytes: number;
   readonly maxWorkgroupBytes: number;
 }
@@ -44,6 +46,7 @@ export function portableCapabilities(adapter: GPUAdapter, { limits }: GPUDevice)
   return {
     ...NO_OPTIONAL_FEATURES,
     software: adapter.info.isFallbackAdapter,
+    busyWorkgroups: adapter.info.isFallbackAdapter ? 1 : 512,
     maxBindingBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
     maxWorkgroupBytes: limits.maxComputeWorkgroupStorageSize,
   };

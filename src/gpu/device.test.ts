@@ -10,7 +10,7 @@ test.for([
   ["no adapter", { requestAdapter: async () => null }, /no adapter/],
   ["no device", { requestAdapter: async () => ({ requestDevice: () => Promise.reject("busy") }) }, /busy/],
 ])("names the cause when there is %s", async ([, gpu, message]) => {
-  await expect(openDevice(gpu, { portable: true })).rejects.toMatchObject(failure("no-webgpu", message));
+  await expect(openDevice(gpu, { kernels: "portable" })).rejects.toMatchObject(failure("no-webgpu", message));
 });
 
 test("a refused command fails its own call and no other", async () => {

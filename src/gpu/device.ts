@@ -9,7 +9,6 @@ export const Usage = {
   copyTarget: 8,
   uniform: 64,
   storage: 128,
-  queryResolve: 512,
 };
 
 const ERROR_FILTERS: GPUErrorFilter[] = ["validation", "internal", "out-of-memory"];
@@ -18,24 +17,17 @@ const LOSS_NOTICE_MS = 500;
 export interface DeviceOptions {
   /** One that has given no device yet. */
   adapter?: GPUAdapter;
-  /** WebGPU's default limits and no optional feature. */
-  portable?: boolean;
-  /** Only for profiling: on some GPUs merely asking for timestamps slows every pass. */
-  timestamps?: boolean;
+  /** "portable" keeps to WebGPU's default limits, and asks for no optional feature. */
+  kernels?: "auto" | "portable";
 }
 
 export async function openDevice(gpu: GPU | undefined, options: DeviceOptions = {}): Promise<Device> {
   const adapter = options.adapter ?? (await requestAdapter(gpu));
-  const { requiredFeatures = [], requiredLimits } = options.portable ? {} : bestDescriptor(adapter);
-  const handle = await adapter
-    .requestDevice({
-      requiredFeatures: options.timestamps ? [...requiredFeatures, "timestamp-query"] : requiredFeatures,
-      requiredLimits,
-    })
-    .catch((cause) => {
-      throw new ShaderLMError("no-webgpu", `WebGPU gave no device: ${cause}`, { cause });
-    });
-  const capabilities = options.portable
+  const isPortable = options.kernels === "portable";
+  const handle = await adapter.requestDevice(isPortable ? {} : bestDescriptor(adapter)).catch((cause) => {
+    throw new ShaderLMError("no-webgpu", `WebGPU gave no device: ${cause}`, { cause });
+  });
+  const capabilities = isPortable
     ? portableCapabilities(adapter, handle)
     : await bestCapabilities(requireGpu(gpu), adapter, handle);
   return new Device(handle, adapter.info, capabilities);
@@ -93,6 +85,14 @@ export class Device {
       this.#scoped(calls)
         .then(resolve, reject)
         .finally(() => this.#waiting.delete(reject));
+    });
+  }
+
+  /** Submits what `record` encodes, and resolves once the GPU has run it. */
+  run(record: (encoder: GPUCommandEncoder) => void): Promise<undefined> {
+    return this.checked(() => {
+      this.submit(record);
+      return this.handle.queue.onSubmittedWorkDone();
     });
   }
 

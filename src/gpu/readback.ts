@@ -1,36 +1,40 @@
 import { type Device, Usage } from "./device.ts";
 
-/** A reusable buffer for bringing one GPU buffer's contents to JavaScript, one read at a time. */
+export const READBACK_USAGE = Usage.mapRead | Usage.copyTarget;
+
+/** Copies one GPU buffer's contents to JavaScript. As many reads may be in flight as there are staging buffers. */
 export class Readback {
   readonly #device: Device;
   readonly #source: GPUBuffer;
-  readonly #mappable: GPUBuffer;
+  readonly #staging: readonly GPUBuffer[];
+  #reads = 0;
 
-  constructor(device: Device, source: GPUBuffer) {
+  constructor(
+    device: Device,
+    source: GPUBuffer,
+    staging = [device.createBuffer(`${source.label} readback`, source.size, READBACK_USAGE)],
+  ) {
     this.#device = device;
     this.#source = source;
-    this.#mappable = device.createBuffer(
-      `${source.label} readback`,
-      source.size,
-      Usage.mapRead | Usage.copyTarget,
-    );
+    this.#staging = staging;
   }
 
   /** Submits what `record` encodes, and gives the source's first `bytes` as that work leaves them. */
   read(record?: (encoder: GPUCommandEncoder) => void, bytes = this.#source.size): Promise<ArrayBuffer> {
+    const staging = this.#staging[this.#reads++ % this.#staging.length] as GPUBuffer;
     return this.#device.checked(async () => {
       this.#device.submit((encoder) => {
         record?.(encoder);
-        encoder.copyBufferToBuffer(this.#source, 0, this.#mappable, 0, bytes);
+        encoder.copyBufferToBuffer(this.#source, 0, staging, 0, bytes);
       });
-      await this.#mappable.mapAsync(Usage.mapRead, 0, bytes);
-      const contents = this.#mappable.getMappedRange(0, bytes).slice(0);
-      this.#mappable.unmap();
+      await staging.mapAsync(Usage.mapRead, 0, bytes);
+      const contents = staging.getMappedRange(0, bytes).slice(0);
+      staging.unmap();
       return contents;
     });
   }
 
   destroy(): void {
-    this.#device.destroyBuffer(this.#mappable);
+    for (const buffer of this.#staging) this.#device.destroyBuffer(buffer);
   }
 }

@@ -25,6 +25,7 @@ import type {
   Norm,
   Operand,
   Operation,
+  PoolingMode,
   Rope,
   Routing,
   Scoring,
@@ -202,6 +203,17 @@ export class Graph {
   mix(input: Tensor, routing: Tensor): Tensor {
     requireValid(input.rowsPerToken === routing.rowsPerToken, "g.mix needs a row for each chosen expert.");
     return this.#record({ kind: "mix", input, routing }, { width: input.width, rowsPerToken: 1 });
+  }
+
+  pool(input: Tensor, modes: readonly PoolingMode[]): Tensor {
+    requireThat(
+      input.width % 4 === 0,
+      `The hidden states have ${input.width} values; their number must be a multiple of 4.`,
+    );
+    return this.#record(
+      { kind: "pool", input, modes },
+      { width: modes.length * input.width, rowsPerToken: 1 },
+    );
   }
 
   add(left: Operand, right: Operand): Tensor {

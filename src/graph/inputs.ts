@@ -27,6 +27,7 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "rotate":
     case "storeHeads":
     case "attention":
+    case "pool":
     case "route":
       return [operation.input];
     case "rmsNorm":

@@ -214,6 +214,18 @@ export interface Mix extends Node<"mix">, Epilogue {
   readonly routing: Tensor;
 }
 
+/** By sentence-transformers' names. The weighted mean weighs each token by its position, counted from one. */
+export type PoolingMode = "cls" | "max" | "mean" | "mean_sqrt_len_tokens" | "weightedmean" | "lasttoken";
+
+/**
+ * From a row for each token to a row for each sequence, which holds the result of each mode in turn. It begins a
+ * stage of its own, in which a step's "tokens" are the sequences.
+ */
+export interface Pool extends Node<"pool"> {
+  readonly input: Tensor;
+  readonly modes: readonly PoolingMode[];
+}
+
 /** The inputs' rows side by side. */
 export interface Concatenate extends Node<"concatenate"> {
   readonly inputs: readonly Tensor[];
@@ -256,5 +268,6 @@ export type Operation =
   | DeltaRule
   | Route
   | Mix
+  | Pool
   | Concatenate
   | Elementwise;

@@ -41,12 +41,8 @@ export interface Weight extends Extent {
 export interface Rounding {
   /** Of the norm that makes its inputs. */
   readonly gain?: Weight;
-  /** In place of the power of the gain that weighs an input's error: for the benchmark. */
-  readonly gainPower?: number;
   /** Worth eight bits where the others have four. */
   readonly sensitive?: boolean;
-  /** Four-bit groups span their least and greatest weight, with no search: the benchmark's baseline. */
-  readonly minMax?: boolean;
   /** Scales and biases are rounded to BF16's precision, for a file that will hold them so. */
   readonly coarseScales?: boolean;
 }

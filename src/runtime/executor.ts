@@ -1,11 +1,17 @@
 import type { Launch, Step } from "../../kernels/launch.ts";
-import { type Resource, STEP } from "../../kernels/resources.ts";
+import { keyOf, type Resource, STEP } from "../../kernels/resources.ts";
 import { ropeAngles } from "../../kernels/rotate/rotate.ts";
+import type { Target } from "../../kernels/target.ts";
+import type { Program } from "../compiler/compile.ts";
 import { type Device, Usage } from "../gpu/device.ts";
 import { type BoundShader, Pipelines } from "../gpu/pipelines.ts";
+import { READBACK_USAGE, Readback } from "../gpu/readback.ts";
 
 /** A launch with its pipeline and its bind group. Only a growing cache ever replaces the group. */
 export type Dispatch = Launch & BoundShader;
+
+/** A stage's programs, in rising order of the tokens that they take. */
+export type BoundStage = readonly { readonly target: Target; readonly dispatches: readonly Dispatch[] }[];
 
 type Table = Resource & { kind: "rope" };
 
@@ -17,6 +23,8 @@ export class Executor {
   readonly device: Device;
   readonly pipelines: Pipelines;
   readonly #held = new Map<string, { resource: Resource; buffer: GPUBuffer }>();
+  /** The dispatches that bind a buffer that may grow. */
+  readonly #growing: Dispatch[] = [];
   readonly #firstPositions: number;
   /** How many positions all dispatches are bound for. */
   #positions: number;
@@ -33,12 +41,12 @@ export class Executor {
 
   /** The resource's buffer, made on first use. Weights are the loader's to fill. */
   bufferOf = (resource: Resource): GPUBuffer =>
-    this.#held.get(resource.name)?.buffer ??
+    this.#held.get(keyOf(resource))?.buffer ??
     this.#keep(resource, this.#create(resource, bytesFor(resource, this.#firstPositions)));
 
-  /** The present size of the buffers of one kind. */
-  bytesOf(kind: Resource["kind"]): number {
-    const counted = [...this.#held.values()].filter(({ resource }) => resource.kind === kind);
+  /** The present size of the buffers of these kinds. */
+  bytesOf(...kinds: Resource["kind"][]): number {
+    const counted = [...this.#held.values()].filter(({ resource }) => kinds.includes(resource.kind));
     return counted.reduce((sum, { buffer }) => sum + buffer.size, 0);
   }
 
@@ -47,7 +55,15 @@ export class Executor {
     this.device.handle.queue.writeBuffer(this.bufferOf(resource), 0, contents);
   }
 
-  /** Also thaws the recurrent state, which the sampler freezes at the end of a reply. */
+  /** Reads `source` through the readback buffers that its task has declared. */
+  readbackOf(source: Resource): Readback {
+    const staging = [...this.#held.values()].flatMap(({ resource, buffer }) =>
+      resource.kind === "readback" && keyOf(resource.source) === keyOf(source) ? buffer : [],
+    );
+    return new Readback(this.device, this.bufferOf(source), staging);
+  }
+
+  /** Also unfreezes the recurrent state, which the sampler freezes at the end of a reply. */
   writeStep({ position, tokens }: Step): void {
     this.write(STEP, Uint32Array.of(position, tokens, 0));
   }
@@ -56,8 +72,20 @@ export class Executor {
     return Promise.all(launches.map(async (launch) => ({ ...launch, ...(await this.#bound(launch)) })));
   }
 
-  /** Doubles caches and tables until they hold `positions`, and binds `dispatches` to the new buffers. */
-  async reserve(positions: number, dispatches: readonly Dispatch[]): Promise<void> {
+  /** As `bind`, and these dispatches are bound again whenever the caches grow. */
+  bindStage(programs: readonly Program[]): Promise<BoundStage> {
+    const grows = ({ bindings }: Launch) => Object.values(bindings).some((each) => each && positionsOf(each));
+    return Promise.all(
+      programs.map(async ({ target, launches }) => {
+        const dispatches = await this.bind(launches);
+        this.#growing.push(...dispatches.filter(grows));
+        return { target, dispatches };
+      }),
+    );
+  }
+
+  /** Doubles caches and RoPE tables until they hold `positions`. */
+  async reserve(positions: number): Promise<void> {
     if (positions <= this.#positions) return;
     let room = this.#firstPositions;
     while (room < positions) room *= 2;
@@ -68,11 +96,8 @@ export class Executor {
       const bytes = bytesFor(resource, room);
       if (bytes > buffer.size) await this.#grow(resource, buffer, bytes);
     }
-    const stale = dispatches.filter(({ bindings }) =>
-      Object.values(bindings).some((resource) => resource && positionsOf(resource)),
-    );
-    const bound = await Promise.all(stale.map((dispatch) => this.#bound(dispatch)));
-    for (const [index, dispatch] of stale.entries()) Object.assign(dispatch, bound[index]);
+    const bound = await Promise.all(this.#growing.map((dispatch) => this.#bound(dispatch)));
+    for (const [index, dispatch] of this.#growing.entries()) Object.assign(dispatch, bound[index]);
     this.#positions = room;
   }
 
@@ -82,12 +107,11 @@ export class Executor {
     return Math.min(...limits.filter((limit) => limit >= length));
   }
 
-  /** Writes the tables for a sequence of `length` tokens. If they changed, every cached key is void. */
-  switchRope(length: number): boolean {
+  /** Writes the tables for a sequence of `length` tokens. */
+  switchRope(length: number): void {
     const changed = this.ropeLimit(length) !== this.ropeLimit(this.#ropeLength);
     this.#ropeLength = length;
     if (changed) for (const table of this.#tables()) this.#writeAngles(table);
-    return changed;
   }
 
   destroy(): void {
@@ -103,6 +127,7 @@ export class Executor {
   }
 
   #create({ kind, name }: Resource, bytes: number): GPUBuffer {
+    if (kind === "readback") return this.device.createBuffer(`${name} readback`, bytes, READBACK_USAGE);
     const usage =
       Usage.storage |
       Usage.copySource |
@@ -112,7 +137,7 @@ export class Executor {
   }
 
   #keep(resource: Resource, buffer: GPUBuffer): GPUBuffer {
-    this.#held.set(resource.name, { resource, buffer });
+    this.#held.set(keyOf(resource), { resource, buffer });
     if (resource.kind === "rope") this.#writeAngles(resource);
     if (resource.kind === "constant") this.write(resource, Uint32Array.of(resource.value));
     return buffer;

@@ -2,6 +2,7 @@
  * Sizes submissions by how long the GPU really takes. They must outlast the round trip to the GPU, or it
  * idles between them; and be short, or tokens come in bursts, a stop comes late and a watchdog resets it.
  */
+import type { Device } from "../gpu/device.ts";
 
 const WORK = {
   /** In tokens. */
@@ -17,12 +18,19 @@ const MAX_DISPATCH_MS = 200;
 const MEMORY = 0.7;
 
 export class Pacer {
-  readonly roundTripMs: number;
+  roundTripMs = 0;
   readonly #measured = { decode: { units: 0, ms: 0 }, prefill: { units: 0, ms: 0 } };
   #lastDoneAt = 0;
 
-  constructor(roundTripMs: number) {
-    this.roundTripMs = roundTripMs;
+  /** Measures how long an idle GPU takes to answer. Some browsers poll only every 100 ms. */
+  async calibrate(device: Device): Promise<void> {
+    const times: number[] = [];
+    while (times.length < 3) {
+      const start = performance.now();
+      await device.run(() => {});
+      times.push(performance.now() - start);
+    }
+    this.roundTripMs = times.sort((a, b) => a - b)[1] ?? 0;
   }
 
   /** How much work the next submission should hold. */

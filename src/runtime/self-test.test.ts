@@ -26,6 +26,6 @@ test.for([
   ["none", undefined, "none"],
   ["q4", "int8", "q4"],
 ])('a model under "%s" with a launch of tier %s is tested as "%s"', ([quantization, tier, tested]) => {
-  const compiled = { target: { quantization }, prefill: [{ launches: [{ tier }] }] };
+  const compiled = { options: { quantization }, stages: { prefill: [{ launches: [{ tier }] }] } };
   expect(targetToTest(compiled).quantization).toBe(tested);
 });

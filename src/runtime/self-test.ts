@@ -7,7 +7,7 @@ import type { Step } from "../../kernels/launch.ts";
 import { activation, kvCache } from "../../kernels/resources.ts";
 import type { Target } from "../../kernels/target.ts";
 import { uploadWeights } from "../checkpoint/upload.ts";
-import { type CompiledBase, resourcesOf } from "../compiler/compile.ts";
+import { type Compiled, kernelTierOf, resourcesOf } from "../compiler/compile.ts";
 import { select } from "../compiler/select.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Device } from "../gpu/device.ts";
@@ -15,7 +15,6 @@ import { Readback } from "../gpu/readback.ts";
 import { Scope } from "../graph/index.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 import { Executor, recordPass } from "./executor.ts";
-import { weightsOf } from "./programs.ts";
 
 const TOKENS = 40;
 const ROWS = 64;
@@ -82,14 +81,20 @@ function attention(): Problem {
   };
 }
 
+type TestTarget = Pick<Target, "capabilities" | "quantization">;
+
+/** Software GPUs are spared: they compile slowly, and the project's tests run on those very drivers. */
+export const needsSelfTest = ({ capabilities }: Device): boolean => !capabilities.software;
+
 /** Under "none" the test's own weights would stay floats, while a pre-quantised model's take the int8 kernel. */
-export function targetToTest({ target, prefill }: Pick<CompiledBase, "target" | "prefill">): Target {
-  const usesInt8 = prefill.some(({ launches }) => launches.some(({ tier }) => tier === "int8"));
-  return usesInt8 && target.quantization === "none" ? { ...target, quantization: "q8" } : target;
+export function targetToTest(compiled: Compiled): TestTarget {
+  const { options } = compiled;
+  const needsCodes = options.quantization === "none" && kernelTierOf(compiled) === "int8";
+  return needsCodes ? { ...options, quantization: "q8" } : options;
 }
 
 /** Whether the optional features that `target` allows compile and compute as they should. */
-export async function passesSelfTest(device: Device, target: Target): Promise<boolean> {
+export async function passesSelfTest(device: Device, target: TestTarget): Promise<boolean> {
   const { subgroups, int8Dot, matrix } = target.capabilities;
   const problems = [
     ...(subgroups ? [product(1)] : []),
@@ -105,19 +110,13 @@ export async function passesSelfTest(device: Device, target: Target): Promise<bo
   }
 }
 
-async function solves(device: Device, problem: Problem, modelTarget: Target): Promise<boolean> {
+async function solves(device: Device, problem: Problem, tested: TestTarget): Promise<boolean> {
   const { operation, tokens, answers } = problem;
-  const { capabilities, quantization } = modelTarget;
-  // So few queries would otherwise go to the portable kernel, which can split the keys.
-  const tiles = { "flash-splits": { workgroups: 1 } };
-  const target: Target = {
-    capabilities,
-    quantization,
-    contextLength: TOKENS,
-    chunkTokens: TOKENS,
-    tokens,
-    tiles,
-  };
+  // So few queries would otherwise be split over the keys, which only the portable kernel does.
+  const splitting = operation.kind === "attention" ? { busyWorkgroups: 1 } : {};
+  const capabilities = { ...tested.capabilities, ...splitting };
+  const { quantization } = tested;
+  const target: Target = { capabilities, quantization, contextLength: TOKENS, chunkTokens: TOKENS, tokens };
   const step: Step = { position: 0, tokens };
   const launches = select([operation], target);
   const resources = resourcesOf(launches);
@@ -137,7 +136,7 @@ async function solves(device: Device, problem: Problem, modelTarget: Target): Pr
   const source = { readRange: async (_: string, start: number, end: number) => file.subarray(start, end) };
   const [dispatches] = await Promise.all([
     executor.bind(launches),
-    uploadWeights(weightsOf({ resources }), { device, pipelines, bufferOf, source, checkpoint: CHECKPOINT }),
+    uploadWeights(resources, { device, pipelines, bufferOf, source, checkpoint: CHECKPOINT }),
   ]);
   const results = new Float32Array(await readback.read((encoder) => recordPass(encoder, dispatches, [step])));
   readback.destroy();

@@ -1,62 +1,61 @@
 /**
- * A graph on one GPU device. Where the first choice of kernels or of format fails, it tries the next, and
- * after the device is lost, the next request loads it again.
+ * A workload on a GPU device of its own. Where the first choice of kernels or of weight format fails, the session
+ * tries the next, and after the device is lost, the next request loads it again.
  */
-import type { CompiledBase } from "../compiler/compile.ts";
-import { ShaderLMError } from "../error.ts";
-import type { LoadOptions } from "../generation/types.ts";
+import { compileToFit, type FitOptions } from "../compiler/fit.ts";
+import { type LoadWarning, ShaderLMError } from "../error.ts";
 import { NO_OPTIONAL_FEATURES } from "../gpu/capabilities.ts";
-import { type Device, openDevice } from "../gpu/device.ts";
-import type { Role } from "../tasks/roles.ts";
+import { openDevice } from "../gpu/device.ts";
 import { Executor } from "./executor.ts";
+import { loadWorkload, type Programs, type Workload } from "./load.ts";
 import { Pacer } from "./pacer.ts";
-import { choicesFor, loadOnto, type Tuning, type WeightFiles } from "./programs.ts";
-import { passesSelfTest, targetToTest } from "./self-test.ts";
+import { needsSelfTest, passesSelfTest, targetToTest } from "./self-test.ts";
+import { type InTurn, takeTurns } from "./turns.ts";
 
-/** Most chats never outgrow this, and so never wait for the cache to grow. */
+/** The positions that the KV cache starts with. Most chats never wait for it to grow. */
 const FIRST_POSITIONS = 1024;
 
-export interface SessionOptions extends LoadOptions, Tuning {
-  /** The default is all but software GPUs: they compile slowly, and the project's tests run on those very drivers. */
-  readonly selfTest?: boolean;
+export interface SessionOptions extends Omit<FitOptions, "capabilities"> {
+  /** `navigator.gpu` or Dawn's. Undefined gives the "no-webgpu" error. */
+  readonly gpu: GPU | undefined;
+  /** From `requestAdapter(gpu)`, if the caller has asked for one already. An adapter gives only one device. */
+  readonly adapter?: GPUAdapter;
+  readonly kernels?: "auto" | "portable";
+  readonly signal?: AbortSignal;
+  /** Counts bytes of the checkpoint that have reached the GPU. After the last, shaders may still be compiling. */
+  onProgress?(loadedBytes: number, totalBytes: number): void;
+  onWarning?(warning: LoadWarning): void;
 }
 
-export interface Session<Code, Work> {
-  readonly compiled: Code;
-  readonly executor: Executor;
-  readonly work: Work;
-  /** Those that worked, after any fallback. */
-  readonly options: SessionOptions;
-}
-
-export interface KeptSession<Code, Work> {
-  /** Its device may be lost. */
-  latest(): Session<Code, Work>;
-  /** An aborted request still waits for a reload, which the next one would need anyway. */
-  work(): Promise<Work>;
+export interface Session<Runner> {
+  /** Those of the latest device, which may be lost. */
+  programs(): Programs<string>;
+  /** A request that is aborted during a reload still waits for it, since the next would need it anyway. */
+  readonly inTurn: InTurn<Runner>;
+  /** Frees the device. A request in flight rejects with the code "disposed". */
   dispose(): void;
 }
 
-/** The files must stay readable until the session is disposed of. */
-export async function keepSession<Code extends CompiledBase, Work>(
-  files: WeightFiles,
-  role: Role<Code, Work>,
+type Attempt = SessionOptions & { readonly hasFailedSelfTest?: boolean };
+
+export async function openSession<Name extends string, Runner>(
+  workload: Workload<Name, Runner>,
   options: SessionOptions,
-): Promise<KeptSession<Code, Work>> {
-  let session = await openSession(files, role, options);
-  const device = () => session.executor.device;
+): Promise<Session<Runner>> {
+  let loaded = await loadWithFallbacks(workload, options);
+  const device = () => loaded.programs.executor.device;
   const disposal = new AbortController();
   return {
-    latest: () => session,
-    async work() {
+    programs: () => loaded.programs,
+    inTurn: takeTurns(async () => {
       disposal.signal.throwIfAborted();
-      if (!device().isLost) return session.work;
+      if (!device().isLost) return loaded.runner;
       device().destroy();
       const fresh = { adapter: undefined, onProgress: undefined, signal: disposal.signal };
-      session = await openSession(files, role, { ...session.options, ...fresh });
+      loaded = await loadWithFallbacks(workload, { ...loaded.attempt, ...fresh });
       if (disposal.signal.aborted) device().destroy();
-      return session.work;
-    },
+      return loaded.runner;
+    }),
     dispose() {
       disposal.abort(new ShaderLMError("disposed", "The engine was disposed."));
       device().destroy();
@@ -64,58 +63,39 @@ export async function keepSession<Code extends CompiledBase, Work>(
   };
 }
 
-async function openSession<Code extends CompiledBase, Work>(
-  files: WeightFiles,
-  role: Role<Code, Work>,
-  options: SessionOptions,
-): Promise<Session<Code, Work>> {
-  const { gpu, adapter, kernels, signal, quantization = "auto", firstPositions = FIRST_POSITIONS } = options;
-  const device = await openDevice(gpu, { adapter, portable: kernels === "portable" });
+async function loadWithFallbacks<Name extends string, Runner>(
+  workload: Workload<Name, Runner>,
+  attempt: Attempt,
+): Promise<{ programs: Programs<Name>; runner: Runner; attempt: Attempt }> {
+  const { signal, quantization = "auto" } = attempt;
+  const device = await openDevice(attempt.gpu, attempt);
   const abandon = () => device.destroy();
-  const retry = (change: Partial<SessionOptions>) => {
+  const retry = (change: Partial<Attempt>) => {
     abandon();
-    return openSession(files, role, { ...options, adapter: undefined, ...change });
+    return loadWithFallbacks(workload, { ...attempt, adapter: undefined, ...change });
   };
-  let hasFewerBits = false;
+  let canUseFewerBits = false;
   signal?.addEventListener("abort", abandon);
   try {
-    const compiled = role.compile(choicesFor(device, options));
-    hasFewerBits = quantization === "auto" && compiled.target.quantization !== "q4";
+    const capabilities = { ...device.capabilities, ...(attempt.hasFailedSelfTest && NO_OPTIONAL_FEATURES) };
+    const compiled = compileToFit(workload.graphs, { ...attempt, capabilities });
+    canUseFewerBits = quantization === "auto" && compiled.options.quantization !== "q4";
     // The load goes ahead beside the self-test, which nearly always passes.
-    const { selfTest = !device.capabilities.software } = options;
-    const testing = !selfTest || passesSelfTest(device, targetToTest(compiled));
-    const executor = new Executor(device, compiled.target.packed ? Infinity : firstPositions);
-    const building = loadOnto(executor, { ...files, compiled, bind: role.bind }, options);
-    building.catch(() => {});
-    if (!(await testing)) {
-      const message = "This GPU miscomputed a self-test of its fastest kernels, so slower ones are used.";
-      options.onWarning?.({ code: "kernel-fallback", message });
-      return retry({ capabilities: { ...options.capabilities, ...NO_OPTIONAL_FEATURES } });
-    }
-    const start = await building;
-    const pacer = new Pacer(await measureRoundTripMs(device));
-    return { compiled, executor, work: await device.checked(() => start(pacer)), options };
+    const testing = !needsSelfTest(device) || passesSelfTest(device, targetToTest(compiled));
+    const programs = { compiled, executor: new Executor(device, FIRST_POSITIONS), pacer: new Pacer() };
+    const loading = loadWorkload(workload, programs, attempt);
+    loading.catch(() => {});
+    if (await testing) return { programs, runner: await loading, attempt };
+    const message = "This GPU miscomputed a self-test of its fastest kernels, so slower ones are used.";
+    attempt.onWarning?.({ code: "kernel-fallback", message });
+    return retry({ hasFailedSelfTest: true });
   } catch (error) {
     abandon();
     signal?.throwIfAborted();
     const isOutOfMemory = error instanceof ShaderLMError && error.code === "out-of-memory";
-    if (isOutOfMemory && hasFewerBits) return retry({ quantization: "q4" });
+    if (isOutOfMemory && canUseFewerBits) return retry({ quantization: "q4" });
     throw error;
   } finally {
     signal?.removeEventListener("abort", abandon);
   }
-}
-
-/** How long the GPU takes to answer when it has nothing to do. Some browsers poll only every 100 ms. */
-async function measureRoundTripMs(device: Device): Promise<number> {
-  const times: number[] = [];
-  while (times.length < 3) {
-    const start = performance.now();
-    await device.checked(() => {
-      device.submit(() => {});
-      return device.handle.queue.onSubmittedWorkDone();
-    });
-    times.push(performance.now() - start);
-  }
-  return times.sort((a, b) => a - b)[1] ?? 0;
 }

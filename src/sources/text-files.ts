@@ -1,6 +1,7 @@
 /** A model's small files: configs, the tokenizer and the chat template. */
 
 import { anObject } from "../fields.ts";
+import type { TextFiles } from "../text/load.ts";
 import { invalidFile, refusePlaceholder } from "./invalid-file.ts";
 import type { Source } from "./source.ts";
 
@@ -44,4 +45,12 @@ function parseAsPython(text: string): unknown {
     if (marked === text) throw error;
     return JSON.parse(marked, (_, value) => (value?.[NUMBER_MARK] ? Number(value[NUMBER_MARK]) : value));
   }
+}
+
+export function textFilesOf(source: Source): TextFiles {
+  return {
+    name: source.name,
+    readJson: (path) => readJson(source, path),
+    readText: (path) => readText(source, path),
+  };
 }

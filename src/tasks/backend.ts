@@ -1,69 +1,40 @@
-/** The backend that does the work, in whichever thread holds the model. Calls that need the GPU take turns. */
+/** The backend that does the work, in whichever thread holds the model. */
 import { ShaderLMError } from "../error.ts";
-import type { Backend, CallContext, Calls } from "../protocol/backend.ts";
+import type { Backend, Calls } from "../protocol/backend.ts";
+import type { ModelInfo } from "../runtime/info.ts";
+import type { ModelText } from "../text/load.ts";
 import { decode } from "../text/stream-decoder.ts";
-import { generate, type LoadedModel } from "./chat/generate.ts";
-import { checkLength, encodePrompt } from "./chat/prompt.ts";
-import { planReply } from "./chat/reply-plan.ts";
+import type { Handlers } from "./task.ts";
 
-type Handlers = {
-  [Name in keyof Calls]: (
-    input: Calls[Name]["input"],
-    context: CallContext<Calls[Name]["event"]>,
-  ) => Promise<Calls[Name]["output"]>;
+const GENERATES = "generate text. Load a chat model, such as HuggingFaceTB/SmolLM2-135M-Instruct,";
+
+/** For each call that a task may lack: what it does, and a model that has it. */
+const REMEDIES: Partial<Record<keyof Calls, string>> = {
+  encodePrompt: GENERATES,
+  logits: GENERATES,
+  profile: GENERATES,
+  embed: "give embeddings. Load an embedding model, such as sentence-transformers/all-MiniLM-L6-v2,",
 };
 
-/** The calls that an embedding model cannot answer. A generation starts with the first. */
-const GENERATING: readonly (keyof Calls)[] = ["encodePrompt", "logits", "profile"];
-
-export function directBackend(loaded: LoadedModel): Backend {
-  const { model, tokenizer, embed } = loaded;
-
-  let queue: Promise<unknown> = Promise.resolve();
-  function inTurn<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
-    const result = queue.then(() => {
-      signal.throwIfAborted();
-      return work();
-    });
-    queue = result.catch(() => {});
-    return result;
-  }
-
+export function backendOf(
+  model: { description: string; info(): ModelInfo; dispose(): void },
+  { tokenizer }: ModelText,
+  taskHandlers: Handlers,
+): Backend {
   const handlers: Handlers = {
-    encodePrompt: async (prompt) => {
-      const encoded = await encodePrompt(loaded, prompt);
-      // Planned here only to fail early: a bad schema rejects the request itself, not its stream.
-      if (prompt.kind === "chat") await planReply(loaded, prompt.rules, encoded.thinking);
-      return encoded;
-    },
-    generate: (request, context) => inTurn(context.signal, () => generate(loaded, request, context)),
-    embed: async (job, { signal }) => {
-      if (embed) return inTurn(signal, () => embed(job, signal));
-      const advice =
-        "Load an embedding model, such as sentence-transformers/all-MiniLM-L6-v2, in a second engine.";
-      throw new ShaderLMError(
-        "invalid-request",
-        `This model generates text, and gives no embeddings. ${advice}`,
-      );
-    },
-    logits: async (ids, { signal }) => {
-      checkLength(ids.length, model.info.contextLength, { replyTokens: 0 });
-      return inTurn(signal, () => model.logits(ids, signal));
-    },
-    profile: (_, { signal }) => inTurn(signal, () => model.profile({ signal })),
     tokenize: async (text) => tokenizer.encode(text),
     detokenize: async (ids) => decode(tokenizer, ids),
+    ...taskHandlers,
   };
   return {
     get info() {
-      return model.info;
+      return model.info();
     },
-    call: async (name, input, context) => {
-      if (!embed || !GENERATING.includes(name)) return handlers[name](input, context);
-      throw new ShaderLMError(
-        "invalid-request",
-        "This is an embedding model: it has only embeddings.create.",
-      );
+    async call(name, input, context) {
+      const handler = handlers[name];
+      if (handler) return handler(input, context);
+      const message = `This is ${model.description}. It does not ${REMEDIES[name]} in a second engine.`;
+      throw new ShaderLMError("invalid-request", message);
     },
     dispose: async () => model.dispose(),
   };

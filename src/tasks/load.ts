@@ -1,59 +1,55 @@
-/** From a model's files to what the engine sees of it. */
-import { bytesOf, type CompiledBase } from "../compiler/compile.ts";
-import { snapshotsOf } from "../compiler/fit.ts";
-import type { Runner } from "../generation/runner.ts";
-import type { Model, ModelEmbedder } from "../generation/types.ts";
-import type { ModelInfo } from "../runtime/info.ts";
-import { keepSession, type Session, type SessionOptions } from "../runtime/session.ts";
+/** From a model's files to a backend in this thread: the weights load, and beside them the tokenizer. */
+import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
+import type { Backend, CallContext, LoadEvent } from "../protocol/backend.ts";
+import { openSession, type SessionOptions } from "../runtime/session.ts";
+import { CachedSource } from "../sources/cache/cached-source.ts";
 import type { Source } from "../sources/source.ts";
-import { readBlueprint } from "./blueprint.ts";
-import type { Embedder } from "./embed/embedder.ts";
-import { type ModelCode, roleOf } from "./roles.ts";
-import { mainFormat } from "./size.ts";
+import { textFilesOf } from "../sources/text-files.ts";
+import { loadText } from "../text/load.ts";
+import { backendOf } from "./backend.ts";
+import { readTask, type TaskOptions } from "./choose.ts";
+import { describeModel } from "./describe.ts";
 
-/** Loads a model onto a GPU device of its own. The source must stay readable until the model is disposed. */
-export async function loadModel(source: Source, options: SessionOptions): Promise<Model> {
-  const blueprint = await readBlueprint(source, options);
-  const session = await keepSession({ source, checkpoint: blueprint.checkpoint }, roleOf(blueprint), options);
-  // The engine asks a model only for what it can do.
-  const runner = async () => (await session.work()) as Runner;
-  const embed: ModelEmbedder["embed"] = async (sequences, signal) =>
-    ((await session.work()) as Embedder).embed(sequences, signal);
-
-  return {
-    get info() {
-      return describe(blueprint.architecture, session.latest());
-    },
-    embedder: "embedding" in blueprint ? { ...blueprint.embedding, embed } : undefined,
-    logits: async (ids, signal) => (await runner()).logits(ids, signal),
-    async *generate(request) {
-      yield* (await runner()).generate(request);
-    },
-    profile: async ({ signal } = {}) => (await runner()).profile(signal),
-    dispose: session.dispose,
+type LoadOptions = TaskOptions &
+  Omit<SessionOptions, "onProgress"> &
+  CallContext<LoadEvent> & {
+    /** Ends the whole load, the source's downloads included. */
+    abort(reason: unknown): void;
   };
-}
 
-function describe(architecture: string, { compiled, executor }: Session<ModelCode, unknown>): ModelInfo {
-  const { device } = executor;
-  const ifHeld = (bytes: number) => (device.bytes > 0 ? bytes : 0);
-  return {
-    architecture,
-    contextLength: compiled.target.contextLength,
-    vocabularySize: compiled.vocabularySize,
-    weightFormat: mainFormat(compiled),
-    gpuBytes: device.bytes,
-    weightBytes: ifHeld(bytesOf(compiled, "matrix", "vector")),
-    cacheBytes: ifHeld(
-      executor.bytesOf("cache") + (1 + snapshotsOf(compiled)) * executor.bytesOf("recurrent"),
-    ),
-    adapter: device.adapter,
-    kernelTier: tierOf(compiled),
-  };
-}
+export async function loadModel(source: Source, options: LoadOptions): Promise<Backend> {
+  const { signal, onEvent, abort } = options;
+  const cache = source instanceof CachedSource ? source : undefined;
+  await refuseOtherFormats(source);
+  const text = loadText(textFilesOf(source));
+  text.catch(() => {});
+  const task = await readTask(source, options);
+  const handlers = text.then((modelText) =>
+    task.createHandlers({ text: modelText, inTurn: async (...turn) => (await opening).inTurn(...turn) }),
+  );
+  handlers.catch(() => {});
 
-function tierOf({ prefill }: CompiledBase): ModelInfo["kernelTier"] {
-  const launches = prefill.flatMap((program) => program.launches);
-  const tiers = ["subgroup-matrix", "int8"] as const;
-  return tiers.find((tier) => launches.some((launch) => launch.tier === tier)) ?? "portable";
+  function onProgress(loadedBytes: number, totalBytes: number): void {
+    if (loadedBytes === 0) {
+      cache?.keepWeights();
+      // A tokenizer's fault waits until the weights start to arrive. By then the model has passed its own
+      // checks, whose errors say more.
+      handlers.then(() => cache?.keepSmallFiles(), abort);
+    }
+    const phase = loadedBytes < totalBytes ? "weights" : "preparing";
+    const cachedBytes = Math.min(cache?.cachedBytes ?? 0, loadedBytes);
+    if (!signal.aborted) onEvent?.({ phase, loadedBytes, totalBytes, cachedBytes });
+  }
+
+  const opening = openSession(task, { ...options, onProgress });
+  const session = await opening;
+  try {
+    const model = { info: () => describeModel(task, session.programs()), dispose: session.dispose };
+    const backend = backendOf({ ...model, description: task.description }, await text, await handlers);
+    await cache?.finish();
+    return backend;
+  } catch (error) {
+    session.dispose();
+    throw error;
+  }
 }

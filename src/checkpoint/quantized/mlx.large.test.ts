@@ -14,10 +14,10 @@ import { cachedModel } from "../../../e2e/support/hub-cache.ts";
 import { recipeRow } from "../../../kernels/testing/weights.ts";
 import { quantize } from "../../cli/quantize.ts";
 import { weightsIn } from "../../cli/quantize-plan.ts";
+import { readGraph } from "../../compiler/testing/models.ts";
 import { createEngine } from "../../engine/node.ts";
 import { openTestDevice } from "../../gpu/testing/devices.ts";
 import { openFolderSource } from "../../sources/folder-source.ts";
-import { readBlueprint } from "../../tasks/blueprint.ts";
 import { storedValues, uploaded } from "./testing/uploaded.ts";
 
 const PYTHON = process.env.SHADERLM_PYTHON;
@@ -60,7 +60,7 @@ async function expectAgreement(folder) {
 /** Every weight that the model names, as rows of values. */
 async function weightsOf(device, folder) {
   const source = await openFolderSource(folder);
-  const { operations, checkpoint } = await readBlueprint(source, {});
+  const { operations, checkpoint } = await readGraph(source);
   const files = { source, checkpoint };
   const results = [];
   for (const weight of operations.flatMap(weightsIn)) {

@@ -1,9 +1,12 @@
 /** Graphs at the shapes of published models, which need no checkpoint, and devices that need no GPU. */
 import shapes from "../../../bench/shapes.json";
+import { samplerKernels } from "../../../kernels/sample/sample.ts";
 import { FAMILIES } from "../../../models/index.ts";
 import { Fields } from "../../fields.ts";
+import { generationStages } from "../../generation/stages.ts";
 import type { Capabilities } from "../../gpu/capabilities.ts";
 import { Graph, Scope } from "../../graph/index.ts";
+import { readTask } from "../../tasks/choose.ts";
 import { compileToFit } from "../fit.ts";
 
 export const MIB = 2 ** 20;
@@ -14,6 +17,7 @@ export const PUBLISHED = Object.keys(shapes).filter((name) => !name.startsWith("
 export const PORTABLE: Capabilities = {
   int8Dot: false,
   software: false,
+  busyWorkgroups: 512,
   maxBindingBytes: 128 * MIB,
   maxWorkgroupBytes: 16_384,
 };
@@ -61,13 +65,9 @@ export function graphOf(name: string, changes = {}) {
   return { operations: graph.operations, logits };
 }
 
-export function compileGraph({ operations, logits }, options = {}) {
-  return compileToFit(operations, logits, {
-    capabilities: PORTABLE,
-    quantization: "q4",
-    contextLength: 4096,
-    ...options,
-  });
+export function compileGraph(graph, { contextLength = 4096, ...options } = {}) {
+  const { graphs } = generationStages(graph, contextLength);
+  return compileToFit(graphs, { capabilities: PORTABLE, quantization: "q4", ...options });
 }
 
 const [SLIDING, FULL] = ["sliding_attention", "full_attention"];
@@ -85,4 +85,18 @@ const FEW_LAYERS = {
 /** Enough layers to show every pattern: one that feeds another, the last, and one of each kind. */
 export const fewLayersOf = (name: string) => graphOf(name, { num_hidden_layers: 2, ...FEW_LAYERS[name] });
 
-export const programsOf = ({ decode, prefill }) => [decode, ...prefill.map(({ launches }) => launches)];
+/** The launches of decode, and then of each prefill program. */
+export const programsOf = ({ stages }) =>
+  Object.values(stages).flatMap((programs) => programs.map(({ launches }) => launches));
+
+export function samplerLaunchesOf({ options, resources }) {
+  const logits = resources.find(({ name }) => name === "logits");
+  return Object.values(samplerKernels(logits, logits.bytes / 4, options).stages).flat();
+}
+
+/** The graph of a language model's checkpoint. */
+export async function readGraph(source) {
+  const { graphs, weights } = await readTask(source);
+  const { operations, outputs } = graphs.stages.decode;
+  return { operations, logits: outputs[0], checkpoint: weights.checkpoint };
+}

@@ -6,8 +6,8 @@ import { requirePositions, requireValid } from "../../graph/checks.ts";
 import { Graph, Scope } from "../../graph/index.ts";
 import { embeddingTables } from "../../graph/inputs.ts";
 import { isList } from "../../openai/request.ts";
-import { keepSession } from "../../runtime/session.ts";
-import { plainGraphRole } from "../../tasks/graph/task.ts";
+import { openSession } from "../../runtime/session.ts";
+import { plainGraphStages } from "../../tasks/graph/stages.ts";
 import { warnInConsole } from "../options.ts";
 import { facadeOf } from "./facade.ts";
 import { aShape, CODE, callUser, Handles } from "./handles.ts";
@@ -41,14 +41,16 @@ export async function compileOn(
   optionFields.refuseTheRest();
   const { shapes, rows, outputNames, files, graph } = record(definition);
   const gpu = await findGpu();
-  const session = await keepSession(files, plainGraphRole(graph), {
-    gpu,
-    kernels,
-    quantization: "none",
-    onWarning: warnInConsole,
-  });
+  const session = await openSession(
+    { ...plainGraphStages(graph), weights: files },
+    {
+      gpu,
+      kernels,
+      quantization: "none",
+      onWarning: warnInConsole,
+    },
+  );
 
-  let queue: Promise<unknown> = Promise.resolve();
   return {
     async run(inputs) {
       const fields = new Fields(inputs, "the inputs", "invalid-request");
@@ -56,9 +58,7 @@ export async function compileOn(
         toRows(fields.required(name, numbers(sizeOf(shape))), shape, rows),
       );
       fields.refuseTheRest();
-      const running = queue.then(async () => (await session.work())(contents));
-      queue = running.catch(() => {});
-      const outputs = (await running).map((padded, index): PlainTensor => {
+      const outputs = (await session.inTurn((run) => run(contents))).map((padded, index): PlainTensor => {
         const shape = [...rows, graph.outputs[index]?.width as number];
         return { shape, data: fromRows(padded, shape) };
       });
@@ -92,8 +92,8 @@ function record(definition: unknown) {
       facadeOf(g, handles),
       Object.fromEntries(inputs.map(([name, tensor]) => [name, handles.ofTensor(tensor)])),
       Object.fromEntries(
-        [...files.checkpoint].map(([name, { file, shape }]) => [
-          file,
+        [...files.checkpoint].map(([name, { shape }]) => [
+          name,
           handles.ofWeight(scope.tensor(name, shape), shape),
         ]),
       ),
@@ -127,8 +127,7 @@ function readWeights(weights: Record<string, unknown>) {
     requireValid(shape.length <= 2, `The weight "${name}" must be a vector or a matrix.`);
     const { buffer } = new Float32Array(fields.required("data", numbers(sizeOf(shape))));
     files.set(name, buffer);
-    // Buffers go by their names, and a weight must not take that of one of the kernels' own.
-    checkpoint.set(`weights.${name}`, { file: name, dtype: "F32", shape, start: 0, end: buffer.byteLength });
+    checkpoint.set(name, { file: name, dtype: "F32", shape, start: 0, end: buffer.byteLength });
   }
   const readRange = async (file: string, start: number, end: number) =>
     new Uint8Array(files.get(file) as ArrayBuffer, start, end - start);

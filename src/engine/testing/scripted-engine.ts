@@ -1,7 +1,9 @@
 /** An engine over a model that says what it is told to, directly or through the worker's messages. */
 import { expect } from "vitest";
-import { directBackend } from "../../tasks/backend.ts";
+import { takeTurns } from "../../runtime/turns.ts";
+import { backendOf } from "../../tasks/backend.ts";
 import { loadGenerationConfig } from "../../tasks/chat/generation-config.ts";
+import { chatHandlers } from "../../tasks/chat/task.ts";
 import { isAllowed, seededRandom } from "../../text/grammar/testing/walks.ts";
 import { loadText } from "../../text/load.ts";
 import { byteTokenizerWith, EOS, filesOf } from "../../text/testing/files.ts";
@@ -126,8 +128,15 @@ export async function scriptedEngine({
   const text = await loadText(allFiles);
   const toScript = (reply) => (typeof reply === "string" ? [...text.tokenizer.encode(reply), EOS] : reply);
   const model = scriptedModel({ script: toScript(script), contextLength, batchSize });
-  const open = async () =>
-    directBackend({ model, generationConfig: await loadGenerationConfig(allFiles), ...text });
+  const open = async () => {
+    const chat = { ...text, ...model.info, generationConfig: await loadGenerationConfig(allFiles) };
+    const handlers = chatHandlers(
+      chat,
+      takeTurns(async () => model),
+    );
+    const facts = { description: "a language model", info: () => model.info, dispose: () => model.dispose() };
+    return backendOf(facts, text, handlers);
+  };
   const worker = inWorker ? fakeWorker(open) : undefined;
   const engine = await startEngine(worker ? (...load) => workerBackend(worker, ...load) : open, {
     location: "test/model",

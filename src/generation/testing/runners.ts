@@ -5,20 +5,41 @@
 import { onTestFinished } from "vitest";
 import { readFixture } from "../../../e2e/accuracy/fixtures.ts";
 import { noise } from "../../../kernels/testing/random.ts";
+import { compileToFit } from "../../compiler/fit.ts";
+import { DECODE_RULES } from "../../compiler/fuse.ts";
+import { withRules } from "../../compiler/testing/rules.ts";
 import { openDevice } from "../../gpu/device.ts";
+import { READBACK_USAGE, Readback } from "../../gpu/readback.ts";
 import { testGpu } from "../../gpu/testing/devices.ts";
-import { loadPrograms } from "../../runtime/programs.ts";
+import { Executor } from "../../runtime/executor.ts";
+import { loadWorkload } from "../../runtime/load.ts";
+import { Pacer } from "../../runtime/pacer.ts";
+import { SUBMISSIONS_IN_FLIGHT } from "../../runtime/submission-queue.ts";
 import { openFolderSource } from "../../sources/folder-source.ts";
+import { readTask } from "../../tasks/choose.ts";
 import { Runner } from "../runner.ts";
 import { GREEDY } from "./sampling.ts";
 
 /** Sums in another order round a few keys and values to the neighbouring f16. */
 export const MAX_RELATIVE_ERROR = 5e-4;
 
-export async function load(name, tuning) {
-  const device = await openDevice(await testGpu(), { portable: true });
-  const source = await openFolderSource(readFixture(name).folder);
-  return loadPrograms(device, source, { quantization: "none", maxChunkTokens: 64, ...tuning });
+/** `capabilities` stand in for the device's own, and `firstPositions` is what the cache has room for at first. */
+export async function load(name, settings = {}) {
+  const {
+    kernels = "portable",
+    contextLength,
+    maxChunkTokens = 64,
+    rules = DECODE_RULES,
+    firstPositions,
+  } = settings;
+  const device = await openDevice(await testGpu(), { kernels });
+  const task = await readTask(await openFolderSource(readFixture(name).folder), { contextLength });
+  const capabilities = { ...device.capabilities, ...settings.capabilities };
+  const compiled = withRules(rules, () =>
+    compileToFit({ ...task.graphs, maxChunkTokens }, { quantization: "none", ...settings, capabilities }),
+  );
+  const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer() };
+  return (await loadWorkload(task, programs)).programs;
 }
 
 export async function loadForTest(name, tuning) {
@@ -27,9 +48,26 @@ export async function loadForTest(name, tuning) {
   return programs;
 }
 
-/** A runner that takes the cache for empty. Its pace is fixed, so that no test depends on the GPU's speed. */
+/** Two f16 values near 40. Not NaN, since attention multiplies the unused slots of a tile by zero. */
+const POISON = 0x5123d0f1;
+
+/**
+ * A runner with an empty cache. Whatever earlier runners left in the cache is overwritten, so that a prefill which
+ * wrote nothing would show. Its pace is fixed, so that no test depends on the GPU's speed.
+ */
 export function freshRunner(programs, { decode = 4, prefill = Infinity, onSubmit } = {}) {
-  return new Runner(programs, {
+  const { compiled, executor } = programs;
+  const { device, bufferOf } = executor;
+  for (const resource of compiled.resources.filter(({ kind }) =>
+    ["cache", "recurrent", "snapshot"].includes(kind),
+  ))
+    executor.write(resource, new Uint32Array(bufferOf(resource).size / 4).fill(POISON));
+  // An earlier runner may still be reading through the shared staging buffers.
+  executor.readbackOf = (resource) => {
+    const staging = () => device.createBuffer("staging", resource.bytes, READBACK_USAGE);
+    return new Readback(device, bufferOf(resource), Array.from({ length: SUBMISSIONS_IN_FLIGHT }, staging));
+  };
+  const pacer = {
     roundTripMs: 0,
     budget: (work) => ({ decode, prefill })[work],
     dispatchLimit: () => Infinity,
@@ -37,7 +75,8 @@ export function freshRunner(programs, { decode = 4, prefill = Infinity, onSubmit
       onSubmit?.();
       return done;
     },
-  });
+  };
+  return new Runner({ ...programs, pacer });
 }
 
 /** Left alone, a random model says one token for ever, and a reply would show no mistake. */

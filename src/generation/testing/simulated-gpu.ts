@@ -3,11 +3,10 @@ import { onTestFinished, vi } from "vitest";
 import { Device } from "../../gpu/device.ts";
 import { Executor } from "../../runtime/executor.ts";
 import { Pacer } from "../../runtime/pacer.ts";
-import { Runner } from "../runner.ts";
-import { createSampler } from "../sampler.ts";
+import { generationStages } from "../stages.ts";
 
 /** It answers only at multiples of `pollMs`, as a browser does that polls its GPU. */
-export async function simulate(compiled, { flopsPerMs, bytesPerMs, pollMs }) {
+export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, pollMs }) {
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
   const submissionsMs = [];
@@ -54,17 +53,15 @@ export async function simulate(compiled, { flopsPerMs, bytesPerMs, pollMs }) {
     },
   };
 
-  const executor = new Executor(new Device(handle, {}, compiled.target.capabilities));
-  executor.pipelines.bind = async () => ({});
-  const bind = (launches) => launches.map((launch) => ({ ...launch, pipeline: launch }));
-  const programs = {
+  const executor = new Executor(new Device(handle, {}, compiled.options.capabilities));
+  executor.bind = async (launches) => launches.map((launch) => ({ ...launch, pipeline: launch }));
+  compiled.resources.forEach(executor.bufferOf);
+  const pacer = Object.assign(new Pacer(), { roundTripMs: pollMs });
+  const runner = await generationStages(graph, compiled.options.contextLength).createRunner({
     compiled,
     executor,
-    decode: bind(compiled.decode),
-    prefill: compiled.prefill.map(({ tokens, launches }) => ({ tokens, dispatches: bind(launches) })),
-    sampler: await createSampler(executor, compiled.sampler, compiled.vocabularySize),
-  };
-  const runner = new Runner(programs, new Pacer(pollMs));
+    pacer,
+  });
 
   /** Runs `work` to its end, and says how long that took and for how much of it the GPU worked. */
   async function run(work) {

@@ -1,4 +1,5 @@
-import { describe, onTestFinished, test } from "vitest";
+import { describe, onTestFinished, test, vi } from "vitest";
+import * as capabilities from "../capabilities.ts";
 import { dawnGpu } from "../dawn.ts";
 import { openDevice } from "../device.ts";
 
@@ -8,7 +9,7 @@ const probe = await openDevice(await testGpu());
 const best = probe.capabilities;
 probe.destroy();
 
-/** For each tier: whether this machine has it, and the load options that select it. */
+/** For each tier: whether this machine has it, and the kernels or the capabilities that select it. */
 const tiers = {
   portable: { available: true, tuning: { kernels: "portable" } },
   subgroups: {
@@ -40,7 +41,16 @@ export function describeTiers(suite, names = TIERS) {
 
 /** A device for the running test alone, with the capabilities that a tier's `tuning` leaves it. */
 export async function openTestDevice(tuning = tiers.portable.tuning) {
-  const device = await openDevice(await testGpu(), { portable: tuning.kernels === "portable" });
+  const device = await openDevice(await testGpu(), tuning);
   onTestFinished(() => device.destroy());
   return { device, capabilities: { ...device.capabilities, ...tuning.capabilities } };
+}
+
+/** Every device that the running test opens with `kernels: "auto"` reports these capabilities in place of its own. */
+export function overrideCapabilities(changes) {
+  const { bestCapabilities } = capabilities;
+  const spy = vi
+    .spyOn(capabilities, "bestCapabilities")
+    .mockImplementation(async (...given) => ({ ...(await bestCapabilities(...given)), ...changes }));
+  onTestFinished(() => spy.mockRestore());
 }

@@ -1,20 +1,12 @@
 /** A request's replies: the model's batches of tokens become pieces, until an end token, a stop or the limit. */
-import type { Model, Sampling, TokenLogprobs } from "../../generation/types.ts";
+import type { Sampling, TokenGenerator, TokenLogprobs } from "../../generation/types.ts";
 import type { CallContext, Generation, Piece } from "../../protocol/backend.ts";
 import type { ChatLogprobs, TokenLogprob, Usage } from "../../protocol/reply-types.ts";
-import type { ModelText } from "../../text/load.ts";
 import { ReplyReader } from "../../text/reply/reader.ts";
 import type { Tokenizer } from "../../text/tokenizer.ts";
-import type { Embed } from "../embed/embed.ts";
-import { chooseSampling, type GenerationConfig } from "./generation-config.ts";
-import { planReply, type ReplyPlan } from "./reply-plan.ts";
-
-export interface LoadedModel extends ModelText {
-  model: Model;
-  generationConfig: GenerationConfig;
-  /** An embedding model has this, and does not generate. */
-  embed?: Embed;
-}
+import { chooseSampling } from "./generation-config.ts";
+import { planReply } from "./reply-plan.ts";
+import type { ChatModel, ReplyPlan } from "./types.ts";
 
 /** What OpenAI gives for a token with no chance, since JSON has no infinity. */
 const LEAST_LOGPROB = -9999;
@@ -27,13 +19,13 @@ interface Arrival {
 }
 
 export async function generate(
-  loaded: LoadedModel,
+  model: ChatModel,
   request: Generation,
-  context: CallContext<Piece>,
+  context: CallContext<Piece> & { generator: TokenGenerator },
 ): Promise<Usage> {
   const { ids, thinking, droppedMessages } = request.prompt;
-  const plan = await planReply(loaded, request.rules, thinking);
-  const { seed, ...sampling } = chooseSampling(request.sampling, loaded.generationConfig);
+  const plan = await planReply(model, request.rules, thinking);
+  const { seed, ...sampling } = chooseSampling(request.sampling, model.generationConfig);
 
   const startMs = performance.now();
   let first: Arrival | undefined;
@@ -45,7 +37,7 @@ export async function generate(
   for (let index = 0; index < request.choiceCount; index++) {
     // Towards zero, so that every seed is a safe integer.
     const ownSeed = seed > 0 ? seed - index : seed + index;
-    await generateChoice(loaded, request, {
+    await generateChoice(model, request, {
       ...context,
       index,
       plan,
@@ -71,19 +63,20 @@ export async function generate(
 }
 
 interface Choice extends CallContext<Piece> {
+  generator: TokenGenerator;
   index: number;
   plan: ReplyPlan;
   sampling: Sampling;
   onBatch(tokenCount: number, cachedTokens: number): void;
 }
 
-async function generateChoice(loaded: LoadedModel, request: Generation, choice: Choice): Promise<void> {
-  const { model, tokenizer } = loaded;
+async function generateChoice(model: ChatModel, request: Generation, choice: Choice): Promise<void> {
+  const { contextLength, tokenizer } = model;
   const { plan, signal, sampling } = choice;
   const { prompt, topLogprobs } = request;
-  const endTokens = chooseEndTokens(loaded, request, plan);
-  const room = model.info.contextLength - prompt.ids.length;
-  const batches = model.generate({
+  const endTokens = chooseEndTokens(model, request, plan);
+  const room = contextLength - prompt.ids.length;
+  const batches = choice.generator.generate({
     prompt: prompt.ids,
     maxTokens: Math.min(request.maxTokens ?? room, room),
     endTokens,
@@ -93,7 +86,7 @@ async function generateChoice(loaded: LoadedModel, request: Generation, choice: 
     signal,
   });
 
-  const reader = new ReplyReader(loaded, plan.format, request.stop);
+  const reader = new ReplyReader(model, plan.format, request.stop);
   let isFirst = true;
   const send = (more: Pick<Piece, "logprobs" | "finishReason"> = {}) => {
     const piece = reader.takePiece();
@@ -126,7 +119,7 @@ async function generateChoice(loaded: LoadedModel, request: Generation, choice: 
 }
 
 function chooseEndTokens(
-  { controls, eosId, generationConfig }: LoadedModel,
+  { controls, eosId, generationConfig }: ChatModel,
   request: Generation,
   plan: ReplyPlan,
 ): Set<number> {

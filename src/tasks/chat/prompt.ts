@@ -5,17 +5,17 @@ import type { ChatTemplate, Message } from "../../text/chat-template.ts";
 import { restore } from "../../text/control-tokens.ts";
 import { findReasoningStyle, thinkingAfter } from "../../text/reply/reasoning.ts";
 import type { Conversation } from "../../text/tools/syntaxes.ts";
-import type { LoadedModel } from "./generate.ts";
+import type { ChatModel } from "./types.ts";
 
 /** A prompt that is plainly too long is not encoded, since megabytes take seconds. */
 type Attempt = EncodedPrompt | { fewestTokens: number };
 
-export async function encodePrompt(loaded: LoadedModel, prompt: Prompt): Promise<EncodedPrompt> {
-  const { contextLength } = loaded.model.info;
+export async function encodePrompt(model: ChatModel, prompt: Prompt): Promise<EncodedPrompt> {
+  const { contextLength } = model;
   let attempt: Attempt;
-  if (prompt.kind === "chat") attempt = await encodeChat(loaded, prompt);
+  if (prompt.kind === "chat") attempt = await encodeChat(model, prompt);
   else if (prompt.kind === "ids") attempt = { ids: prompt.ids };
-  else attempt = tooLong(loaded, prompt.text.length) ?? { ids: loaded.tokenizer.encodeDocument(prompt.text) };
+  else attempt = tooLong(model, prompt.text.length) ?? { ids: model.tokenizer.encodeDocument(prompt.text) };
 
   const advice = prompt.kind === "chat" ? chatAdvice(prompt) : undefined;
   if ("fewestTokens" in attempt) throw overflow(`at least ${attempt.fewestTokens}`, contextLength, advice);
@@ -32,17 +32,17 @@ export function checkLength(
   if (tokenCount + replyTokens > contextLength) throw overflow(String(tokenCount), contextLength, advice);
 }
 
-export function chooseTemplate({ chatTemplate, toolTemplate }: LoadedModel, rules: ReplyRules): ChatTemplate {
+export function chooseTemplate({ chatTemplate, toolTemplate }: ChatModel, rules: ReplyRules): ChatTemplate {
   const template = rules.tools.length > 0 ? toolTemplate : chatTemplate;
   if (template) return template;
   const advice = "Use an instruction-tuned model, or completions.create with a raw prompt.";
   throw new ShaderLMError("template-failed", `This model has no chat template. ${advice}`);
 }
 
-async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
-  const { controls, model } = loaded;
+async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
+  const { controls, contextLength } = model;
   const { rules, reasoningEffort, truncation } = chat;
-  const template = chooseTemplate(loaded, rules);
+  const template = chooseTemplate(model, rules);
   if (reasoningEffort !== undefined && !template.source.includes("reasoning_effort")) {
     const advice = "Some take chat_template_kwargs: { enable_thinking: false }.";
     throw new ShaderLMError("invalid-request", `This model's template has no "reasoning_effort". ${advice}`);
@@ -55,7 +55,7 @@ async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
   const usesTools =
     tools.length > 0 || chat.messages.some(({ role, tool_calls }) => tool_calls || role === "tool");
   // A template that is only for tools loops over them without asking whether there are any.
-  const needsTools = tools.length > 0 || template.source !== loaded.chatTemplate?.source;
+  const needsTools = tools.length > 0 || template.source !== model.chatTemplate?.source;
   const adapt = usesTools ? (await import("../../text/tools/index.ts")).adaptConversation : undefined;
   const style = findReasoningStyle(template.source, controls);
   // Templates look for these in an earlier reply, to drop its reasoning. They cannot open a turn.
@@ -63,7 +63,7 @@ async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
 
   function encode(given: readonly Message[]): Attempt {
     const refusal = tooLong(
-      loaded,
+      model,
       given.reduce((sum, { content }) => sum + content.length, 0),
       given.length,
     );
@@ -79,7 +79,7 @@ async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
       ...(needsTools && { tools: shown.tools }),
     });
     return (
-      tooLong(loaded, restore(text).length) ?? {
+      tooLong(model, restore(text).length) ?? {
         ids: controls.encode(text),
         thinking: thinkingAfter(text, style),
       }
@@ -87,7 +87,6 @@ async function encodeChat(loaded: LoadedModel, chat: Chat): Promise<Attempt> {
   }
   if (!truncation) return encode(chat.messages);
 
-  const { contextLength } = model.info;
   const replyTokens = Math.min(truncation.maxTokens ?? contextLength / 4, contextLength / 2);
   return dropOldestTurns(chat.messages, encode, contextLength - replyTokens);
 }
@@ -120,12 +119,12 @@ function dropOldestTurns(
 }
 
 function tooLong(
-  { model, tokenizer }: LoadedModel,
+  { contextLength, tokenizer }: ChatModel,
   textLength: number,
   messageCount = 0,
 ): Attempt | undefined {
   const fewestTokens = Math.max(Math.ceil(textLength / tokenizer.longestTokenLength), messageCount);
-  return fewestTokens > model.info.contextLength ? { fewestTokens } : undefined;
+  return fewestTokens > contextLength ? { fewestTokens } : undefined;
 }
 
 function chatAdvice({ truncation }: Chat): string {

@@ -6,18 +6,17 @@ import { createMatcher, type Grammar, GrammarBuilder, type Vocabulary } from "..
 import type { ReplyFormat } from "../../text/reply/reader.ts";
 import { callsGrammar, findSyntax, freeTextGrammar, readCalls } from "../../text/tools/index.ts";
 import type { CallSyntax, ToolDefinition } from "../../text/tools/syntaxes.ts";
-import type { LoadedModel } from "./generate.ts";
 import { chooseTemplate } from "./prompt.ts";
-import type { ReplyPlan } from "./reply-plan.ts";
+import type { ChatModel, ReplyPlan } from "./types.ts";
 
 /** The matcher keeps an index of each vocabulary that it has seen. */
-const VOCABULARIES = new WeakMap<LoadedModel, Vocabulary>();
+const VOCABULARIES = new WeakMap<ChatModel, Vocabulary>();
 const NO_BYTES = new Uint8Array();
 
-export function planStructuredReply(loaded: LoadedModel, rules: ReplyRules, format: ReplyFormat): ReplyPlan {
-  const { controls } = loaded;
+export function planStructuredReply(model: ChatModel, rules: ReplyRules, format: ReplyFormat): ReplyPlan {
+  const { controls } = model;
   const { tools, toolChoice, schema } = rules;
-  const syntax = tools.length > 0 ? findSyntax(chooseTemplate(loaded, rules).source) : undefined;
+  const syntax = tools.length > 0 ? findSyntax(chooseTemplate(model, rules).source) : undefined;
   const schemas = new Map(tools.map((tool) => [tool.function.name, argumentsSchema(tool)]));
   const mayCall = syntax && toolChoice !== "none";
 
@@ -45,9 +44,9 @@ export function planStructuredReply(loaded: LoadedModel, rules: ReplyRules, form
 
   const g = new GrammarBuilder();
   const markup = (text = "") => g.sequence(...controls.parts(text));
-  const answer = answerGrammar({ g, loaded, syntax, opening: markup(format.reasoning?.answer) }, rules);
-  const grammar = g.sequence(thinkingGrammar(g, loaded, format), answer);
-  return { ...plan, constrain: (endTokens) => createMatcher(g, grammar, vocabularyOf(loaded), endTokens) };
+  const answer = answerGrammar({ g, model, syntax, opening: markup(format.reasoning?.answer) }, rules);
+  const grammar = g.sequence(thinkingGrammar(g, model, format), answer);
+  return { ...plan, constrain: (endTokens) => createMatcher(g, grammar, vocabularyOf(model), endTokens) };
 }
 
 /** As in OpenAI's API, a tool that declares no parameters takes none. */
@@ -55,7 +54,7 @@ function argumentsSchema(tool: ToolDefinition): Json {
   return { type: "object", ...(tool.function.parameters ?? { properties: {}, additionalProperties: false }) };
 }
 
-function thinkingGrammar(g: GrammarBuilder, { controls }: LoadedModel, format: ReplyFormat): Grammar {
+function thinkingGrammar(g: GrammarBuilder, { controls }: ChatModel, format: ReplyFormat): Grammar {
   const { reasoning, thinking } = format;
   if (!reasoning || thinking === "closed") return g.sequence();
   const [close = "", ...afterClose] = controls.parts(reasoning.close);
@@ -70,18 +69,18 @@ function thinkingGrammar(g: GrammarBuilder, { controls }: LoadedModel, format: R
 
 interface AnswerContext {
   g: GrammarBuilder;
-  loaded: LoadedModel;
+  model: ChatModel;
   syntax: CallSyntax | undefined;
   /** What comes before content. */
   opening: Grammar;
 }
 
-function answerGrammar({ g, loaded, syntax, opening }: AnswerContext, rules: ReplyRules): Grammar {
+function answerGrammar({ g, model, syntax, opening }: AnswerContext, rules: ReplyRules): Grammar {
   const { tools, toolChoice, schema } = rules;
   const json =
     schema && g.sequence(opening, g.space, g.json(schema, { name: "response_format.json_schema.schema" }));
   if (!syntax) return json ?? g.anything;
-  const context = { g, controls: loaded.controls, syntax };
+  const context = { g, controls: model.controls, syntax };
   const content = json ?? g.sequence(opening, freeTextGrammar(context));
   if (toolChoice === "none") return content;
 
@@ -97,12 +96,12 @@ function answerGrammar({ g, loaded, syntax, opening }: AnswerContext, rules: Rep
   return isEitherOr ? g.choice(content, calls) : g.sequence(content, g.optional(calls));
 }
 
-function vocabularyOf(loaded: LoadedModel): Vocabulary {
-  const { model, tokenizer, controls } = loaded;
-  const vocabulary = VOCABULARIES.get(loaded) ?? {
-    size: model.info.vocabularySize,
+function vocabularyOf(model: ChatModel): Vocabulary {
+  const { vocabularySize, tokenizer, controls } = model;
+  const vocabulary = VOCABULARIES.get(model) ?? {
+    size: vocabularySize,
     bytesOf: (id: number) => (controls.has(id) ? NO_BYTES : tokenizer.bytesOf(id)),
   };
-  VOCABULARIES.set(loaded, vocabulary);
+  VOCABULARIES.set(model, vocabulary);
   return vocabulary;
 }

@@ -1,20 +1,24 @@
 /** An embeddings request, beside the model: texts become ids, and pooled rows become finished vectors. */
 import { ShaderLMError } from "../../error.ts";
-import type { ModelEmbedder } from "../../generation/types.ts";
-import type { Embedded, EmbeddingJob } from "../../protocol/backend.ts";
+import type { InTurn } from "../../runtime/turns.ts";
 import { documentEncoder } from "../../text/documents.ts";
 import type { Tokenizer } from "../../text/tokenizer.ts";
+import type { PoolingRunner } from "../pooling/runner.ts";
+import type { Handlers } from "../task.ts";
+import type { EmbeddingSettings } from "./settings.ts";
 
 /** As in PyTorch, a vector of zeros stays one. */
 const LEAST_LENGTH = 1e-12;
 
-export type Embed = (job: EmbeddingJob, signal: AbortSignal) => Promise<Embedded>;
-
-export function embedWith({ settings, width, embed }: ModelEmbedder, tokenizer: Tokenizer): Embed {
-  const { prompt, maxTokens, normalize } = settings;
+export function embedHandler(
+  settings: EmbeddingSettings & { width: number },
+  tokenizer: Tokenizer,
+  inTurn: InTurn<PoolingRunner<"embed">>,
+): Handlers["embed"] {
+  const { prompt, maxTokens, normalize, width } = settings;
   const encode = documentEncoder(tokenizer, settings);
 
-  return async ({ inputs, dimensions }, signal) => {
+  return async ({ inputs, dimensions }, { signal }) => {
     if (dimensions && dimensions > width) {
       const message = `"dimensions" is ${dimensions}, but this model's vectors have ${width} values.`;
       throw new ShaderLMError("invalid-request", message);
@@ -29,7 +33,8 @@ export function embedWith({ settings, width, embed }: ModelEmbedder, tokenizer: 
         yield ids;
       }
     }
-    const vectors = (await embed(sequences(), signal)).map((pooled) => {
+    const rows = await inTurn((runner) => runner.run("embed", sequences(), signal), signal);
+    const vectors = rows.map((pooled) => {
       const vector = pooled.subarray(0, dimensions);
       if (normalize) scaleToLengthOne(vector);
       // sentence-transformers cuts to the checkpoint's own number last, and scales no more.

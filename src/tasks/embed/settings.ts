@@ -2,9 +2,10 @@
  * What a checkpoint's sentence-transformers files say is done around its model. Anything there that would
  * give other vectors than ours is refused by name.
  */
-import type { PoolingMode } from "../../../kernels/pool/pool.ts";
+
 import { ShaderLMError } from "../../error.ts";
 import { anObject } from "../../fields.ts";
+import type { PoolingMode } from "../../graph/operations.ts";
 import { invalidFile } from "../../sources/invalid-file.ts";
 import type { Source } from "../../sources/source.ts";
 import { readJson } from "../../sources/text-files.ts";

@@ -1,10 +1,12 @@
 /** Weights as the loader leaves them on the GPU, and float tensors as a file holds them. */
 
+import { vi } from "vitest";
 import { quadsOf } from "../../../../kernels/arithmetic.ts";
 import { STORED_FORMATS } from "../../../../kernels/formats/choose.ts";
 import { partsOf } from "../../../../kernels/formats/matrix.ts";
 import { matrix } from "../../../../kernels/resources.ts";
 import type { Quantization } from "../../../../kernels/target.ts";
+import { varyRounding } from "../../../../kernels/testing/rounding.ts";
 import { decodeRow } from "../../../../kernels/testing/weights.ts";
 import type { Device } from "../../../gpu/device.ts";
 import { Readback } from "../../../gpu/readback.ts";
@@ -13,6 +15,7 @@ import { Executor } from "../../../runtime/executor.ts";
 import type { Source } from "../../../sources/source.ts";
 import type { Checkpoint } from "../../types.ts";
 import { uploadWeights } from "../../upload.ts";
+import * as uploadPlan from "../../upload-plan.ts";
 
 export interface Files {
   source: Pick<Source, "readRange">;
@@ -23,12 +26,25 @@ export interface Files {
 export async function uploaded(
   device: Device,
   weight: Weight,
-  options: Files & { quantization: Quantization; maxBindingBytes?: number; readBytes?: number },
+  options: Files & {
+    quantization: Quantization;
+    maxBindingBytes?: number;
+    readBytes?: number;
+    minMax?: boolean;
+  },
 ) {
   const { pipelines, bufferOf } = new Executor(device);
   const { quantization, maxBindingBytes = device.capabilities.maxBindingBytes } = options;
   const resources = partsOf(weight, { quantization, capabilities: { maxBindingBytes } }).map(matrix);
-  await uploadWeights(resources, { ...options, device, pipelines, bufferOf });
+  varyRounding(pipelines, options);
+  // Short reads cut small tensors as large ones are cut.
+  const { planReads } = uploadPlan;
+  const spy = vi
+    .spyOn(uploadPlan, "planReads")
+    .mockImplementation((...given) => planReads(...given, options.readBytes));
+  const uploading = uploadWeights(resources, { ...options, device, pipelines, bufferOf });
+  spy.mockRestore();
+  await uploading;
   const rows: number[][] = [];
   for (const resource of resources) {
     const { part } = resource;

@@ -1,11 +1,12 @@
-/** GPU time by kernel, for benchmarks. It needs a device that was opened with `timestamps`. */
-import type { Step } from "../../kernels/launch.ts";
-import { Usage } from "../gpu/device.ts";
-import { Readback } from "../gpu/readback.ts";
-import { type Dispatch, type Executor, recordPass } from "./executor.ts";
-import type { KernelProfile } from "./info.ts";
+/** GPU time by kernel, from timestamps. It needs a device from `openTimedDevice`. */
+import type { Step } from "../kernels/launch.ts";
+import { Usage } from "../src/gpu/device.ts";
+import { Readback } from "../src/gpu/readback.ts";
+import { type Dispatch, type Executor, recordPass } from "../src/runtime/executor.ts";
+import type { KernelProfile } from "../src/runtime/info.ts";
 
 const MAX_QUERIES = 4096;
+const QUERY_RESOLVE_USAGE = 512;
 
 export interface Profile {
   /** The program in one pass, as it really runs. */
@@ -33,7 +34,7 @@ export async function profile(
       program.map((dispatch) => ({ dispatches: [dispatch], steps: [step] })),
     ).flat(),
   ];
-  const times = device.createBuffer("timestamps", 16 * passes.length, Usage.queryResolve | Usage.copySource);
+  const times = device.createBuffer("timestamps", 16 * passes.length, QUERY_RESOLVE_USAGE | Usage.copySource);
   const readback = new Readback(device, times);
   const querySets: GPUQuerySet[] = [];
   executor.writeStep(step);

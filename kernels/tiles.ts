@@ -1,0 +1,74 @@
+/** How kernels cut their work to suit a GPU: tile sizes, and how many ways a small problem is split. */
+import type { Capabilities } from "../src/gpu/capabilities.ts";
+import { ceilDivide, roundUp } from "./arithmetic.ts";
+
+/** Several workgroups with register tiles share a core, so it takes this many to keep a large GPU busy. */
+const BUSY_REGISTER_TILES = 768;
+
+/** `experts` products of `rows` rows by `quads` quads of outputs. With experts, `rows` is the mean. */
+export interface MatmulSize {
+  readonly rows: number;
+  readonly quads: number;
+  readonly experts: number;
+}
+
+/**
+ * Into how many parts to split the reduction of a problem that has only `tiles` workgroups (split-K). Fewer than
+ * `least` do not repay the dispatch that merges them.
+ */
+export function chooseSplits(
+  tiles: number,
+  { least, most }: { least: number; most: number },
+  { busyWorkgroups }: Capabilities,
+): number {
+  const splits = Math.floor(Math.min(busyWorkgroups / tiles, most));
+  return splits >= least ? splits : 1;
+}
+
+/**
+ * For a product with `quads` quads of outputs and `blocks` blocks of inputs, whose weights take `words` words a
+ * block. A small product is bound by latency, so it gets many threads that each load little. A larger one shares each
+ * input among more rows, and a very tall one, such as an output head, saves on the sums between threads.
+ */
+export function matVecTile(
+  { quads: allQuads, blocks, words }: Record<"quads" | "blocks" | "words", number>,
+  { software }: Capabilities,
+) {
+  if (software) return { threads: 8, quads: 2, unrolled: 1 };
+  const quads = allQuads >= 6144 ? 4 : allQuads >= 2048 ? 2 : 1;
+  const maxThreads = allQuads >= 16384 ? 32 : quads > 1 ? 160 : 256;
+  const threads = roundUp(blocks / ceilDivide(blocks, maxThreads), 32);
+  return { threads, quads, unrolled: ceilDivide(words > 2 ? 2 : 4, quads) };
+}
+
+/** The register tile of the float and the int8 matmul. */
+export function matmulTile(size: MatmulSize, { software }: Capabilities) {
+  const small = { rows: 32, quads: 16, threadRows: 4 };
+  return software
+    ? small
+    : largestBusyTile([{ rows: 64, quads: 16, threadRows: 8 }, small], size, BUSY_REGISTER_TILES);
+}
+
+/**
+ * Decode attention takes three rows of threads at least, which finish the new query, key and value side by side.
+ * With the widest heads, no more fit in WebGPU's least workgroup memory.
+ */
+export function decodeAttentionTile(headSize: number, { software }: Capabilities) {
+  return { rows: headSize > 256 ? 3 : software ? 4 : 8, splits: software ? 2 : 32 };
+}
+
+/**
+ * Larger tiles reuse more of what they load, but leave fewer workgroups to keep the GPU busy. This gives
+ * the first that makes `enough` of them, or else the last. Experts' rows vary and leave a last tile half
+ * empty, so they must fill several.
+ */
+export function largestBusyTile<Tile extends { rows: number; quads: number }>(
+  tiles: readonly [...Tile[], Tile],
+  { rows, quads, experts }: MatmulSize,
+  enough: number,
+): Tile {
+  const busy = (tile: Tile) =>
+    tile.rows * (experts > 1 ? 4 : 1) <= rows &&
+    experts * ceilDivide(rows, tile.rows) * ceilDivide(quads, tile.quads) >= enough;
+  return tiles.find(busy) ?? (tiles.at(-1) as Tile);
+}

@@ -1,0 +1,46 @@
+/** The one load path: compiled graphs go onto a device, and their pipelines compile while their weights stream in. */
+import { type UploadOptions, uploadWeights } from "../checkpoint/upload.ts";
+import type { Compiled, Graphs } from "../compiler/compile.ts";
+import type { Executor } from "./executor.ts";
+import type { Pacer } from "./pacer.ts";
+
+/** What a task runs on the GPU. */
+export interface Workload<Name extends string, Runner> {
+  readonly graphs: Graphs<Name>;
+  /** They must stay readable, to load again after a lost device. */
+  readonly weights: Pick<UploadOptions, "source" | "checkpoint">;
+  /** Binds the stages. The weights are still on their way, so it must submit nothing. */
+  createRunner(programs: Programs<Name>): Promise<Runner>;
+}
+
+export interface Programs<Name extends string> {
+  readonly compiled: Compiled<Name>;
+  readonly executor: Executor;
+  readonly pacer: Pacer;
+}
+
+export async function loadWorkload<Name extends string, Runner>(
+  workload: Workload<Name, Runner>,
+  programs: Programs<Name>,
+  { signal, onProgress }: Pick<UploadOptions, "signal" | "onProgress"> = {},
+): Promise<Runner> {
+  const { compiled, executor, pacer } = programs;
+  const { device, pipelines, bufferOf } = executor;
+  signal?.throwIfAborted();
+  // Memory that the GPU does not have shows here, before anything is downloaded.
+  await device.checked(() => compiled.resources.map(bufferOf));
+  const [runner] = await Promise.all([
+    workload.createRunner(programs),
+    uploadWeights(compiled.resources, {
+      ...workload.weights,
+      device,
+      pipelines,
+      bufferOf,
+      signal,
+      onProgress,
+    }),
+  ]);
+  signal?.throwIfAborted();
+  await pacer.calibrate(device);
+  return runner;
+}

@@ -1,0 +1,98 @@
+/** A runner's work in flight on the GPU. The queue keeps the GPU busy, in submissions that the pacer sizes. */
+import { roundUp } from "../../kernels/arithmetic.ts";
+import type { Step } from "../../kernels/launch.ts";
+import { KEY_TILE } from "../../kernels/resources.ts";
+import type { Device } from "../gpu/device.ts";
+import { type BoundStage, type Dispatch, recordPass } from "./executor.ts";
+import type { Pacer } from "./pacer.ts";
+
+/** One submission runs, one waits behind it, and one is on its way back. */
+export const SUBMISSIONS_IN_FLIGHT = 3;
+
+/** Submits what `record` encodes, and resolves with whatever it reads back. */
+type Submit<Result> = (record: (encoder: GPUCommandEncoder) => void) => Promise<Result | undefined>;
+
+/** The smallest program of a stage that takes the step. */
+export function programFor(stage: BoundStage, step: Step): readonly Dispatch[] {
+  return stage.find(({ target }) => target.tokens >= step.tokens)?.dispatches ?? [];
+}
+
+export class SubmissionQueue<Result = void> {
+  readonly #device: Device;
+  readonly #pacer: Pacer;
+  readonly #onFailure: (() => void) | undefined;
+  /** Oldest first. */
+  readonly #inFlight: Promise<Result | undefined>[] = [];
+
+  /** `onFailure` is called when a submission has failed and all later ones have ended. */
+  constructor(device: Device, pacer: Pacer, onFailure?: () => void) {
+    this.#device = device;
+    this.#pacer = pacer;
+    this.#onFailure = onFailure;
+  }
+
+  get isFull(): boolean {
+    return this.#inFlight.length >= SUBMISSIONS_IN_FLIGHT;
+  }
+
+  /** As many of the step's tokens as the stage takes, and as leave no dispatch too long for this GPU. */
+  longestStep(stage: BoundStage, { position, tokens: wanted }: Step): Step {
+    const limit = this.#pacer.dispatchLimit();
+    const isTooLong = (step: Step) =>
+      programFor(stage, step).some(({ cost }) => (cost?.(step).flops ?? 0) > limit);
+    let tokens = Math.min(wanted, stage.at(-1)?.target.tokens ?? 0);
+    while (tokens > KEY_TILE && isTooLong({ position, tokens })) tokens = roundUp(tokens / 2, KEY_TILE);
+    return { position, tokens };
+  }
+
+  /**
+   * Submits one step of a stage, whose input must be in place. On a slow GPU that takes many submissions, between
+   * which an abort takes effect. `submitLast` makes the last of them, to read a result back with it.
+   */
+  async submitStep(
+    stage: BoundStage,
+    step: Step,
+    { signal, submitLast }: { signal?: AbortSignal; submitLast?: Submit<Result> } = {},
+  ): Promise<void> {
+    const program = programFor(stage, step);
+    let [first, flops] = [0, 0];
+    for (const [index, { cost }] of program.entries()) {
+      const isLast = index === program.length - 1;
+      flops += cost?.(step).flops ?? 0;
+      if (flops < this.#pacer.budget("prefill") && !isLast) continue;
+      if (this.isFull) await this.finishOldest();
+      signal?.throwIfAborted();
+      const batch = program.slice(first, index + 1);
+      const record = (encoder: GPUCommandEncoder) => recordPass(encoder, batch, [step]);
+      const done = isLast && submitLast ? submitLast(record) : this.#device.run(record);
+      this.track(this.#pacer.measure<Result | undefined>("prefill", flops, done));
+      [first, flops] = [index + 1, 0];
+    }
+  }
+
+  /** Adds a submission that the caller has made. */
+  track(submission: Promise<Result | undefined>): void {
+    // A failure surfaces when the submission's turn comes, which may be never.
+    submission.catch(() => {});
+    this.#inFlight.push(submission);
+  }
+
+  async finishOldest(): Promise<Result | undefined> {
+    try {
+      return await this.#inFlight.shift();
+    } catch (error) {
+      await Promise.allSettled(this.#inFlight.splice(0));
+      this.#onFailure?.();
+      throw error;
+    }
+  }
+
+  async finishAll(): Promise<void> {
+    while (this.#inFlight.length > 0) await this.finishOldest();
+  }
+
+  /** Waits for work that an earlier request left running, whose failure is no fault of the next request. */
+  settle(): Promise<void> {
+    return this.finishAll().catch(() => {});
+  }
+}

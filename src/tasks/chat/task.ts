@@ -1,0 +1,49 @@
+/** The task of a language model: chat, text completions and logits. */
+import { type GenerationStage, generationStages } from "../../generation/stages.ts";
+import type { TokenGenerator } from "../../generation/types.ts";
+import type { InTurn } from "../../runtime/turns.ts";
+import { textFilesOf } from "../../sources/text-files.ts";
+import { chooseContextLength, type Handlers, type Model, type Task } from "../task.ts";
+import { generate } from "./generate.ts";
+import { loadGenerationConfig } from "./generation-config.ts";
+import { checkLength, encodePrompt } from "./prompt.ts";
+import { planReply } from "./reply-plan.ts";
+import type { ChatModel } from "./types.ts";
+
+const DEFAULT_CONTEXT_LENGTH = 4096;
+
+export async function chatTask(model: Model): Promise<Task<GenerationStage, TokenGenerator>> {
+  const { source, checkpoint } = model;
+  const { architecture, maxPositions, operations, output: logits } = model.trace(checkpoint);
+  const contextLength = chooseContextLength(model, { usual: DEFAULT_CONTEXT_LENGTH, most: maxPositions });
+  const vocabularySize = logits.width;
+  return {
+    description: "a model that generates text",
+    architecture,
+    vocabularySize,
+    weights: { source, checkpoint },
+    ...generationStages({ operations, logits }, contextLength),
+    async createHandlers({ text, inTurn }) {
+      const generationConfig = await loadGenerationConfig(textFilesOf(source));
+      return chatHandlers({ ...text, contextLength, vocabularySize, generationConfig }, inTurn);
+    },
+  };
+}
+
+export function chatHandlers(model: ChatModel, inTurn: InTurn<TokenGenerator>): Handlers {
+  return {
+    async encodePrompt(prompt) {
+      const encoded = await encodePrompt(model, prompt);
+      // Planned here only to fail early: a bad schema rejects the request itself, not its stream.
+      if (prompt.kind === "chat") await planReply(model, prompt.rules, encoded.thinking);
+      return encoded;
+    },
+    generate: (request, context) =>
+      inTurn((generator) => generate(model, request, { ...context, generator }), context.signal),
+    async logits(ids, { signal }) {
+      checkLength(ids.length, model.contextLength, { replyTokens: 0 });
+      return inTurn((generator) => generator.logits(ids, signal), signal);
+    },
+    profile: (_, { signal }) => inTurn((generator) => generator.profile(signal), signal),
+  };
+}
