@@ -1,3 +1,3 @@
-import { SAMPLE, testFixtures } from "./tiny-models.ts";
+import { SAMPLE, testFixtures } from "./testing/tiny-models.ts";
 
 testFixtures(SAMPLE, "auto");

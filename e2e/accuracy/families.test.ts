@@ -8,7 +8,7 @@ import { startHub } from "../support/stand-in-hub.ts";
 import { relativeError } from "./distances.ts";
 import { FIXTURE_NAMES, NOT_TEXT, readFixture } from "./fixtures.ts";
 import { inflateTensors } from "./safetensors.ts";
-import { MAX_RELATIVE_ERROR, testFixtures } from "./tiny-models.ts";
+import { MAX_RELATIVE_ERROR, testFixtures } from "./testing/tiny-models.ts";
 
 const MIB = 2 ** 20;
 

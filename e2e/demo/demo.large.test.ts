@@ -1,5 +1,6 @@
 /** The chat page with the real engine, where a software GPU takes minutes: a published model, and long runs. */
 
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import {
   button,

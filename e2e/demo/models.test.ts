@@ -10,6 +10,7 @@ import {
   setScript,
   startSite,
 } from "../../demo/testing/site.ts";
+import { readFixture } from "../accuracy/fixtures.ts";
 
 let site;
 beforeAll(async () => {

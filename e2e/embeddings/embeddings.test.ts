@@ -171,11 +171,11 @@ test.each([
   ["modules.json", modules("custom_st.Transformer", `${OWN}.Pooling`), /custom_st.Transformer/],
   ["modules.json", {}, /list of modules/],
   ["1_Pooling/config.json", undefined, /1_Pooling\/config.json is not there/],
-  ["1_Pooling/config.json", { pooling_mode: "median" }, /pooling mode "median"/],
+  ["1_Pooling/config.json", { pooling_mode: "median" }, /"pooling_mode" is "median"/],
   ["1_Pooling/config.json", { include_prompt: false }, /include_prompt/],
-  ["sentence_bert_config.json", { max_seq_length: "80" }, /"max_seq_length" as "80"/],
+  ["sentence_bert_config.json", { max_seq_length: "80" }, /"max_seq_length".* is "80"/],
   ["sentence_bert_config.json", { modality_config: { message: {} } }, /chat template/],
-  ["config_sentence_transformers.json", { default_prompt_name: "passage" }, /no prompt "passage"/],
+  ["config_sentence_transformers.json", { default_prompt_name: "passage" }, /"prompts.passage".* is missing/],
   ["config.json", (config) => ({ ...config, position_embedding_type: "relative_key" }), /relative_key/],
 ])("a checkpoint is refused for its %s (%#)", async (file, contents, reason) => {
   const folder = copyOf("roberta");

@@ -1,10 +1,5 @@
 import source from "./bf16.wgsl?raw";
 import floating from "./floating.wgsl?raw";
-import { type Format, field, floatFromBits } from "./format.ts";
+import type { Format } from "./format.ts";
 
-export const bf16: Format = {
-  name: "bf16",
-  words: 4,
-  fragments: [floating, source],
-  decode: (words, input) => floatFromBits(field(words, input, 16) << 16),
-};
+export const bf16: Format = { name: "bf16", words: 4, fragments: [floating, source] };

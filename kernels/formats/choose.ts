@@ -11,7 +11,7 @@ import { mxfp4 } from "./mxfp4.ts";
 import { q4 } from "./q4.ts";
 import { q8 } from "./q8.ts";
 
-export const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
+const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
 
 const ROUNDED = { q4: q4(GROUP_INPUTS), q8: q8(GROUP_INPUTS) };
 

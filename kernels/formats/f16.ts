@@ -1,10 +1,5 @@
 import source from "./f16.wgsl?raw";
 import floating from "./floating.wgsl?raw";
-import { type Format, field, halfFromBits } from "./format.ts";
+import type { Format } from "./format.ts";
 
-export const f16: Format = {
-  name: "f16",
-  words: 4,
-  fragments: [floating, source],
-  decode: (words, input) => halfFromBits(field(words, input, 16)),
-};
+export const f16: Format = { name: "f16", words: 4, fragments: [floating, source] };

@@ -1,10 +1,5 @@
 import source from "./f32.wgsl?raw";
 import floating from "./floating.wgsl?raw";
-import { type Format, field, floatFromBits } from "./format.ts";
+import type { Format } from "./format.ts";
 
-export const f32: Format = {
-  name: "f32",
-  words: 8,
-  fragments: [floating, source],
-  decode: (words, input) => floatFromBits(field(words, input, 32)),
-};
+export const f32: Format = { name: "f32", words: 8, fragments: [floating, source] };

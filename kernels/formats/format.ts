@@ -19,38 +19,12 @@ export interface Format {
     readonly inputs: number;
     /** The words that a strip has for them. */
     readonly words: number;
-    /** The CPU's reading of the word for a block. */
-    decode(word: number, block: number): readonly [step: number, bias: number];
   };
   /** Where codes are whole numbers, they are below this. */
   readonly levels?: number;
   /** WGSL that defines `decode`, `dotBlock`, `encode` and `packAffine`; with `levels`, `signedCodes` too. */
   readonly fragments: readonly string[];
-  /** The CPU's reading of one row's words in a block: the value of an input, or its code. */
-  decode(words: Uint32Array, input: number): number;
 }
 
-/** Groups with a word each, which holds `step * levels` and the bias as two f16. */
-export function affineGroups(inputs: number, levels: number): Format["groups"] {
-  return {
-    inputs,
-    words: STRIP_INPUTS / inputs,
-    decode: (word) => [halfFromBits(word & 0xffff) / levels, halfFromBits(word >>> 16)],
-  };
-}
-
-export function floatFromBits(bits: number): number {
-  return new Float32Array(Uint32Array.of(bits).buffer)[0] ?? 0;
-}
-
-export function halfFromBits(bits: number): number {
-  const exponent = (bits >> 10) & 31;
-  const fraction = (bits & 1023) / 1024;
-  const finite = exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15);
-  return (bits & 0x8000 ? -1 : 1) * (exponent === 31 ? Infinity : finite);
-}
-
-/** Field `index` of words that hold `bits`-wide fields, the low ones first. */
-export function field(words: Uint32Array, index: number, bits: number): number {
-  return ((words[(index * bits) >> 5] ?? 0) >>> ((index * bits) & 31)) & (2 ** bits - 1);
-}
+/** Groups that have a word each. */
+export const groupsOf = (inputs: number): Format["groups"] => ({ inputs, words: STRIP_INPUTS / inputs });

@@ -2,6 +2,7 @@
 import { piecesOf, type Weight } from "../../src/graph/weight.ts";
 import { BLOCK_INPUTS, STRIP_INPUTS } from "../formats/format.ts";
 import { type MatrixPart, wordsPerQuad } from "../formats/matrix.ts";
+import { DECODERS } from "./decoders.ts";
 
 /** One row of any recipe, with its addend. `tensors` holds the checkpoint's values, never transposed. */
 export function recipeRow(tensors: Map<string, Float32Array>, weight: Weight, row: number, expert = 0) {
@@ -44,6 +45,7 @@ export function* decodeRows(part: MatrixPart, contents: Uint32Array): Generator<
 /** A row of a part's buffer, counted through its experts and their padding. */
 export function decodeRow({ weight, format }: MatrixPart, contents: Uint32Array, row: number): number[] {
   const { groups } = format;
+  const { value, group } = DECODERS[format.name];
   const blocks = weight.columns / BLOCK_INPUTS;
   const firstWord = Math.floor(row / 4) * wordsPerQuad(weight.columns, format);
   const wordAt = (word) => contents[4 * (firstWord + word) + (row % 4)];
@@ -51,8 +53,8 @@ export function decodeRow({ weight, format }: MatrixPart, contents: Uint32Array,
   for (let block = 0; block < blocks; block++) {
     const words = Uint32Array.from({ length: format.words }, (_, plane) => wordAt(plane * blocks + block));
     const affineWord = groups && Math.floor((block * BLOCK_INPUTS * groups.words) / STRIP_INPUTS);
-    const [step, bias] = groups?.decode(wordAt(format.words * blocks + affineWord), block) ?? [1, 0];
-    for (let input = 0; input < BLOCK_INPUTS; input++) values.push(format.decode(words, input) * step + bias);
+    const [step, bias] = group?.(wordAt(format.words * blocks + affineWord), block) ?? [1, 0];
+    for (let input = 0; input < BLOCK_INPUTS; input++) values.push(value(words, input) * step + bias);
   }
   return values;
 }

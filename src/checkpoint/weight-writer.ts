@@ -1,12 +1,12 @@
 /** Writes checkpoint rows to their GPU buffers. Matrices are repacked and quantised on the GPU. */
 
 import { quadsOf, roundUp } from "../../kernels/arithmetic.ts";
-import { STORED_FORMATS } from "../../kernels/formats/choose.ts";
 import { describeTile, repackShader, repackWorkgroups, TILE_BYTES } from "../../kernels/repack/repack.ts";
 import { type Device, Usage } from "../gpu/device.ts";
 import type { BoundShader, Pipelines } from "../gpu/pipelines.ts";
 import type { Storage, StoredType } from "../graph/storage.ts";
 import { piecesOf, type WeightPiece } from "../graph/weight.ts";
+import { readFloats } from "./floats.ts";
 import type { Transfer, WeightResource } from "./upload-plan.ts";
 
 export interface WeightTarget {
@@ -57,10 +57,8 @@ export class WeightWriter {
     const { resource, storage, piece } = transfer;
     const { device } = this.#target;
     if (resource.kind === "vector") {
-      // A copy, since a tensor may start at any byte.
-      const words = new Uint32Array(Uint8Array.from(inWholeWords(contents[0] as Bytes)).buffer);
-      const { decode } = STORED_FORMATS[storage.values.type as StoredType];
-      const valueAt = (row: number) => decode(words, row * piece.sourceStep);
+      const values = readFloats(contents[0] as Bytes, storage.values.type as StoredType);
+      const valueAt = (row: number) => values[row * piece.sourceStep] as number;
       return device.checked(() => this.#writeVector(resource, piece, valueAt));
     }
     const { windows } = stage(transfer);

@@ -27,6 +27,10 @@ type ModelValues = Partial<Record<"quantization" | "context-length" | "revision"
   "no-cache"?: boolean;
 };
 
+export function hubFromEnvironment(): Pick<EngineOptions, "hubUrl" | "accessToken"> {
+  return { hubUrl: process.env.HF_ENDPOINT || undefined, accessToken: process.env.HF_TOKEN || undefined };
+}
+
 export function usageError(message: string): ShaderLMError {
   return new ShaderLMError("invalid-option", message);
 }
@@ -55,8 +59,7 @@ export function modelLoader(positionals: string[], values: ModelValues): () => P
     contextLength: wholeNumber("context-length", values["context-length"]),
     revision: values.revision,
     cache: !values["no-cache"],
-    hubUrl: process.env.HF_ENDPOINT || undefined,
-    accessToken: process.env.HF_TOKEN || undefined,
+    ...hubFromEnvironment(),
     onProgress: bar.show,
     onWarning({ message }) {
       bar.clear();

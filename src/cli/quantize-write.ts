@@ -5,8 +5,9 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { roundUp } from "../../kernels/arithmetic.ts";
 import { formatOf } from "../../kernels/formats/choose.ts";
-import { BLOCK_INPUTS, GROUP_INPUTS, halfFromBits } from "../../kernels/formats/format.ts";
+import { BLOCK_INPUTS, GROUP_INPUTS } from "../../kernels/formats/format.ts";
 import { type MatrixPart, partsOf, wordsPerQuad } from "../../kernels/formats/matrix.ts";
+import { halfFromBits } from "../checkpoint/floats.ts";
 import type { Checkpoint, StoredTensor } from "../checkpoint/types.ts";
 import { uploadWeights } from "../checkpoint/upload.ts";
 import { type Device, Usage } from "../gpu/device.ts";
@@ -15,10 +16,17 @@ import { Readback } from "../gpu/readback.ts";
 import { STORED_BITS, type StoredType } from "../graph/storage.ts";
 import type { Weight } from "../graph/weight.ts";
 import type { Source } from "../sources/source.ts";
-import type { QuantizeOptions } from "./quantize.ts";
 import type { PlannedTensor } from "./quantize-plan.ts";
 
 const LENGTH_BYTES = 8;
+
+export interface QuantizeOptions {
+  readonly bits: 4 | 8;
+  readonly overwrite?: boolean;
+  readonly signal?: AbortSignal;
+  /** In bytes of the new checkpoint. */
+  onProgress?(writtenBytes: number, totalBytes: number): void;
+}
 
 export interface WriteOptions extends QuantizeOptions {
   readonly device: Device;

@@ -13,9 +13,9 @@ import { readJson, readText, textFilesOf } from "../sources/text-files.ts";
 import { openUrlSource } from "../sources/url-source.ts";
 import { readTask } from "../tasks/choose.ts";
 import { loadText } from "../text/load.ts";
-import { usageError } from "./arguments.ts";
+import { hubFromEnvironment, usageError } from "./arguments.ts";
 import { mlxKeys, planCheckpoint } from "./quantize-plan.ts";
-import { writeCheckpoint } from "./quantize-write.ts";
+import { type QuantizeOptions, writeCheckpoint } from "./quantize-write.ts";
 import { printable, progressBar } from "./terminal.ts";
 
 const USAGE = `Usage: shaderlm quantize <source> <folder> [options]
@@ -34,14 +34,6 @@ const SMALL_FILES = [
   ...["tokenizer.model", "vocab.json", "merges.txt", "chat_template.jinja", "chat_template.json"],
   ...["generation_config.json", "LICENSE"],
 ];
-
-export interface QuantizeOptions {
-  readonly bits: 4 | 8;
-  readonly overwrite?: boolean;
-  readonly signal?: AbortSignal;
-  /** In bytes of the new checkpoint. */
-  onProgress?(writtenBytes: number, totalBytes: number): void;
-}
 
 export async function runQuantize(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
@@ -72,12 +64,7 @@ export async function runQuantize(args: string[]): Promise<void> {
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   const bar = progressBar(process.stderr);
   try {
-    const { HF_ENDPOINT, HF_TOKEN } = process.env;
-    const hub = {
-      revision: values.revision,
-      hubUrl: HF_ENDPOINT || undefined,
-      accessToken: HF_TOKEN || undefined,
-    };
+    const hub = { revision: values.revision, ...hubFromEnvironment() };
     const isPath = sourcePath !== undefined || /^[./\\]/.test(location);
     const source = await (isPath ? openFolderSource(location) : openUrlSource(location, { ...hub, signal }));
     const onProgress = (loadedBytes: number, totalBytes: number) =>

@@ -5,6 +5,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
+import { errorBody } from "../openai/http.ts";
 
 export const MAX_BODY_BYTES = 8 * 2 ** 20;
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;
@@ -87,7 +88,6 @@ function readBody(request: IncomingMessage): Promise<Buffer<ArrayBuffer> | undef
 }
 
 function refuse(response: ServerResponse, status: number, code: string, message: string): void {
-  const type = status < 500 ? "invalid_request_error" : "server_error";
   response.writeHead(status, { "Content-Type": "application/json" });
-  response.end(JSON.stringify({ error: { message, type, param: null, code } }));
+  response.end(JSON.stringify(errorBody(status, message, code)));
 }

@@ -102,7 +102,7 @@ function refusal(status: number, message: string, code: string | null, headers: 
   return Response.json(errorBody(status, message, code), { status, headers });
 }
 
-function errorBody(status: number, message: string, code: string | null) {
+export function errorBody(status: number, message: string, code: string | null) {
   return {
     error: { message, type: status < 500 ? "invalid_request_error" : "server_error", param: null, code },
   };

@@ -24,7 +24,7 @@ export async function loadWorkload<Name extends string, Runner>(
   programs: Programs<Name>,
   { signal, onProgress }: Pick<UploadOptions, "signal" | "onProgress"> = {},
 ): Promise<Runner> {
-  const { compiled, executor, pacer } = programs;
+  const { compiled, executor } = programs;
   const { device, pipelines, bufferOf } = executor;
   signal?.throwIfAborted();
   // Memory that the GPU does not have shows here, before anything is downloaded.
@@ -41,6 +41,5 @@ export async function loadWorkload<Name extends string, Runner>(
     }),
   ]);
   signal?.throwIfAborted();
-  await pacer.calibrate(device);
   return runner;
 }

@@ -1,20 +1,15 @@
-/**
- * Drivers do miscompile, most often what is newest. So at load the kernels that use an optional feature
- * each solve a small problem whose answer is known. Its numbers are small integers, which every format
- * and every tier holds exactly.
- */
-import type { Step } from "../../kernels/launch.ts";
-import { activation, kvCache } from "../../kernels/resources.ts";
+import { readbacks, state, tensorBytes } from "../../kernels/resources.ts";
 import type { Target } from "../../kernels/target.ts";
-import { uploadWeights } from "../checkpoint/upload.ts";
-import { type Compiled, kernelTierOf, resourcesOf } from "../compiler/compile.ts";
-import { select } from "../compiler/select.ts";
+import { type Compiled, kernelTierOf } from "../compiler/compile.ts";
+import { compileToFit } from "../compiler/fit.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Device } from "../gpu/device.ts";
-import { Readback } from "../gpu/readback.ts";
 import { Scope } from "../graph/index.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 import { Executor, recordPass } from "./executor.ts";
+import { loadWorkload } from "./load.ts";
+import { Pacer } from "./pacer.ts";
+import { programFor } from "./submission-queue.ts";
 
 const TOKENS = 40;
 const ROWS = 64;
@@ -51,6 +46,9 @@ interface Problem {
 const CHECKPOINT = new Map([
   ["weight", { file: "", dtype: "F16", shape: [ROWS, COLUMNS], start: 0, end: 2 * ROWS * COLUMNS }],
 ]);
+const readRange = async (_: string, start: number, end: number) =>
+  new Uint8Array(storedHalves(ROWS * COLUMNS).buffer, start, end - start);
+const WEIGHTS = { checkpoint: CHECKPOINT, source: { readRange } };
 const CACHE = { id: 0, heads: 1, headSize: HEAD_SIZE };
 const tensor = (id: number, width: number): Tensor => ({ id, width, rowsPerToken: 1 });
 
@@ -115,31 +113,23 @@ async function solves(device: Device, problem: Problem, tested: TestTarget): Pro
   // So few queries would otherwise be split over the keys, which only the portable kernel does.
   const splitting = operation.kind === "attention" ? { busyWorkgroups: 1 } : {};
   const capabilities = { ...tested.capabilities, ...splitting };
-  const { quantization } = tested;
-  const target: Target = { capabilities, quantization, contextLength: TOKENS, chunkTokens: TOKENS, tokens };
-  const step: Step = { position: 0, tokens };
-  const launches = select([operation], target);
-  const resources = resourcesOf(launches);
+  const pinned = new Map<Tensor, string>().set(operation.input, "input").set(operation.output, "output");
+  const output = state("output", tensorBytes(operation.output, tokens));
+  const stages = { test: { operations: [operation], pinned, outputs: [operation.output], tokens } };
+  const graphs = { stages, contextLength: TOKENS, maxChunkTokens: 0, runnerBuffers: () => readbacks(output) };
+  const compiled = compileToFit(graphs, { capabilities, quantization: tested.quantization });
   const executor = new Executor(device);
-  const { pipelines, bufferOf } = executor;
+  const workload = { graphs, weights: WEIGHTS, createRunner: () => executor.bindStage(compiled.stages.test) };
+  const stage = await loadWorkload(workload, { compiled, executor, pacer: new Pacer() });
 
-  const readback = await device.checked(() => {
-    resources.forEach(bufferOf);
-    const length = tokens * operation.input.width;
-    const inputs = Float32Array.from({ length }, (_, index) => input(index));
-    executor.write(activation(operation.input, target), inputs);
-    executor.write(kvCache(CACHE, target), storedHalves(2 * TOKENS * HEAD_SIZE));
-    executor.writeStep(step);
-    return new Readback(device, bufferOf(activation(operation.output, target)));
-  });
-  const file = new Uint8Array(storedHalves(ROWS * COLUMNS).buffer);
-  const source = { readRange: async (_: string, start: number, end: number) => file.subarray(start, end) };
-  const [dispatches] = await Promise.all([
-    executor.bind(launches),
-    uploadWeights(resources, { device, pipelines, bufferOf, source, checkpoint: CHECKPOINT }),
-  ]);
-  const results = new Float32Array(await readback.read((encoder) => recordPass(encoder, dispatches, [step])));
-  readback.destroy();
+  const step = { position: 0, tokens };
+  const inputs = Float32Array.from({ length: tokens * operation.input.width }, (_, index) => input(index));
+  const cache = compiled.resources.find(({ kind }) => kind === "cache");
+  if (cache) executor.write(cache, storedHalves(2 * TOKENS * HEAD_SIZE));
+  executor.write(state("input", inputs.byteLength), inputs);
+  executor.writeStep(step);
+  const record = (encoder: GPUCommandEncoder) => recordPass(encoder, programFor(stage, step), [step]);
+  const results = new Float32Array(await executor.readbackOf(output).read(record));
   executor.destroy();
 
   const expected = Array.from({ length: tokens }, (_, token) => answers(token)).flat();

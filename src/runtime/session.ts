@@ -85,7 +85,11 @@ async function loadWithFallbacks<Name extends string, Runner>(
     const programs = { compiled, executor: new Executor(device, FIRST_POSITIONS), pacer: new Pacer() };
     const loading = loadWorkload(workload, programs, attempt);
     loading.catch(() => {});
-    if (await testing) return { programs, runner: await loading, attempt };
+    if (await testing) {
+      const runner = await loading;
+      await programs.pacer.calibrate(device);
+      return { programs, runner, attempt };
+    }
     const message = "This GPU miscomputed a self-test of its fastest kernels, so slower ones are used.";
     attempt.onWarning?.({ code: "kernel-fallback", message });
     return retry({ hasFailedSelfTest: true });

@@ -16,8 +16,6 @@ export interface Patience {
 export interface ConnectionOptions {
   signal?: AbortSignal;
   onWarning?(warning: LoadWarning): void;
-  /** In place of every one of PATIENCE, for tests. */
-  patience?: Patience;
 }
 
 /** One try. */
@@ -58,8 +56,8 @@ export class Connection {
   }
 
   /** A ShaderLMError from `work` is final, and any other is worth another try. `subject` is for messages. */
-  async run<Result>(subject: string, usual: Patience, work: (attempt: Attempt) => Promise<Result>) {
-    const { signal, patience = usual } = this.#options;
+  async run<Result>(subject: string, patience: Patience, work: (attempt: Attempt) => Promise<Result>) {
+    const { signal } = this.#options;
     let [lostMs, limitedMs] = [0, 0];
     for (let pauseMs = 0; ; ) {
       const advances = this.#advances;

@@ -24,14 +24,17 @@ export async function readText(source: Source, path: string): Promise<string | u
 export async function readJson(source: Source, path: string): Promise<Record<string, unknown> | undefined> {
   const text = await readText(source, path);
   if (text === undefined) return undefined;
-  let value: unknown;
+  const value = parseJson(source, path, text);
+  if (!anObject.accepts(value)) throw invalidFile(source, path, "does not hold a JSON object");
+  return value;
+}
+
+export function parseJson(source: Source, path: string, text: string): unknown {
   try {
-    value = parseAsPython(text);
+    return parseAsPython(text);
   } catch (cause) {
     throw invalidFile(source, path, `is not valid JSON: ${(cause as Error).message}`, cause);
   }
-  if (!anObject.accepts(value)) throw invalidFile(source, path, "does not hold a JSON object");
-  return value;
 }
 
 /** Python's json module writes Infinity and NaN, and real configs hold them. */

@@ -24,7 +24,7 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
   function operation(name: string, options: unknown, record: (given: Arguments) => Inner.Tensor) {
     const given = new Arguments(name, options, handles);
     const result = record(given);
-    given.refuseTheRest();
+    given.options.refuseTheRest();
     return handles.ofTensor(result);
   }
 
@@ -52,18 +52,18 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
     embedPositions: (table, options) =>
       operation("embedPositions", options, (given) => {
         const weight = given.matrix(table);
-        const offset = given.optional("offset", integerFrom(0, weight.rows - 1));
+        const offset = given.options.optional("offset", integerFrom(0, weight.rows - 1));
         return g.embedPositions(offset ? sliceRows(weight, offset, weight.rows - offset) : weight);
       }),
     sinusoids: (frequencies, options) =>
       operation("sinusoids", options, (given) => {
         check(frequencies, someFloats, "The frequencies of g.sinusoids", CODE);
-        const rope = ropeOf(frequencies, given.optional("offset", integerFrom(0)));
-        return g.sinusoids(rope, { interleaved: given.optional("interleaved", aBoolean) ?? false });
+        const rope = ropeOf(frequencies, given.options.optional("offset", integerFrom(0)));
+        return g.sinusoids(rope, { interleaved: given.options.optional("interleaved", aBoolean) ?? false });
       }),
     rotate: (x, options) =>
       operation("rotate", options, (given) =>
-        g.rotate(given.input(x), ropeOf(given.required("frequencies", someFloats)), given.headSize()),
+        g.rotate(given.input(x), ropeOf(given.options.required("frequencies", someFloats)), given.headSize()),
       ),
 
     linear: (x, matrix, options) =>
@@ -77,9 +77,9 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
           key: given.tensor("key"),
           value: given.tensor("value"),
           headSize: given.headSize(),
-          scale: given.optional("scale", aFloat),
-          window: given.optional("window", integerFrom(1)),
-          bidirectional: given.optional("bidirectional", aBoolean),
+          scale: given.options.optional("scale", aFloat),
+          window: given.options.optional("window", integerFrom(1)),
+          bidirectional: given.options.optional("bidirectional", aBoolean),
         }),
       ),
 
@@ -121,9 +121,9 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
     dropout: (x, options) =>
       operation("dropout", options, (given) => {
         const input = given.input(x);
-        const rate = given.required("rate", numberFrom(0, 1));
-        const seed = given.optional("seed", integerFrom(0, 2 ** 32 - 1)) ?? 0;
-        if (!given.optional("enabled", aBoolean)) return input;
+        const rate = given.options.required("rate", numberFrom(0, 1));
+        const seed = given.options.optional("seed", integerFrom(0, 2 ** 32 - 1)) ?? 0;
+        if (!given.options.optional("enabled", aBoolean)) return input;
         // One seed for a whole model must not give its layers one mask.
         return g.dropout(input, { rate, seed: (seed + Math.imul(dropouts++, 0x9e3779b1)) >>> 0 });
       }),
@@ -133,17 +133,12 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
 
 /** The options of one call, and its other arguments, as the inner builder takes them. */
 class Arguments {
-  readonly required: Fields["required"];
-  readonly optional: Fields["optional"];
-  readonly refuseTheRest: () => void;
+  readonly options: Fields;
   readonly #name: string;
   readonly #handles: Handles;
 
   constructor(name: string, options: unknown, handles: Handles) {
-    const fields = new Fields(options ?? {}, `the options of g.${name}`, CODE);
-    this.required = fields.required.bind(fields);
-    this.optional = fields.optional.bind(fields);
-    this.refuseTheRest = () => fields.refuseTheRest();
+    this.options = new Fields(options ?? {}, `the options of g.${name}`, CODE);
     this.#name = `g.${name}`;
     this.#handles = handles;
   }
@@ -153,7 +148,7 @@ class Arguments {
   }
 
   tensor(key: string): Inner.Tensor {
-    return this.input(this.required(key, this.#handles.aTensor));
+    return this.input(this.options.required(key, this.#handles.aTensor));
   }
 
   matrix(weight: unknown): Inner.Weight {
@@ -161,7 +156,7 @@ class Arguments {
   }
 
   vector(key: string): Inner.Weight | undefined {
-    const handle = this.optional(key, this.#handles.aVector);
+    const handle = this.options.optional(key, this.#handles.aVector);
     return handle && this.#handles.weight(handle);
   }
 
@@ -179,10 +174,10 @@ class Arguments {
   }
 
   epsilon(): number {
-    return this.required("epsilon", numberFrom(0, 1e30));
+    return this.options.required("epsilon", numberFrom(0, 1e30));
   }
 
   headSize(): number {
-    return this.required("headSize", integerFrom(1));
+    return this.options.required("headSize", integerFrom(1));
   }
 }

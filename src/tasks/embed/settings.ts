@@ -4,15 +4,23 @@
  */
 
 import { ShaderLMError } from "../../error.ts";
-import { anObject } from "../../fields.ts";
+import { anObject, aString, Fields, rule } from "../../fields.ts";
 import type { PoolingMode } from "../../graph/operations.ts";
 import { invalidFile } from "../../sources/invalid-file.ts";
 import type { Source } from "../../sources/source.ts";
-import { readJson } from "../../sources/text-files.ts";
+import { parseJson, readJson } from "../../sources/text-files.ts";
 
 const MODULES_FILE = "modules.json";
-const TRANSFORMER_FILE = "sentence_bert_config.json";
-const MODEL_FILE = "config_sentence_transformers.json";
+const TASK = "feature-extraction";
+
+/** transformers writes 1e30 for "no limit", which is no safe integer. */
+const aLength = rule<number>(
+  "a whole number above 0",
+  (value) => Number.isInteger(value) && Number(value) > 0,
+);
+const someModes = rule<string | string[]>("a name or a list of names", (value) =>
+  [value].flat().every(aString.accepts),
+);
 
 /** Older files have a flag for each mode, and join the results in this order. */
 const MODE_FLAGS: Record<PoolingMode, string> = {
@@ -37,86 +45,70 @@ export interface EmbeddingSettings {
   readonly dimensions?: number;
 }
 
-type Values = Record<string, unknown>;
+const NO_MODULES = { poolingFile: undefined, normalize: false };
 
 /** `modulesText` is that of modules.json. Without it, sentence-transformers takes the mean and reads no file of its own. */
 export async function readSettings(
   source: Source,
   modulesText: string | undefined,
 ): Promise<EmbeddingSettings> {
-  const modules = modulesText === undefined ? undefined : readModules(source, modulesText);
-  const optional = async (path?: string) => (path && (await readJson(source, path))) || {};
-  const [tokenizer, transformer, model, pooling] = await Promise.all([
-    optional("tokenizer_config.json"),
-    optional(modules && TRANSFORMER_FILE),
-    optional(modules && MODEL_FILE),
-    modules ? readJson(source, modules.poolingFile) : ({ pooling_mode: "mean" } as Values),
+  const { poolingFile, normalize } =
+    modulesText === undefined ? NO_MODULES : readModules(source, modulesText);
+  const read = async (path: string, isUsed = !!poolingFile) =>
+    new Fields((isUsed && (await readJson(source, path))) || {}, path, "invalid-file");
+  const [tokenizer, transformer, model, poolingValues] = await Promise.all([
+    read("tokenizer_config.json", true),
+    read("sentence_bert_config.json"),
+    read("config_sentence_transformers.json"),
+    poolingFile ? readJson(source, poolingFile) : {},
   ]);
-  const poolingFile = modules?.poolingFile ?? "";
-  if (!pooling)
+  if (!poolingValues)
     throw invalidFile(source, MODULES_FILE, `names a Pooling module, but ${poolingFile} is not there`);
+  const pooling = new Fields(poolingValues, poolingFile ?? "", "invalid-file");
 
-  if ((transformer.transformer_task ?? "feature-extraction") !== "feature-extraction")
-    throw unsupported(TRANSFORMER_FILE, `the task ${JSON.stringify(transformer.transformer_task)}`);
-  if (Object(transformer.modality_config).message)
-    throw unsupported(TRANSFORMER_FILE, "texts to go through a chat template");
-  if (Object.keys(Object(transformer.processing_kwargs)).length > 0)
-    throw unsupported(TRANSFORMER_FILE, "processing_kwargs");
-
-  const promptName = model.default_prompt_name;
-  const prompt = typeof promptName === "string" ? Object(model.prompts)[promptName] : "";
-  if (typeof prompt !== "string")
-    throw invalidFile(
-      source,
-      MODEL_FILE,
-      `has no prompt ${JSON.stringify(promptName)}, which is its default`,
+  transformer.withDefaults({ transformer_task: TASK }).choice("transformer_task", { [TASK]: true });
+  if (transformer.section("modality_config").has("message"))
+    throw transformer.unsupported(
+      "modality_config",
+      "texts that go through a chat template are not supported",
     );
-  if (prompt && pooling.include_prompt === false)
-    throw unsupported(poolingFile, "the default prompt to be left out of the pooling (include_prompt)");
+  if (!transformer.section("processing_kwargs").isEmpty)
+    throw transformer.unsupported("processing_kwargs", "none is supported");
+  const promptName = model.optional("default_prompt_name", aString);
+  const prompt = promptName === undefined ? "" : model.section("prompts").text(promptName);
+  if (prompt && pooling.is("include_prompt", false))
+    throw pooling.unsupported("include_prompt", "the default prompt cannot be left out of the pooling");
 
-  const count = (file: string, values: Values, key: string): number | undefined => {
-    const value = values[key] ?? undefined;
-    if (value === undefined || (Number.isInteger(value) && Number(value) > 0))
-      return value as number | undefined;
-    throw invalidFile(
-      source,
-      file,
-      `gives "${key}" as ${JSON.stringify(value)}, which is no whole number above 0`,
-    );
-  };
   return {
     prompt,
-    lowerCase: transformer.do_lower_case === true,
+    lowerCase: transformer.is("do_lower_case", true),
     maxTokens:
-      count(TRANSFORMER_FILE, transformer, "max_seq_length") ??
-      count("tokenizer_config.json", tokenizer, "model_max_length") ??
+      transformer.optional("max_seq_length", aLength) ??
+      tokenizer.optional("model_max_length", aLength) ??
       Infinity,
-    keepsEnd: tokenizer.truncation_side === "left",
-    modes: readModes(poolingFile, pooling),
-    normalize: modules?.normalize ?? false,
-    dimensions: count(MODEL_FILE, model, "truncate_dim"),
+    keepsEnd: tokenizer.is("truncation_side", "left"),
+    modes: readModes(pooling),
+    normalize,
+    dimensions: model.optional("truncate_dim", aLength),
   };
 }
 
 function readModules(source: Source, text: string): { poolingFile: string; normalize: boolean } {
-  let modules: unknown;
-  try {
-    modules = JSON.parse(text);
-  } catch (cause) {
-    throw invalidFile(source, MODULES_FILE, `is not valid JSON: ${(cause as Error).message}`, cause);
-  }
+  const modules = parseJson(source, MODULES_FILE, text);
   if (!Array.isArray(modules) || !modules.every(anObject.accepts))
     throw invalidFile(source, MODULES_FILE, "does not hold a list of modules");
 
   // The package's own classes have moved between its versions. Another package's may do anything.
   const kinds = modules.map(({ type }) => String(type).replace(/^sentence_transformers\..*\./, ""));
-  if (!/^Transformer,Pooling(,Normalize)?$/.test(kinds.join())) {
-    const supported = "Transformer, Pooling and perhaps Normalize are supported, in that order";
-    const message = `${MODULES_FILE} lists the modules ${kinds.join(", ") || "(none)"}; ${supported}.`;
-    throw new ShaderLMError("unsupported-config", message);
-  }
   const [modelFolder, poolingFolder = ""] = modules.map(({ path }) => String(path ?? ""));
-  if (modelFolder) throw unsupported(MODULES_FILE, `the model in the folder ${modelFolder}`);
+  if (!/^Transformer,Pooling(,Normalize)?$/.test(kinds.join()) || modelFolder) {
+    const supported =
+      "a Transformer in the model's own folder, Pooling and perhaps Normalize are supported, in that order";
+    throw new ShaderLMError(
+      "unsupported-config",
+      `${MODULES_FILE} lists the modules ${kinds.join(", ") || "(none)"}; ${supported}.`,
+    );
+  }
   if (!/^\w[\w.-]*$/.test(poolingFolder))
     throw invalidFile(
       source,
@@ -126,17 +118,10 @@ function readModules(source: Source, text: string): { poolingFile: string; norma
   return { poolingFile: `${poolingFolder}/config.json`, normalize: kinds.length === 3 };
 }
 
-function readModes(file: string, pooling: Values): PoolingMode[] {
+function readModes(pooling: Fields): PoolingMode[] {
   const known = Object.keys(MODE_FLAGS) as PoolingMode[];
-  const listed = [pooling.pooling_mode ?? known.filter((mode) => pooling[MODE_FLAGS[mode]])].flat();
-  const modes = listed.map((name) => {
-    const mode = known.find((each) => each === name);
-    if (!mode) throw unsupported(file, `the pooling mode ${JSON.stringify(name)}`);
-    return mode;
-  });
-  return modes.length > 0 ? modes : ["mean"];
-}
-
-function unsupported(file: string, what: string): ShaderLMError {
-  return new ShaderLMError("unsupported-config", `${file} asks for ${what}, which is not supported.`);
+  const flagged = known.filter((mode) => pooling.flag(MODE_FLAGS[mode]));
+  const modes = [pooling.optional("pooling_mode", someModes) ?? flagged].flat() as PoolingMode[];
+  if (modes.every((mode) => known.includes(mode))) return modes.length > 0 ? modes : ["mean"];
+  throw pooling.unsupported("pooling_mode", `the supported values are ${known.join(", ")}`);
 }

@@ -2,10 +2,10 @@
 
 import { vi } from "vitest";
 import { quadsOf } from "../../../../kernels/arithmetic.ts";
-import { STORED_FORMATS } from "../../../../kernels/formats/choose.ts";
 import { partsOf } from "../../../../kernels/formats/matrix.ts";
 import { matrix } from "../../../../kernels/resources.ts";
 import type { Quantization } from "../../../../kernels/target.ts";
+import { DECODERS } from "../../../../kernels/testing/decoders.ts";
 import { varyRounding } from "../../../../kernels/testing/rounding.ts";
 import { decodeRow } from "../../../../kernels/testing/weights.ts";
 import type { Device } from "../../../gpu/device.ts";
@@ -62,5 +62,5 @@ export async function storedValues({ source, checkpoint }: Files, name: string):
   const words = new Uint32Array(Math.ceil((end - start) / 4));
   new Uint8Array(words.buffer).set(await source.readRange(file, start, end));
   const length = shape.reduce((product, size) => product * size, 1);
-  return Float32Array.from({ length }, (_, index) => STORED_FORMATS[dtype].decode(words, index));
+  return Float32Array.from({ length }, (_, index) => DECODERS[dtype.toLowerCase()].value(words, index));
 }

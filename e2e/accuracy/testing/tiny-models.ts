@@ -1,8 +1,8 @@
 /** Holds architectures against transformers, each on a tiny seeded checkpoint. */
 import { expect, test } from "vitest";
-import { freshRunner, loadForTest } from "../../src/generation/testing/runners.ts";
-import { relativeError } from "./distances.ts";
-import { readFixture } from "./fixtures.ts";
+import { freshRunner, loadForTest } from "../../../src/generation/testing/runners.ts";
+import { relativeError } from "../distances.ts";
+import { readFixture } from "../fixtures.ts";
 
 /** Keys and values in 16 bits alone give about 1e-3. */
 export const MAX_RELATIVE_ERROR = 5e-3;
