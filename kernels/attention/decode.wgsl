@@ -38,10 +38,10 @@ fn finishNewHeads(queryHead: u32, row: u32, block: u32, writes: bool) {
   if row == 0u {
     sharedQuery[block] = loaded.values;
   } else if STORES && row <= 2u {
-    let packed = packEntry(loaded.values);
-    newEntry[row - 1u][block] = packed;
+    let entry = packEntry(loaded.values);
+    newEntry[row - 1u][block] = entry;
     if writes {
-      cache[keyIndex(step.position, cacheHead) + block] = packed;
+      cache[keyIndex(step.position, cacheHead) + block] = entry;
     }
   }
   workgroupBarrier();

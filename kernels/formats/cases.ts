@@ -35,16 +35,16 @@ const written: Case[] = [
   launches: new RegExp(`^embed ${format}$`),
 }));
 
-/** The formats that only a packed checkpoint leads to, in the kernels that decode them differently. */
+/** The formats that only a quantised checkpoint leads to, in the kernels that decode them differently. */
 const kept: Case[] = [
   ["q4", { type: "U", bits: 4, groupInputs: 32 }, ["int8"]],
   ["q8", { type: "U", bits: 8, groupInputs: 32 }, ["int8"]],
   ["mxfp4", { type: "E2M1", bits: 4, groupInputs: 32 }, ["int8"]],
   ["fp8", { type: "E4M3", bits: 8, groupInputs: 64 }, []],
-].flatMap(([format, packing, tiers]) => {
-  const table = (weight) => weight([ROWS, COLUMNS], { packing });
+].flatMap(([format, quantized, tiers]) => {
+  const table = (weight) => weight([ROWS, COLUMNS], { quantized });
   const product = ({ g, input, weight }) => g.linear(input(COLUMNS), table(weight));
-  const name = `packed ${format} in groups of ${packing.groupInputs}`;
+  const name = `pre-quantised ${format} in groups of ${quantized.groupInputs}`;
   return [
     {
       name: `${name}: embedding and mat-vec`,

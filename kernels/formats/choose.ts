@@ -13,10 +13,10 @@ import { q8 } from "./q8.ts";
 
 const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: bf16 };
 
-const ROUNDED = { q4: q4(GROUP_INPUTS), q8: q8(GROUP_INPUTS) };
+const AFFINE = { q4: q4(GROUP_INPUTS), q8: q8(GROUP_INPUTS) };
 
 /** The smallest first. */
-const KEEPERS = [ROUNDED.q4, mxfp4, q4(32), ROUNDED.q8, fp8(GROUP_INPUTS), q8(32), fp8(32)];
+const QUANTIZED_FORMATS = [AFFINE.q4, mxfp4, q4(32), AFFINE.q8, fp8(GROUP_INPUTS), q8(32), fp8(32)];
 
 /** Whether a format can take these codes as they are. Narrower codes sit in wider ones; longer groups repeat. */
 export function keepsCodes(
@@ -26,22 +26,24 @@ export function keepsCodes(
   if (!own || !scales || groups || (scales.cellColumns ?? 1) % own.inputs !== 0) return false;
   if (values.type === "E2M1") return name === "mxfp4" && scales.type === "E8M0";
   if (values.type === "E4M3") return name === "fp8";
-  return name in ROUNDED && values.bits <= 4 * words;
+  return name in AFFINE && values.bits <= 4 * words;
 }
 
 export function formatOf(weight: Weight, quantization: Quantization): Format {
   const storages = [...new Set(weight.pieces.flatMap(({ storage }) => storage ?? []))];
   // A matrix whose rows are not whole strips is not quantised, as in MLX.
   if (weight.columns % STRIP_INPUTS === 0) {
-    const mixed = weight.rounding?.sensitive ? ROUNDED.q8 : ROUNDED.q4;
-    const wanted = weight.exact ? undefined : { ...ROUNDED, "q4+": mixed, none: undefined }[quantization];
-    const packed = storages.filter(({ scales }) => scales);
-    const keeper = KEEPERS.find((format) => packed.every((storage) => keepsCodes(format, storage)));
-    if (keeper && keeper.words <= (wanted ?? keeper).words) {
-      if (packed.length === storages.length) return keeper;
-      // Unquantised rows that are joined to packed ones are rounded beside them.
-      if (wanted && keeper.name in ROUNDED)
-        return (wanted.name === "q4" ? q4 : q8)(keeper.groups?.inputs ?? GROUP_INPUTS);
+    const mixed = weight.hints?.sensitive ? AFFINE.q8 : AFFINE.q4;
+    const wanted = weight.exact ? undefined : { ...AFFINE, "q4+": mixed, none: undefined }[quantization];
+    const quantized = storages.filter(({ scales }) => scales);
+    const lossless = QUANTIZED_FORMATS.find((format) =>
+      quantized.every((storage) => keepsCodes(format, storage)),
+    );
+    if (lossless && lossless.words <= (wanted ?? lossless).words) {
+      if (quantized.length === storages.length) return lossless;
+      // Unquantised rows that are joined to quantized ones are rounded beside them.
+      if (wanted && lossless.name in AFFINE)
+        return (wanted.name === "q4" ? q4 : q8)(lossless.groups?.inputs ?? GROUP_INPUTS);
     }
     if (wanted) return wanted;
   }

@@ -18,7 +18,7 @@ async function errorRatios({ valueAt = bell, gainAt = () => 1, addend = 0 }) {
   const stored = source.values.get(weight.name);
   const errorsOf = async ({ gain, minMax }) => {
     const files = { source, checkpoint: source.tensors, quantization: "q4", minMax };
-    const { rows } = await uploaded(device, { ...weight, rounding: { gain } }, files);
+    const { rows } = await uploaded(device, { ...weight, hints: { gain } }, files);
     return rows.flat().map((value, index) => (value - stored[index]) ** 2);
   };
   const [searched, plain] = [await errorsOf({ gain }), await errorsOf({ minMax: true })];

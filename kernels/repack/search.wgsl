@@ -43,8 +43,8 @@ fn weighInputs(strip: u32, firstRow: u32, thread: u32) {
   workgroupBarrier();
   if thread < STRIP_INPUTS {
     let gain = select(1.0, numberAt(GAINS, 0u, strip * STRIP_INPUTS + thread) + GAIN_ADDEND, GAINS.bits > 0u);
-    let odd = oddness(thread);
-    inputSquares[thread] = pow(max(abs(gain), 1e-10), GAIN_POWER) * odd * odd;
+    let ratio = outlierRatio(thread);
+    inputSquares[thread] = pow(max(abs(gain), 1e-10), GAIN_POWER) * ratio * ratio;
   }
   workgroupBarrier();
   if thread < STRIP_INPUTS {
@@ -58,7 +58,7 @@ fn weighInputs(strip: u32, firstRow: u32, thread: u32) {
 }
 
 // How many times a column's squares are above the others', or below, as a geometric mean. A dead column must not rule.
-fn oddness(column: u32) -> f32 {
+fn outlierRatio(column: u32) -> f32 {
   var mean = 0.0;
   for (var i = 0u; i < STRIP_INPUTS; i++) {
     mean += clamp(log2(columnSquares[i] / columnSquares[column]), -MAX_OCTAVES, MAX_OCTAVES);

@@ -1,17 +1,17 @@
-// Reads a checkpoint's matrix, however it is packed: see src/graph/storage.ts. The grids VALUES, SCALES,
+// Reads a checkpoint's matrix, however it is packed: see src/graph/storage.ts. The layouts VALUES, SCALES,
 // ZEROS and the rest are constants, so each layout compiles to its own few instructions.
 
 // One that the storage lacks has no bits.
-struct Grid {
-  window: u32,
+struct FieldLayout {
+  segment: u32,
   kind: u32,
   bits: u32,
   cellRows: u32,
   cellColumns: u32,
   transposed: bool,
-  packedAcross: bool,
+  acrossLines: bool,
   evenFirst: bool,
-  lessOne: bool,
+  storedMinusOne: bool,
 }
 
 var<storage, read> stored: array<vec4u>;
@@ -20,31 +20,31 @@ fn storedWord(bit: u32) -> u32 {
   return stored[bit / 128u][bit / 32u % 4u];
 }
 
-fn fieldOfCell(grid: Grid, cell: vec2u) -> u32 {
-  let line = select(cell.x, cell.y, grid.transposed);
-  var place = select(cell.y, cell.x, grid.transposed);
-  if grid.evenFirst {
+fn fieldOfCell(fields: FieldLayout, cell: vec2u) -> u32 {
+  let line = select(cell.x, cell.y, fields.transposed);
+  var place = select(cell.y, cell.x, fields.transposed);
+  if fields.evenFirst {
     place = place / 8u * 8u + place % 8u / 2u + place % 2u * 4u;
   }
-  let origin = tile.windows[grid.window].x;
-  let lineBits = tile.windows[grid.window].y;
-  var bit = origin + line * lineBits + place * grid.bits;
-  if grid.packedAcross {
-    bit = origin + line * grid.bits / 32u * lineBits + place * 32u + line * grid.bits % 32u;
+  let origin = tile.segments[fields.segment].x;
+  let lineBits = tile.segments[fields.segment].y;
+  var bit = origin + line * lineBits + place * fields.bits;
+  if fields.acrossLines {
+    bit = origin + line * fields.bits / 32u * lineBits + place * 32u + line * fields.bits % 32u;
   }
-  let mask = 0xffffffffu >> (32u - grid.bits);
-  let fillsWords = countOneBits(grid.bits) == 1u;
-  var field = (storedWord(bit) + select(0u, 0xffffffffu / mask, grid.lessOne && fillsWords)) >> (bit % 32u);
-  if !fillsWords && bit % 32u + grid.bits > 32u {
-    field |= storedWord(bit + select(32u, lineBits, grid.packedAcross)) << (32u - bit % 32u);
+  let mask = 0xffffffffu >> (32u - fields.bits);
+  let fillsWords = countOneBits(fields.bits) == 1u;
+  var field = (storedWord(bit) + select(0u, 0xffffffffu / mask, fields.storedMinusOne && fillsWords)) >> (bit % 32u);
+  if !fillsWords && bit % 32u + fields.bits > 32u {
+    field |= storedWord(bit + select(32u, lineBits, fields.acrossLines)) << (32u - bit % 32u);
   }
-  return (field + u32(grid.lessOne && !fillsWords)) & mask;
+  return (field + u32(fields.storedMinusOne && !fillsWords)) & mask;
 }
 
 // A signed byte gets 128 added, which its storage's offset takes off again.
-fn fieldAt(grid: Grid, row: u32, column: u32) -> u32 {
-  let field = fieldOfCell(grid, vec2u(row / grid.cellRows, column / grid.cellColumns));
-  return field ^ select(0u, 128u, grid.kind == TYPE_I8);
+fn fieldAt(fields: FieldLayout, row: u32, column: u32) -> u32 {
+  let field = fieldOfCell(fields, vec2u(row / fields.cellRows, column / fields.cellColumns));
+  return field ^ select(0u, 128u, fields.kind == TYPE_I8);
 }
 
 // A float with a sign, a fraction of this many bits, and an exponent with this bias.
@@ -56,12 +56,12 @@ fn smallFloat(field: u32, bits: u32, fractionBits: u32, bias: i32) -> f32 {
   return select(size, -size, field >= signBit);
 }
 
-fn numberAt(grid: Grid, row: u32, column: u32) -> f32 {
-  if grid.bits == 0u {
+fn numberAt(fields: FieldLayout, row: u32, column: u32) -> f32 {
+  if fields.bits == 0u {
     return 0.0;
   }
-  let field = fieldAt(grid, row, column);
-  switch grid.kind {
+  let field = fieldAt(fields, row, column);
+  switch fields.kind {
     case TYPE_F32: { return bitcast<f32>(field); }
     case TYPE_F16: { return unpack2x16float(field).x; }
     case TYPE_BF16: { return bitcast<f32>(field << 16u); }
@@ -92,7 +92,7 @@ fn storedCodes(row: u32, block: u32) -> mat2x4f {
 
 fn storedValues(row: u32, block: u32) -> mat2x4f {
   if SCALES.bits == 0u && !VALUES.transposed {
-    return loadEight((tile.windows[0].x + row * tile.windows[0].y) / 128u + block * VALUES.bits / 16u);
+    return loadEight((tile.segments[0].x + row * tile.segments[0].y) / 128u + block * VALUES.bits / 16u);
   }
   var values: mat2x4f;
   for (var i = 0u; i < 8u; i++) {

@@ -29,7 +29,7 @@ fn adjusted(logit: f32, token: u32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  var best = NOBODY;
+  var best = NO_CANDIDATE;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
     if token < VOCABULARY {
@@ -38,7 +38,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       scores[token] = score;
       best = better(best, Candidate(score, token));
       if !isFinite(vec4f(logit)).x {
-        best = BROKEN;
+        best = NOT_FINITE;
       }
     }
   }

@@ -23,7 +23,7 @@ fn gumbel(token: u32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  var best = NOBODY;
+  var best = NO_CANDIDATE;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
     let depth = depthOf(scores[min(token, VOCABULARY - 1u)]);
@@ -32,7 +32,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
   }
   best = workgroupBest(best);
-  if thread == 0u && candidates[group.x].token != BROKEN.token {
+  if thread == 0u && candidates[group.x].token != NOT_FINITE.token {
     candidates[group.x] = best;
   }
 }

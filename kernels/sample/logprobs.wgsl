@@ -8,7 +8,7 @@ var<storage, read_write> picked: Picked;
 var<workgroup> masses: array<f32, THREADS>;
 
 // `workgroupBest`, left ready for another call.
-fn election(own: Candidate, thread: u32) -> Candidate {
+fn takeBest(own: Candidate, thread: u32) -> Candidate {
   let winner = workgroupBest(own);
   workgroupBarrier();
   if thread == 0u {
@@ -21,11 +21,11 @@ fn election(own: Candidate, thread: u32) -> Candidate {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
-  var offer = NOBODY;
+  var offer = NO_CANDIDATE;
   for (var token = thread; token < VOCABULARY; token += THREADS) {
     offer = better(offer, Candidate(logits[token], token));
   }
-  let peak = election(offer, thread).score;
+  let peak = takeBest(offer, thread).score;
   var mass = 0.0;
   for (var token = thread; token < VOCABULARY; token += THREADS) {
     mass += exp(logits[token] - peak);
@@ -47,20 +47,20 @@ fn main(@builtin(local_invocation_index) thread: u32) {
   }
 
   for (var rank = 1u; rank <= settings.topLogprobs; rank++) {
-    let winner = election(offer, thread);
+    let winner = takeBest(offer, thread);
     if thread == 0u {
       picked.logprobs[slot][rank] = Candidate(winner.score - peak - logMass, winner.token);
     }
     // All threads help the winner's owner to find its next offer.
     let owner = winner.token % THREADS;
-    var next = NOBODY;
+    var next = NO_CANDIDATE;
     for (var token = owner + thread * THREADS; token < VOCABULARY; token += THREADS * THREADS) {
       let candidate = Candidate(logits[token], token);
       if better(candidate, winner).token != token {
         next = better(next, candidate);
       }
     }
-    next = election(next, thread);
+    next = takeBest(next, thread);
     if thread == owner {
       offer = next;
     }

@@ -8,7 +8,7 @@ var<storage, read_write> picked: Picked;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
-  var best = NOBODY;
+  var best = NO_CANDIDATE;
   for (var i = thread; i < CANDIDATES; i += THREADS) {
     best = better(best, candidates[i]);
   }

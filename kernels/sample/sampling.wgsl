@@ -54,8 +54,8 @@ const IN_PROMPT = 0x80000000u;
 const FREEZES = 0x40000000u;
 const USES = FREEZES - 1u;
 // Beats every real candidate, so that a logit that is not finite becomes an error and never a token.
-const BROKEN = Candidate(3e38, 0xffffffffu);
-const NOBODY = Candidate(-3e38, 0u);
+const NOT_FINITE = Candidate(3e38, 0xffffffffu);
+const NO_CANDIDATE = Candidate(-3e38, 0u);
 
 fn depthOf(score: f32) -> f32 {
   return (fromOrdered(atomicLoad(&search.peak)) - score) * settings.inverseTemperature;

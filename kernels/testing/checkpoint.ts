@@ -14,10 +14,10 @@ export interface WeightOptions {
   transposed?: boolean;
   /** The shape is [experts, rows], of a vector for each expert. */
   vectors?: boolean;
-  packing?: Packing;
+  quantized?: Quantized;
 }
 
-export interface Packing {
+export interface Quantized {
   type: keyof typeof CODES;
   bits: 4 | 8;
   groupInputs: number;
@@ -44,7 +44,7 @@ export class RandomCheckpoint {
 
   /** A vector near one, or matrices that keep the size of their input. */
   weight = (shape: number[], options: WeightOptions = {}): Weight => {
-    if (options.packing) return this.#packed(shape, options.packing);
+    if (options.quantized) return this.#quantized(shape, options.quantized);
     const { type = "BF16", valueAt, transposed, vectors } = options;
     const stream = this.tensors.size;
     const name = `w${stream}`;
@@ -69,7 +69,7 @@ export class RandomCheckpoint {
   };
 
   /** A matrix of random codes, with scales of both signs that every format holds exactly. */
-  #packed(shape: number[], { type, bits, groupInputs }: Packing): Weight {
+  #quantized(shape: number[], { type, bits, groupInputs }: Quantized): Weight {
     const stream = this.tensors.size;
     const tensor = `w${stream}`;
     const [rows, columns] = shape.slice(-2);
@@ -99,8 +99,8 @@ export class RandomCheckpoint {
       : Float32Array.from(scales);
     this.#store(`${tensor}.scales`, new Uint8Array(storedScales.buffer));
     const field = powers ? { type: "E8M0", bits: 8 } : { type: "F32", bits: 32 };
-    const scaleGrid = { tensor: `${tensor}.scales`, ...field, cellColumns: groupInputs };
-    const storage = { rows, values: { tensor, type, bits }, scales: scaleGrid, offset };
+    const scaleLayout = { tensor: `${tensor}.scales`, ...field, cellColumns: groupInputs };
+    const storage = { rows, values: { tensor, type, bits }, scales: scaleLayout, offset };
     return storedWeight(storage, { experts: shape.at(-3) ?? 1, rows, columns });
   }
 

@@ -94,14 +94,14 @@ export function tokenTables(
 }
 
 /** Half a layer: from the normalised stream to what is added to the stream. */
-export type Block = (x: Tensor, layer: Scope, index: number) => Tensor;
+export type Sublayer = (x: Tensor, layer: Scope, index: number) => Tensor;
 
 /** Llama's skeleton, for families that keep its norms and change what stands between them. */
 export function preNormDecoder(
   g: Graph,
   root: Scope,
   config: DecoderConfig,
-  { norm, mixTokens, feedForward }: { norm: Normalize; mixTokens: Block; feedForward: Block },
+  { norm, mixTokens, feedForward }: { norm: Normalize; mixTokens: Sublayer; feedForward: Sublayer },
 ): Tensor {
   const { model, embedding, head } = findDecoder(root, config);
   let x = g.embed(embedding);

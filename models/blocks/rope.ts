@@ -16,7 +16,7 @@ interface Rotation {
   /** Positions per radian for each pair of a head's elements. */
   periods: number[];
   /** How many pairs turn: all that have a period, but in the proportional kind. */
-  turningPairs: number;
+  rotaryPairs: number;
   /** The length that the model was first trained on, before its context was stretched. */
   trainedPositions: number;
   maxPositions: number;
@@ -43,8 +43,8 @@ export function readRope(config: Fields, headSize: number, options: RopeOptions 
   const shareKey = "partial_rotary_factor";
   const shareHolder = parameters.has(shareKey) ? parameters : config;
   const share = shareHolder.optionalPositive(shareKey) ?? 1;
-  const turningPairs = Math.floor((share * headSize) / 2);
-  if (share > 1 || turningPairs === 0) throw shareHolder.invalid(shareKey, "a share of the head, up to 1");
+  const rotaryPairs = Math.floor((share * headSize) / 2);
+  if (share > 1 || rotaryPairs === 0) throw shareHolder.invalid(shareKey, "a share of the head, up to 1");
   if (share < 1 && !options.partial && scale !== proportional) {
     throw shareHolder.unsupported(shareKey, "this architecture rotates whole heads");
   }
@@ -52,11 +52,11 @@ export function readRope(config: Fields, headSize: number, options: RopeOptions 
   const [holder, key] = parameters.has("rope_theta") ? [parameters, "rope_theta"] : [config, thetaKey];
   const theta = holder.withDefaults({ [key]: DEFAULT_THETA }).positive(key);
   if (theta <= 1) throw holder.invalid(key, "above 1");
-  const length = scale === proportional ? headSize / 2 : turningPairs;
+  const length = scale === proportional ? headSize / 2 : rotaryPairs;
   const periods = Array.from({ length }, (_, pair) => f32(f32(theta) ** f32(pair / length)));
   const maxPositions = config.count("max_position_embeddings", LIMITS.positions);
   const trainedPositions = readTrainedPositions(config, parameters);
-  return scale(parameters, { theta, periods, turningPairs, trainedPositions, maxPositions });
+  return scale(parameters, { theta, periods, rotaryPairs, trainedPositions, maxPositions });
 }
 
 /** For a family whose layers rotate by their type, with or without a window. */
@@ -159,8 +159,8 @@ function longrope(parameters: Fields, { periods, trainedPositions, maxPositions 
 /** Pairs and speeds are those of the whole head, but only the fastest pairs turn. */
 function proportional(parameters: Fields, rotation: Rotation): Rope {
   const { frequencies } = linear(parameters.withDefaults({ factor: 1 }), rotation);
-  const turning = frequencies.map((frequency, pair) => (pair < rotation.turningPairs ? frequency : 0));
-  return { frequencies: turning, magnitude: 1 };
+  const rotary = frequencies.map((frequency, pair) => (pair < rotation.rotaryPairs ? frequency : 0));
+  return { frequencies: rotary, magnitude: 1 };
 }
 
 function reciprocal(value: number): number {

@@ -59,7 +59,7 @@ test("neighbours share a read; a tensor that the model does not name is not read
 
 test("matrices that are rounded by a norm's gain are still read once, in file order", () => {
   const { checkpoint, weight } = checkpointOf({ shard: { a: [8192, 4096], b: [8192, 4096], norm: [4096] } });
-  const matrices = ["a", "b"].map((name) => ({ ...weight(name), rounding: { gain: weight("norm") } }));
+  const matrices = ["a", "b"].map((name) => ({ ...weight(name), hints: { gain: weight("norm") } }));
   const reads = planReads(resourcesFor(matrices), checkpoint);
   const ranges = reads.flatMap((read) => read.ranges);
   const { start, end } = checkpoint.get("norm");
@@ -80,7 +80,7 @@ test.for([
     expect(resources.length).toBeGreaterThan(1);
 
     const landed = [];
-    for (const { resource, piece, windows } of planReads(resources, checkpoint).flatMap(
+    for (const { resource, piece, segments } of planReads(resources, checkpoint).flatMap(
       (read) => read.transfers,
     )) {
       const { firstExpert, experts, firstQuad, quads } = resource.part;
@@ -88,7 +88,7 @@ test.for([
         const row = piece.targetRow + index * piece.targetStep;
         expect(piece.expert >= firstExpert && piece.expert < firstExpert + experts).toBe(true);
         expect(row >= 4 * firstQuad && row < 4 * (firstQuad + quads)).toBe(true);
-        landed.push([20 * piece.expert + row, (windows[0].start - 1000) / 128 + index]);
+        landed.push([20 * piece.expert + row, (segments[0].start - 1000) / 128 + index]);
       }
     }
     const sourceOf = (row) => row - (row % 20) + 10 * (row % 2) + Math.floor((row % 20) / 2);

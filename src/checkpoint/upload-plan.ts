@@ -1,9 +1,9 @@
 /** Turns the weights that a program binds into a short list of bounded reads, in file order. */
 import { STRIP_INPUTS } from "../../kernels/formats/format.ts";
 import type { MatrixPart } from "../../kernels/formats/matrix.ts";
-import { gridsOf, REPACK_ROWS, searches, type Tile, type Window } from "../../kernels/repack/repack.ts";
+import { layoutsOf, REPACK_ROWS, type Segment, searches, type Tile } from "../../kernels/repack/repack.ts";
 import type { Resource } from "../../kernels/resources.ts";
-import { type Grid, measureGrid, type Storage } from "../graph/storage.ts";
+import { type FieldLayout, measureLayout, type Storage } from "../graph/storage.ts";
 import { partOf, piecesOf, type Weight, type WeightPiece } from "../graph/weight.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
@@ -22,13 +22,13 @@ export interface FileRange {
   end: number;
 }
 
-/** A tile of a stored matrix, the buffer that it goes to, and the bytes of each grid that it needs. */
+/** A tile of a stored matrix, the buffer that it goes to, and the bytes of each layout that it needs. */
 export interface Transfer extends Tile {
   readonly resource: WeightResource;
-  readonly windows: readonly (Window & FileRange)[];
+  readonly segments: readonly (Segment & FileRange)[];
 }
 
-/** Transfers, and ranges that hold all their windows but the gains. Unquantised weights take one range. */
+/** Transfers, and ranges that hold all their segments but the gains. Unquantised weights take one range. */
 export interface Read {
   readonly ranges: FileRange[];
   readonly transfers: Transfer[];
@@ -38,15 +38,15 @@ export const bytesIn = (ranges: readonly FileRange[]): number =>
   ranges.reduce((sum, { start, end }) => sum + end - start, 0);
 
 /** A norm's gain may lie anywhere in the checkpoint, and many tiles need the same, so it is read apart. */
-export const gainOf = ({ storage, windows }: Transfer): FileRange | undefined =>
-  storage.gains && windows[gridsOf(storage).indexOf(storage.gains)];
+export const gainOf = ({ storage, segments }: Transfer): FileRange | undefined =>
+  storage.gains && segments[layoutsOf(storage).indexOf(storage.gains)];
 
 export function planReads(
   resources: readonly Resource[],
   checkpoint: Checkpoint,
   readBytes = READ_BYTES,
 ): Read[] {
-  const valuesOf = ({ windows }: Transfer) => windows[0] as FileRange;
+  const valuesOf = ({ segments }: Transfer) => segments[0] as FileRange;
   const transfers = resources
     .filter((resource) => resource.kind === "matrix" || resource.kind === "vector")
     .flatMap((resource) => transfersOf(resource, checkpoint, readBytes))
@@ -54,13 +54,13 @@ export function planReads(
   const reads: Read[] = [];
   for (const transfer of transfers) {
     const last = reads.at(-1);
-    const windows = transfer.windows.filter((window) => window !== gainOf(transfer));
-    const ranges = mergeRanges([...(last?.ranges ?? []), ...windows]);
+    const segments = transfer.segments.filter((segment) => segment !== gainOf(transfer));
+    const ranges = mergeRanges([...(last?.ranges ?? []), ...segments]);
     if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && bytesIn(ranges) <= readBytes) {
       last.ranges.splice(0, Infinity, ...ranges);
       last.transfers.push(transfer);
     } else {
-      reads.push({ ranges: mergeRanges(windows), transfers: [transfer] });
+      reads.push({ ranges: mergeRanges(segments), transfers: [transfer] });
     }
   }
   return reads;
@@ -90,16 +90,16 @@ function transfersOf(resource: WeightResource, checkpoint: Checkpoint, readBytes
     const searched = resource.kind === "matrix" && searches(resource.part, piece.storage);
     return tilesOf(piece, searched ? withGains(piece.storage, weight) : piece.storage, weight, readBytes).map(
       (tile) => {
-        const windows = gridsOf(tile.storage).map((grid) => windowOf(grid, tile, weight, checkpoint));
-        return { ...tile, resource, windows };
+        const segments = layoutsOf(tile.storage).map((layout) => segmentOf(layout, tile, weight, checkpoint));
+        return { ...tile, resource, segments };
       },
     );
   });
 }
 
 /** The gain comes with each tile, so that no matrix waits for a vector to arrive. */
-function withGains(storage: Storage, { rounding }: Weight): Storage {
-  const [gain, ...others] = rounding?.gain ? piecesOf(rounding.gain) : [];
+function withGains(storage: Storage, { hints }: Weight): Storage {
+  const [gain, ...others] = hints?.gain ? piecesOf(hints.gain) : [];
   if (!gain?.storage || gain.rows !== gain.storage.rows || others.length > 0) return storage;
   return { ...storage, gains: { ...gain.storage.values, cellRows: ALL_ROWS }, gainAddend: gain.addend };
 }
@@ -116,8 +116,8 @@ function within(piece: WeightPiece, part: MatrixPart): WeightPiece {
 /** Cuts a piece across the lines of its file: by rows, or by columns if it is transposed. */
 function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, readBytes: number): Tile[] {
   const { transposed, bits } = storage.values;
-  // The other grids never take more than the values do.
-  const tileBits = (8 * readBytes) / (gridsOf(storage).length > 1 ? 2 : 1);
+  // The other layouts never take more than the values do.
+  const tileBits = (8 * readBytes) / (layoutsOf(storage).length > 1 ? 2 : 1);
   const fitting = (lineFields: number) => Math.max(1, Math.floor(tileBits / (bits * lineFields)));
   const [length, step] = transposed
     ? [columns, STRIP_INPUTS * fitting(STRIP_INPUTS * storage.rows)]
@@ -132,24 +132,29 @@ function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, read
 
 const inWholeBands = (rows: number) => rows - (rows % REPACK_ROWS) || rows;
 
-/** The lines of a grid that lie over a tile. */
-function windowOf(grid: Grid, tile: Tile, weight: Weight, checkpoint: Checkpoint): Window & FileRange {
+/** The lines of a layout that lie over a tile. */
+function segmentOf(
+  layout: FieldLayout,
+  tile: Tile,
+  weight: Weight,
+  checkpoint: Checkpoint,
+): Segment & FileRange {
   const { storage, piece } = tile;
-  const { bits, cellRows = 1, cellColumns = 1 } = grid;
+  const { bits, cellRows = 1, cellColumns = 1 } = layout;
   const firstRow = piece.sourceRow % storage.rows;
-  const scattered = storage.groups && (grid === storage.scales || grid === storage.zeros);
+  const scattered = storage.groups && (layout === storage.scales || layout === storage.zeros);
   const [firstColumn, columns] = scattered ? [0, weight.columns] : [tile.firstColumn, tile.columns];
-  const [first, last, cell] = grid.transposed
+  const [first, last, cell] = layout.transposed
     ? [firstColumn, firstColumn + columns - 1, cellColumns]
     : [firstRow, firstRow + (piece.rows - 1) * piece.sourceStep, cellRows];
-  const linesPerCell = grid.packedAcross ? bits / 32 : 1;
+  const linesPerCell = layout.acrossLines ? bits / 32 : 1;
   const firstLine = Math.floor(Math.floor(first / cell) * linesPerCell);
   const endLine = Math.ceil((Math.floor(last / cell) + 1) * linesPerCell);
 
   // The graph was built from this checkpoint, so the tensor is there.
-  const { file, start } = checkpoint.get(grid.tensor) as StoredTensor;
-  const { lines, lineBytes } = measureGrid(grid, storage.rows, weight.columns);
-  const matrix = grid === storage.gains ? 0 : Math.floor(piece.sourceRow / storage.rows);
+  const { file, start } = checkpoint.get(layout.tensor) as StoredTensor;
+  const { lines, lineBytes } = measureLayout(layout, storage.rows, weight.columns);
+  const matrix = layout === storage.gains ? 0 : Math.floor(piece.sourceRow / storage.rows);
   const byteAt = (line: number) => start + (matrix * lines + line) * lineBytes;
   return { file, start: byteAt(firstLine), end: byteAt(endLine), firstLine, lineBytes };
 }

@@ -56,8 +56,8 @@ export async function uploadWeights(resources: readonly Resource[], options: Upl
       };
       await Promise.all(
         transfers.map((each, index) => {
-          const bytes = each.windows.map((window) =>
-            window === gainOf(each) ? (ownGains[index] as Bytes) : bytesOf(window),
+          const bytes = each.segments.map((segment) =>
+            segment === gainOf(each) ? (ownGains[index] as Bytes) : bytesOf(segment),
           );
           return writer.write(each, bytes);
         }),

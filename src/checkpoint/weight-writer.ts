@@ -20,7 +20,7 @@ type VectorResource = WeightResource & { kind: "vector" };
 type Bytes = Uint8Array<ArrayBuffer>;
 
 /** The kernel loads its input as vec4u. */
-const WINDOW_ALIGNMENT = 16;
+const SEGMENT_ALIGNMENT = 16;
 
 export class WeightWriter {
   readonly #target: WeightTarget;
@@ -34,7 +34,7 @@ export class WeightWriter {
   constructor(transfers: readonly Transfer[], target: WeightTarget) {
     const stagingBytes = transfers.reduce(
       (most, each) => Math.max(most, stage(each).bytes),
-      WINDOW_ALIGNMENT,
+      SEGMENT_ALIGNMENT,
     );
     this.#target = target;
     this.#stored = target.device.createBuffer("stored rows", stagingBytes, Usage.storage | Usage.copyTarget);
@@ -52,7 +52,7 @@ export class WeightWriter {
     }
   }
 
-  /** `contents` has the bytes of each of the transfer's windows. */
+  /** `contents` has the bytes of each of the transfer's segments. */
   async write(transfer: Transfer, contents: readonly Bytes[]): Promise<void> {
     const { resource, storage, piece } = transfer;
     const { device } = this.#target;
@@ -61,14 +61,14 @@ export class WeightWriter {
       const valueAt = (row: number) => values[row * piece.sourceStep] as number;
       return device.checked(() => this.#writeVector(resource, piece, valueAt));
     }
-    const { windows } = stage(transfer);
+    const { segments } = stage(transfer);
     const { pipeline, bindGroup } = await this.#repackerFor(resource, storage);
     return device.checked(() => {
       const { queue } = device.handle;
-      for (const [index, { firstByte }] of windows.entries()) {
+      for (const [index, { firstByte }] of segments.entries()) {
         queue.writeBuffer(this.#stored, firstByte, inWholeWords(contents[index] as Bytes));
       }
-      queue.writeBuffer(this.#tile, 0, describeTile(transfer, resource.part, windows));
+      queue.writeBuffer(this.#tile, 0, describeTile(transfer, resource.part, segments));
       device.submit((encoder) => {
         const pass = encoder.beginComputePass();
         pass.setPipeline(pipeline);
@@ -102,7 +102,7 @@ export class WeightWriter {
     const key = JSON.stringify([resource.name, shader.constants]);
     let repacker = this.#repackers.get(key);
     if (!repacker) {
-      const buffers = { tile: this.#tile, stored: this.#stored, packed: this.#target.bufferOf(resource) };
+      const buffers = { tile: this.#tile, stored: this.#stored, repacked: this.#target.bufferOf(resource) };
       repacker = this.#target.pipelines.bind("repack", shader, new Map(Object.entries(buffers)));
       this.#repackers.set(key, repacker);
     }
@@ -110,15 +110,15 @@ export class WeightWriter {
   }
 }
 
-/** Places a transfer's windows in the staging buffer. */
+/** Places a transfer's segments in the staging buffer. */
 function stage(transfer: Transfer) {
   let bytes = 0;
-  const windows = transfer.windows.map((window) => {
+  const segments = transfer.segments.map((segment) => {
     const firstByte = bytes;
-    bytes += roundUp(window.end - window.start, WINDOW_ALIGNMENT);
-    return { ...window, firstByte };
+    bytes += roundUp(segment.end - segment.start, SEGMENT_ALIGNMENT);
+    return { ...segment, firstByte };
   });
-  return { windows, bytes };
+  return { segments, bytes };
 }
 
 function inWholeWords(bytes: Bytes): Bytes {

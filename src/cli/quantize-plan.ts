@@ -91,10 +91,10 @@ export function planCheckpoint(model: {
       for (const { tensor, transposed } of valuesOf(used)) {
         const stored = checkpoint.get(tensor) as StoredTensor;
         const shape = transposed ? stored.shape.toReversed() : stored.shape;
-        const { columns, exact, rounding } = used;
+        const { columns, exact, hints } = used;
         const rows = shape.reduce((product, size) => product * size, 1) / columns;
         const whole = weightOf(tensor, stored, { experts: 1, rows, columns }, transposed);
-        add(tensor, shape, { ...whole, exact, rounding });
+        add(tensor, shape, { ...whole, exact, hints });
       }
     }
   }

@@ -61,7 +61,7 @@ export async function writeCheckpoint(
     const rowsOf = (length: number) => [...shape.slice(0, -1), length];
     const groups = rowsOf(weight.columns / GROUP_INPUTS);
     return {
-      weight: { ...weight, rounding: { ...weight.rounding, coarseScales: scaleType === "BF16" } },
+      weight: { ...weight, hints: { ...weight.hints, bf16Scales: scaleType === "BF16" } },
       cursors: [
         reserve(name, "U32", rowsOf((weight.columns * options.bits) / 32)),
         ...["scales", "biases"].map((kind) => reserve(name.replace(/weight$/, kind), scaleType, groups)),
@@ -151,7 +151,7 @@ function inRows(part: MatrixPart, tiled: Uint32Array): [Uint32Array, Uint16Array
   const words = new Uint32Array(experts * expertRows * blocks * format.words);
   const scales = new Uint16Array(experts * expertRows * groups);
   const biases = new Uint16Array(scales.length);
-  const encode = weight.rounding?.coarseScales ? brainBits : halfBits;
+  const encode = weight.hints?.bf16Scales ? bf16Bits : f16Bits;
   const hasNibbles = format.name === "q4";
 
   for (let row = 0; row < experts * expertRows; row++) {
@@ -182,13 +182,13 @@ function inOrder(word: number): number {
 const FLOAT = new DataView(new ArrayBuffer(4));
 
 /** For a value that BF16 holds exactly. */
-function brainBits(value: number): number {
+function bf16Bits(value: number): number {
   FLOAT.setFloat32(0, value);
   return FLOAT.getUint16(0);
 }
 
-function halfBits(value: number): number {
-  const exponent = Math.max(((brainBits(value) >> 7) & 255) - 127, -14);
+function f16Bits(value: number): number {
+  const exponent = Math.max(((bf16Bits(value) >> 7) & 255) - 127, -14);
   return (
     (value < 0 ? 0x8000 : 0) + ((exponent + 14) << 10) + Math.round(Math.abs(value) * 2 ** (10 - exponent))
   );

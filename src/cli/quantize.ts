@@ -2,7 +2,7 @@
 import { mkdir, mkdtemp, readdir, realpath, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { parseArgs } from "node:util";
-import { findPacking } from "../checkpoint/quantized/index.ts";
+import { findQuantization } from "../checkpoint/quantized/index.ts";
 import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
 import { ShaderLMError } from "../error.ts";
 import { dawnGpu } from "../gpu/dawn.ts";
@@ -94,7 +94,7 @@ export async function quantize(source: Source, folder: string, options: Quantize
     );
   }
   const config = (await readJson(source, "config.json")) ?? {};
-  if (findPacking(config)) {
+  if (findQuantization(config)) {
     const message = `${source.name} is quantised already, and rounding it again would add to its errors.`;
     throw new ShaderLMError("unsupported-config", message);
   }

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { bytesOf } from "./compile.ts";
-import { guideRounding } from "./rounding.ts";
+import { addQuantizationHints } from "./quantization-hints.ts";
 import { compileGraph, fewLayersOf, graphOf, INT8, MIB, PORTABLE } from "./testing/models.ts";
 
-const guided = ({ operations, logits }) => ({ operations: guideRounding(operations), logits });
+const guided = ({ operations, logits }) => ({ operations: addQuantizationHints(operations), logits });
 const small = guided(fewLayersOf("qwen3-0.6b"));
 const outOfMemory = (message) =>
   expect.objectContaining({ code: "out-of-memory", message: expect.stringMatching(message) });
@@ -38,12 +38,12 @@ test('"auto" does not round a pre-quantised checkpoint again for its size alone'
     const values = { ...storage.values, type: "E4M3", bits: 8 };
     return { ...piece, storage: { ...storage, values, scales: { ...storage.values, cellColumns: 128 } } };
   };
-  const packed = operations.map((each) =>
+  const quantized = operations.map((each) =>
     each.kind === "linear"
       ? { ...each, weight: { ...each.weight, pieces: each.weight.pieces.map(pack) } }
       : each,
   );
-  const { resources } = compileGraph({ operations: packed, logits }, { quantization: "auto" });
+  const { resources } = compileGraph({ operations: quantized, logits }, { quantization: "auto" });
   expect(new Set(resources.flatMap(({ part }) => part?.format.name ?? []))).toEqual(new Set(["fp8", "q8"]));
 });
 

@@ -19,16 +19,16 @@ const WAITING_CALLS = {
 type Method = (...values: unknown[]) => unknown;
 
 /** `classes` are the `globals` of the "webgpu" package. */
-export function calmPolling(classes: object): void {
+export function throttlePolling(classes: object): void {
   let eagerUntilMs = 0;
   let sleeping: { poll: () => void; timer: ReturnType<typeof setTimeout> } | undefined;
 
-  function calmly<Result>(call: () => Result): Result {
+  function throttled<Result>(call: () => Result): Result {
     const { setImmediate } = globalThis;
     const schedule = (dawnPoll: () => void) => {
       const poll = () => {
         sleeping = undefined;
-        calmly(dawnPoll);
+        throttled(dawnPoll);
       };
       if (performance.now() < eagerUntilMs) setImmediate(poll);
       else sleeping = { poll, timer: setTimeout(poll, POLL_INTERVAL_MS) };
@@ -55,7 +55,7 @@ export function calmPolling(classes: object): void {
       const original = methods[name] as Method;
       methods[name] = function (...values) {
         wake();
-        return calmly(() => original.apply(this, values));
+        return throttled(() => original.apply(this, values));
       };
     }
   }

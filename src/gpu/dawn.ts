@@ -1,5 +1,5 @@
 import { ShaderLMError } from "../error.ts";
-import { calmPolling } from "./dawn-polling.ts";
+import { throttlePolling } from "./dawn-polling.ts";
 
 // Dawn aborts the process if this object is collected while a device lives.
 let instance: Promise<GPU> | undefined;
@@ -8,7 +8,7 @@ let instance: Promise<GPU> | undefined;
 export function dawnGpu(): Promise<GPU> {
   instance ??= import("webgpu").then(
     ({ create, globals }) => {
-      calmPolling(globals);
+      throttlePolling(globals);
       return create(process.env.SHADERLM_DAWN_FLAGS?.match(/\S+/g) ?? []);
     },
     (cause) => {

@@ -9,7 +9,7 @@ export interface BoundShader {
   readonly bindGroup: GPUBindGroup;
 }
 
-interface Compiled extends Pick<ComposedShader, "bindings"> {
+interface CompiledShader extends Pick<ComposedShader, "bindings"> {
   readonly layout: GPUBindGroupLayout;
   readonly pipeline: GPUComputePipeline;
 }
@@ -17,7 +17,7 @@ interface Compiled extends Pick<ComposedShader, "bindings"> {
 /** Compiles each distinct shader once, so that identical layers share their pipelines. */
 export class Pipelines {
   readonly #device: Device;
-  readonly #compiled = new Map<string, Promise<Compiled>>();
+  readonly #compiled = new Map<string, Promise<CompiledShader>>();
   readonly #fragmentIds = new Map<string, number>();
 
   constructor(device: Device) {
@@ -38,7 +38,7 @@ export class Pipelines {
     return { pipeline, bindGroup };
   }
 
-  #compile(label: string, { code, bindings }: ComposedShader): Promise<Compiled> {
+  #compile(label: string, { code, bindings }: ComposedShader): Promise<CompiledShader> {
     const { handle } = this.#device;
     return this.#device.checked(async () => {
       const layout = handle.createBindGroupLayout({

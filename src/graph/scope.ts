@@ -3,7 +3,7 @@ import { isStoredType, STORED_BITS } from "./storage.ts";
 import { type Extent, storedWeight, type Weight } from "./weight.ts";
 
 export interface CatalogEntry {
-  /** "packed" for a quantised matrix. Its last dimension is then a guess, and its recipe checks it. */
+  /** "quantized" for a quantised matrix. Its last dimension is then a guess, and its recipe checks it. */
   readonly dtype: string;
   readonly shape: readonly number[];
   /** For a tensor that the files hold in another form: packed, renamed or in parts. It is never transposed. */
@@ -89,7 +89,7 @@ export class Scope {
     const tensor = this.#join(name);
     const entry = this.#catalog.get(tensor);
     if (!entry) throw new ShaderLMError("missing-tensor", `The checkpoint has no tensor "${tensor}".`);
-    const known = (shape: Shape) => shape.slice(0, entry.dtype === "packed" ? -1 : undefined).join();
+    const known = (shape: Shape) => shape.slice(0, entry.dtype === "quantized" ? -1 : undefined).join();
     if (!shapes.some((shape) => known(shape) === known(entry.shape))) {
       const print = (shape: Shape) => `[${shape.join(", ")}]`;
       throw new ShaderLMError(

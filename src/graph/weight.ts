@@ -34,17 +34,17 @@ export interface Weight extends Extent {
   readonly addend?: number;
   /** Never rounded on load, and never multiplied by rounded activations. */
   readonly exact?: boolean;
-  readonly rounding?: Rounding;
+  readonly hints?: QuantizationHints;
 }
 
-/** What guides the rounding of a matrix, if it is quantised on load. */
-export interface Rounding {
+/** What hints the rounding of a matrix, if it is quantised on load. */
+export interface QuantizationHints {
   /** Of the norm that makes its inputs. */
   readonly gain?: Weight;
   /** Worth eight bits where the others have four. */
   readonly sensitive?: boolean;
   /** Scales and biases are rounded to BF16's precision, for a file that will hold them so. */
-  readonly coarseScales?: boolean;
+  readonly bf16Scales?: boolean;
 }
 
 export type Weights = readonly [Weight, ...Weight[]];

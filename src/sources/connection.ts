@@ -4,7 +4,7 @@
  */
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 
-export interface Patience {
+export interface RetryPolicy {
   /** A request with no sign of life for this long is ended, and counts as failed. */
   stallMs: number;
   /** A request is given up after this long in pauses and stalls, with no weights arriving meanwhile. */
@@ -30,14 +30,14 @@ export interface Attempt {
   advance(): void;
 }
 
-export const PATIENCE = {
+export const RETRY_POLICIES = {
   /** Enough for a change of network. The Hub's rate limits last five minutes. */
   downloading: { stallMs: 15_000, giveUpMs: 30_000, rateLimitMs: 600_000 },
   /** Until a host has answered once, a mistyped address is likelier than a passing fault. */
   opening: { stallMs: 15_000, giveUpMs: 2000, rateLimitMs: 600_000 },
   /** A cached model is at hand, and the only question is whether there is a newer one. */
   revalidating: { stallMs: 3000, giveUpMs: 0, rateLimitMs: 0 },
-} satisfies Record<string, Patience>;
+} satisfies Record<string, RetryPolicy>;
 
 const FIRST_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 8000;
@@ -56,23 +56,23 @@ export class Connection {
   }
 
   /** A ShaderLMError from `work` is final, and any other is worth another try. `subject` is for messages. */
-  async run<Result>(subject: string, patience: Patience, work: (attempt: Attempt) => Promise<Result>) {
+  async run<Result>(subject: string, policy: RetryPolicy, work: (attempt: Attempt) => Promise<Result>) {
     const { signal } = this.#options;
     let [lostMs, limitedMs] = [0, 0];
     for (let pauseMs = 0; ; ) {
       const advances = this.#advances;
       await sleep(Math.max(pauseMs, this.#quietUntil - Date.now()), signal);
       try {
-        return await this.#attempt(patience, work);
+        return await this.#attempt(policy, work);
       } catch (cause) {
         signal?.throwIfAborted();
         if (cause instanceof ShaderLMError) throw cause;
         if (advances !== this.#advances) [lostMs, limitedMs] = [0, 0];
         pauseMs = Math.min(FIRST_PAUSE_MS + lostMs, LONGEST_PAUSE_MS);
-        const waitMs = cause instanceof Setback ? cause.waitMs : 0;
+        const waitMs = cause instanceof RetryableError ? cause.waitMs : 0;
         limitedMs += waitMs;
-        if (!waitMs) lostMs += pauseMs + (cause instanceof Setback ? cause.lostMs : 0);
-        if (lostMs > patience.giveUpMs || limitedMs > patience.rateLimitMs) {
+        if (!waitMs) lostMs += pauseMs + (cause instanceof RetryableError ? cause.lostMs : 0);
+        if (lostMs > policy.giveUpMs || limitedMs > policy.rateLimitMs) {
           // `fetch` gives a page the same TypeError for both of these.
           const reason =
             cause instanceof TypeError
@@ -93,13 +93,14 @@ export class Connection {
     this.#quietUntil = Math.max(this.#quietUntil, until);
   }
 
-  async #attempt<Result>({ stallMs }: Patience, work: (attempt: Attempt) => Promise<Result>) {
+  async #attempt<Result>({ stallMs }: RetryPolicy, work: (attempt: Attempt) => Promise<Result>) {
     const ended = new AbortController();
     const signal = AbortSignal.any([ended.signal, this.#options.signal ?? ended.signal]);
     let timer: ReturnType<typeof setTimeout> | undefined;
     const alive = () => {
       clearTimeout(timer);
-      const silence = () => new Setback(`${this.#host} sent nothing for ${stallMs / 1000} s`, 0, stallMs);
+      const silence = () =>
+        new RetryableError(`${this.#host} sent nothing for ${stallMs / 1000} s`, 0, stallMs);
       timer = setTimeout(() => ended.abort(silence()), stallMs);
     };
     try {
@@ -114,7 +115,7 @@ export class Connection {
           if (status < 500 && status !== 408 && status !== 429) return response;
           const waitMs = requestedWaitMs(response);
           const wish = waitMs ? `, and ${this.#host} asks for a wait of ${Math.ceil(waitMs / 1000)} s` : "";
-          throw new Setback(`HTTP ${status}${wish}`, waitMs, 0);
+          throw new RetryableError(`HTTP ${status}${wish}`, waitMs, 0);
         },
         advance: () => void this.#advances++,
       });
@@ -128,7 +129,7 @@ export class Connection {
 }
 
 /** A failed try, with the wait that the host asked for and the time that a stall took. */
-class Setback extends Error {
+class RetryableError extends Error {
   readonly waitMs: number;
   readonly lostMs: number;
 

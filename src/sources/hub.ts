@@ -5,7 +5,7 @@
 
 import { HubApiError, listFiles, modelInfo } from "@huggingface/hub";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
-import type { Connection, Patience } from "./connection.ts";
+import type { Connection, RetryPolicy } from "./connection.ts";
 import type { Location } from "./location.ts";
 import type { RemoteFile, Snapshot, WebFolder } from "./web-folder.ts";
 
@@ -36,12 +36,12 @@ export function hubFolder(repository: Repository, snapshot: Snapshot): WebFolder
  */
 export async function readSnapshot(
   repository: Repository,
-  { connection, patience, known }: { connection: Connection; patience: Patience; known?: Snapshot },
+  { connection, policy, known }: { connection: Connection; policy: RetryPolicy; known?: Snapshot },
 ): Promise<Snapshot> {
   const { id, revision, subfolder } = repository;
   const hubUrl = repository.hubUrl.href.slice(0, -1);
   const ask = <Answer>(call: (fetcher: typeof fetch) => Promise<Answer>) =>
-    connection.run(`the list of files of ${id}`, patience, (attempt) => {
+    connection.run(`the list of files of ${id}`, policy, (attempt) => {
       const request = { headers: headersOf(repository), cache: "no-store" } as const;
       const fetcher: typeof fetch = (url) => {
         // The address of a further page comes from a header, and the token must not follow it elsewhere.

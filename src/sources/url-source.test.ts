@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { findFile, listen, pathOf, sendFile } from "../../e2e/support/loopback.ts";
 import { commitOf, startHub } from "../../e2e/support/stand-in-hub.ts";
 import { entry, failure, folderWith, pattern, safetensors } from "./testing/files.ts";
-import { setPatience } from "./testing/patience.ts";
+import { setRetryPolicy } from "./testing/retry-policy.ts";
 import { openUrlSource } from "./url-source.ts";
 
 const WEIGHTS = "model.safetensors";
@@ -176,8 +176,8 @@ describe("in a folder", () => {
   ])("a request that stalls %s is made again", async (name, stall) => {
     let stalls = name.includes("Range") ? 2 : 1;
     const url = await host(({ response, isWeights }) => isWeights && stalls-- > 0 && stall(response));
-    setPatience({ stallMs: 1000, giveUpMs: 60_000, rateLimitMs: 0 });
-    onTestFinished(() => setPatience());
+    setRetryPolicy({ stallMs: 1000, giveUpMs: 60_000, rateLimitMs: 0 });
+    onTestFinished(() => setRetryPolicy());
     const source = await openUrlSource(url);
     onTestFinished(source.close);
     expect(DATA.subarray(0, 5000).equals(await source.readRange(WEIGHTS, 0, 5000))).toBe(true);
@@ -225,8 +225,8 @@ describe("in a folder", () => {
   });
 
   test("a range that keeps breaking is an error that names the file", async () => {
-    setPatience({ stallMs: 15_000, giveUpMs: 500, rateLimitMs: 0 });
-    onTestFinished(() => setPatience());
+    setRetryPolicy({ stallMs: 15_000, giveUpMs: 500, rateLimitMs: 0 });
+    onTestFinished(() => setRetryPolicy());
     const source = await openUrlSource(
       await host(({ response, isWeights }) => isWeights && response.destroy()),
     );

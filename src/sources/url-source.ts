@@ -1,7 +1,7 @@
 /** Opens a model on the web, with no cache: a Hub repository, or a folder on any host. */
 
 import { ShaderLMError } from "../error.ts";
-import { Connection, type ConnectionOptions, PATIENCE } from "./connection.ts";
+import { Connection, type ConnectionOptions, RETRY_POLICIES } from "./connection.ts";
 import { hubFolder, readSnapshot } from "./hub.ts";
 import { type Location, parseLocation } from "./location.ts";
 import { openWebFolder, type Remote, type Snapshot, type WebFolder } from "./web-folder.ts";
@@ -37,13 +37,13 @@ export function webHost(place: Location, options: UrlSourceOptions) {
 
   /** The folder as it is now. With a `known` state to fall back on, the host gets one short chance. */
   async function open(known?: Snapshot): Promise<Remote> {
-    const patience = known ? PATIENCE.revalidating : PATIENCE.opening;
+    const policy = known ? RETRY_POLICIES.revalidating : RETRY_POLICIES.opening;
     const snapshot =
       place.kind === "hub"
-        ? await readSnapshot({ ...place, accessToken }, { connection, patience, known })
+        ? await readSnapshot({ ...place, accessToken }, { connection, policy, known })
         : {};
     const remote = at(snapshot);
-    if (snapshot !== known) await remote.expectModel(patience);
+    if (snapshot !== known) await remote.expectModel(policy);
     return remote;
   }
 

@@ -5,7 +5,7 @@
 
 import { ShaderLMError } from "../error.ts";
 import { Body } from "./body.ts";
-import { type Attempt, type Connection, PATIENCE, type Patience } from "./connection.ts";
+import { type Attempt, type Connection, RETRY_POLICIES, type RetryPolicy } from "./connection.ts";
 import { invalidFile, MAX_SMALL_FILE_BYTES, refusePlaceholder, tooLarge } from "./invalid-file.ts";
 import { sha256 } from "./sha256.ts";
 import { type Bytes, roomFor, type Source } from "./source.ts";
@@ -39,7 +39,7 @@ export interface Remote extends Source, Snapshot {
   /** The size and the version of a file of weights. */
   describe(path: string): Promise<RemoteFile | undefined>;
   /** Fetches config.json. Every model has one, so a 403, a 404 or a web page is about the whole folder. */
-  expectModel(patience: Patience): Promise<void>;
+  expectModel(policy: RetryPolicy): Promise<void>;
   ignoresRange(): boolean;
 }
 
@@ -57,8 +57,8 @@ export function openWebFolder(folder: WebFolder, connection: Connection): Remote
   let ignoresRange = false;
   let config: Bytes | undefined;
 
-  function run<Result>(path: string, work: (attempt: Attempt) => Promise<Result>, patience?: Patience) {
-    return connection.run(`${path} of ${name}`, patience ?? PATIENCE.downloading, work);
+  function run<Result>(path: string, work: (attempt: Attempt) => Promise<Result>, policy?: RetryPolicy) {
+    return connection.run(`${path} of ${name}`, policy ?? RETRY_POLICIES.downloading, work);
   }
 
   function request(attempt: Attempt, path: string, options: { range?: string } & RequestInit = {}) {
@@ -104,7 +104,11 @@ export function openWebFolder(folder: WebFolder, connection: Connection): Remote
     request: (path, attempt, signal) => requestWeights(attempt, path, { range: "0-", signal }),
   });
 
-  async function fetchFile(path: string, required: boolean, patience?: Patience): Promise<Bytes | undefined> {
+  async function fetchFile(
+    path: string,
+    required: boolean,
+    policy?: RetryPolicy,
+  ): Promise<Bytes | undefined> {
     const listed = files?.get(path);
     const work = async (attempt: Attempt) => {
       const response = await request(attempt, path);
@@ -115,7 +119,7 @@ export function openWebFolder(folder: WebFolder, connection: Connection): Remote
       if (!bytes) throw tooLarge(folder, path);
       return bytes;
     };
-    const bytes = await run(path, work, patience);
+    const bytes = await run(path, work, policy);
     if (!bytes || !listed) return bytes;
     refusePlaceholder(folder, path, bytes);
     if (bytes.length === listed.size && (!listed.sha256 || listed.sha256 === (await sha256(bytes))))
@@ -191,8 +195,8 @@ export function openWebFolder(folder: WebFolder, connection: Connection): Remote
     sizeOf: async (path) => (await probe(path))?.size,
     readRange,
     describe,
-    async expectModel(patience) {
-      if (!isUnlisted(CONFIG_FILE)) config = await fetchFile(CONFIG_FILE, true, patience);
+    async expectModel(policy) {
+      if (!isUnlisted(CONFIG_FILE)) config = await fetchFile(CONFIG_FILE, true, policy);
     },
     ignoresRange: () => ignoresRange,
     close: wholeFiles.close,

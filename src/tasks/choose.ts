@@ -1,8 +1,8 @@
 /** Reads a model's config and headers, and chooses its task. All tasks but chat are imported on demand. */
 import { readArchitecture } from "../../models/index.ts";
-import { catalogReader, findPacking } from "../checkpoint/quantized/index.ts";
+import { catalogReader, findQuantization } from "../checkpoint/quantized/index.ts";
 import { readCheckpoint } from "../checkpoint/safetensors.ts";
-import { guideRounding } from "../compiler/rounding.ts";
+import { addQuantizationHints } from "../compiler/quantization-hints.ts";
 import { ShaderLMError } from "../error.ts";
 import { aString, Fields } from "../fields.ts";
 import { Graph, Scope } from "../graph/index.ts";
@@ -33,14 +33,14 @@ export async function readTask(source: Source, options: TaskOptions = {}): Promi
   const files = { source, config, checkpoint, modules, contextLength: options.contextLength };
 
   if (typeof architecture === "function") {
-    const traced = withRoundingGuides(await architecture({ config, checkpoint }));
+    const traced = withQuantizationHints(await architecture({ config, checkpoint }));
     return (await TASKS[traced.isEncoder ? "embed" : "chat"]())({ ...files, trace: () => traced });
   }
   const { name, maxPositions, isEncoder, build } = architecture;
   const trace: Model["trace"] = (named) => {
     const graph = new Graph();
     const output = build(graph, new Scope(catalogOf(named)));
-    return withRoundingGuides({
+    return withQuantizationHints({
       architecture: name,
       maxPositions,
       isEncoder,
@@ -52,9 +52,9 @@ export async function readTask(source: Source, options: TaskOptions = {}): Promi
   return (await TASKS[isEncoder ? "embed" : chooseForDecoder(model)]())(model);
 }
 
-const withRoundingGuides = (traced: Traced): Traced => ({
+const withQuantizationHints = (traced: Traced): Traced => ({
   ...traced,
-  operations: guideRounding(traced.operations),
+  operations: addQuantizationHints(traced.operations),
 });
 
 function chooseForDecoder({ config, checkpoint, modules }: Model): keyof typeof TASKS {
@@ -68,5 +68,5 @@ function chooseForDecoder({ config, checkpoint, modules }: Model): keyof typeof 
   const hasPrefix = [...checkpoint.keys()].some((name) =>
     /^(model|language_model\.model|transformer)\./.test(name),
   );
-  return hasPrefix && !findPacking(config) ? "chat" : "embed";
+  return hasPrefix && !findQuantization(config) ? "chat" : "embed";
 }

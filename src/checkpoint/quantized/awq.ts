@@ -1,13 +1,13 @@
 /** AWQ's GEMM layout: transposed, with eight outputs' codes in a word, the even ones first. */
 import type { Extent } from "../../graph/weight.ts";
 import {
+  dequantizedShape,
   MAX_GROUP_SIZE,
-  packedEntry,
+  quantizedEntry,
   type Reader,
-  scaleGrid,
+  scaleLayout,
   stemsOf,
   tensorOf,
-  unpackedShape,
 } from "./entries.ts";
 
 const CODES = { type: "U", bits: 4, transposed: true, evenFirst: true } as const;
@@ -25,11 +25,11 @@ export const awq: Reader = (settings) => {
   return (checkpoint) =>
     stemsOf(checkpoint, ".qweight").map((module) => {
       const storageFor = (extent: Extent) => {
-        const scales = scaleGrid(checkpoint, `${module}.scales`, extent, { cell, transposed: true });
+        const scales = scaleLayout(checkpoint, `${module}.scales`, extent, { cell, transposed: true });
         const zeros = { ...scales, ...CODES, tensor: `${module}.qzeros` };
         return { values: { ...CODES, tensor: `${module}.qweight` }, scales, zeros };
       };
-      const shape = unpackedShape(tensorOf(checkpoint, `${module}.qweight`).shape, 8).reverse();
-      return [`${module}.weight`, packedEntry(checkpoint, shape, storageFor)];
+      const shape = dequantizedShape(tensorOf(checkpoint, `${module}.qweight`).shape, 8).reverse();
+      return [`${module}.weight`, quantizedEntry(checkpoint, shape, storageFor)];
     });
 };

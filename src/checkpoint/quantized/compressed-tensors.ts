@@ -3,20 +3,20 @@
  * `weight`. Its settings for activations and the cache are for kernels that round them, which ours need not.
  */
 import type { Fields } from "../../fields.ts";
-import type { Grid, Storage } from "../../graph/storage.ts";
+import type { FieldLayout, Storage } from "../../graph/storage.ts";
 import type { Extent } from "../../graph/weight.ts";
 import type { Checkpoint } from "../types.ts";
 import {
-  codeGrid,
-  groupGrid,
+  codeLayout,
+  dequantizedShape,
+  groupLayout,
   MAX_GROUP_SIZE,
-  misfit,
-  packedEntry,
+  quantizedEntry,
   type Reader,
-  scaleGrid,
+  scaleLayout,
+  sizeMismatch,
   stemsOf,
   tensorOf,
-  unpackedShape,
 } from "./entries.ts";
 
 const FORMATS = [
@@ -25,7 +25,7 @@ const FORMATS = [
 ];
 
 /** By the tensor's dtype, but for the 32-bit words of integers. */
-const NARROW_FIELDS: Partial<Record<string, Pick<Grid, "type" | "bits">>> = {
+const BYTE_FIELDS: Partial<Record<string, Pick<FieldLayout, "type" | "bits">>> = {
   I8: { type: "I8", bits: 8 },
   F8_E4M3: { type: "E4M3", bits: 8 },
   U8: { type: "E2M1", bits: 4 },
@@ -54,15 +54,15 @@ export const compressedTensors: Reader = (settings) => {
     stemsOf(checkpoint, "_scale").flatMap((name) => {
       const tensor = checkpoint.has(`${name}_packed`) ? `${name}_packed` : name;
       const { dtype = "", shape = [] } = checkpoint.get(tensor) ?? {};
-      const narrow = NARROW_FIELDS[dtype];
-      if (!narrow && dtype !== "I32") return [];
-      const entry = packedEntry(
+      const field = BYTE_FIELDS[dtype];
+      if (!field && dtype !== "I32") return [];
+      const entry = quantizedEntry(
         checkpoint,
-        unpackedShape(shape, narrow ? 8 / narrow.bits : 32 / usualBits),
+        dequantizedShape(shape, field ? 8 / field.bits : 32 / usualBits),
         (extent) => {
-          const values = narrow ? { tensor, ...narrow } : codeGrid(checkpoint, tensor, extent);
-          const scales = scaleGrid(checkpoint, `${name}_scale`, extent, { cell });
-          const groups = checkpoint.has(`${name}_g_idx`) ? groupGrid(`${name}_g_idx`, extent) : undefined;
+          const values = field ? { tensor, ...field } : codeLayout(checkpoint, tensor, extent);
+          const scales = scaleLayout(checkpoint, `${name}_scale`, extent, { cell });
+          const groups = checkpoint.has(`${name}_g_idx`) ? groupLayout(`${name}_g_idx`, extent) : undefined;
           return {
             values,
             scales,
@@ -84,7 +84,7 @@ function cellOf(weights: Fields): number[] {
 function zerosOf(
   checkpoint: Checkpoint,
   tensor: string,
-  { values, scales }: { values: Grid; scales: Grid },
+  { values, scales }: { values: FieldLayout; scales: FieldLayout },
   extent: Extent,
 ): Pick<Storage, "zeros" | "offset"> {
   if (values.type !== "U" && values.type !== "I8") return {};
@@ -92,7 +92,7 @@ function zerosOf(
   if (!checkpoint.has(tensor)) return { offset };
   const { dtype } = tensorOf(checkpoint, tensor);
   if (dtype === "I32")
-    return { zeros: { ...scales, tensor, type: "U", bits: values.bits, packedAcross: true } };
+    return { zeros: { ...scales, tensor, type: "U", bits: values.bits, acrossLines: true } };
   if (dtype === "I8") return { zeros: { ...scales, tensor, type: "I8", bits: 8 }, offset: offset - 128 };
-  throw misfit(checkpoint, tensor, extent);
+  throw sizeMismatch(checkpoint, tensor, extent);
 }

@@ -1,5 +1,5 @@
 /** FP8: E4M3 weights times a scale for each block, row or tensor. Its name may end in `_inv`, but it multiplies. */
-import { MAX_GROUP_SIZE, packedEntry, type Reader, scaleGrid } from "./entries.ts";
+import { MAX_GROUP_SIZE, quantizedEntry, type Reader, scaleLayout } from "./entries.ts";
 
 export const fp8: Reader = (settings) => {
   const cell = settings.list("weight_block_size", (sizes, index) => sizes.count(index, MAX_GROUP_SIZE));
@@ -8,9 +8,9 @@ export const fp8: Reader = (settings) => {
       .filter(([, { dtype }]) => dtype === "F8_E4M3")
       .map(([tensor, { shape }]) => {
         const scales = checkpoint.has(`${tensor}_scale`) ? `${tensor}_scale` : `${tensor}_scale_inv`;
-        const entry = packedEntry(checkpoint, shape, (extent) => ({
+        const entry = quantizedEntry(checkpoint, shape, (extent) => ({
           values: { tensor, type: "E4M3", bits: 8 },
-          scales: scaleGrid(checkpoint, scales, extent, { cell }),
+          scales: scaleLayout(checkpoint, scales, extent, { cell }),
         }));
         return [tensor, entry];
       });

@@ -1,16 +1,16 @@
 /** GPTQ: transposed, with several inputs' codes in a word, and several outputs' zeros. */
 import type { Extent } from "../../graph/weight.ts";
 import {
-  codeGrid,
-  groupGrid,
+  codeLayout,
+  dequantizedShape,
+  groupLayout,
   MAX_GROUP_SIZE,
-  misfit,
-  packedEntry,
+  quantizedEntry,
   type Reader,
-  scaleGrid,
+  scaleLayout,
+  sizeMismatch,
   stemsOf,
   tensorOf,
-  unpackedShape,
 } from "./entries.ts";
 
 /** Whether zeros are stored less one. */
@@ -21,7 +21,7 @@ const BITS = [2, 3, 4, 8];
 
 export const gptq: Reader = (given) => {
   const settings = given.withDefaults({ format: "gptq", bits: 4, group_size: 128 });
-  const lessOne = settings.choice(
+  const storedMinusOne = settings.choice(
     settings.has("checkpoint_format") ? "checkpoint_format" : "format",
     VERSIONS,
   );
@@ -36,21 +36,21 @@ export const gptq: Reader = (given) => {
   return (checkpoint) =>
     stemsOf(checkpoint, ".qweight").map((module) => {
       const storageFor = (extent: Extent) => {
-        const { tensor, type, bits } = codeGrid(checkpoint, `${module}.qweight`, extent);
-        if (!BITS.includes(bits)) throw misfit(checkpoint, tensor, extent);
-        const scales = scaleGrid(checkpoint, `${module}.scales`, extent, { cell, transposed: true });
+        const { tensor, type, bits } = codeLayout(checkpoint, `${module}.qweight`, extent);
+        if (!BITS.includes(bits)) throw sizeMismatch(checkpoint, tensor, extent);
+        const scales = scaleLayout(checkpoint, `${module}.scales`, extent, { cell, transposed: true });
         const hasGroups = scattered && scales.cellColumns !== extent.columns;
         return {
-          values: { tensor, type, bits, transposed: true, packedAcross: true },
+          values: { tensor, type, bits, transposed: true, acrossLines: true },
           scales,
-          zeros: { ...scales, tensor: `${module}.qzeros`, type, bits, lessOne },
-          groups: hasGroups ? groupGrid(`${module}.g_idx`, extent) : undefined,
+          zeros: { ...scales, tensor: `${module}.qzeros`, type, bits, storedMinusOne },
+          groups: hasGroups ? groupLayout(`${module}.g_idx`, extent) : undefined,
         };
       };
-      const packedShape = tensorOf(checkpoint, `${module}.qweight`).shape.toReversed();
+      const storedShape = tensorOf(checkpoint, `${module}.qweight`).shape.toReversed();
       return [
         `${module}.weight`,
-        packedEntry(checkpoint, unpackedShape(packedShape, 32 / usualBits), storageFor),
+        quantizedEntry(checkpoint, dequantizedShape(storedShape, 32 / usualBits), storageFor),
       ];
     });
 };

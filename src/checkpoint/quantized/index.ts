@@ -8,19 +8,19 @@ import type { Checkpoint } from "../types.ts";
 import { undoMlxNames } from "./mlx-names.ts";
 
 /** The object of config.json that says how the weights are packed, if they are. */
-export function findPacking(values: Json): Fields | undefined {
+export function findQuantization(values: Json): Fields | undefined {
   const config = new Fields(values, "config.json");
   return [config, config.section("text_config")]
     .flatMap((holder) => [holder.section("quantization"), holder.section("quantization_config")])
     .find((section) => !section.isEmpty);
 }
 
-/** Refuses a packing that cannot be read, before any header is fetched. */
+/** Refuses a quantization that cannot be read, before any header is fetched. */
 export async function catalogReader(values: Json): Promise<(checkpoint: Checkpoint) => Catalog> {
-  const packing = findPacking(values);
-  if (!packing) return undoMlxNames;
-  const { readPacking } = await import("./readers.ts");
-  const entriesOf = readPacking(packing);
+  const quantization = findQuantization(values);
+  if (!quantization) return undoMlxNames;
+  const { readQuantization } = await import("./readers.ts");
+  const entriesOf = readQuantization(quantization);
   return (checkpoint) =>
     undoMlxNames(new Map<string, CatalogEntry>([...checkpoint, ...entriesOf(checkpoint)]));
 }

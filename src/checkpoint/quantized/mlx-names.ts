@@ -37,7 +37,7 @@ export function undoMlxNames(catalog: Catalog): Catalog {
     } else if (isGpt2) {
       restored.set(name.replace(/^model\./, ""), same);
     } else if (holdsWholeGains && CENTRED_NORM.test(name)) {
-      restored.set(name, { ...entry, recipe: (extent) => lessOne(same.recipe(extent)) });
+      restored.set(name, { ...entry, recipe: (extent) => subtractOne(same.recipe(extent)) });
     }
   }
   return restored;
@@ -61,6 +61,6 @@ function gateAndUp(catalog: Catalog, gateName: string, gate: CatalogEntry, alter
 }
 
 /** In the pieces, where a model's own addend does not replace it. */
-function lessOne(weight: Weight): Weight {
+function subtractOne(weight: Weight): Weight {
   return { ...weight, pieces: weight.pieces.map((piece) => ({ ...piece, addend: -1 })) };
 }

@@ -67,7 +67,7 @@ async function weightsOf(device, folder) {
     const { name, experts, rows, columns, pieces } = weight;
     if (columns > 1) {
       const matrix = await uploaded(device, weight, { ...files, quantization: "none" });
-      results.push({ name, values: matrix.rows.flat(), isPacked: matrix.format.groups !== undefined });
+      results.push({ name, values: matrix.rows.flat(), isQuantized: matrix.format.groups !== undefined });
       continue;
     }
     const names = pieces.flatMap(({ storage }) => storage?.values.tensor ?? []);
@@ -102,11 +102,11 @@ describe.skipIf(!PYTHON)("with mlx-lm", () => {
       const [original, converted] = [join(root, family, "original"), join(root, family, "mlx")];
       const [expected, actual] = [await weightsOf(device, original), await weightsOf(device, converted)];
       expect(actual).toHaveLength(expected.length);
-      expect(actual.filter(({ isPacked }) => isPacked).length).toBeGreaterThan(4);
-      for (const [index, { name, values, isPacked }] of actual.entries()) {
+      expect(actual.filter(({ isQuantized }) => isQuantized).length).toBeGreaterThan(4);
+      for (const [index, { name, values, isQuantized }] of actual.entries()) {
         // Adding one to a gain rounds it again in BF16.
         const error = relativeError(values, expected[index].values);
-        expect.soft(error, `${family}: ${name}`).toBeLessThan(isPacked ? FOUR_BIT_ERROR : 2 ** -8);
+        expect.soft(error, `${family}: ${name}`).toBeLessThan(isQuantized ? FOUR_BIT_ERROR : 2 ** -8);
       }
       await quantize(await openFolderSource(original), join(root, family, "ours"), { bits: 8 });
     }

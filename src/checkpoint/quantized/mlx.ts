@@ -1,6 +1,14 @@
 /** MLX: a module with `scales` is packed along its rows. Its `biases` are the groups', not the layer's. */
 import type { Extent } from "../../graph/weight.ts";
-import { codeGrid, misfit, packedEntry, type Reader, scaleGrid, stemsOf, unpackedShape } from "./entries.ts";
+import {
+  codeLayout,
+  dequantizedShape,
+  quantizedEntry,
+  type Reader,
+  scaleLayout,
+  sizeMismatch,
+  stemsOf,
+} from "./entries.ts";
 
 /** The bits that a mode has by default. */
 const MODES = { affine: 4, mxfp4: 4, mxfp8: 8 };
@@ -14,23 +22,26 @@ export const mlx: Reader = (settings) => {
 
   return (checkpoint) =>
     stemsOf(checkpoint, ".scales").flatMap((module) => {
-      const packed = checkpoint.get(`${module}.weight`);
-      if (!packed) return [];
+      const codes = checkpoint.get(`${module}.weight`);
+      if (!codes) return [];
       const isOverridden = settings.has(module) && !settings.is(module, true) && !settings.is(module, false);
       const bits = isOverridden ? bitsOf(settings.section(module)) : usualBits;
       const storageFor = (extent: Extent) => {
-        const values = codeGrid(checkpoint, `${module}.weight`, extent);
-        const scales = scaleGrid(checkpoint, `${module}.scales`, extent);
+        const values = codeLayout(checkpoint, `${module}.weight`, extent);
+        const scales = scaleLayout(checkpoint, `${module}.scales`, extent);
         if (scales.type !== "E8M0") {
-          return { values, scales, biases: scaleGrid(checkpoint, `${module}.biases`, extent) };
+          return { values, scales, biases: scaleLayout(checkpoint, `${module}.biases`, extent) };
         }
         // Bytes for other groups are not powers of two.
         if (scales.cellColumns !== 32 || values.bits % 4 !== 0)
-          throw misfit(checkpoint, scales.tensor, extent);
+          throw sizeMismatch(checkpoint, scales.tensor, extent);
         return { values: { ...values, type: values.bits === 4 ? "E2M1" : "E4M3" } as const, scales };
       };
       return [
-        [`${module}.weight`, packedEntry(checkpoint, unpackedShape(packed.shape, 32 / bits), storageFor)],
+        [
+          `${module}.weight`,
+          quantizedEntry(checkpoint, dequantizedShape(codes.shape, 32 / bits), storageFor),
+        ],
       ];
     });
 };

@@ -1,4 +1,4 @@
-/** Matrices that each format's own library packed, as they arrive on the GPU, against that library's unpacking. */
+/** Matrices that each format's own library quantised, as they arrive on the GPU, against that library's dequantisation. */
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openTestDevice } from "../../gpu/testing/devices.ts";
@@ -50,8 +50,8 @@ const EXPECTED = {
   fp8: { "blocks.weight": ["fp8 64", 0], "whole.weight": ["fp8 64", 0], stack: ["fp8 64", 0] },
 };
 
-async function open(packing) {
-  const source = await openFolderSource(join("e2e/loading/quantized", packing));
+async function open(method) {
+  const source = await openFolderSource(join("e2e/loading/quantized", method));
   const config = await readJson(source, "config.json");
   const checkpoint = await readCheckpoint(source);
   const scope = new Scope((await catalogReader(config))(checkpoint));
@@ -59,18 +59,18 @@ async function open(packing) {
     sizeOf: () => source.sizeOf("unpacked.safetensors"),
     readRange: (_, start, end) => source.readRange("unpacked.safetensors", start, end),
   };
-  const unpacked = await readCheckpoint(reference);
+  const dequantized = await readCheckpoint(reference);
   async function take(name) {
-    const values = await storedValues({ source: reference, checkpoint: unpacked }, name);
+    const values = await storedValues({ source: reference, checkpoint: dequantized }, name);
     const rows = Array.from({ length: values.length / COLUMNS }, (_, row) => [
       ...values.subarray(row * COLUMNS, (row + 1) * COLUMNS),
     ]);
-    return { weight: scope.tensor(name, unpacked.get(name).shape), rows };
+    return { weight: scope.tensor(name, dequantized.get(name).shape), rows };
   }
   const { device } = await openTestDevice();
   const upload = (weight, options = {}) =>
     uploaded(device, weight, { source, checkpoint, quantization: "none", ...options });
-  return { config, checkpoint, scope, unpacked, take, upload };
+  return { config, checkpoint, scope, dequantized, take, upload };
 }
 
 const describeFormat = ({ name, groups }) => `${name} ${groups?.inputs ?? "none"}`;
@@ -84,10 +84,10 @@ function largestError(actual, expected) {
   return Math.max(...errors);
 }
 
-test.for(Object.keys(EXPECTED))("%s keeps its codes, and its weights", async (packing) => {
-  const { unpacked, take, upload } = await open(packing);
-  expect([...unpacked.keys()].sort()).toEqual(Object.keys(EXPECTED[packing]).sort());
-  for (const [name, [format, tolerance]] of Object.entries(EXPECTED[packing])) {
+test.for(Object.keys(EXPECTED))("%s keeps its codes, and its weights", async (method) => {
+  const { dequantized, take, upload } = await open(method);
+  expect([...dequantized.keys()].sort()).toEqual(Object.keys(EXPECTED[method]).sort());
+  for (const [name, [format, tolerance]] of Object.entries(EXPECTED[method])) {
     const { weight, rows } = await take(name);
     const result = await upload(weight);
     expect.soft(describeFormat(result.format), name).toBe(format);
@@ -102,8 +102,8 @@ test.for([
   ["gptq", "bits3.weight"],
   ["awq", "bits4.weight"],
   ["fp8", "blocks.weight"],
-])("some rows of %s's %s, split over buffers, are those rows", async ([packing, name]) => {
-  const { take, upload } = await open(packing);
+])("some rows of %s's %s, split over buffers, are those rows", async ([method, name]) => {
+  const { take, upload } = await open(method);
   const { weight } = await take(name);
   const whole = await upload(weight);
   const doubled = concatenateRows([weight, weight]);
@@ -114,15 +114,15 @@ test.for([
 });
 
 describe("matrices that are joined", () => {
-  test("unquantised rows are rounded beside packed ones, which stay as they are", async () => {
-    const { take, upload, checkpoint, unpacked } = await open("mlx");
-    const [packed, whole] = [await take("bits4_group32.weight"), await take("bits8.weight")];
-    const tensor = { ...unpacked.get("bits8.weight"), file: "unpacked.safetensors" };
+  test("unquantised rows are quantised beside pre-quantised ones, which stay as they are", async () => {
+    const { take, upload, checkpoint, dequantized } = await open("mlx");
+    const [quantized, whole] = [await take("bits4_group32.weight"), await take("bits8.weight")];
+    const tensor = { ...dequantized.get("bits8.weight"), file: "unpacked.safetensors" };
     const both = new Map([...checkpoint, ["whole", tensor]]);
-    const joined = concatenateRows([packed.weight, new Scope(both).tensor("whole", tensor.shape)]);
+    const joined = concatenateRows([quantized.weight, new Scope(both).tensor("whole", tensor.shape)]);
     const { format, rows } = await upload(joined, { checkpoint: both, quantization: "q8" });
     expect(describeFormat(format)).toBe("q8 32");
-    expect(largestError(rows.slice(0, 8), packed.rows)).toBe(0);
+    expect(largestError(rows.slice(0, 8), quantized.rows)).toBe(0);
     expect(largestError(rows.slice(8), whole.rows)).toBeLessThan(1.01 / 255);
   });
 
@@ -148,8 +148,8 @@ test.for([
   ["mlx", "bits4.weight", "q8", "q4 64", 0],
   ["gptq-v2-act-order", "bits4.weight", "q8", "q8 64", 1.01 / 255],
   ["mlx", "bits8.weight", "q4", "q4 64", 0.2],
-])("%s's %s, asked for as %s, is %s", async ([packing, name, quantization, format, tolerance]) => {
-  const { take, upload } = await open(packing);
+])("%s's %s, asked for as %s, is %s", async ([method, name, quantization, format, tolerance]) => {
+  const { take, upload } = await open(method);
   const { weight, rows } = await take(name);
   const result = await upload(weight, { quantization });
   expect(describeFormat(result.format)).toBe(format);
@@ -177,7 +177,7 @@ test.for([
   }
 });
 
-test("a packed matrix of another size, or without its scales, is refused by name", async () => {
+test("a quantised matrix of another size, or without its scales, is refused by name", async () => {
   const { config, checkpoint, scope } = await open("gptq");
   expect(() => scope.tensor("bits4.weight", [16, 512])).toThrow(/"bits4.weight" has shape \[32, 256\]/);
   expect(() => scope.tensor("bits4.weight", [32, 320])).toThrow(

@@ -9,7 +9,7 @@ import { mxfp4 } from "./mxfp4.ts";
 
 const READERS = { awq, "compressed-tensors": compressedTensors, fp8, gptq, mxfp4 };
 
-export const readPacking: Reader = (settings) => {
+export const readQuantization: Reader = (settings) => {
   const isMlx = !settings.has("quant_method") && settings.has("group_size");
   return (isMlx ? mlx : settings.choice("quant_method", READERS))(settings);
 };

@@ -37,14 +37,14 @@ function undoSteps(
   graph: Rewriter,
 ): { inputs: Tensor[]; steps: HeadSteps } {
   const inputs = [...finished];
-  const turnedCount = Math.min(inputs.length, 2);
+  const rotatedCount = Math.min(inputs.length, 2);
   let steps: HeadSteps = {};
 
-  const turns = inputs.slice(0, turnedCount).flatMap((tensor) => graph.absorbable(tensor, "rotate") ?? []);
-  const rope = turns[0]?.rope;
-  if (turns.filter((turn) => turn.rope === rope && turn.headSize === headSize).length === turnedCount) {
+  const rotates = inputs.slice(0, rotatedCount).flatMap((tensor) => graph.absorbable(tensor, "rotate") ?? []);
+  const rope = rotates[0]?.rope;
+  if (rotates.filter((each) => each.rope === rope && each.headSize === headSize).length === rotatedCount) {
     steps = { rope };
-    inputs.splice(0, turnedCount, ...turns.map(({ input }) => input));
+    inputs.splice(0, rotatedCount, ...rotates.map(({ input }) => input));
   }
 
   const found = inputs.map((tensor) => graph.absorbable(tensor, "rmsNorm"));
@@ -56,7 +56,7 @@ function undoSteps(
     const size = byHead ? headSize : each.input.width;
     return each.norm.epsilon === first.norm.epsilon && each.norm.gain.rows === size ? each : undefined;
   });
-  if (alike.slice(0, turnedCount).includes(undefined)) return { inputs, steps };
+  if (alike.slice(0, rotatedCount).includes(undefined)) return { inputs, steps };
   const norms = alike.slice(0, byHead ? 3 : 2).filter((each) => each !== undefined);
   const gain = concatenateRows([first.norm.gain, ...norms.slice(1).map(({ norm }) => norm.gain)]);
   const over = norms.length === 3 ? "allHeads" : byHead ? "heads" : "projections";

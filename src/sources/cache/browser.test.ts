@@ -122,8 +122,8 @@ test("a reset, a stall and a rate limit are outlasted, and junk is found and not
     return fault;
   };
   const { code, message } = failure("download-failed", "SHA-256");
-  const patience = { stallMs: 3000, giveUpMs: 60_000, rateLimitMs: 60_000 };
-  expect(await load(hub, { patience })).toEqual({ code, message });
+  const policy = { stallMs: 3000, giveUpMs: 60_000, rateLimitMs: 60_000 };
+  expect(await load(hub, { policy })).toEqual({ code, message });
   expect(await load(hub)).toEqual(fresh(hub));
 });
 
@@ -131,8 +131,8 @@ test("a host of another origin that ignores Range", async () => {
   const hub = await faultyHub(modelFiles({ vision: MIB, a: 5 * MIB }));
   hub.fault = ({ request }) => void delete request.headers.range;
   const { call } = await (await newSite())();
-  expect(await call("load", `${hub.url}/a/b/resolve/main`, { patience: IMPATIENT })).toEqual(fresh(hub));
-  expect(await call("load", `${hub.url}/a/b/resolve/main`, { patience: IMPATIENT })).toEqual(cached(hub));
+  expect(await call("load", `${hub.url}/a/b/resolve/main`, { policy: IMPATIENT })).toEqual(fresh(hub));
+  expect(await call("load", `${hub.url}/a/b/resolve/main`, { policy: IMPATIENT })).toEqual(cached(hub));
 });
 
 test("a browser without a private file system, or without locks, loads uncached", async () => {

@@ -5,12 +5,12 @@ import { type Contents, type Identity, identityOf, isComplete, keysOf, readConte
 import { lengthOf } from "./ranges.ts";
 import type { Store } from "./store.ts";
 
-export interface CatalogEntry extends Identity {
+export interface ListedModel extends Identity {
   bytes: number;
   complete: boolean;
 }
 
-export async function listModels(openStore: () => Promise<Store>): Promise<CatalogEntry[]> {
+export async function listModels(openStore: () => Promise<Store>): Promise<ListedModel[]> {
   const entries = await withFolders(openStore, async (contents) => entriesOf(contents));
   return entries.flat().sort((a, b) => a.id.localeCompare(b.id));
 }
@@ -41,7 +41,7 @@ async function withFolders<Result>(
   }
 }
 
-function entriesOf(contents: Contents): CatalogEntry[] {
+function entriesOf(contents: Contents): ListedModel[] {
   const { pieces, records, started } = contents;
   const entry = ({ id, revision, hubUrl }: Identity, keys: string[], complete: boolean) => {
     const bytes = lengthOf(keys.flatMap((key) => pieces.get(key) ?? []));

@@ -1,7 +1,7 @@
 /** Reads a model through the cache as a load does, but into hashes and not onto a GPU. Runs in Node and in pages. */
 import { readCheckpoint } from "../../../checkpoint/safetensors.ts";
 import { sha256 } from "../../sha256.ts";
-import { setPatience } from "../../testing/patience.ts";
+import { setRetryPolicy } from "../../testing/retry-policy.ts";
 import { readJson, readText } from "../../text-files.ts";
 import { CachedSource, openCachedSource } from "../cached-source.ts";
 
@@ -49,7 +49,7 @@ export async function readSource(source, { onProgress = (_loadedBytes) => {} } =
 }
 
 export async function readModel(location, openStore, options = {}) {
-  setPatience(options.patience);
+  setRetryPolicy(options.policy);
   const warnings = [];
   const done = new AbortController();
   const signal = AbortSignal.any([done.signal, options.signal ?? done.signal]);

@@ -20,7 +20,7 @@ export function newCache(root = folderWith({})) {
       };
       return { ...store, write };
     },
-    load: (location, options) => readModel(location, cache.open, { patience: IMPATIENT, ...options }),
+    load: (location, options) => readModel(location, cache.open, { policy: IMPATIENT, ...options }),
     loadFrom: (hub, options) => cache.load("a/b", { hubUrl: hub.url, ...options }),
     list: () => listModels(cache.open),
     files: () =>

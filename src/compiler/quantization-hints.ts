@@ -1,25 +1,25 @@
 /** Notes on each matrix what the graph knows that can make its rounding do less harm. */
 import type { Linear, Operation } from "../graph/operations.ts";
-import type { Rounding } from "../graph/weight.ts";
+import type { QuantizationHints } from "../graph/weight.ts";
 
-export function guideRounding(operations: readonly Operation[]): Operation[] {
+export function addQuantizationHints(operations: readonly Operation[]): Operation[] {
   const gains = new Map(
     operations.flatMap((each) => (each.kind === "rmsNorm" ? [[each.output, each.norm.gain]] : [])),
   );
   const linears = operations.filter((each): each is Linear => each.kind === "linear");
 
   // By name, since a tied embedding is the head's own buffer.
-  const guides = new Map<string, Rounding>();
+  const hints = new Map<string, QuantizationHints>();
   for (const linear of linears) {
     const { input, weight } = linear;
     const gain = gains.get(input);
     // The last is the output head, whose errors go straight into the logits.
     const sensitive = linear === linears.at(-1);
-    guides.set(weight.name, { gain: gain?.rows === weight.columns ? gain : undefined, sensitive });
+    hints.set(weight.name, { gain: gain?.rows === weight.columns ? gain : undefined, sensitive });
   }
   return operations.map((operation) => {
     if (operation.kind !== "linear" && operation.kind !== "embed") return operation;
     const { weight } = operation;
-    return { ...operation, weight: { ...weight, rounding: guides.get(weight.name) } };
+    return { ...operation, weight: { ...weight, hints: hints.get(weight.name) } };
   });
 }
