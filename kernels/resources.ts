@@ -35,11 +35,8 @@ export const tokenIds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource
   state("tokens", 4 * chunkTokens);
 
 /** In a packed program, a `Span` for each token: see positions.wgsl. */
-export const spans = ({
-  packed,
-  chunkTokens,
-}: Pick<Target, "packed" | "chunkTokens">): Resource | undefined =>
-  packed ? state("spans", 8 * chunkTokens) : undefined;
+export const spans = (target: Pick<Target, "packed" | "chunkTokens">): Resource | undefined =>
+  target.packed ? state("spans", 8 * target.chunkTokens) : undefined;
 
 /** The most sequences in a packed run that is pooled. */
 export const MAX_SEQUENCES = 256;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readFixture } from "../e2e/accuracy/fixtures.ts";
-import { ShaderLMError } from "../src/graph/index.ts";
+import { ShaderLMError } from "../src/error.ts";
 import { readArchitecture } from "./index.ts";
 
 const legacyOf = (name, changes) => ({ ...readFixture(name).legacyConfig, ...changes });

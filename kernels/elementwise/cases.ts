@@ -27,7 +27,7 @@ export const cases: Case[] = [
       const x = g.slice(input(WIDTH + 5, ordinary), 3, WIDTH);
       const gate = g.activate(g.slice(input(40), 8, 17), "tanh");
       const sum = g.subtract(weight([WIDTH]), g.add(g.multiply(x, gate), input(1)));
-      return g.clamp(g.subtract(2, g.divide(sum, weight([1]))), { max: 9 });
+      return g.clamp(g.subtract(2, g.divide(sum, weight([1]))), { min: -3.4e38, max: 9 });
     },
     steps: chunks(10, 3),
     launches: /^(\w+ ){9}527$/,

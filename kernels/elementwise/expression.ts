@@ -7,14 +7,11 @@ import { activation, type Resource, vector } from "../resources.ts";
 import { activate } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
 
-export interface Expression {
-  /** Declares the inputs, and `evaluate(row, quad)`. */
-  readonly code: string;
-  readonly inputs: Readonly<Record<string, Resource>>;
-}
-
-/** `width` is that of the result. A narrower operand repeats each of its values to fill it. */
-export function expressionOf(operation: Elementwise, width: number, target: Target): Expression {
+/**
+ * Returns WGSL that declares the inputs and `evaluate(row, quad)`, and the buffers to bind to those inputs. `width` is
+ * the result's. A narrower operand is broadcast by repeating each of its values.
+ */
+export function expressionOf(operation: Elementwise, width: number, target: Target) {
   const inputs: Resource[] = [];
   const lines: string[] = [];
 

@@ -50,7 +50,6 @@ const KEYS_PER_NAT = 131072.0;
 // A token's weight in a histogram. A vocabulary of 2^20 cannot overflow a bin.
 const UNIT = 4095.0;
 // In `history`: two marks, above the count of a token's uses in the reply.
-const IN_PROMPT = 0x80000000u;
 const FREEZES = 0x40000000u;
 const USES = FREEZES - 1u;
 // Beats every real candidate, so that a logit that is not finite becomes an error and never a token.

@@ -1,7 +1,7 @@
 /** Grouped-query attention with rotary positions, and the config keys that shape it. */
 
 import type { Fields } from "../../src/fields.ts";
-import type { Graph, Rope, Scope, Tensor, Weight } from "../../src/graph/index.ts";
+import type { Graph, Rope, Scope, Scoring, Tensor } from "../../src/graph/index.ts";
 import { readLayerTypes } from "./decoder.ts";
 import { linear, type Normalize, splitLinear } from "./layers.ts";
 import { LIMITS } from "./limits.ts";
@@ -16,18 +16,12 @@ export interface Heads {
   outputBias: boolean;
 }
 
-export interface AttentionConfig extends Heads {
+export interface AttentionConfig extends Heads, Omit<Scoring, "bidirectional"> {
   /** Without it, the layer knows positions only through the causal mask. */
   rope?: Rope;
   /** Multiplies the scores. The default is `headSize ** -0.5`. */
   scale?: number;
   window?: number;
-  /** Scores become `softCap * tanh(score / softCap)`. */
-  softCap?: number;
-  /** A score for each head that joins the softmax and has no value. */
-  sinks?: Weight;
-  /** Queries grow by `1 + beta * ln(1 + floor(position / period))`. */
-  positionScale?: { beta: number; period: number };
   /** Applied to each query and key head before it is rotated. */
   headNorm?: Normalize;
   names?: typeof NAMES;

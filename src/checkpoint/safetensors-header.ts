@@ -3,7 +3,7 @@
  * header, and the data. Truncated, overlapping and mis-sized tensors are found before any is downloaded.
  */
 
-import { anObject } from "../fields.ts";
+import { anObject, integerFrom, type Json } from "../fields.ts";
 import { dataStartOf, FIRST_READ_BYTES, LENGTH_BYTES, MAX_HEADER_BYTES } from "../sources/declared-size.ts";
 import { invalidFile, refusePlaceholder } from "../sources/invalid-file.ts";
 import type { Bytes, Source } from "../sources/source.ts";
@@ -11,6 +11,7 @@ import type { Checkpoint, StoredTensor } from "./types.ts";
 
 const MAX_DIMENSIONS = 8;
 const MAX_DIMENSION = 2 ** 32;
+const aCount = integerFrom(0);
 
 /** The checked tensors of one file, or undefined if there is no such file. */
 export async function readTensors(source: Source, file: string): Promise<Checkpoint | undefined> {
@@ -53,27 +54,20 @@ function parseHeader(head: Bytes, file: string): [string, StoredTensor][] {
   if (!anObject.accepts(header)) throw new Error("it is not a JSON object");
   const { __metadata__, ...tensors } = header;
   return Object.entries(tensors).map(([name, entry]) => {
-    const {
-      dtype,
-      shape,
-      data_offsets: offsets,
-    } = anObject.accepts(entry) ? entry : ({} as Record<string, unknown>);
+    const { dtype, shape, data_offsets: offsets }: Json = anObject.accepts(entry) ? entry : {};
     if (typeof dtype !== "string") throw new Error(`it gives ${name} no dtype`);
     if (!Array.isArray(shape) || shape.length > MAX_DIMENSIONS) {
       throw new Error(`it gives ${name} no shape of at most ${MAX_DIMENSIONS} dimensions`);
     }
     for (const size of shape) {
-      if (!isCount(size) || size > MAX_DIMENSION)
+      if (!aCount.accepts(size) || size > MAX_DIMENSION)
         throw new Error(`${name} has an invalid dimension (${size})`);
     }
     const [start, end] = Array.isArray(offsets) && offsets.length === 2 ? offsets : [];
-    if (!isCount(start) || !isCount(end) || end < start) throw new Error(`${name} has invalid data_offsets`);
+    if (!aCount.accepts(start) || !aCount.accepts(end) || end < start)
+      throw new Error(`${name} has invalid data_offsets`);
     return [name, { file, dtype, shape, start: head.length + start, end: head.length + end }];
   });
-}
-
-function isCount(value: unknown): value is number {
-  return Number.isSafeInteger(value) && Number(value) >= 0;
 }
 
 function findProblem(tensors: [string, StoredTensor][], fileBytes: number): string | undefined {

@@ -3,7 +3,8 @@ import { partsOf } from "../../kernels/formats/matrix.ts";
 import { matrix } from "../../kernels/resources.ts";
 import { everyOtherRow, Scope, sliceRows } from "../graph/index.ts";
 import { interleaveRows } from "../graph/weight.ts";
-import { bytesIn, gainOf, planReads, READ_BYTES } from "./upload-plan.ts";
+import { lengthOf } from "../sources/cache/ranges.ts";
+import { gainOf, planReads, READ_BYTES } from "./upload-plan.ts";
 
 /** Headers alone: BF16 tensors, one after another in each file. */
 function checkpointOf(files) {
@@ -39,7 +40,7 @@ test.for([false, true])("alternating gate and up rows are read once (transposed:
   const gateUp = new Scope(checkpoint).tensor("gateUp", shape, { transposed });
   const joined = interleaveRows(everyOtherRow(gateUp, 0), everyOtherRow(gateUp, 1));
   const reads = planReads(resourcesFor([joined]), checkpoint);
-  expect(reads.map(({ ranges }) => bytesIn(ranges))).toEqual(Array(12).fill(READ_BYTES));
+  expect(reads.map(({ ranges }) => lengthOf(ranges))).toEqual(Array(12).fill(READ_BYTES));
   expect(reads.flatMap(({ transfers }) => transfers)).toHaveLength(12);
 });
 
@@ -54,7 +55,7 @@ test("neighbours share a read; a tensor that the model does not name is not read
     ["c"],
     ["d"],
   ]);
-  expect(reads.map(({ ranges }) => bytesIn(ranges))).toEqual([3072, 1024, 1024]);
+  expect(reads.map(({ ranges }) => lengthOf(ranges))).toEqual([3072, 1024, 1024]);
 });
 
 test("matrices that are rounded by a norm's gain are still read once, in file order", () => {

@@ -4,7 +4,8 @@ import type { MatrixPart } from "../../kernels/formats/matrix.ts";
 import { layoutsOf, REPACK_ROWS, type Segment, searches, type Tile } from "../../kernels/repack/repack.ts";
 import type { Resource } from "../../kernels/resources.ts";
 import { type FieldLayout, measureLayout, type Storage } from "../graph/storage.ts";
-import { partOf, piecesOf, type Weight, type WeightPiece } from "../graph/weight.ts";
+import { partBetween, partOf, piecesOf, type Weight, type WeightPiece } from "../graph/weight.ts";
+import { lengthOf } from "../sources/cache/ranges.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
 /** No read is longer, so memory does not grow with the file. */
@@ -22,10 +23,13 @@ export interface FileRange {
   end: number;
 }
 
+/** A segment, and where its bytes are in the checkpoint. */
+type FileSegment = Segment & FileRange;
+
 /** A tile of a stored matrix, the buffer that it goes to, and the bytes of each layout that it needs. */
 export interface Transfer extends Tile {
   readonly resource: WeightResource;
-  readonly segments: readonly (Segment & FileRange)[];
+  readonly segments: readonly FileSegment[];
 }
 
 /** Transfers, and ranges that hold all their segments but the gains. Unquantised weights take one range. */
@@ -33,9 +37,6 @@ export interface Read {
   readonly ranges: FileRange[];
   readonly transfers: Transfer[];
 }
-
-export const bytesIn = (ranges: readonly FileRange[]): number =>
-  ranges.reduce((sum, { start, end }) => sum + end - start, 0);
 
 /** A norm's gain may lie anywhere in the checkpoint, and many tiles need the same, so it is read apart. */
 export const gainOf = ({ storage, segments }: Transfer): FileRange | undefined =>
@@ -56,7 +57,7 @@ export function planReads(
     const last = reads.at(-1);
     const segments = transfer.segments.filter((segment) => segment !== gainOf(transfer));
     const ranges = mergeRanges([...(last?.ranges ?? []), ...segments]);
-    if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && bytesIn(ranges) <= readBytes) {
+    if (last?.ranges.some((range) => reaches(range, valuesOf(transfer))) && lengthOf(ranges) <= readBytes) {
       last.ranges.splice(0, Infinity, ...ranges);
       last.transfers.push(transfer);
     } else {
@@ -88,12 +89,11 @@ function transfersOf(resource: WeightResource, checkpoint: Checkpoint, readBytes
     const piece = resource.kind === "matrix" ? within(whole, resource.part) : whole;
     if (!piece.storage || piece.rows <= 0) return [];
     const searched = resource.kind === "matrix" && searches(resource.part, piece.storage);
-    return tilesOf(piece, searched ? withGains(piece.storage, weight) : piece.storage, weight, readBytes).map(
-      (tile) => {
-        const segments = layoutsOf(tile.storage).map((layout) => segmentOf(layout, tile, weight, checkpoint));
-        return { ...tile, resource, segments };
-      },
-    );
+    const storage = searched ? withGains(piece.storage, weight) : piece.storage;
+    return tilesOf(piece, storage, weight, readBytes).map((tile) => {
+      const segments = layoutsOf(storage).map((layout) => segmentOf(layout, tile, weight, checkpoint));
+      return { ...tile, resource, segments };
+    });
   });
 }
 
@@ -106,11 +106,9 @@ function withGains(storage: Storage, { hints }: Weight): Storage {
 
 /** The rows of a piece that land in this part. */
 function within(piece: WeightPiece, part: MatrixPart): WeightPiece {
-  const { expert, rows, targetRow, targetStep } = piece;
+  const { expert } = piece;
   if (expert < part.firstExpert || expert >= part.firstExpert + part.experts) return partOf(piece, 0, 0);
-  const rowAt = (quad: number) => Math.ceil((4 * quad - targetRow) / targetStep);
-  const first = Math.max(0, rowAt(part.firstQuad));
-  return partOf(piece, first, Math.min(rows, rowAt(part.firstQuad + part.quads)) - first);
+  return partBetween(piece, 4 * part.firstQuad, 4 * (part.firstQuad + part.quads));
 }
 
 /** Cuts a piece across the lines of its file: by rows, or by columns if it is transposed. */
@@ -133,12 +131,7 @@ function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, read
 const inWholeBands = (rows: number) => rows - (rows % REPACK_ROWS) || rows;
 
 /** The lines of a layout that lie over a tile. */
-function segmentOf(
-  layout: FieldLayout,
-  tile: Tile,
-  weight: Weight,
-  checkpoint: Checkpoint,
-): Segment & FileRange {
+function segmentOf(layout: FieldLayout, tile: Tile, weight: Weight, checkpoint: Checkpoint): FileSegment {
   const { storage, piece } = tile;
   const { bits, cellRows = 1, cellColumns = 1 } = layout;
   const firstRow = piece.sourceRow % storage.rows;

@@ -1,8 +1,9 @@
 /** Streams weights from a source to the GPU, a few bounded reads at a time. */
 import type { Resource } from "../../kernels/resources.ts";
+import { lengthOf } from "../sources/cache/ranges.ts";
 import type { Bytes, Source } from "../sources/source.ts";
 import type { Checkpoint } from "./types.ts";
-import { bytesIn, compareRanges, type FileRange, gainOf, planReads } from "./upload-plan.ts";
+import { compareRanges, type FileRange, gainOf, planReads } from "./upload-plan.ts";
 import { type WeightTarget, WeightWriter } from "./weight-writer.ts";
 
 const PARALLEL_READS = 6;
@@ -18,8 +19,8 @@ export interface UploadOptions extends WeightTarget {
 export async function uploadWeights(resources: readonly Resource[], options: UploadOptions): Promise<void> {
   const { device, source, signal, onProgress } = options;
   const reads = planReads(resources, options.checkpoint);
-  const totalBytes = bytesIn(reads.flatMap(({ ranges }) => ranges));
-  const longestBytes = reads.reduce((most, { ranges }) => Math.max(most, bytesIn(ranges)), 0);
+  const totalBytes = lengthOf(reads.flatMap(({ ranges }) => ranges));
+  const longestBytes = reads.reduce((most, { ranges }) => Math.max(most, lengthOf(ranges)), 0);
   const allTransfers = reads.flatMap(({ transfers }) => transfers);
   const writer = await device.checked(() => new WeightWriter(allTransfers, options));
 
@@ -64,7 +65,7 @@ export async function uploadWeights(resources: readonly Resource[], options: Upl
       );
       // Without this wait, a fast source would pile the whole file up in the driver.
       await device.checked(() => device.handle.queue.onSubmittedWorkDone());
-      loadedBytes += bytesIn(ranges);
+      loadedBytes += lengthOf(ranges);
       onProgress?.(loadedBytes, totalBytes);
     }
   }

@@ -6,6 +6,7 @@ import { type Device, Usage } from "../gpu/device.ts";
 import type { BoundShader, Pipelines } from "../gpu/pipelines.ts";
 import type { Storage, StoredType } from "../graph/storage.ts";
 import { piecesOf, type WeightPiece } from "../graph/weight.ts";
+import type { Bytes } from "../sources/source.ts";
 import { readFloats } from "./floats.ts";
 import type { Transfer, WeightResource } from "./upload-plan.ts";
 
@@ -15,9 +16,7 @@ export interface WeightTarget {
   bufferOf(resource: WeightResource): GPUBuffer;
 }
 
-type MatrixResource = WeightResource & { kind: "matrix" };
 type VectorResource = WeightResource & { kind: "vector" };
-type Bytes = Uint8Array<ArrayBuffer>;
 
 /** The kernel loads its input as vec4u. */
 const SEGMENT_ALIGNMENT = 16;
@@ -97,7 +96,7 @@ export class WeightWriter {
     device.handle.queue.writeBuffer(bufferOf(resource), 4 * first, values, first, length);
   }
 
-  #repackerFor(resource: MatrixResource, storage: Storage): Promise<BoundShader> {
+  #repackerFor(resource: WeightResource & { kind: "matrix" }, storage: Storage): Promise<BoundShader> {
     const shader = repackShader(resource.part, storage);
     const key = JSON.stringify([resource.name, shader.constants]);
     let repacker = this.#repackers.get(key);

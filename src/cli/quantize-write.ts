@@ -7,6 +7,7 @@ import { roundUp } from "../../kernels/arithmetic.ts";
 import { formatOf } from "../../kernels/formats/choose.ts";
 import { BLOCK_INPUTS, GROUP_INPUTS } from "../../kernels/formats/format.ts";
 import { type MatrixPart, partsOf, wordsPerQuad } from "../../kernels/formats/matrix.ts";
+import { matrix } from "../../kernels/resources.ts";
 import { halfFromBits } from "../checkpoint/floats.ts";
 import type { Checkpoint, StoredTensor } from "../checkpoint/types.ts";
 import { uploadWeights } from "../checkpoint/upload.ts";
@@ -15,10 +16,9 @@ import { Pipelines } from "../gpu/pipelines.ts";
 import { Readback } from "../gpu/readback.ts";
 import { STORED_BITS, type StoredType } from "../graph/storage.ts";
 import type { Weight } from "../graph/weight.ts";
+import { LENGTH_BYTES } from "../sources/declared-size.ts";
 import type { Source } from "../sources/source.ts";
 import type { PlannedTensor } from "./quantize-plan.ts";
-
-const LENGTH_BYTES = 8;
 
 export interface QuantizeOptions {
   readonly bits: 4 | 8;
@@ -40,7 +40,7 @@ export async function writeCheckpoint(
   planned: readonly PlannedTensor[],
   options: WriteOptions,
 ): Promise<number> {
-  const { device, signal, onProgress } = options;
+  const { device, source, checkpoint, signal, onProgress } = options;
   const quantization = options.bits === 4 ? "q4" : "q8";
   const header: Record<string, unknown> = { __metadata__: { format: "mlx" } };
   let dataBytes = 0;
@@ -81,12 +81,8 @@ export async function writeCheckpoint(
       const buffer = await device.checked(() =>
         device.createBuffer(part.name, part.bytes, Usage.storage | Usage.copySource),
       );
-      await uploadWeights([{ kind: "matrix", name: part.name, bytes: part.bytes, part }], {
-        ...options,
-        onProgress: undefined,
-        pipelines,
-        bufferOf: () => buffer,
-      });
+      const bufferOf = () => buffer;
+      await uploadWeights([matrix(part)], { device, source, checkpoint, signal, pipelines, bufferOf });
       const readback = await device.checked(() => new Readback(device, buffer));
       const words = new Uint32Array(await readback.read());
       readback.destroy();

@@ -15,7 +15,7 @@ const ERROR_FILTERS: GPUErrorFilter[] = ["validation", "internal", "out-of-memor
 const LOSS_NOTICE_MS = 500;
 
 export interface DeviceOptions {
-  /** One that has given no device yet. */
+  /** From `requestAdapter`, if the caller has one already. It must be unused: an adapter gives only one device. */
   adapter?: GPUAdapter;
   /** "portable" keeps to WebGPU's default limits, and asks for no optional feature. */
   kernels?: "auto" | "portable";

@@ -33,8 +33,6 @@ import type {
 } from "./operations.ts";
 import type { Weight } from "./weight.ts";
 
-const LARGEST_FLOAT = 3.4e38;
-
 export interface AttentionOptions extends Scoring {
   query: Tensor;
   /** The very key and value of an earlier attention share its cache. */
@@ -249,7 +247,7 @@ export class Graph {
     return this.#apply(input, { name: "softCap", cap });
   }
 
-  clamp(input: Tensor, { min = -LARGEST_FLOAT, max = LARGEST_FLOAT }): Tensor {
+  clamp(input: Tensor, { min, max }: { min: number; max: number }): Tensor {
     return this.#apply(input, { name: "clamp", min, max });
   }
 

@@ -50,11 +50,6 @@ export class Scope {
     return Array.from({ length: count }, (_, index) => this.at("layers").at(index));
   }
 
-  /** The shape of a tensor, or undefined if the checkpoint has none of this name. */
-  shapeOf(name: string): Shape | undefined {
-    return this.#catalog.get(this.#join(name))?.shape;
-  }
-
   /**
    * The tensor `name`, which must be [rows], [rows, columns] or [experts, rows, columns] as given. With
    * `transposed`, an unquantised checkpoint holds the last two the other way round.

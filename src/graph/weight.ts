@@ -73,9 +73,7 @@ export function piecesOf({ pieces, addend }: Weight): readonly WeightPiece[] {
 /** Rows `first` to `first + rows` of each expert, such as the gate half of a fused `gate_up_proj`. */
 export function sliceRows(weight: Weight, first: number, rows: number): Weight {
   const pieces = weight.pieces.flatMap((piece) => {
-    const indexOf = (row: number) => Math.ceil((row - piece.targetRow) / piece.targetStep);
-    const start = Math.max(0, indexOf(first));
-    const part = partOf(piece, start, Math.min(piece.rows, indexOf(first + rows)) - start);
+    const part = partBetween(piece, first, first + rows);
     return part.rows > 0 ? [{ ...part, targetRow: part.targetRow - first }] : [];
   });
   return { ...weight, name: `${weight.name}[${first}:${first + rows}]`, rows, pieces };
@@ -101,6 +99,13 @@ export function everyOtherRow(weight: Weight, parity: number): Weight {
 export function partOf(piece: WeightPiece, start: number, rows: number): WeightPiece {
   const sourceRow = piece.sourceRow + start * piece.sourceStep;
   return { ...piece, rows, sourceRow, targetRow: piece.targetRow + start * piece.targetStep };
+}
+
+/** The part of a piece that lands on target rows `first` to `end`. Its `rows` is 0 or less if none does. */
+export function partBetween(piece: WeightPiece, first: number, end: number): WeightPiece {
+  const indexOf = (row: number) => Math.ceil((row - piece.targetRow) / piece.targetStep);
+  const start = Math.max(0, indexOf(first));
+  return partOf(piece, start, Math.min(piece.rows, indexOf(end)) - start);
 }
 
 /** One weight from experts that the checkpoint stores one by one. */

@@ -108,10 +108,8 @@ export function readIds(ids: unknown, name: string, vocabularySize: number): num
 }
 
 function tokenId(vocabularySize: number) {
-  return rule<number>(
-    `a token id from 0 to ${vocabularySize - 1}`,
-    (id) => Number.isInteger(id) && Number(id) >= 0 && Number(id) < vocabularySize,
-  );
+  const last = vocabularySize - 1;
+  return rule<number>(`a token id from 0 to ${last}`, integerFrom(0, last).accepts);
 }
 
 function readCommonFields(

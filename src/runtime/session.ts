@@ -5,7 +5,7 @@
 import { compileToFit, type FitOptions } from "../compiler/fit.ts";
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 import { NO_OPTIONAL_FEATURES } from "../gpu/capabilities.ts";
-import { openDevice } from "../gpu/device.ts";
+import { type DeviceOptions, openDevice } from "../gpu/device.ts";
 import { Executor } from "./executor.ts";
 import { loadWorkload, type Programs, type Workload } from "./load.ts";
 import { Pacer } from "./pacer.ts";
@@ -15,12 +15,9 @@ import { type InTurn, takeTurns } from "./turns.ts";
 /** The positions that the KV cache starts with. Most chats never wait for it to grow. */
 const FIRST_POSITIONS = 1024;
 
-export interface SessionOptions extends Omit<FitOptions, "capabilities"> {
+export interface SessionOptions extends Omit<FitOptions, "capabilities">, DeviceOptions {
   /** `navigator.gpu` or Dawn's. Undefined gives the "no-webgpu" error. */
   readonly gpu: GPU | undefined;
-  /** From `requestAdapter(gpu)`, if the caller has asked for one already. An adapter gives only one device. */
-  readonly adapter?: GPUAdapter;
-  readonly kernels?: "auto" | "portable";
   readonly signal?: AbortSignal;
   /** Counts bytes of the checkpoint that have reached the GPU. After the last, shaders may still be compiling. */
   onProgress?(loadedBytes: number, totalBytes: number): void;

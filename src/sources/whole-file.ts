@@ -8,24 +8,24 @@ import type { Attempt } from "./connection.ts";
 import { declaredSize } from "./declared-size.ts";
 import type { Bytes } from "./source.ts";
 
+interface Host {
+  run(path: string, work: (attempt: Attempt) => Promise<number>): Promise<number>;
+  request(path: string, attempt: Attempt, signal: AbortSignal): Promise<Response>;
+}
+
 export class WholeFileReader {
-  readonly #run: (path: string, work: (attempt: Attempt) => Promise<number>) => Promise<number>;
-  readonly #request: (path: string, attempt: Attempt, signal: AbortSignal) => Promise<Response>;
+  readonly #host: Host;
   #open: { path: string; position: number; body: Promise<Body>; controller: AbortController } | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(host: {
-    run(path: string, work: (attempt: Attempt) => Promise<number>): Promise<number>;
-    request(path: string, attempt: Attempt, signal: AbortSignal): Promise<Response>;
-  }) {
-    this.#run = host.run;
-    this.#request = host.request;
+  constructor(host: Host) {
+    this.#host = host;
   }
 
   /** Fills `target` from `start` on, and gives the count of bytes, which is short where the file ends. */
   read(path: string, start: number, target: Bytes): Promise<number> {
     const turn = this.#queue.then(() =>
-      this.#run(path, (attempt) => this.#read(path, start, target, attempt)),
+      this.#host.run(path, (attempt) => this.#read(path, start, target, attempt)),
     );
     this.#queue = turn.catch(() => {});
     return turn;
@@ -48,7 +48,7 @@ export class WholeFileReader {
     if (this.#open?.path !== path || this.#open.position > start) {
       this.close();
       const controller = new AbortController();
-      const body = this.#request(path, attempt, controller.signal).then(({ body }) => new Body(body));
+      const body = this.#host.request(path, attempt, controller.signal).then(({ body }) => new Body(body));
       this.#open = { path, position: 0, body, controller };
     }
     const open = this.#open;

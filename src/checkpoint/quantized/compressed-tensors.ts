@@ -2,22 +2,8 @@
  * compressed-tensors: a module with `weight_scale` holds signed codes in `weight_packed`, or bytes in
  * `weight`. Its settings for activations and the cache are for kernels that round them, which ours need not.
  */
-import type { Fields } from "../../fields.ts";
-import type { FieldLayout, Storage } from "../../graph/storage.ts";
-import type { Extent } from "../../graph/weight.ts";
-import type { Checkpoint } from "../types.ts";
-import {
-  codeLayout,
-  dequantizedShape,
-  groupLayout,
-  MAX_GROUP_SIZE,
-  quantizedEntry,
-  type Reader,
-  scaleLayout,
-  sizeMismatch,
-  stemsOf,
-  tensorOf,
-} from "./entries.ts";
+import type { FieldLayout } from "../../graph/storage.ts";
+import { blockCell, dequantizedShape, groupCell, quantizedEntry, type Reader, stemsOf } from "./entries.ts";
 
 const FORMATS = [
   ...["pack-quantized", "int-quantized", "float-quantized", "naive-quantized"],
@@ -48,7 +34,7 @@ export const compressedTensors: Reader = (settings) => {
   }
   const usual = (schemes[0] ?? groups).section("weights");
   const usualBits = usual.withDefaults({ num_bits: 4 }).count("num_bits", 32);
-  const cell = cellOf(usual);
+  const cell = usual.has("group_size") ? groupCell(usual) : blockCell(usual, "block_structure");
 
   return (checkpoint) =>
     stemsOf(checkpoint, "_scale").flatMap((name) => {
@@ -56,43 +42,24 @@ export const compressedTensors: Reader = (settings) => {
       const { dtype = "", shape = [] } = checkpoint.get(tensor) ?? {};
       const field = BYTE_FIELDS[dtype];
       if (!field && dtype !== "I32") return [];
-      const entry = quantizedEntry(
-        checkpoint,
-        dequantizedShape(shape, field ? 8 / field.bits : 32 / usualBits),
-        (extent) => {
-          const values = field ? { tensor, ...field } : codeLayout(checkpoint, tensor, extent);
-          const scales = scaleLayout(checkpoint, `${name}_scale`, extent, { cell });
-          const groups = checkpoint.has(`${name}_g_idx`) ? groupLayout(`${name}_g_idx`, extent) : undefined;
-          return {
-            values,
-            scales,
-            groups,
-            ...zerosOf(checkpoint, `${name}_zero_point`, { values, scales }, extent),
-          };
-        },
-      );
+      const weightsPerElement = field ? 8 / field.bits : 32 / usualBits;
+      const entry = quantizedEntry(checkpoint, dequantizedShape(shape, weightsPerElement), (layouts) => {
+        const values = field ? { tensor, ...field } : layouts.codes(tensor);
+        const scales = layouts.scales(`${name}_scale`, { cell });
+        const groups = checkpoint.has(`${name}_g_idx`) ? layouts.groups(`${name}_g_idx`) : undefined;
+        const storage = { values, scales, groups };
+        if (values.type !== "U" && values.type !== "I8") return storage;
+
+        // Integer codes are signed, and are read with half their range added. So are their zero points.
+        const offset = 2 ** (values.bits - 1);
+        const zeros = { ...scales, tensor: `${name}_zero_point` };
+        const zeroType = checkpoint.get(zeros.tensor)?.dtype;
+        if (zeroType === undefined) return { ...storage, offset };
+        if (zeroType === "I32")
+          return { ...storage, zeros: { ...zeros, type: "U", bits: values.bits, acrossLines: true } };
+        if (zeroType !== "I8") throw layouts.mismatch(zeros.tensor);
+        return { ...storage, zeros: { ...zeros, type: "I8", bits: 8 }, offset: offset - 128 };
+      });
       return [[name, entry]];
     });
 };
-
-function cellOf(weights: Fields): number[] {
-  if (weights.has("group_size")) return [1, weights.count("group_size", MAX_GROUP_SIZE, -1)];
-  return weights.list("block_structure", (sizes, index) => sizes.count(index, MAX_GROUP_SIZE));
-}
-
-/** Integers are signed, and are read with half their range added: so are zeros, packed like them or as bytes. */
-function zerosOf(
-  checkpoint: Checkpoint,
-  tensor: string,
-  { values, scales }: { values: FieldLayout; scales: FieldLayout },
-  extent: Extent,
-): Pick<Storage, "zeros" | "offset"> {
-  if (values.type !== "U" && values.type !== "I8") return {};
-  const offset = 2 ** (values.bits - 1);
-  if (!checkpoint.has(tensor)) return { offset };
-  const { dtype } = tensorOf(checkpoint, tensor);
-  if (dtype === "I32")
-    return { zeros: { ...scales, tensor, type: "U", bits: values.bits, acrossLines: true } };
-  if (dtype === "I8") return { zeros: { ...scales, tensor, type: "I8", bits: 8 }, offset: offset - 128 };
-  throw sizeMismatch(checkpoint, tensor, extent);
-}

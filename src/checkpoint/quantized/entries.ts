@@ -21,7 +21,12 @@ export type Entries = [name: string, entry: CatalogEntry][];
 /** Checks a packing's settings, and gives what finds its matrices in a checkpoint. */
 export type Reader = (settings: Fields) => (checkpoint: Checkpoint) => Entries;
 
-export const MAX_GROUP_SIZE = 2 ** 20;
+const MAX_GROUP_SIZE = 2 ** 20;
+
+/** The rows and columns of a cell, which share a scale: from `group_size`, or from a block size such as FP8's. */
+export const groupCell = (settings: Fields) => [1, settings.count("group_size", MAX_GROUP_SIZE, -1)];
+export const blockCell = (settings: Fields, key: string): number[] =>
+  settings.list(key, (sizes, index) => sizes.count(index, MAX_GROUP_SIZE));
 
 /** What comes before `suffix` in each name that ends with it. */
 export function stemsOf(checkpoint: Checkpoint, suffix: string): string[] {
@@ -36,70 +41,77 @@ export function tensorOf(checkpoint: Checkpoint, name: string): StoredTensor {
   return tensor;
 }
 
-/** A packed matrix. Nothing is checked until a model asks for it, since it may belong to a vision tower. */
+/** A quantised matrix. Nothing is checked until a model asks for it, since it may belong to a vision tower. */
 export function quantizedEntry(
   checkpoint: Checkpoint,
   shape: readonly number[],
-  storageFor: (extent: Extent) => Omit<Storage, "rows">,
+  storageFor: (layouts: Layouts) => Omit<Storage, "rows">,
 ): CatalogEntry {
   const recipe = (extent: Extent) => {
-    const storage = { ...storageFor(extent), rows: extent.rows };
+    const layouts = new Layouts(checkpoint, extent);
+    const storage = { ...storageFor(layouts), rows: extent.rows };
     for (const layout of layoutsOf(storage)) {
       const { start, end } = tensorOf(checkpoint, layout.tensor);
       const { lines, lineBytes } = measureLayout(layout, extent.rows, extent.columns);
-      if (end - start !== extent.experts * lines * lineBytes)
-        throw sizeMismatch(checkpoint, layout.tensor, extent);
+      if (end - start !== extent.experts * lines * lineBytes) throw layouts.mismatch(layout.tensor);
     }
     return storedWeight(storage, extent);
   };
   return { dtype: "quantized", shape, recipe };
 }
 
-/** Whole numbers of up to eight bits that fill a tensor of 32-bit words. */
-export function codeLayout(checkpoint: Checkpoint, tensor: string, extent: Extent): FieldLayout {
-  const { dtype, start, end } = tensorOf(checkpoint, tensor);
-  const bits = Math.floor((8 * (end - start)) / (extent.experts * extent.rows * extent.columns));
-  if (!["U32", "I32"].includes(dtype) || bits < 1 || bits > 8) throw sizeMismatch(checkpoint, tensor, extent);
-  return { tensor, type: "U", bits };
+/** `shape`, with its last dimension counted in weights instead of in stored elements. */
+export function dequantizedShape(shape: readonly number[], weightsPerElement: number): number[] {
+  return [...shape.slice(0, -1), Math.floor((shape.at(-1) ?? 0) * weightsPerElement)];
 }
 
-/** Floats or powers of two, one for each cell. `cell` is the config's, which matters where the last is cut short. */
-export function scaleLayout(
-  checkpoint: Checkpoint,
-  tensor: string,
-  extent: Extent,
-  { cell = [], transposed }: { cell?: readonly number[]; transposed?: boolean } = {},
-): FieldLayout {
-  const { dtype, shape } = tensorOf(checkpoint, tensor);
-  const [first = 1, second = 1] = shape.slice(extent.experts > 1 || shape.length > 2 ? 1 : 0);
-  const cellSize = (size: number, cells: number, stated = 0) => {
-    if (Math.ceil(size / stated) === cells && cells > 1) return stated;
-    if (size % cells !== 0) throw sizeMismatch(checkpoint, tensor, extent);
-    return size / cells;
-  };
-  const cellRows = cellSize(extent.rows, transposed ? second : first, cell[0]);
-  const cellColumns = cellSize(extent.columns, transposed ? first : second, cell[1]);
-  const layout = { tensor, cellRows, cellColumns, transposed };
-  if (isStoredType(dtype)) return { ...layout, type: dtype, bits: STORED_BITS[dtype] };
-  if (dtype === "U8" || dtype === "F8_E8M0") return { ...layout, type: "E8M0", bits: 8 };
-  throw sizeMismatch(checkpoint, tensor, extent);
-}
+/** Infers the layouts of one matrix's tensors, from their sizes and the extent that the model expects. */
+export class Layouts {
+  readonly #checkpoint: Checkpoint;
+  readonly extent: Extent;
 
-/** The group of each column, as 32-bit numbers. */
-export function groupLayout(tensor: string, { rows }: Extent): FieldLayout {
-  return { tensor, type: "U", bits: 32, cellRows: rows, transposed: true };
-}
+  constructor(checkpoint: Checkpoint, extent: Extent) {
+    this.#checkpoint = checkpoint;
+    this.extent = extent;
+  }
 
-/** A shape whose last dimension holds this many weights an element. */
-export function dequantizedShape(shape: readonly number[], weights: number): number[] {
-  return [...shape.slice(0, -1), Math.floor((shape.at(-1) ?? 0) * weights)];
-}
+  /** Unsigned integers of up to eight bits, in a tensor of 32-bit words. */
+  codes(tensor: string): FieldLayout {
+    const { experts, rows, columns } = this.extent;
+    const { dtype, start, end } = tensorOf(this.#checkpoint, tensor);
+    const bits = Math.floor((8 * (end - start)) / (experts * rows * columns));
+    if (!["U32", "I32"].includes(dtype) || bits < 1 || bits > 8) throw this.mismatch(tensor);
+    return { tensor, type: "U", bits };
+  }
 
-export function sizeMismatch(checkpoint: Checkpoint, name: string, { rows, columns }: Extent): ShaderLMError {
-  const { dtype, shape } = tensorOf(checkpoint, name);
-  const found = `Tensor "${name}" is ${dtype} [${shape.join(", ")}]`;
-  return new ShaderLMError(
-    "invalid-tensor",
-    `${found}, which fits no quantised layout of ${rows} by ${columns} weights.`,
-  );
+  /** A float or a power of two for each cell. `cell` is the config's size, needed if the last cell is partial. */
+  scales(tensor: string, options: { cell?: readonly number[]; transposed?: boolean } = {}): FieldLayout {
+    const { cell = [], transposed } = options;
+    const { dtype, shape } = tensorOf(this.#checkpoint, tensor);
+    const [first = 1, second = 1] = shape.slice(this.extent.experts > 1 || shape.length > 2 ? 1 : 0);
+    const cellSize = (size: number, cells: number, stated = 0) => {
+      if (Math.ceil(size / stated) === cells && cells > 1) return stated;
+      if (size % cells !== 0) throw this.mismatch(tensor);
+      return size / cells;
+    };
+    const cellRows = cellSize(this.extent.rows, transposed ? second : first, cell[0]);
+    const cellColumns = cellSize(this.extent.columns, transposed ? first : second, cell[1]);
+    const layout = { tensor, cellRows, cellColumns, transposed };
+    if (isStoredType(dtype)) return { ...layout, type: dtype, bits: STORED_BITS[dtype] };
+    if (dtype === "U8" || dtype === "F8_E8M0") return { ...layout, type: "E8M0", bits: 8 };
+    throw this.mismatch(tensor);
+  }
+
+  /** `g_idx`: the group of each column, as 32-bit integers. */
+  groups(tensor: string): FieldLayout {
+    return { tensor, type: "U", bits: 32, cellRows: this.extent.rows, transposed: true };
+  }
+
+  mismatch(tensor: string): ShaderLMError {
+    const { rows, columns } = this.extent;
+    const { dtype, shape } = tensorOf(this.#checkpoint, tensor);
+    const problem = `fits no quantised layout of ${rows} by ${columns} weights`;
+    const message = `Tensor "${tensor}" is ${dtype} [${shape.join(", ")}], which ${problem}.`;
+    return new ShaderLMError("invalid-tensor", message);
+  }
 }

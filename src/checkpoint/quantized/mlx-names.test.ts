@@ -7,13 +7,12 @@ import { undoMlxNames } from "./mlx-names.ts";
 /** Tensor `n` is filled with `n + 1`. Gives the scope, and the first value of each row of a weight. */
 function restore(shapes) {
   const entries = Object.entries(shapes);
-  const scope = new Scope(
-    undoMlxNames(new Map(entries.map(([name, shape]) => [name, { dtype: "F32", shape }]))),
-  );
+  const catalog = undoMlxNames(new Map(entries.map(([name, shape]) => [name, { dtype: "F32", shape }])));
+  const scope = new Scope(catalog);
   const tensors = new Map(entries.map(([name], index) => [name, new Float32Array(64).fill(index + 1)]));
   const firsts = (weight) =>
     Array.from({ length: weight.rows }, (_, row) => recipeRow(tensors, weight, row, weight.experts - 1)[0]);
-  return { scope, firsts };
+  return { catalog, scope, firsts };
 }
 
 test.for([
@@ -51,6 +50,6 @@ test("gpt2's matrices are no longer transposed, and lfm2_moe's dense ones are nu
   const gpt2 = restore({ "model.wte.weight": [4, 8], "model.h.0.mlp.c_fc.weight": [2, 8] });
   const { pieces } = gpt2.scope.tensor("h.0.mlp.c_fc.weight", [2, 8], { transposed: true });
   expect(pieces[0].storage.values.transposed).toBe(false);
-  const { scope } = restore({ "model.layers.0.feed_forward.up_proj.weight": [2, 8] });
-  expect(scope.shapeOf("model.layers.0.feed_forward.w3.weight")).toEqual([2, 8]);
+  const { catalog } = restore({ "model.layers.0.feed_forward.up_proj.weight": [2, 8] });
+  expect(catalog.get("model.layers.0.feed_forward.w3.weight").shape).toEqual([2, 8]);
 });

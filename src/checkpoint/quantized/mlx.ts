@@ -1,14 +1,5 @@
 /** MLX: a module with `scales` is packed along its rows. Its `biases` are the groups', not the layer's. */
-import type { Extent } from "../../graph/weight.ts";
-import {
-  codeLayout,
-  dequantizedShape,
-  quantizedEntry,
-  type Reader,
-  scaleLayout,
-  sizeMismatch,
-  stemsOf,
-} from "./entries.ts";
+import { dequantizedShape, quantizedEntry, type Reader, stemsOf } from "./entries.ts";
 
 /** The bits that a mode has by default. */
 const MODES = { affine: 4, mxfp4: 4, mxfp8: 8 };
@@ -26,22 +17,16 @@ export const mlx: Reader = (settings) => {
       if (!codes) return [];
       const isOverridden = settings.has(module) && !settings.is(module, true) && !settings.is(module, false);
       const bits = isOverridden ? bitsOf(settings.section(module)) : usualBits;
-      const storageFor = (extent: Extent) => {
-        const values = codeLayout(checkpoint, `${module}.weight`, extent);
-        const scales = scaleLayout(checkpoint, `${module}.scales`, extent);
+      const entry = quantizedEntry(checkpoint, dequantizedShape(codes.shape, 32 / bits), (layouts) => {
+        const values = layouts.codes(`${module}.weight`);
+        const scales = layouts.scales(`${module}.scales`);
         if (scales.type !== "E8M0") {
-          return { values, scales, biases: scaleLayout(checkpoint, `${module}.biases`, extent) };
+          return { values, scales, biases: layouts.scales(`${module}.biases`) };
         }
         // Bytes for other groups are not powers of two.
-        if (scales.cellColumns !== 32 || values.bits % 4 !== 0)
-          throw sizeMismatch(checkpoint, scales.tensor, extent);
+        if (scales.cellColumns !== 32 || values.bits % 4 !== 0) throw layouts.mismatch(scales.tensor);
         return { values: { ...values, type: values.bits === 4 ? "E2M1" : "E4M3" } as const, scales };
-      };
-      return [
-        [
-          `${module}.weight`,
-          quantizedEntry(checkpoint, dequantizedShape(codes.shape, 32 / bits), storageFor),
-        ],
-      ];
+      });
+      return [[`${module}.weight`, entry]];
     });
 };

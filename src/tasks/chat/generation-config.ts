@@ -4,14 +4,10 @@ import { aBoolean, aPositiveNumber, Fields, integerFrom, numberFrom, rule } from
 import type { Sampling } from "../../generation/types.ts";
 import type { TextFiles } from "../../text/load.ts";
 
-export interface GenerationConfig {
+export interface GenerationConfig
+  extends Pick<Sampling, "temperature" | "topK" | "topP" | "minP" | "repetitionPenalty"> {
   /** Whether a request that says nothing about sampling is sampled, rather than greedy. */
   samples: boolean;
-  temperature: number;
-  topK: number;
-  topP: number;
-  minP: number;
-  repetitionPenalty: number;
   endTokens: number[];
 }
 

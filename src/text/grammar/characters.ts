@@ -49,8 +49,7 @@ export function jsonSpelling(terms: Terms): Spelling {
 
 /** JSON's other spelling of any character: `\u00e9`, or a whole pair of surrogates. */
 export function unicodeEscape(terms: Terms): Grammar {
-  const oneOf = (digits: string) =>
-    terms.choice([...(digits + digits.toUpperCase())].map((digit) => terms.literal(digit)));
+  const oneOf = (digits: string) => terms.oneOf(digits + digits.toUpperCase());
   const any = "0123456789abcdef";
   const unit = (first: string, second: string) =>
     terms.sequence(terms.literal("\\u"), ...[first, second, any, any].map(oneOf));

@@ -37,13 +37,8 @@ export function jsonNumber(terms: Terms, { minimum, maximum, isInteger, divisors
     terms.pair(terms.literal("-"), magnitudes(greater(-high, 1n), -low)),
   ]);
   if (places === 0 || minimum > -Infinity || maximum < Infinity) return decimal;
-  const oneOf = (characters: string) =>
-    terms.choice([...characters].map((character) => terms.literal(character)));
-  const exponent = terms.sequence(
-    oneOf("eE"),
-    terms.optional(oneOf("+-")),
-    terms.repeat(oneOf("0123456789"), 1, 2),
-  );
+  const digits = terms.repeat(terms.oneOf("0123456789"), 1, 2);
+  const exponent = terms.sequence(terms.oneOf("eE"), terms.optional(terms.oneOf("+-")), digits);
   return terms.pair(decimal, terms.optional(exponent));
 }
 

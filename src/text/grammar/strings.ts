@@ -37,11 +37,8 @@ export function endedBy(terms: Terms, content: Grammar, mark: string | number): 
 }
 
 export function without(terms: Terms, content: Grammar, text: string): Grammar {
-  return terms.combine(
-    "except",
-    content,
-    terms.sequence(terms.anything, terms.literal(text), terms.anything),
-  );
+  const holdsText = terms.sequence(terms.anything, terms.literal(text), terms.anything);
+  return terms.combine("except", content, holdsText);
 }
 
 function contents(terms: Terms, spelling: Spelling, otherSpellings: Grammar): Omit<StringStyle, "enclose"> {

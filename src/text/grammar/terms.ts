@@ -50,6 +50,11 @@ export class Terms {
     return bytes.reduceRight((tail, head) => this.pair(head, tail), this.empty);
   }
 
+  /** Any one of these characters. */
+  oneOf(characters: string): Grammar {
+    return this.choice([...characters].map((character) => this.literal(character)));
+  }
+
   sequence(...parts: Grammar[]): Grammar {
     return parts.reduceRight((tail, head) => this.pair(head, tail), this.empty);
   }

@@ -36,13 +36,11 @@ function buildTrie(vocabulary: Vocabulary): Trie {
     .filter(({ text }) => text)
     .sort((a, b) => (a.text < b.text ? -1 : 1));
 
-  const [bytes, depths, tokens, ends, path]: [number[], number[], number[], number[], number[]] = [
-    [],
-    [],
-    [],
-    [],
-    [],
-  ];
+  const bytes: number[] = [];
+  const depths: number[] = [];
+  const tokens: number[] = [];
+  const ends: number[] = [];
+  const path: number[] = [];
   let previous = "";
   let height = 0;
   for (const { id, text } of spellings) {

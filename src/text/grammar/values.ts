@@ -36,7 +36,7 @@ const BARE_KEY: Rules = { patterns: [{ source: "^[\\w-]+$", refuse: (reason) => 
 
 /** Enough to pretty-print, and bounded, so that a model that favours spaces still comes to an end. */
 export function whitespace(terms: Terms): Grammar {
-  const indent = terms.repeat(terms.choice([terms.literal(" "), terms.literal("\t")]), 0, MOST_INDENT);
+  const indent = terms.repeat(terms.oneOf(" \t"), 0, MOST_INDENT);
   return terms.choice([
     terms.empty,
     terms.literal(" "),

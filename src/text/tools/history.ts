@@ -45,12 +45,8 @@ function withOneCallEach(messages: readonly Message[]): Message[] {
 }
 
 function withCallsInContent(message: Message, syntax: CallSyntax): Message {
-  const {
-    opens,
-    close = "",
-    padding = "",
-    form: { write },
-  } = syntax;
+  const { opens, close = "", padding = "" } = syntax;
+  const { write } = syntax.form;
   if (!message.tool_calls || !write) return message;
   const calls = message.tool_calls.map((call) => write(call.function.name, call.function.arguments));
   const bodies = syntax.calls === "list" ? [`[${calls.join(", ")}]`] : calls;
