@@ -3,5 +3,5 @@ export const roundUp = (count: number, multiple: number): number => ceilDivide(c
 export const clamp = (value: number, low: number, high: number): number =>
   Math.min(Math.max(value, low), high);
 
-/** Rows are padded to whole vec4s. */
+/** A quad is four neighbouring values, or four rows of a weight matrix: one vec4. Rows are padded to whole quads. */
 export const quadsOf = (width: number): number => ceilDivide(width, 4);

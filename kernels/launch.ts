@@ -1,4 +1,4 @@
-/** A kernel's descriptor turns an operation into launches: plain data that needs no GPU. */
+/** Each kernel's .ts file turns an operation into launches: descriptions of dispatches, as data that needs no GPU. */
 import type { Shader } from "../src/gpu/compose.ts";
 import { ceilDivide } from "./arithmetic.ts";
 import type { Resource } from "./resources.ts";
@@ -11,7 +11,7 @@ export interface Step {
 
 export type Grid = readonly [x: number, y?: number, z?: number];
 
-/** The least that a launch must move and compute. It paces submissions and scales profiles. */
+/** The minimum memory traffic and arithmetic of a launch, for pacing submissions and for profiles. */
 export interface Cost {
   readonly bytes: number;
   readonly flops: number;
@@ -21,15 +21,15 @@ export interface Launch {
   /** The kernel and its shape. Launches of one name are profiled together. */
   readonly name: string;
   readonly shader: Shader;
-  /** Of a matmul that is not the portable one. */
+  /** The kernel tier, if this is a GEMM that uses an optional GPU feature. */
   readonly tier?: "int8" | "subgroup-matrix";
-  /** By the name that the WGSL declares. */
+  /** The buffers, by the names that the WGSL declares. */
   readonly bindings: Readonly<Record<string, Resource | undefined>>;
   grid(step: Step): Grid;
   cost?(step: Step): Cost;
 }
 
-/** WebGPU allows 65,535 workgroups a dimension, so a long run of them is folded into rows of this many. */
+/** WebGPU allows 65,535 workgroups a dimension, so a larger 1D grid is folded into rows of this many. */
 export const GRID_WIDTH = 32768;
 
 export function foldedGrid(workgroups: number, z = 1): Grid {

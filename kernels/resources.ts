@@ -1,4 +1,4 @@
-/** The buffers that launches bind, as descriptions. */
+/** Descriptions of the buffers that launches bind. The executor allocates them. */
 import type { Cache, Rope, Tensor } from "../src/graph/operations.ts";
 import type { Weight } from "../src/graph/weight.ts";
 import { quadsOf, roundUp } from "./arithmetic.ts";
@@ -21,7 +21,7 @@ export type Resource = { readonly name: string; readonly bytes: number } & (
 /** Identifies a buffer. The kind is part of it, so that no weight's name can collide with one of ours. */
 export const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
 
-/** Attention reads aligned tiles of this many keys, which must not straddle the end of a ring. */
+/** Attention reads aligned tiles of this many keys, which must not straddle the end of a ring buffer. */
 export const KEY_TILE = 64;
 
 export const state = (name: string, bytes: number): Resource => ({ kind: "state", name, bytes });
@@ -41,7 +41,7 @@ export const spans = (target: Pick<Target, "packed" | "chunkTokens">): Resource 
 /** The most sequences in a packed run that is pooled. */
 export const MAX_SEQUENCES = 256;
 
-/** The tokens of each sequence that is pooled: see pool.wgsl. */
+/** Where each pooled sequence starts and ends: see pool.wgsl. */
 export const SEQUENCES = state("sequences", 8 * MAX_SEQUENCES);
 
 /** The bytes of a tensor for `tokens` tokens. */
@@ -82,7 +82,7 @@ export function vector(weight: Weight): Resource {
   return { kind: "vector", name: weight.name, bytes: weight.experts * quadsOf(weight.rows) * 16, weight };
 }
 
-/** For each position, the cosines and then the sines. */
+/** RoPE's table: for each position, the cosines and then the sines. */
 export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
   const name = `rope ${rope.magnitude} ${rope.offset ?? 0} ${rope.frequencies.join()} ${rope.long?.frequencies.join() ?? ""}`;
   return {
@@ -95,9 +95,9 @@ export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
 }
 
 /**
- * Laid out [slot][keys, values][head][size], with position `p` in slot `p % slots`. A sliding
- * window's ring also holds a whole chunk, so that the chunk's last key cannot evict what its first query
- * needs. A packed program needs a layer's keys and values only while that layer runs.
+ * One layer's KV cache, laid out [slot][keys, values][head][size], with position `p` in slot `p % slots`. A
+ * sliding window's ring buffer also holds a whole chunk, so that the chunk's last key cannot evict what its
+ * first query needs. A packed program needs a layer's keys and values only while that layer runs.
  */
 export function kvCache(
   { id, heads, headSize, window }: Cache,

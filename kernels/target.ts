@@ -1,14 +1,14 @@
 import type { Capabilities } from "../src/gpu/capabilities.ts";
 import type { Tensor } from "../src/graph/operations.ts";
 
-/** "q4+" is "q4", but for eight bits in sensitive matrices. */
+/** "q4+" is "q4" with eight bits in the sensitive matrices: the output head. */
 export type Quantization = "none" | "q8" | "q4+" | "q4";
 
 /** What a program is compiled for. */
 export interface Target {
   readonly capabilities: Capabilities;
   readonly quantization: Quantization;
-  /** Keys and values are f16 unless this says otherwise. */
+  /** The KV cache is f16 unless this is "q8". */
   readonly kvQuantization?: "none" | "q8";
   readonly contextLength: number;
   /** The most tokens that any prefill program takes at once. */

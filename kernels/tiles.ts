@@ -5,7 +5,7 @@ import { ceilDivide, roundUp } from "./arithmetic.ts";
 /** Several workgroups with register tiles share a core, so it takes this many to keep a large GPU busy. */
 const BUSY_REGISTER_TILES = 768;
 
-/** `experts` products of `rows` rows by `quads` quads of outputs. With experts, `rows` is the mean. */
+/** `experts` GEMMs of `rows` rows by `quads` quads of outputs. With experts, `rows` is the mean per expert. */
 export interface MatmulSize {
   readonly rows: number;
   readonly quads: number;
@@ -26,9 +26,9 @@ export function chooseSplits(
 }
 
 /**
- * For a product with `quads` quads of outputs and `blocks` blocks of inputs, whose weights take `words` words a
- * block. A small product is bound by latency, so it gets many threads that each load little. A larger one shares each
- * input among more rows, and a very tall one, such as an output head, saves on the sums between threads.
+ * The tile of a GEMV with `quads` quads of outputs and `blocks` blocks of inputs, of `words` words each. A small
+ * GEMV is bound by latency, so it gets many threads that each load little. A larger one shares each input among
+ * more rows, and a very tall one, such as an output head, uses few threads to shorten the reduction.
  */
 export function matVecTile(
   { quads: allQuads, blocks, words }: Record<"quads" | "blocks" | "words", number>,
@@ -50,17 +50,17 @@ export function matmulTile(size: MatmulSize, { software }: Capabilities) {
 }
 
 /**
- * Decode attention takes three rows of threads at least, which finish the new query, key and value side by side.
- * With the widest heads, no more fit in WebGPU's least workgroup memory.
+ * Decode attention needs at least three rows of threads, to prepare the new query, key and value in parallel.
+ * With the widest heads, no more rows fit in WebGPU's guaranteed workgroup memory.
  */
 export function decodeAttentionTile(headSize: number, { software }: Capabilities) {
   return { rows: headSize > 256 ? 3 : software ? 4 : 8, splits: software ? 2 : 32 };
 }
 
 /**
- * Larger tiles reuse more of what they load, but leave fewer workgroups to keep the GPU busy. This gives
- * the first that makes `enough` of them, or else the last. Experts' rows vary and leave a last tile half
- * empty, so they must fill several.
+ * Returns the first tile that makes `enough` workgroups, or else the last: larger tiles reuse more of what
+ * they load, but leave fewer workgroups to keep the GPU busy. An expert's last tile is half empty on average,
+ * so its rows must fill several.
  */
 export function largestBusyTile<Tile extends { rows: number; quads: number }>(
   tiles: readonly [...Tile[], Tile],

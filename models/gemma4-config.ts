@@ -1,4 +1,4 @@
-/** Gemma 4's config, worked out into what each layer is. */
+/** Reads Gemma 4's config into settings for each layer. */
 
 import type { Fields } from "../src/fields.ts";
 import type { Rope } from "../src/graph/index.ts";
@@ -31,7 +31,7 @@ const PER_LAYER_KEYS = ["head_dim", "num_key_value_heads"];
 export interface Gemma4Attention extends Heads {
   rope: Rope;
   window?: number;
-  /** Whether the layer has no keys and values of its own, and takes those of the last of its type that has. */
+  /** KV sharing: the layer reuses the keys and values of the last layer of its type that computes its own. */
   borrowsKeys: boolean;
   /** Whether the values come from the keys' projection. */
   keysAreValues: boolean;
@@ -39,14 +39,14 @@ export interface Gemma4Attention extends Heads {
 
 export interface Gemma4Config extends DecoderConfig {
   layers: { attention: Gemma4Attention; ffn: FfnConfig }[];
-  /** The table from which each layer takes `width` more values for a token. */
+  /** Per-layer embeddings: a second table, from which each layer takes `width` values for a token. */
   perLayerInput?: { vocabularySize: number; width: number };
   moe?: ExpertsConfig;
   logitCap?: number;
 }
 
 export function readGemma4Text(file: Fields): Gemma4Config {
-  // Only the tokens of an image see ahead under "vision".
+  // With "vision", only image tokens attend bidirectionally, so text stays causal.
   const causal = file.is("use_bidirectional_attention", "vision")
     ? { use_bidirectional_attention: false }
     : {};
@@ -75,7 +75,7 @@ export function readGemma4Text(file: Fields): Gemma4Config {
 export const readGemma4 = readTextModel(readGemma4Text, { tie_word_embeddings: true });
 
 function readLayers(config: Fields): Gemma4Config["layers"] {
-  // transformers makes the last layer a full one, whatever the file says.
+  // transformers makes the last layer full attention, whatever the file says.
   const windows = [...readWindows(config, (layer) => (layer + 1) % 6 !== 0).slice(0, -1), undefined];
   const owners = windows.length - config.count("num_kv_shared_layers", windows.length, 0);
   if (new Set(windows.slice(0, owners)).size < new Set(windows).size) {

@@ -1,6 +1,6 @@
 /**
- * Gemma 4: Gemma 3 with longer heads in its full layers. The small models give each layer an embedding of its
- * own, and their last layers borrow keys and values. A large one runs experts beside its feed-forward network.
+ * Gemma 4: Gemma 3 with larger heads in its full-attention layers. The small models have per-layer embeddings, and
+ * their last layers share earlier layers' KV caches. A large one runs experts beside its feed-forward network.
  */
 import { filled, type Graph, type Scope, type Tensor } from "../src/graph/index.ts";
 import { findDecoder } from "./blocks/decoder.ts";
@@ -42,7 +42,7 @@ export function gemma4(g: Graph, config: Gemma4Config, root: Scope): Tensor {
   return config.logitCap ? g.softCap(logits, config.logitCap) : logits;
 }
 
-/** A token's row of a second table, mixed with a projection of its embedding, holds a slice for each layer. */
+/** Per-layer embeddings: a token's row of a second table plus a projection of its embedding, sliced by layer. */
 function perLayerInputs(g: Graph, embedded: Tensor, model: Scope, config: Gemma4Config) {
   if (!config.perLayerInput) return undefined;
   const { vocabularySize, width } = config.perLayerInput;
@@ -83,7 +83,7 @@ function sharingAttention(g: Graph, { epsilon }: Gemma4Config) {
   };
 }
 
-/** The router and the experts each normalise the stream for themselves. */
+/** The router and the experts each normalise the residual stream for themselves. */
 function experts(g: Graph, x: Tensor, layer: Scope, config: ExpertsConfig & { epsilon: number }): Tensor {
   const router = layer.at("router");
   const normed = g.rmsNorm(x, { gain: router.tensor("scale", [x.width]), epsilon: config.epsilon });

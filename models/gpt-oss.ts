@@ -1,4 +1,4 @@
-/** gpt-oss: attention sinks, a window on every other layer, and experts with biases and a clamped GLU. */
+/** gpt-oss: attention sinks, a sliding window on every other layer, and experts with biases and a clamped GLU. */
 
 import type { Fields } from "../src/fields.ts";
 import { everyOtherRow, type Graph, type Scope, type Tensor } from "../src/graph/index.ts";
@@ -74,7 +74,7 @@ function clampedExperts(g: Graph, x: Tensor, block: Scope, config: MoeConfig): T
     bias: block.vectors(`experts.${name}_bias`, experts, rows),
   });
 
-  // The outputs of one matrix are gate and up in turn.
+  // Gate and up are interleaved in the rows of one matrix.
   const gateUp = stack("gate_up_proj", 2 * width, x.width);
   const half = (parity: number) =>
     g.linear(x, everyOtherRow(gateUp.weight, parity), { bias: everyOtherRow(gateUp.bias, parity), routing });

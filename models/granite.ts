@@ -1,4 +1,4 @@
-/** Granite: Llama with a constant on the embedding, the scores, each block and the logits. */
+/** Granite: Llama with constant multipliers on the embedding, the attention scores, each sublayer and the logits. */
 
 import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";

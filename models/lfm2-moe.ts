@@ -1,4 +1,4 @@
-/** LFM2 MoE: LFM2 with experts after its first few layers. Each expert is scored by itself, with a sigmoid. */
+/** LFM2 MoE: LFM2 with experts after its first few layers. The router scores with a sigmoid, not a softmax. */
 import type { Fields } from "../src/fields.ts";
 import { readDecoder, readLayerTypes } from "./blocks/decoder.ts";
 import { readExpertCounts, routedExperts, routerLogits } from "./blocks/experts.ts";

@@ -1,4 +1,4 @@
-/** LFM2: most layers mix tokens with a gated convolution over the last few, and the rest with attention. */
+/** LFM2: most layers mix tokens with a short gated convolution, and the rest with attention. */
 
 import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
@@ -36,11 +36,11 @@ const DEFAULTS = {
 
 const NAMES = { queryNorm: "q_layernorm", keyNorm: "k_layernorm", output: "out_proj" };
 
-/** What a layer does with its normalised input, given the layer's scope. */
+/** A layer's token mixer, a convolution or attention. `x` is already normalised. */
 export type Operator = (g: Graph, x: Tensor, layer: Scope) => Tensor;
 
 export interface LfmConfig extends DecoderConfig {
-  /** By layer. */
+  /** One for each layer. */
   operators: Operator[];
   feedForward(g: Graph, x: Tensor, block: Scope, index: number): Tensor;
   /** Whether each block's output is normalised too. */
@@ -64,7 +64,7 @@ export function readLfm2(file: Fields): LfmConfig {
   };
 }
 
-/** The config gives the width of a network without a gate, and a rule for one of about its size. */
+/** Llama's original rule for the SwiGLU width: two thirds of the config's, times a multiplier, rounded up. */
 function readAdjustedWidth(config: Fields): number {
   const given = config.count("intermediate_size", LIMITS.width);
   if (!config.flag("block_auto_adjust_ff_dim")) return given;

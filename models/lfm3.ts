@@ -1,4 +1,4 @@
-/** LFM3: LFM2 with longer convolutions, windows, a gate on each attention head, and a norm after each block. */
+/** LFM3: LFM2 with longer convolutions, sliding windows, a gate on each attention head, and a norm after each block. */
 
 import type { Fields } from "../src/fields.ts";
 import { attend, projectHeads, readHeads } from "./blocks/attention.ts";
@@ -29,7 +29,7 @@ const DEFAULTS = {
 
 export function readLfm3(file: Fields): LfmConfig {
   const config = withLfmDefaults(file, DEFAULTS);
-  // Read only for the kinds that occur: a model with no window has no rotation for one.
+  // Each kind is read only if it occurs: a model with no sliding-window layer has no RoPE settings for one.
   const kinds = {
     conv: () => readShortConvolution(config),
     full_attention: () => readGatedAttention(config),

@@ -19,9 +19,9 @@ export const LLAMA_DEFAULTS = {
 export interface LlamaConfig extends DecoderConfig {
   attention: AttentionConfig;
   ffn: FfnConfig;
-  /** By layer. Llama itself has none. */
+  /** Each layer's sliding window. Llama itself has none. */
   windows?: (number | undefined)[];
-  /** By layer. Llama itself rotates in all. */
+  /** Whether each layer has RoPE. In Llama itself, all do. */
   rotates?: boolean[];
   normalizeHeads?: boolean;
 }

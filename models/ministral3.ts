@@ -1,4 +1,4 @@
-/** Ministral 3: Mistral with YaRN, whose queries grow with the position so that far attention stays sharp. */
+/** Ministral 3: Mistral with YaRN, and with queries scaled up by position, as in Llama 4, to keep attention sharp. */
 
 import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindow } from "./blocks/attention.ts";

@@ -1,4 +1,4 @@
-/** Mistral: Llama with no biases, and a window on every layer or on those that the config lists. */
+/** Mistral: Llama with no biases, and a sliding window on every layer or on those that the config lists. */
 
 import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindows } from "./blocks/attention.ts";

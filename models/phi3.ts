@@ -1,4 +1,4 @@
-/** Phi-3 and Phi-4: Llama with its projections stored joined, longrope, and perhaps a partial rotation. */
+/** Phi-3 and Phi-4: Llama with fused QKV and gate-up matrices, LongRoPE, and optionally partial RoPE. */
 
 import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";

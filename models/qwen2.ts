@@ -1,4 +1,4 @@
-/** Qwen2 and Qwen2.5: Llama with biases on the queries, keys and values, and optional windows. */
+/** Qwen2 and Qwen2.5: Llama with biases on the queries, keys and values, and optional sliding windows. */
 
 import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindows } from "./blocks/attention.ts";
@@ -29,7 +29,7 @@ export function readQwen2(file: Fields): LlamaConfig {
   };
 }
 
-/** Published configs give a window and leave it switched off. `max_window_layers` counts the layers without one. */
+/** Published configs set a window but disable it. `max_window_layers` counts the first layers, which have none. */
 export function readQwenWindows(config: Fields): LlamaConfig["windows"] {
   const enabled = config.flag("use_sliding_window") && config.has("sliding_window");
   const windows = readWindows(

@@ -1,4 +1,4 @@
-/** Qwen3.5 MoE: Qwen3.5 with experts in every layer, and one more that all tokens share, behind a gate. */
+/** Qwen3.5 MoE: Qwen3.5 with experts in every layer, and a shared expert behind a sigmoid gate. */
 import type { Fields } from "../src/fields.ts";
 import { readTextModel } from "./blocks/decoder.ts";
 import { mixtureOfExperts, readExpertCounts, routerLogits } from "./blocks/experts.ts";

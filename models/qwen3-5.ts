@@ -1,6 +1,6 @@
 /**
- * Qwen3.5: three gated delta nets for each layer of attention, which gates its output and rotates only the
- * start of each head. For text, the three axes of its multimodal rotation all hold the position.
+ * Qwen3.5: three Gated DeltaNet layers for each attention layer, which has an output gate and partial RoPE.
+ * For text, the three axes of its multimodal RoPE all hold the same position.
  */
 
 import type { Fields } from "../src/fields.ts";
@@ -45,7 +45,7 @@ export const QWEN35_DEFAULTS = {
 };
 
 export interface Qwen35Config extends DecoderConfig {
-  /** By layer: whether it has attention, and not a delta net. */
+  /** For each layer: true for attention, false for Gated DeltaNet. */
   attends: boolean[];
   attention: AttentionConfig;
   deltaNet: DeltaNetConfig;

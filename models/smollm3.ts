@@ -1,4 +1,4 @@
-/** SmolLM3: Llama in which every fourth layer has no rotary positions, and may have a window in their place. */
+/** SmolLM3: Llama in which every fourth layer has no RoPE (NoPE), and may have a sliding window instead. */
 
 import type { Fields } from "../src/fields.ts";
 import { readWindows } from "./blocks/attention.ts";
@@ -21,7 +21,7 @@ export function readSmolLM3(file: Fields): LlamaConfig {
   const config = file.withDefaults(DEFAULTS);
   const llama = readLlama(config);
   const interval = config.count("no_rope_layer_interval", LIMITS.layers);
-  // Despite the list's name, a 1 marks a layer that does rotate.
+  // Despite the list's name, a 1 marks a layer that has RoPE.
   const rotates = config.has("no_rope_layers")
     ? config.list("no_rope_layers", (layers, index) => layers.count(index, 1, 0) === 1)
     : Array.from({ length: llama.layerCount }, (_, layer) => (layer + 1) % interval !== 0);

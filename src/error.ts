@@ -33,7 +33,7 @@ export class ShaderLMError extends Error {
   }
 }
 
-/** A setback that a load goes on in spite of. */
+/** A problem that does not end the load. */
 export interface LoadWarning {
   code: "cache-unavailable" | "offline" | "rate-limited" | "kernel-fallback" | "worker-fallback";
   message: string;

@@ -6,7 +6,7 @@ import { type ErrorCode, ShaderLMError } from "./error.ts";
 
 export type Json = Record<string, unknown>;
 
-/** Scales, bases and epsilons stay well inside float32, in which the kernels hold them. */
+/** Scales, RoPE bases and epsilons stay well inside float32, in which the kernels hold them. */
 const FLOAT_RANGE = [1e-30, 1e30] as const;
 const MAX_QUOTED_CHARACTERS = 60;
 
@@ -146,7 +146,7 @@ export class Fields {
     return this.#derive(this.optional(key, anObject) ?? {}, (inner) => `${this.#pathOf(key)}.${inner}`);
   }
 
-  /** Each item of an array as `read` gives it, and none when absent. */
+  /** Maps an array's items through `read`. An absent array is empty. */
   list<Item>(key: string, read: (items: Fields, index: string) => Item): Item[] {
     const array = this.optional(key, anArray) ?? [];
     const items = this.with({ [key]: { ...array } }).section(key);
@@ -185,7 +185,7 @@ export class Fields {
 
   /**
    * Refuses every field that was not read, so that a misspelt or unsupported one is never ignored. `harmless`
-   * holds, for unsupported fields, the value that asks for nothing.
+   * holds, for unsupported fields, the one value that is accepted because it has no effect.
    */
   refuseTheRest(harmless: Readonly<Json> = {}): void {
     for (const [key, value] of this.#values) {

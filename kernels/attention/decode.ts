@@ -9,7 +9,7 @@ import source from "./decode.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 import { headReader } from "./store-heads.ts";
 
-/** Attention for one token: the splits, then their merge. */
+/** Flash decoding: attention for one token, split over the keys, and a second dispatch that merges the splits. */
 export function decodeAttention(attention: Attention, target: Target): Launch[] {
   const { stores = false, cache, output } = attention;
   const heads = output.width / cache.headSize;

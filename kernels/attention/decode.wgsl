@@ -1,15 +1,15 @@
-// Attention for one token, split over the keys so that a few heads still fill the GPU. A workgroup takes
-// one query head and every MAX_SPLITS-th tile of keys. In it, a row of HEAD_BLOCKS threads takes four keys
-// of each tile and keeps a running softmax; the rows are joined at the end, and merge.wgsl joins the
-// workgroups. The time goes to latency, that of fetching the code included, so the code is kept short.
+// Flash decoding: attention for one token, split over the keys so that a few heads still fill the GPU. A
+// workgroup takes one query head and every MAX_SPLITS-th tile of keys. Each row of HEAD_BLOCKS threads takes
+// four keys of a tile and keeps an online softmax. The rows are merged at the end, and merge.wgsl merges the
+// workgroups. The kernel is bound by latency, instruction fetch included, so its code is kept short.
 //
-// If STORES, the new token's heads come straight from the projection. Every workgroup finishes them for
-// itself, and one writes the key and the value to the cache.
+// If STORES, the new token's Q, K and V come straight from the projection. Every workgroup applies their norm
+// and RoPE for itself, and one writes K and V to the KV cache.
 
 var<storage, read_write> cache: array<Entry>;
 var<storage, read_write> partials: array<vec4f>;
 
-// What each thread adds to four sums of its row.
+// Each thread's term of its row's four dot products.
 var<workgroup> terms: array<array<array<f32, HEAD_BLOCKS>, 4>, ROWS>;
 var<workgroup> rowDots: array<array<f32, 4>, ROWS>;
 var<workgroup> sharedQuery: array<mat2x4f, HEAD_BLOCKS>;
@@ -25,7 +25,7 @@ fn sumTerms(row: u32, index: u32) -> f32 {
   return sum;
 }
 
-// Row 0 finishes the query, row 1 the key and row 2 the value.
+// Applies the norm and RoPE to the new token: row 0 takes the query, row 1 the key and row 2 the value.
 fn finishNewHeads(queryHead: u32, row: u32, block: u32, writes: bool) {
   let cacheHead = queryHead / GROUP + (min(row, 2u) - 1u) * KEY_HEADS;
   let head = select(queryHead, QUERY_HEADS + cacheHead, STORES && row > 0u);
@@ -67,7 +67,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
       keys[i] = cache[index];
       values[i] = cache[index + VALUE_BLOCKS];
     }
-    // This comes after the first loads from the cache, so that it runs while they are under way.
+    // Placed after the first loads from the KV cache, to hide their latency.
     if start == firstKey {
       finishNewHeads(head, row, block, head % GROUP == 0u && group.y == 0u);
     }

@@ -1,7 +1,7 @@
-// Eight keys or values of the cache, as f16.
+// An entry of the KV cache: eight elements of a key or a value, as f16.
 
 alias Entry = vec4u;
-// What a kernel that wants four values loads.
+// What a kernel loads to get four elements.
 alias HalfEntry = vec2u;
 const ENTRY_HALVES = 2u;
 

@@ -1,6 +1,6 @@
-// Eight keys or values of the cache in eight bytes, their scale included. Each byte is a signed code, and
-// the eight lowest bits together are the scale's logarithm, in eighths of a doubling. So a code has seven
-// free bits, but an outlier coarsens only seven neighbours, and a thread needs no other to write an entry.
+// An entry of the 8-bit KV cache: eight elements in eight bytes, their scale included. Each byte is a signed code,
+// and the bytes' lowest bits together hold the scale's log2, in steps of 1/8. A code thus has only seven free
+// bits, but an outlier costs only seven neighbours their precision, and one thread can write an entry alone.
 
 alias Entry = vec2u;
 alias HalfEntry = Entry;
@@ -12,7 +12,7 @@ fn scaleOf(exponent: u32) -> f32 {
 }
 
 fn exponentOf(entry: Entry) -> u32 {
-  // The product gathers the lowest bits of the four bytes in its top byte.
+  // The multiplication gathers the lowest bits of the four bytes in its top byte.
   let lowest = entry & vec2u(0x01010101u);
   return ((lowest.x | (lowest.y << 4u)) * 0x01020408u) >> 24u;
 }
@@ -22,7 +22,7 @@ fn packEntry(values: mat2x4f) -> Entry {
   let exponent = u32(clamp(ceil(8.0 * log2(max(peak, 1e-30)) + 128.0), 0.0, 255.0));
   var entry: Entry;
   for (var half = 0u; half < 2u; half++) { // unroll
-    // The nearest codes that are odd or even as the exponent's bits demand.
+    // The nearest codes whose lowest bits are the exponent's bits.
     let odd = vec4f((vec4u(exponent >> (4u * half)) >> vec4u(0u, 1u, 2u, 3u)) & vec4u(1u));
     let codes = 2.0 * round(0.5 * (values[half] * (127.0 / scaleOf(exponent)) - odd)) + odd;
     entry[half] = pack4x8snorm(clamp(codes, -126.0 - odd, 126.0 + odd) / 127.0);
@@ -30,7 +30,7 @@ fn packEntry(values: mat2x4f) -> Entry {
   return entry;
 }
 
-// Each code goes to the top of an integer, which takes fewer instructions than `unpack4x8snorm`.
+// Sign-extends by shifting each code to the top of an i32, which takes fewer instructions than `unpack4x8snorm`.
 fn unpackCodes(word: u32, entry: Entry) -> vec4f {
   let codes = bitcast<vec4i>((vec4u(word) << vec4u(24u, 16u, 8u, 0u)) & vec4u(0xff000000u));
   return vec4f(codes) * (scaleOf(exponentOf(entry)) / (127.0 * 16777216.0));

@@ -1,8 +1,8 @@
-// Flash attention in float32. A workgroup takes TILE_ROWS queries of one head through the keys, 64 at a
-// time, with a running softmax, so no score leaves the chip. Both products use the register tile: first
-// queries by keys, SLICES slices of the head at a time, then weights by values, SLICES slices of the keys.
+// Flash attention in float32. A workgroup takes TILE_ROWS queries of one head through the keys, 64 at a time,
+// with an online softmax, so no score is written to global memory. Both GEMMs use register-tile.wgsl: QK^T,
+// SLICES quads of the head at a time, and then PV, SLICES quads of keys at a time.
 //
-// A few queries would leave most of the GPU idle, so z may take every MAX_SPLITS-th tile, for merge.wgsl.
+// A few queries would leave the GPU idle, so z may split the keys: every MAX_SPLITS-th tile, merged by merge.wgsl.
 
 var<storage, read> queries: array<vec4f>;
 var<storage, read> cache: array<HalfEntry>;
@@ -10,10 +10,10 @@ var<storage, read_write> output: array<vec4f>;
 
 const TILE_KEYS = 4u * TILE_WIDTH;
 
-// Each row's highest score so far. It is seldom raised, so an atomic is cheaper than a reduction.
+// Each row's highest score so far. The maximum seldom rises, so an atomic is cheaper than a reduction.
 var<workgroup> rowPeaks: array<atomic<u32>, TILE_ROWS>;
 
-// Four values, as columns, from each of the four cache entries that start at block `first`.
+// One quad of a head from each of four consecutive slots of the KV cache, starting at block `first`.
 fn loadPatch(first: u32, quad: u32) -> mat4x4f {
   var entries: mat4x4f;
   for (var i = 0u; i < 4u; i++) { // unroll
@@ -49,7 +49,7 @@ fn main(
   for (var tile = firstTile + group.z; tile <= windowEnd(step.position + lastToken) / TILE_KEYS; tile += MAX_SPLITS) {
     let firstBlock = keyIndex(tile * TILE_KEYS, head / GROUP);
 
-    // Without the initialiser, Tint zeroes a variable once and not in each turn of the loop.
+    // Without the initialiser, Tint zeroes a variable once and not in each iteration.
     var scores = array<vec4f, ROWS>();
     for (var round = 0u; round < HEAD_QUADS / SLICES; round++) {
       let slice = thread % SLICES;

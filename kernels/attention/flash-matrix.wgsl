@@ -1,16 +1,16 @@
-// Flash attention on subgroup matrices. Each subgroup takes MATRIX_M queries of one head through tiles of
-// keys and values that the workgroup stages, each requested a turn ahead. A matrix's rows cannot be
-// rescaled one by one, as a running softmax needs, so the keys are walked twice: for each row's highest
-// score, and then for the weighted values.
+// Flash attention on subgroup matrices (tensor cores). Each subgroup takes MATRIX_M queries of one head
+// through tiles of keys and values, which the workgroup prefetches and stages in workgroup memory. A subgroup
+// matrix cannot be rescaled row by row, as an online softmax needs, so there are two passes over the keys:
+// one for each row's highest score, and one for the weighted values.
 
 var<storage, read> queries: array<mat2x4f>;
 var<storage, read> cache: array<Entry>;
 var<storage, read_write> output: array<vec4f>;
 
 const TILE_ROWS = SUBGROUPS * MATRIX_M;
-// Between the products, this many threads share a row of scores.
+// Between the two GEMMs, this many threads share a row of scores.
 const ROW_THREADS = THREADS / TILE_ROWS;
-// One more than a row needs, so that neighbouring rows fall in different banks.
+// Padded by one, to avoid bank conflicts between neighbouring rows.
 const FLOAT_STRIDE = max(TILE_KEYS, SPAN) / 4u + 1u;
 const HALF_STRIDE = max(TILE_KEYS, SPAN) / 8u + 1u;
 const HEAD_STRIDE = HEAD_BLOCKS + 1u;
@@ -18,7 +18,7 @@ const VALUES_START = TILE_KEYS * HEAD_STRIDE;
 
 // The scores, and at the end the results. Queries and results pass through in spans of SPAN values.
 var<workgroup> floats: array<vec4u, TILE_ROWS * FLOAT_STRIDE>;
-// The queries at first, and then the keys' weights.
+// The queries at first, and then the softmax weights.
 var<workgroup> halves: array<vec4u, TILE_ROWS * HALF_STRIDE>;
 var<workgroup> threadResults: array<array<f32, TILE_ROWS>, ROW_THREADS>;
 // A tile of keys, then one of values.
@@ -120,7 +120,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     multiplyKeys(query, firstRow);
     workgroupBarrier();
     for (var block = share; block < TILE_KEYS / 8u; block += ROW_THREADS) {
-      // The 14 lifts small weights clear of f16's subnormals, and cancels in the final division.
+      // The factor 2^14 lifts small weights clear of f16's subnormals, and cancels in the final division.
       let low = exp2(loadScores(row, 2u * block, tile, position) - peak + 14.0);
       let high = exp2(loadScores(row, 2u * block + 1u, tile, position) - peak + 14.0);
       weights += low + high;

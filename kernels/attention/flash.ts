@@ -20,7 +20,7 @@ interface FlashKernel {
   readonly tileRows: number;
 }
 
-/** Attention for a chunk of tokens whose keys and values are in the cache already. */
+/** Prefill attention, for a chunk of tokens whose keys and values are in the KV cache already. */
 export function flashAttention(attention: Attention, target: Target): Launch[] {
   const { input, cache, sinks, output } = attention;
   const heads = output.width / cache.headSize;
@@ -44,7 +44,7 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
     grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows), splits],
     cost(step) {
       const cost = attentionCost(attention, step);
-      // A packed query sees only its own sequence, but maybe all of that.
+      // A packed query sees only its own sequence, but may see all of it.
       const keys = Math.min(step.tokens, target.contextLength);
       return target.packed ? { ...cost, flops: 4 * step.tokens * keys * output.width } : cost;
     },
@@ -55,14 +55,14 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
 function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel | undefined {
   const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
-  // A software GPU spells every matrix out, and takes minutes to compile those of a larger head.
-  // A real one has no registers for those of the largest.
+  // A software GPU unrolls every matrix operation, and takes minutes to compile them for a larger head. A
+  // hardware GPU runs out of registers above 256.
   if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
   const subgroups = 4;
   const maxKeys = software ? Math.max(n, k) : headSize <= 64 ? 32 : 16;
   const threads = subgroups * sizes.maxSize;
-  // As flash-matrix.wgsl lays them out: scores and weights, keys and values, and a result a thread.
+  // The workgroup memory of flash-matrix.wgsl: scores and weights, keys and values, and one result per thread.
   const bytesFor = (keys: number) =>
     subgroups * m * (6 * Math.max(keys, 16) + 32) + 2 * keys * (2 * headSize + 16) + 4 * threads;
   const keys = [64, 32, 16, 8].find(

@@ -1,7 +1,7 @@
-// Reads a token's new heads: its queries, then its keys, then its values. A thread takes eight values.
+// Reads a token's Q, K and V heads from the fused projection, with QK norm and RoPE. A thread takes eight values.
 
 var<storage, read> input: array<mat2x4f>;
-// The queries' gain, the keys', then any of the values'. Each is a head long, or with WHOLE_NORM all heads.
+// The norms' gains: Q's, K's, and V's if VALUE_NORM. Each is one head long, or with WHOLE_NORM as long as all heads.
 var<storage, read> gain: array<mat2x4f>;
 
 const FIRST_VALUE_HEAD = QUERY_HEADS + KEY_HEADS;
@@ -38,7 +38,7 @@ fn loadHead(token: u32, head: u32, block: u32) -> HeadBlock {
   return HeadBlock(mat2x4f(select(own[0], plain[0], isValue), select(own[1], plain[1], isValue)), squares);
 }
 
-// Of the squares of one block of each head.
+// One block's sum of squares, averaged over the heads.
 fn meanOverHeads(first: u32, heads: u32) -> f32 {
   var squares = 0.0;
   for (var head = 0u; head < heads; head++) {

@@ -18,7 +18,7 @@ export interface Splitting {
   readonly merge: Launch;
 }
 
-/** For attention whose tiles of `tileKeys` keys are dealt out to `splits` workgroups. */
+/** Split-K for attention: tiles of `tileKeys` keys are dealt out to `splits` workgroups, and a dispatch merges them. */
 export function splitKeys(
   attention: Attention,
   { splits, tileKeys }: { splits: number; tileKeys: number },
@@ -30,7 +30,7 @@ export function splitKeys(
   const tileQuads = headQuads % 8 === 0 ? 8 : 4;
   const partials = scratch(`splits of t${output.id}`, target.tokens * heads * splits * (headQuads + 1) * 16);
   const common = shader([partialSource], { MAX_SPLITS: splits });
-  // The merge scores nothing, and so serves layers that score differently.
+  // The merge computes no scores, so their settings are cleared to let all layers share its pipeline.
   const unscored = { ...attention, scoreScale: 1, softCap: undefined, positionScale: undefined };
   const merge: Launch = {
     name: `attention-merge ${describeHeads(attention, target)}`,

@@ -1,5 +1,5 @@
-// Joins the splits of attention. A workgroup takes TILE_QUADS vectors of one token's head, and each of its
-// TEAMS rows of threads a share of the splits. Decode launches only the splits that have keys.
+// Merges the partial softmaxes of split attention. A workgroup takes TILE_QUADS quads of one token's head, and
+// each of its TEAMS rows of threads a share of the splits. Decode dispatches only the splits that have keys.
 
 var<storage, read> partials: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
@@ -20,7 +20,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
   let splits = select(MAX_SPLITS, min(tiles, MAX_SPLITS), DECODING);
   var joined = NO_KEYS;
   for (var i = 0u; i < TEAM_SPLITS; i++) { // unroll
-    // Loading unused splits too spares the loads a wait for the position.
+    // Unused splits are loaded too, so that the loads need not wait for `step.position`.
     let split = i * TEAMS + local.y;
     let first = partialIndex(head, split);
     let state = partials[first + HEAD_QUADS];

@@ -1,5 +1,5 @@
-// Attention over some of the keys, for four values of a head: the highest score, and the sums of the
-// weights and of the weighted values, both relative to that score.
+// The online softmax's state over some of the keys, for one quad of a head: the highest score (the peak), the
+// sum of the weights exp2(score - peak), and the sum of the weighted values.
 struct Partial {
   peak: f32,
   weight: f32,

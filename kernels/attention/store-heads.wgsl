@@ -1,6 +1,6 @@
-// Finishes a chunk's queries, and writes its keys and values to the cache. A workgroup takes TILE_HEADS
-// heads of one token. A packed run's cache is a pool buffer that held anything before, so that run also
-// fills the rest of its last tile of keys, with copies of its last token.
+// Applies QK norm and RoPE to a chunk, outputs its queries, and writes its keys and values to the KV cache. A
+// workgroup takes TILE_HEADS heads of one token. A packed run's KV cache is a pool buffer with stale
+// contents, so such a run also fills the rest of its last tile of keys, with copies of its last token.
 
 var<storage, read_write> cache: array<Entry>;
 var<storage, read_write> output: array<mat2x4f>;

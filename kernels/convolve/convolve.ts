@@ -7,7 +7,7 @@ import type { Target } from "../target.ts";
 import source from "./convolve.wgsl?raw";
 
 const THREADS = 64;
-/** No fewer than the most taps, so that only the first tile reaches back into the state. */
+/** At least MAX_TAPS, so that only the first tile reads the state. */
 const TILE_TOKENS = 16;
 
 export function convolve(operation: Convolve, target: Target): Launch {

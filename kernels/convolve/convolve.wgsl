@@ -1,5 +1,5 @@
-// A short causal convolution of each channel. A thread slides four channels' window along a tile of
-// tokens. Only the first tile reads the state, so it can also replace it, with no race.
+// A short causal depthwise convolution (conv1d). A thread slides a window of four channels along a tile of
+// tokens. Only the first tile reads the state, so that tile can also overwrite it without a race.
 
 var<uniform> step: Step;
 var<storage, read> input: array<vec4f>;
@@ -12,7 +12,7 @@ var<storage, read> bias: array<vec4f>;
 var<storage, read_write> state: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
 
-// Entry `index` of the state followed by this step's inputs.
+// Element `index` of the state concatenated with this step's inputs.
 fn loadInput(index: u32, quad: u32) -> vec4f {
   if index < KEPT {
     return select(vec4f(), state[index * QUADS + quad], step.position > 0u);

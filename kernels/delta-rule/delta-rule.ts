@@ -14,7 +14,7 @@ export function deltaRule(operation: DeltaRule, target: Target): Launch {
   const { query, key, value, decay, strength, logRate, decayBias, keyHeads, keySize, output } = operation;
   const heads = logRate.rows;
   const valueSize = output.width / heads;
-  // Eight tokens of longer keys would not fit in WebGPU's least workgroup memory.
+  // With longer keys, eight staged tokens would not fit in WebGPU's guaranteed workgroup memory.
   const slices = keySize % 32 === 0 && keySize <= 128 ? 8 : 4;
   const inputs = Object.entries({ query, key, value, decay, strength });
   const readers = inputs.map(([name]) => {

@@ -1,8 +1,8 @@
-// The gated delta rule, token after token, with the matrices in registers. The columns of a matrix do not
-// depend on each other, so a workgroup takes COLUMNS of one head's, and each of its SLICES rows of threads
-// a share of the keys. A token then costs one exchange between those rows.
+// The gated delta rule in its recurrent form, with the state matrices in registers. A matrix's columns are
+// independent, so a workgroup takes COLUMNS columns of one head, and each of its SLICES rows of threads a
+// share of the key dimension. A token then costs one reduction across those rows.
 //
-// The descriptor supplies `queryAt`, `keyAt`, `valueAt`, `decayAt` and `strengthAt`.
+// delta-rule.ts generates `queryAt`, `keyAt`, `valueAt`, `decayAt` and `strengthAt`.
 
 var<uniform> step: Step;
 // Each head's log rate, then each head's decay bias.
@@ -17,10 +17,10 @@ const KEY_QUADS = SLICES * SLICE_QUADS;
 var<workgroup> queries: array<array<vec4f, KEY_QUADS>, SLICES>;
 var<workgroup> keys: array<array<vec4f, KEY_QUADS>, SLICES>;
 var<workgroup> values: array<array<f32, COLUMNS>, SLICES>;
-// The decay and the strength.
+// The decay (alpha) and the strength (beta).
 var<workgroup> rates: array<vec2f, SLICES>;
-// Each row's share of what each column holds for the key, then of the key's and the query's squares. Tokens
-// take turns at two sets, so that one barrier serves.
+// Each row's partial sums: state . key for each column, then key . key and query . query. The array is
+// double-buffered, so that a token needs only one barrier.
 var<workgroup> shares: array<array<array<f32, COLUMNS + 2u>, SLICES>, 2>;
 // [token][row][column]
 var<workgroup> results: array<array<array<f32, COLUMNS>, SLICES>, SLICES>;

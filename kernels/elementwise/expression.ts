@@ -1,4 +1,4 @@
-/** Spells a chain of elementwise operations out as one WGSL function. */
+/** Generates one WGSL function from a chain of fused elementwise operations. */
 import { float } from "../../src/gpu/compose.ts";
 import { isTensor, operandOf } from "../../src/graph/inputs.ts";
 import type { Elementwise, Formula, Operand } from "../../src/graph/operations.ts";

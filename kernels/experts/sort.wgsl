@@ -1,5 +1,5 @@
-// Sorts a chunk's choices by expert and cuts each expert's run into tiles, in one workgroup, so that a
-// grouped matmul finds its rows with no readback. The order within a run varies; no result depends on it.
+// Counting-sorts a chunk's choices by expert and cuts each expert's rows into tiles, in one workgroup, so
+// that a grouped GEMM needs no readback. The order within an expert varies, but no result depends on it.
 
 var<uniform> step: Step;
 var<storage, read> routing: array<Choice>;

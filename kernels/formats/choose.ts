@@ -1,4 +1,4 @@
-/** Gives each weight matrix its format. One that comes quantised keeps its codes wherever a format holds them. */
+/** Chooses each matrix's GPU format. A pre-quantised matrix keeps its codes if any format can hold them. */
 import { isStoredType, type Storage, type StoredType } from "../../src/graph/storage.ts";
 import type { Weight } from "../../src/graph/weight.ts";
 import type { Quantization } from "../target.ts";
@@ -15,10 +15,10 @@ const STORED_FORMATS: Record<StoredType, Format> = { F32: f32, F16: f16, BF16: b
 
 const AFFINE = { q4: q4(GROUP_INPUTS), q8: q8(GROUP_INPUTS) };
 
-/** The smallest first. */
+/** The candidates for keeping a pre-quantised matrix's codes, the smallest first. */
 const QUANTIZED_FORMATS = [AFFINE.q4, mxfp4, q4(32), AFFINE.q8, fp8(GROUP_INPUTS), q8(32), fp8(32)];
 
-/** Whether a format can take these codes as they are. Narrower codes sit in wider ones; longer groups repeat. */
+/** Whether a format holds these codes unchanged. Codes may have fewer bits, and longer groups repeat their scale. */
 export function keepsCodes(
   { name, words, groups: own }: Format,
   { values, scales, groups }: Storage,
@@ -41,7 +41,7 @@ export function formatOf(weight: Weight, quantization: Quantization): Format {
     );
     if (lossless && lossless.words <= (wanted ?? lossless).words) {
       if (quantized.length === storages.length) return lossless;
-      // Unquantised rows that are joined to quantized ones are rounded beside them.
+      // Unquantised rows that are fused with pre-quantised ones are quantised with the same group size.
       if (wanted && lossless.name in AFFINE)
         return (wanted.name === "q4" ? q4 : q8)(lossless.groups?.inputs ?? GROUP_INPUTS);
     }

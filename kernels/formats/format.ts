@@ -1,30 +1,30 @@
 /**
- * How weights lie on the GPU. Every format cuts a matrix into blocks of four rows (a quad) by eight
- * inputs, and stores a block as vec4u words whose components are the four rows. One load thus feeds four
- * sums that share their activations, and neighbouring threads read neighbouring words. See layout.wgsl.
+ * The weight formats on the GPU. Every format cuts a matrix into blocks of four rows (a quad) by eight
+ * inputs, and stores a block as vec4u words whose components are the four rows. One load thus feeds four dot
+ * products that share their activations, and neighbouring threads' loads coalesce. See layout.wgsl.
  */
 
 export const BLOCK_INPUTS = 8;
-/** A row of a quantised format is whole strips of this many inputs. A strip is one group or two. */
+/** A strip is this many inputs of a row: one quantisation group or two. A quantised row is whole strips. */
 export const STRIP_INPUTS = 64;
-/** Inputs that share a scale and a bias, unless a checkpoint comes with smaller groups. */
+/** The group size: the inputs that share a scale and a bias, unless a checkpoint comes with smaller groups. */
 export const GROUP_INPUTS = 64;
 
 export interface Format {
   readonly name: string;
-  /** Words a block. */
+  /** The vec4u words per block. */
   readonly words: number;
   /** In a quantised format, a weight is `step * code + bias`, with a step and a bias for each group. */
   readonly groups?: {
     readonly inputs: number;
-    /** The words that a strip has for them. */
+    /** The words per strip that hold the groups' steps and biases. */
     readonly words: number;
   };
-  /** Where codes are whole numbers, they are below this. */
+  /** The number of distinct codes, if they are integers. */
   readonly levels?: number;
   /** WGSL that defines `decode`, `dotBlock`, `encode` and `packAffine`; with `levels`, `signedCodes` too. */
   readonly fragments: readonly string[];
 }
 
-/** Groups that have a word each. */
+/** Groups whose step and bias take one word each. */
 export const groupsOf = (inputs: number): Format["groups"] => ({ inputs, words: STRIP_INPUTS / inputs });

@@ -1,9 +1,9 @@
 // Eight-bit floats (E4M3), four inputs a word, with a float32 scale for each group.
 
-// Moved one bit down from its sign, an E4M3 is the f16 of a value this many times smaller.
+// With all bits but the sign shifted right by one, an E4M3 reads as an f16 that is this many times smaller.
 const HALF_RATIO = 256.0;
 
-// The high byte of each half of each word.
+// Converts bytes 1 and 3 of each word, through f16.
 fn widen(words: vec4u) -> mat2x4f {
   return unpackHalves(((words >> vec4u(1u)) & vec4u(0x3f803f80u)) | (words & vec4u(0x80008000u)));
 }

@@ -46,8 +46,8 @@ fn packBytes(values: vec4f) -> u32 {
   return bytes.x | (bytes.y << 8u) | (bytes.z << 16u) | (bytes.w << 24u);
 }
 
-// Rounds to a fraction of this many bits. A GPU may pack an f16 towards zero, and a compiler may take
-// unpacking a packed value for a no-op.
+// Rounds to this many mantissa bits, by hand: `pack2x16float` may round towards zero, and a compiler may
+// optimise a pack and unpack away.
 fn roundFraction(values: vec2f, bits: u32) -> vec2f {
   let unit = 1u << (23u - bits);
   return bitcast<vec2f>((bitcast<vec2u>(values) + unit / 2u) & vec2u(0u - unit));

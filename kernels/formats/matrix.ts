@@ -17,7 +17,7 @@ export interface MatrixPart {
   readonly firstExpert: number;
   readonly experts: number;
   readonly firstQuad: number;
-  /** Of each expert. */
+  /** The quads of each expert. */
   readonly quads: number;
   readonly bytes: number;
 }

@@ -1,14 +1,14 @@
-// Four-bit floats, placed as in q4: a sign, and a magnitude of 0, 0.5, 1, 1.5, 2, 3, 4 or 6. Doubled, they
-// are whole numbers, so each is widened to a byte and then multiplied as an eight-bit code is.
-// A word of scales holds those of two groups, as BF16.
+// MXFP4: E2M1 floats, placed as in q4, with a sign and a magnitude of 0, 0.5, 1, 1.5, 2, 3, 4 or 6. Doubled,
+// they are integers, so each is widened to a byte and then treated as an 8-bit code. A word of scales holds
+// the BF16 scales of two groups.
 
-// The code of a weight of zero.
+// The zero point: the code of a weight of zero.
 const CENTRE = 15.0;
 
 // CENTRE plus twice the value, for the low nibble of every byte at once.
 fn widen(nibbles: vec4u) -> vec4u {
   let ones = vec4u(0x01010101u);
-  // From 4 on, magnitudes go up in twos, and the last in four.
+  // Doubled magnitudes rise by one up to 4, then by two, and by four to the last.
   let excess = nibbles & (((nibbles >> vec4u(2u)) & ones) * 3u);
   let magnitudes = (nibbles & (ones * 7u)) + excess + (excess & (excess << vec4u(1u)) & (ones * 2u));
   let negative = ((nibbles >> vec4u(3u)) & ones) * 15u;

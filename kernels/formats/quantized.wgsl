@@ -1,7 +1,7 @@
-// What the formats whose codes are whole numbers share.
+// What the formats with integer codes share.
 
-// The code of each word that starts at bit `first`, converted where it lies: shifting would cost an
-// instruction a weight, and `unitAt` undoes its place in one multiplication a column.
+// Converts the code at bit `first` of each word without shifting it down. A shift would cost an instruction
+// per weight, while `unitAt` cancels the bit position with one multiplication per column.
 fn codesAt(words: vec4u, first: u32) -> vec4f {
   return vec4f(words & vec4u((LEVELS - 1u) << first));
 }

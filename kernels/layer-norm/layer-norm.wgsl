@@ -1,12 +1,12 @@
-// LayerNorm, a workgroup a row. The mean is found first: a variance from raw squares would cancel away
-// wherever the mean is large.
+// LayerNorm, one workgroup per row. The mean is subtracted first, since E[x^2] - E[x]^2 suffers catastrophic
+// cancellation when the mean is large.
 
 var<storage, read> input: array<vec4f>;
 var<storage, read> gain: array<vec4f>;
 var<storage, read> bias: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
 
-// Zero in the padding at the row's end.
+// Returns zero for the padding at the row's end.
 fn loadCentered(mean: f32, first: u32, quad: u32) -> vec4f {
   return select(vec4f(), input[first + quad] - mean, columnsOf(quad) < vec4u(WIDTH));
 }

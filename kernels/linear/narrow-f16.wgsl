@@ -1,7 +1,7 @@
-// Rounds activations to f16. Real models have values past f16's range, so each row is first scaled to a
-// length of 2^15, which no element can exceed.
+// Converts activations to f16. Real models have values past f16's range, so each row is first scaled to an L2
+// norm of 2^15, which no element can exceed.
 
-// [row]: what undoes the scaling, with the norm's factor.
+// [row]: the factor that undoes the scaling, times the RMS norm's factor.
 var<storage, read_write> scales: array<f32>;
 
 @compute @workgroup_size(THREADS)

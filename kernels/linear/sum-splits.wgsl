@@ -1,4 +1,4 @@
-// Adds up the splits of a product, and applies its epilogue. A thread takes one quad of one row.
+// Reduces the partial sums of a split-K GEMM, and applies its epilogue. A thread takes one quad of one row.
 
 var<storage, read> splitSums: array<vec4f>;
 

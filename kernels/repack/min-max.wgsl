@@ -1,4 +1,4 @@
-// A group's codes span all its weights.
+// Min-max quantisation: a group's codes span its least to its greatest weight, and no input is weighted.
 
 fn weighInputs(strip: u32, firstRow: u32, thread: u32) {}
 

@@ -1,4 +1,4 @@
-// Rounds a group of weights to whole codes.
+// Round-to-nearest quantisation of a group of weights.
 
 const TOP_CODE = f32(max(LEVELS, 2u) - 1u);
 

@@ -1,17 +1,17 @@
-// Chooses each group's step and bias to suit the weights that matter most. Four ranges are tried at once,
-// one a component, and each is improved by rounding and then fitting a line to the codes by least squares.
+// Chooses each group's step and bias to minimise the importance-weighted error. Four candidate ranges are tried at
+// once, one per vector component. Each is refined by quantising, and then refitting by least squares.
 //
-// An error costs as much as its input is large, and a few inputs are far larger than the rest. No text is
-// run to find them: they show in the gain of the norm before, and in columns of weights that training has
-// left unusually small or large.
+// A weight's error matters in proportion to its input, and a few inputs are large outliers. No calibration
+// text is run to find them: they show in the gain of the preceding norm, and in columns of weights that
+// training has left unusually small or large.
 
 const STRIP_INPUTS = 8u * STRIP_BLOCKS;
 const SHARES = THREADS / STRIP_BLOCKS;
 const FITS = 2u;
 const MAX_OCTAVES = 4.0;
-// Below this share of the greatest, an input would drown in the rounding of the sums.
+// Relative to the greatest importance. Below this, an input would vanish in the sums' float32 rounding.
 const MIN_IMPORTANCE = 1e-4;
-// As shares of the whole range's step.
+// The bounds of a fitted step, relative to the min-max step.
 const MIN_STEP = 0.85;
 const MAX_STEP = 1.1;
 
@@ -24,7 +24,7 @@ var<workgroup> columnSquares: array<f32, STRIP_INPUTS>;
 var<workgroup> inputSquares: array<f32, STRIP_INPUTS>;
 var<workgroup> importance: array<f32, STRIP_INPUTS>;
 
-// The workgroup measures the columns of its rows.
+// Fills `importance` for the strip's inputs, from the norm's gain and the columns of the workgroup's rows.
 fn weighInputs(strip: u32, firstRow: u32, thread: u32) {
   var squares = mat2x4f();
   for (var index = firstRow + thread / STRIP_BLOCKS; index < min(firstRow + THREADS, tile.rows); index += SHARES) {
@@ -57,7 +57,8 @@ fn weighInputs(strip: u32, firstRow: u32, thread: u32) {
   workgroupBarrier();
 }
 
-// How many times a column's squares are above the others', or below, as a geometric mean. A dead column must not rule.
+// The geometric mean ratio of a column's sum of squares to the others', inverted if below one. Each ratio is clamped,
+// so that a dead column does not dominate.
 fn outlierRatio(column: u32) -> f32 {
   var mean = 0.0;
   for (var i = 0u; i < STRIP_INPUTS; i++) {
@@ -71,7 +72,7 @@ fn fitGroup(row: u32, firstBlock: u32) -> vec2f {
   if whole.x < 1e-20 {
     return whole;
   }
-  // Weights are counted in the whole range's steps from its middle, which keeps the sums well in float32.
+  // Weights are measured in min-max steps from the range's middle, which keeps the float32 sums well conditioned.
   let middle = whole.y + 0.5 * TOP_CODE * whole.x;
   var steps = TOP_CODE / (TOP_CODE + LOW_CUTS + HIGH_CUTS);
   var biases = LOW_CUTS * steps - 0.5 * TOP_CODE;
@@ -98,7 +99,7 @@ fn fitGroup(row: u32, firstBlock: u32) -> vec2f {
     }
     let variances = codeSquares - codeSums * codeSums / total;
     let covariances = products - codeSums * valueSum / total;
-    // However little some weights seem to matter, the range stays near enough to hold them roughly.
+    // The step is clamped, so that the range still roughly covers the weights that seem unimportant.
     steps = clamp(covariances / max(variances, vec4f(1e-6 * total)), vec4f(MIN_STEP), vec4f(MAX_STEP));
     biases = (valueSum - steps * codeSums) / total;
     explained = steps * (2.0 * covariances - steps * variances);

@@ -1,7 +1,7 @@
-// Reads a checkpoint's matrix, however it is packed: see src/graph/storage.ts. The layouts VALUES, SCALES,
-// ZEROS and the rest are constants, so each layout compiles to its own few instructions.
+// Reads a checkpoint's matrix, however it is stored: see src/graph/storage.ts. The layouts VALUES, SCALES,
+// ZEROS and the rest are constants, so each kind of checkpoint compiles to its own few instructions.
 
-// One that the storage lacks has no bits.
+// A layout that the storage lacks has `bits == 0`.
 struct FieldLayout {
   segment: u32,
   kind: u32,
@@ -41,13 +41,13 @@ fn fieldOfCell(fields: FieldLayout, cell: vec2u) -> u32 {
   return (field + u32(fields.storedMinusOne && !fillsWords)) & mask;
 }
 
-// A signed byte gets 128 added, which its storage's offset takes off again.
+// An I8 is returned plus 128, which the storage's OFFSET subtracts again.
 fn fieldAt(fields: FieldLayout, row: u32, column: u32) -> u32 {
   let field = fieldOfCell(fields, vec2u(row / fields.cellRows, column / fields.cellColumns));
   return field ^ select(0u, 128u, fields.kind == TYPE_I8);
 }
 
-// A float with a sign, a fraction of this many bits, and an exponent with this bias.
+// Decodes an FP8 or FP4: a sign, `fractionBits` of mantissa, and an exponent with this bias.
 fn smallFloat(field: u32, bits: u32, fractionBits: u32, bias: i32) -> f32 {
   let signBit = 1u << (bits - 1u);
   let exponent = (field & (signBit - 1u)) >> fractionBits;
@@ -72,7 +72,7 @@ fn numberAt(fields: FieldLayout, row: u32, column: u32) -> f32 {
   }
 }
 
-// The step and the bias of a packed weight.
+// The step and the bias of a pre-quantised weight, with its zero point folded into the bias.
 fn storedAffine(row: u32, ownColumn: u32) -> vec2f {
   var column = ownColumn;
   if GROUPS.bits > 0u {
@@ -105,7 +105,7 @@ fn storedValues(row: u32, block: u32) -> mat2x4f {
   return values;
 }
 
-// Eight neighbouring floats in whole loads, as most checkpoints hold them.
+// The fast path for unquantised checkpoints: eight consecutive floats in whole vec4u loads.
 fn loadEight(index: u32) -> mat2x4f {
   if VALUES.kind == TYPE_F32 {
     return mat2x4f(bitcast<vec4f>(stored[index]), bitcast<vec4f>(stored[index + 1u]));

@@ -1,4 +1,4 @@
-// RoPE by itself, a thread for each eight values. Attention usually absorbs it.
+// Standalone RoPE, one thread per eight values. The compiler usually fuses RoPE into attention instead.
 
 var<storage, read> input: array<mat2x4f>;
 var<storage, read_write> output: array<mat2x4f>;

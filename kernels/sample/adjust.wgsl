@@ -1,4 +1,4 @@
-// Applies the bias, the penalties and the mask to the logits, and finds each workgroup's best token.
+// Applies the logit bias, the penalties and the grammar's mask to the logits, and finds each workgroup's argmax.
 
 var<storage, read> logits: array<f32>;
 var<storage, read> bias: array<f32>;
@@ -8,7 +8,7 @@ var<storage, read> mask: array<u32>;
 var<storage, read_write> scores: array<f32>;
 var<storage, read_write> candidates: array<Candidate>;
 
-// Below even a score that was clamped.
+// Lower than any clamped score.
 const MASKED = 2.0 * LOWEST;
 
 fn adjusted(logit: f32, token: u32) -> f32 {

@@ -1,6 +1,6 @@
-// Bins the tokens that are still in the running by key: all of them coarsely, or (FINE) those of the
-// coarse bin that holds the cut-off. For top-p (BY_MASS) a token counts with its probability relative to
-// its bin's edge, which is close to one, so integers lose nothing of a long tail.
+// Builds a histogram, by key, of the tokens that earlier filters kept: all in coarse bins or, if FINE, those
+// of the coarse bin that holds the cut-off. For top-p (BY_MASS) a token adds its probability relative to its
+// coarse bin's edge. That ratio is close to one, so integer atomics lose nothing of a long tail.
 
 var<storage, read> scores: array<f32>;
 

@@ -1,12 +1,12 @@
-// Finds the first bin at which the histogram's running sum reaches what the filter keeps, and empties the
-// histogram. One workgroup; each thread takes a run of bins.
+// Finds the first bin at which the histogram's prefix sum reaches top-k's count or top-p's mass, and clears
+// the histogram. There is one workgroup, and each thread takes RUN consecutive bins.
 
 const RUN = BINS / THREADS;
 const TEAM = 16u;
 
 var<workgroup> runSums: array<f32, THREADS>;
 var<workgroup> teamSums: array<f32, THREADS / TEAM>;
-// Counted from the end, so that zero, if rounding lets no bin reach the goal, keeps everything.
+// Counted from the last bin, so that the initial zero keeps every token if rounding lets no bin reach the goal.
 var<workgroup> binsDropped: atomic<u32>;
 
 fn binMass(bin: u32) -> f32 {

@@ -1,5 +1,5 @@
-// Adds Gumbel noise to the scores of the tokens that passed the filters, and finds each workgroup's best.
-// The noise depends on the seed, the position and the token alone, so a seed repeats its reply.
+// The Gumbel-max draw: adds noise to the scores of the tokens that passed the filters, and finds each workgroup's
+// argmax. The noise depends only on the seed, the position and the token, so a seed reproduces its reply.
 
 var<uniform> step: Step;
 var<storage, read> scores: array<f32>;
@@ -16,7 +16,7 @@ fn gumbel(token: u32) -> f32 {
   let stream = scramble(scramble(scramble(settings.seed.x) + settings.seed.y) + step.position);
   let bits = scramble(scramble(token + 0x9e3779b9u) + stream);
   let chance = min((f32(bits) + 0.5) / 4294967296.0, 0.9999999);
-  // Small chances win, and there log(1 - x) is too coarse: a series takes over.
+  // Small values of `chance` give the winners, and there log(1 - x) is too imprecise, so its series is used.
   let series = chance * (1.0 + chance * (0.5 + chance / 3.0));
   return -log(select(-log(1.0 - chance), series, chance < 0.02));
 }

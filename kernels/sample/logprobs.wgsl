@@ -7,7 +7,7 @@ var<storage, read_write> picked: Picked;
 
 var<workgroup> masses: array<f32, THREADS>;
 
-// `workgroupBest`, left ready for another call.
+// `workgroupBest`, with its atomics reset for the next call.
 fn takeBest(own: Candidate, thread: u32) -> Candidate {
   let winner = workgroupBest(own);
   workgroupBarrier();
@@ -40,7 +40,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     for (var i = 0u; i < THREADS; i++) {
       whole += masses[i];
     }
-    // The peak alone weighs one, and a GPU's logarithm of that may come out below zero.
+    // The sum is at least one, the peak's own term, but a GPU's log(1) may come out below zero.
     logMass = max(log(whole), 0.0);
     let token = min(picked.tokens[slot], VOCABULARY - 1u);
     picked.logprobs[slot][0] = Candidate(logits[token] - peak - logMass, token);
@@ -51,7 +51,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     if thread == 0u {
       picked.logprobs[slot][rank] = Candidate(winner.score - peak - logMass, winner.token);
     }
-    // All threads help the winner's owner to find its next offer.
+    // All threads search the tokens of the winner's thread for that thread's next offer.
     let owner = winner.token % THREADS;
     var next = NO_CANDIDATE;
     for (var token = owner + thread * THREADS; token < VOCABULARY; token += THREADS * THREADS) {

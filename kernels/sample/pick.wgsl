@@ -18,7 +18,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     tokens[0] = token;
     let entry = history[min(token, VOCABULARY - 1u)];
     history[min(token, VOCABULARY - 1u)] = entry + 1u;
-    // The steps that are queued past the end then leave recurrent state as it is.
+    // After an end token, the steps that are already queued must leave the recurrent state unchanged.
     if (entry & FREEZES) != 0u {
       step.frozen = 1u;
     }

@@ -21,7 +21,7 @@ const BINS = 2048;
 export const PICKED_SLOTS = 64;
 export const MAX_TOP_LOGPROBS = 20;
 
-/** In the order in which they run. A request leaves out those it does not need; greedy needs two. */
+/** The stages in running order. A request skips those it does not need: greedy needs only "adjust" and "pick". */
 export type SamplerStage = "adjust" | "topK" | "topP" | "draw" | "pick" | "logprobs";
 
 export interface SamplerKernels {

@@ -1,5 +1,5 @@
-// What the sampler's kernels share. Nothing is sorted: top-k and top-p each find a cut-off by narrowing
-// histograms, and the token is the one with the highest score plus Gumbel noise, which is an exact draw.
+// What the sampler's kernels share. Nothing is sorted: top-k and top-p each find a cut-off with a coarse and
+// then a fine histogram (radix select), and the Gumbel-max trick draws the token exactly.
 
 struct Settings {
   seed: vec2u,
@@ -18,7 +18,7 @@ struct Settings {
 }
 
 struct Search {
-  // The highest score, ordered.
+  // The highest score, encoded by `toOrdered`.
   peak: atomic<u32>,
   // Tokens with a greater key are filtered out.
   limit: u32,
@@ -43,13 +43,14 @@ struct Picked {
 var<uniform> settings: Settings;
 var<storage, read_write> search: Search;
 
-// A token's depth is how far its log-probability lies below the peak. Its key is that in fixed point: two
-// levels of BINS bins span 32 nats, and what lies deeper could not be drawn in a lifetime.
+// A token's depth is how far its log-probability lies below the peak, and its key is the depth in fixed
+// point. Two levels of BINS bins span 32 nats, and deeper tokens are too unlikely ever to be drawn.
 const BINS = 2048u;
 const KEYS_PER_NAT = 131072.0;
 // A token's weight in a histogram. A vocabulary of 2^20 cannot overflow a bin.
 const UNIT = 4095.0;
-// In `history`: two marks, above the count of a token's uses in the reply.
+// In `history`, the low bits count a token's uses in the reply. Bit 31 marks prompt tokens, and FREEZES end
+// tokens.
 const FREEZES = 0x40000000u;
 const USES = FREEZES - 1u;
 // Beats every real candidate, so that a logit that is not finite becomes an error and never a token.

@@ -1,5 +1,5 @@
-// Where a token stands. A packed run holds whole sequences one after another, and starts at position 0.
-// Any other run has no spans, which then read as zeros.
+// A token's position in its sequence. A packed run holds whole sequences one after another, and starts at
+// position 0. Any other run leaves `spans` unbound, so that it reads as zeros.
 
 struct Span {
   // The token's sequence: its first token, and the token after its last.

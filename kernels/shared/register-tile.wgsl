@@ -1,6 +1,6 @@
-// The inner loop of a float32 matrix product, shared by matmul and attention. A workgroup is 16 threads
-// wide. Thread (x, y) keeps ROWS rows by four columns in registers, so each value that it reads from
-// workgroup memory serves several sums.
+// The inner loop of a float32 GEMM, shared by matmul and attention. A workgroup is 16 threads wide. Thread
+// (x, y) keeps ROWS rows by four columns in registers, so each value that it reads from workgroup memory
+// serves several sums. A term is one index of the reduced dimension K, and a slice is four terms.
 
 const TILE_WIDTH = 16u;
 
@@ -9,7 +9,7 @@ var<workgroup> left: array<vec4f, TILE_ROWS * LEFT_STRIDE>;
 // [term][x], four columns a vector.
 var<workgroup> right: array<vec4f, 4u * SLICES * TILE_WIDTH>;
 
-// The xor spreads the stores of threads that hold different slices of one column over the memory banks.
+// The XOR swizzle avoids bank conflicts between threads that store different slices of one column.
 fn rightIndex(slice: u32, term: u32, x: u32) -> u32 {
   return (4u * slice + term) * TILE_WIDTH + (x ^ slice);
 }

@@ -9,7 +9,7 @@ export function sequencesOf(lengths: readonly number[]): Uint32Array<ArrayBuffer
   );
 }
 
-/** The same pairs, once for each token, as positions.wgsl reads them. */
+/** The pairs of `sequencesOf`, repeated for each token, as positions.wgsl reads them. */
 export function spansOf(lengths: readonly number[]): Uint32Array<ArrayBuffer> {
   const sequences = sequencesOf(lengths);
   const spans = new BigUint64Array(sequences.at(-1) ?? 0);

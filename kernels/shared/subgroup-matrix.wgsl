@@ -10,7 +10,7 @@ struct Thread {
   @builtin(subgroup_id) subgroup: u32,
 }
 
-// The workgroup is sized for the widest subgroups. Narrower ones are more, and repeat each other's work.
+// The workgroup is sized for the largest subgroups. Smaller ones are more numerous, and the extra ones repeat work.
 fn subgroupOf(thread: Thread) -> u32 {
   return thread.subgroup % SUBGROUPS;
 }

@@ -1,4 +1,4 @@
-// The softmax of each row, a workgroup a row.
+// The softmax of each row, one workgroup per row.
 
 var<storage, read> input: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
@@ -7,7 +7,7 @@ const FLOOR = -3.4e38;
 
 var<workgroup> rowPeak: atomic<u32>;
 
-// Minus infinity, as a mask has it, becomes finite.
+// The padding, and the minus infinity of a mask, become FLOOR.
 fn load(row: u32, quad: u32) -> vec4f {
   let values = input[row * QUADS + quad];
   return select(values, vec4f(FLOOR), (columnsOf(quad) >= vec4u(WIDTH)) | (bitcast<vec4u>(values) == vec4u(0xff800000u)));

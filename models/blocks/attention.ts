@@ -1,4 +1,4 @@
-/** Grouped-query attention with rotary positions, and the config keys that shape it. */
+/** Grouped-query attention (GQA) with RoPE, and the config keys that shape it. */
 
 import type { Fields } from "../../src/fields.ts";
 import type { Graph, Rope, Scope, Scoring, Tensor } from "../../src/graph/index.ts";
@@ -17,12 +17,12 @@ export interface Heads {
 }
 
 export interface AttentionConfig extends Heads, Omit<Scoring, "bidirectional"> {
-  /** Without it, the layer knows positions only through the causal mask. */
+  /** Without RoPE (NoPE), the layer knows positions only through the causal mask. */
   rope?: Rope;
   /** Multiplies the scores. The default is `headSize ** -0.5`. */
   scale?: number;
   window?: number;
-  /** Applied to each query and key head before it is rotated. */
+  /** QK norm, applied to each query and key head before RoPE. */
   headNorm?: Normalize;
   names?: typeof NAMES;
 }
@@ -35,7 +35,7 @@ export interface Projections {
   value: Tensor;
 }
 
-/** A whole layer. A family that departs from it in the middle calls the three steps itself. */
+/** A whole attention layer. A family that differs in the middle calls `projectHeads`, `attend` and `linear` itself. */
 export function attention(g: Graph, x: Tensor, scope: Scope, config: AttentionConfig): Tensor {
   const attended = attend(g, projectHeads(g, x, scope, config), scope, config);
   return linear(g, attended, scope.at((config.names ?? NAMES).output), {
@@ -54,7 +54,7 @@ export function projectHeads(g: Graph, x: Tensor, scope: Scope, config: Heads): 
   };
 }
 
-/** The same from one matrix, which holds the queries, the keys and the values in turn. */
+/** As `projectHeads`, from one fused QKV matrix that holds the queries, then the keys, then the values. */
 export function splitHeads(
   g: Graph,
   x: Tensor,
@@ -67,7 +67,7 @@ export function splitHeads(
   return { query: next(queries), key: next(keys), value: next(keys) };
 }
 
-/** Normalises and rotates the heads, and attends. */
+/** Applies QK norm and RoPE, and then attention. */
 export function attend(
   g: Graph,
   { query, key, value }: Projections,
@@ -83,13 +83,13 @@ export function attend(
   return g.attention({ ...positioned, value, headSize, scale, window, softCap, sinks, positionScale });
 }
 
-/** For models whose layers all rotate alike. */
+/** For models whose layers all have the same RoPE. */
 export function readAttention(config: Fields, options?: RopeOptions): AttentionConfig {
   const heads = readHeads(config);
   return { ...heads, rope: readRope(config, heads.headSize, options) };
 }
 
-/** The window of a family that has one for all its layers, or none. */
+/** The sliding window of a family that has one for all its layers, or none. */
 export function readWindow(config: Fields): number | undefined {
   return config.has("sliding_window") ? config.count("sliding_window", LIMITS.positions) : undefined;
 }
@@ -114,7 +114,7 @@ export function readHeads(config: Fields): Heads {
   return { queryHeads, keyHeads, headSize, inputBias: bias, outputBias: bias };
 }
 
-/** Each layer's window, or undefined where it sees everything. `slides` is the rule for files with no list. */
+/** Each layer's sliding window, or undefined for full attention. `slides` decides if there is no `layer_types`. */
 export function readWindows(config: Fields, slides: (layer: number) => boolean): (number | undefined)[] {
   return readLayerTypes(config, { full_attention: false, sliding_attention: true }, slides).map(
     (isSliding) => (isSliding ? config.count("sliding_window", LIMITS.positions) : undefined),

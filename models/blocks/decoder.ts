@@ -18,7 +18,7 @@ export interface DecoderConfig {
   layerCount: number;
   maxPositions: number;
   epsilon: number;
-  /** Whether the output head is the embedding table. Unset, it is unless the checkpoint holds a head. */
+  /** Whether the output head is tied to the embedding. If undefined, it is tied unless the checkpoint holds a head. */
   tied?: boolean;
 }
 
@@ -37,8 +37,8 @@ export function readDecoder(config: Fields): DecoderConfig {
 }
 
 /**
- * The text model of a multimodal checkpoint. The wrapper and the text model each say whether the head is
- * tied, and published files leave either at a wrong default.
+ * Reads the `text_config` of a multimodal checkpoint. The wrapper and the text model each say whether the
+ * head is tied, and published files leave either at a wrong default.
  */
 export function readTextModel<Settings extends DecoderConfig>(
   read: (config: Fields) => Settings,
@@ -51,10 +51,7 @@ export function readTextModel<Settings extends DecoderConfig>(
   };
 }
 
-/**
- * What `kinds` holds for each layer. transformers 5 lists `layer_types`; in older files a rule of the
- * family, `kindOf`, decides.
- */
+/** Each layer's entry of `kinds`, by transformers 5's `layer_types`. In older files, `kindOf` decides. */
 export function readLayerTypes<Kind>(
   config: Fields,
   kinds: Readonly<Record<string, Kind>>,
@@ -68,7 +65,7 @@ export function readLayerTypes<Kind>(
   return listed;
 }
 
-/** Finds the text model in a checkpoint, with the weights at its two ends. */
+/** Finds the text model in a checkpoint, with its embedding and its output head. */
 export function findDecoder(
   root: Scope,
   config: DecoderConfig,
@@ -93,10 +90,10 @@ export function tokenTables(
   return { embedding: shared, head: shared };
 }
 
-/** Half a layer: from the normalised stream to what is added to the stream. */
+/** Attention or a feed-forward network: from the normalised residual stream to what is added to the stream. */
 export type Sublayer = (x: Tensor, layer: Scope, index: number) => Tensor;
 
-/** Llama's skeleton, for families that keep its norms and change what stands between them. */
+/** Llama's pre-norm skeleton, for families that keep its norms but change the sublayers. */
 export function preNormDecoder(
   g: Graph,
   root: Scope,

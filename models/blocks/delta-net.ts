@@ -1,4 +1,4 @@
-/** The gated delta net: linear attention, in which each head keeps a small matrix in place of its past keys. */
+/** Gated DeltaNet: linear attention, in which each head keeps a small state matrix in place of a KV cache. */
 
 import type { Fields } from "../../src/fields.ts";
 import type { Activation, Graph, Scope, Tensor } from "../../src/graph/index.ts";

@@ -47,7 +47,7 @@ export function routerLogits(
   config: { experts: number; bias?: boolean },
 ): Tensor {
   const { weight, bias } = linearWeights(x, router, { width: config.experts, bias: config.bias });
-  // Rounding the router would send tokens to other experts, and it is tiny.
+  // Quantising the router would send tokens to other experts, and it is too small to save much.
   return g.linear(x, { ...weight, exact: true }, { bias });
 }
 
@@ -65,7 +65,7 @@ export function routedExperts(
   return g.mix(g.linear(hidden, weights.down, { routing }), routing);
 }
 
-/** transformers calls the count by either name, and renames it in some families when it saves. */
+/** transformers has two keys for the number of experts, and in some families swaps them when it saves. */
 export function readExpertCounts(config: Fields): ExpertCounts {
   const experts = config.count(
     config.has("num_local_experts") ? "num_local_experts" : "num_experts",

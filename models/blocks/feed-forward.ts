@@ -16,7 +16,7 @@ const ACTIVATIONS: Record<string, Activation> = {
   relu: "relu",
 };
 
-/** The names of the three matrices: most families', then Mixtral's and Liquid's. */
+/** The names of the three matrices: NAMED in most families, NUMBERED in Mixtral and LFM. */
 const NAMED = { gate: "gate_proj", up: "up_proj", down: "down_proj" };
 const NUMBERED = { gate: "w1", up: "w3", down: "w2" };
 

@@ -1,10 +1,10 @@
 /** The smallest layers, with their weights named as PyTorch names them. */
 import { type Graph, type Scope, sliceRows, type Tensor, type Weight } from "../../src/graph/index.ts";
 
-/** An RMS norm over runs of `size` values: the whole row unless told. */
+/** An RMS norm over each run of `size` values, by default the whole row. */
 export type Normalize = (x: Tensor, scope: Scope, size?: number) => Tensor;
 
-/** A model's norms are all alike. `addend` is 1 where the checkpoint stores `gain - 1`. */
+/** Returns the norm that all of a model's layers use. `addend` is 1 where the checkpoint stores `gain - 1`. */
 export function rmsNorms(g: Graph, { epsilon, addend }: { epsilon: number; addend?: number }): Normalize {
   return (x, scope, size = x.width) => {
     const weight = scope.weight(size);
@@ -25,8 +25,8 @@ export function linear(g: Graph, x: Tensor, scope: Scope, config: LinearConfig):
 }
 
 /**
- * For a matrix that holds several projections, one above the other: each call gives the next `width` outputs.
- * The compiler joins them again, in the order that its kernels want.
+ * For a fused matrix of several projections, such as QKV: each call of the result returns the next `width`
+ * outputs. The compiler fuses them again, in the order that its kernels want.
  */
 export function splitLinear(
   g: Graph,

@@ -1,6 +1,6 @@
 /**
- * Rotary frequencies. An angle is a frequency times the position, so a last-bit difference grows with
- * the context: each step here rounds to float32 where PyTorch's does.
+ * RoPE's frequencies and their scaling. An angle is a frequency times the position, so a last-bit difference
+ * grows with the context: each step here rounds to float32 where PyTorch's does.
  */
 
 import type { Fields } from "../../src/fields.ts";
@@ -10,14 +10,14 @@ import { LIMITS } from "./limits.ts";
 const f32 = Math.fround;
 const DEFAULT_THETA = 10_000;
 
-/** The unscaled rotation that each kind starts from. */
+/** The unscaled RoPE that each `rope_type` starts from. */
 interface Rotation {
   theta: number;
   /** Positions per radian for each pair of a head's elements. */
   periods: number[];
-  /** How many pairs turn: all that have a period, but in the proportional kind. */
+  /** How many pairs are rotated. Only with "proportional" is that fewer than `periods.length`. */
   rotaryPairs: number;
-  /** The length that the model was first trained on, before its context was stretched. */
+  /** The length that the model was first trained on, before its context was extended. */
   trainedPositions: number;
   maxPositions: number;
 }
@@ -27,9 +27,9 @@ const KINDS = { default: unscaled, linear, llama3, yarn, longrope, proportional 
 export interface RopeOptions {
   /** The object with `rope_type` and its settings, where it is not the config's only one. */
   parameters?: Fields;
-  /** The key beside that object in which transformers 4 keeps the base. */
+  /** The top-level key in which transformers 4 keeps the base, theta. */
   thetaKey?: string;
-  /** Whether the family can rotate just the start of each head. */
+  /** Whether the family supports `partial_rotary_factor`, which rotates only the start of each head. */
   partial?: boolean;
 }
 
@@ -59,7 +59,7 @@ export function readRope(config: Fields, headSize: number, options: RopeOptions 
   return scale(parameters, { theta, periods, rotaryPairs, trainedPositions, maxPositions });
 }
 
-/** For a family whose layers rotate by their type, with or without a window. */
+/** For a family with one RoPE for its sliding-window layers and another for its full-attention layers. */
 export function readLayerRope(
   config: Fields,
   { headSize, window }: { headSize: number; window?: number },
@@ -89,13 +89,13 @@ function unscaled(_: Fields, { periods }: Rotation): Rope {
   return { frequencies: periods.map(reciprocal), magnitude: 1 };
 }
 
-/** Slows every pair alike. */
+/** Position interpolation: divides every frequency by the factor. */
 function linear(parameters: Fields, { periods }: Rotation): Rope {
   const factor = f32(parameters.positive("factor"));
   return { frequencies: periods.map((period) => f32(reciprocal(period) / factor)), magnitude: 1 };
 }
 
-/** Slows the pairs that turned few times in training, keeps the fast ones, and blends those between. */
+/** Divides the low frequencies by the factor, keeps the high ones, and blends those between. */
 function llama3(parameters: Fields, { periods, trainedPositions }: Rotation): Rope {
   const factor = f32(parameters.positive("factor"));
   const fewTurns = parameters.positive("low_freq_factor");
@@ -111,7 +111,7 @@ function llama3(parameters: Fields, { periods, trainedPositions }: Rotation): Ro
   return { frequencies, magnitude: 1 };
 }
 
-/** Like llama3, but blends by the pair's index, and sharpens attention to make up for the longer context. */
+/** YaRN: like llama3, but blends by the pair's index, and scales attention up to make up for the longer context. */
 function yarn(parameters: Fields, { theta, periods, trainedPositions, maxPositions }: Rotation): Rope {
   const factor = parameters.optionalPositive("factor") ?? maxPositions / trainedPositions;
   // transformers reads zero as unset in these keys.
@@ -139,7 +139,7 @@ function yarn(parameters: Fields, { theta, periods, trainedPositions, maxPositio
   return { frequencies, magnitude: optional("attention_factor") || implied };
 }
 
-/** Slows each pair by a factor of its own, from a second list once the sequence outgrows the trained length. */
+/** LongRoPE: a factor for each frequency, from a second list once the sequence outgrows the trained length. */
 function longrope(parameters: Fields, { periods, trainedPositions, maxPositions }: Rotation): Rope {
   const slowedBy = (key: string) => {
     const factors = parameters.list(key, (items, index) => f32(items.positive(index)));
@@ -156,7 +156,7 @@ function longrope(parameters: Fields, { periods, trainedPositions, maxPositions 
   };
 }
 
-/** Pairs and speeds are those of the whole head, but only the fastest pairs turn. */
+/** The pairs and frequencies are those of the whole head, but only the highest frequencies are rotated. */
 function proportional(parameters: Fields, rotation: Rotation): Rope {
   const { frequencies } = linear(parameters.withDefaults({ factor: 1 }), rotation);
   const rotary = frequencies.map((frequency, pair) => (pair < rotation.rotaryPairs ? frequency : 0));

@@ -1,4 +1,4 @@
-/** Stored floats as the CPU reads them, for vectors. Matrices are converted on the GPU. */
+/** Decodes a checkpoint's floats on the CPU, for vectors. Matrices are converted on the GPU. */
 import type { StoredType } from "../graph/storage.ts";
 import type { Bytes } from "../sources/source.ts";
 

@@ -29,7 +29,7 @@ export async function readTensors(source: Source, file: string): Promise<Checkpo
   return new Map(tensors);
 }
 
-/** All that comes before the data. */
+/** Reads the header's length and the header. */
 async function readHead(source: Source, file: string, fileBytes: number): Promise<Bytes> {
   if (fileBytes < LENGTH_BYTES)
     throw invalidFile(source, file, `is cut short: it has only ${fileBytes} bytes`);
@@ -74,7 +74,7 @@ function findProblem(tensors: [string, StoredTensor][], fileBytes: number): stri
   let previous = { name: "", end: 0 };
   for (const [name, { dtype, shape, start, end }] of tensors.toSorted(([, a], [, b]) => a.start - b.start)) {
     if (end > fileBytes) return `is cut short: it has ${fileBytes} bytes, but ${name} ends at byte ${end}`;
-    // A dtype of the future is no reason to refuse a file, since the model may not use that tensor.
+    // An unknown dtype is no reason to refuse a file, since the model may not use that tensor.
     const bits = elementBits(dtype);
     const neededBytes = bits && Math.ceil(shape.reduce((product, size) => product * size, bits) / 8);
     if (neededBytes !== undefined && neededBytes !== end - start) {

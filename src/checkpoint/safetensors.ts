@@ -15,7 +15,7 @@ const MAX_SHARDS = 10_000;
 const MAX_TENSORS = 200_000;
 const SHARDS_AT_ONCE = 8;
 
-/** What is published under the same model names, and cannot be loaded. */
+/** Weight formats that are published under the same model names, but cannot be loaded. */
 const OTHER_FORMATS = [
   ["GGUF", /\.gguf$/i],
   ["ONNX", /(^|\.)onnx$/i],
@@ -48,7 +48,7 @@ export async function readCheckpoint(source: Source): Promise<Checkpoint> {
   return checkpoint;
 }
 
-/** Comes before all else is read: such a folder may well have no config.json, which is not the point. */
+/** Call this first: a GGUF or ONNX folder often lacks config.json too, and that error would mislead. */
 export async function refuseOtherFormats(source: Source): Promise<void> {
   const names = (await source.list?.()) ?? [];
   if (names.some((name) => name === INDEX_FILE || name.endsWith(".safetensors"))) return;
@@ -63,7 +63,7 @@ export async function refuseOtherFormats(source: Source): Promise<void> {
 async function findShards(source: Source): Promise<{ files: string[]; shardOf: Map<string, string> }> {
   const shardOf = await readIndex(source);
   const named = new Set(shardOf?.values());
-  // Some converters copy the index of the original, whose shards are other ones.
+  // Some converters copy the original model's index, which names shards that are not there.
   const present = ((await source.list?.()) ?? []).filter((name) => SHARD_NAME.test(name)).sort();
   const isWholeSet = present.every((name) => Number(SHARD_NAME.exec(name)?.[1]) === present.length);
   if (present.length > 0 && isWholeSet && !present.some((name) => named.has(name))) {

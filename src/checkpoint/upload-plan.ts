@@ -8,9 +8,9 @@ import { partBetween, partOf, piecesOf, type Weight, type WeightPiece } from "..
 import { lengthOf } from "../sources/cache/ranges.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
-/** No read is longer, so memory does not grow with the file. */
+/** The longest read, so that memory does not grow with the file. */
 export const READ_BYTES = 16 * 2 ** 20;
-/** A shorter gap between two tensors is cheaper to read than to make a new request for. */
+/** Reading through a gap of up to this size between two tensors is cheaper than a new request. */
 const MAX_GAP_BYTES = 64 * 2 ** 10;
 
 const ALL_ROWS = 2 ** 31;
@@ -26,19 +26,19 @@ export interface FileRange {
 /** A segment, and where its bytes are in the checkpoint. */
 type FileSegment = Segment & FileRange;
 
-/** A tile of a stored matrix, the buffer that it goes to, and the bytes of each layout that it needs. */
+/** A tile of a stored matrix, the buffer that it goes to, and the segment of each tensor that it needs. */
 export interface Transfer extends Tile {
   readonly resource: WeightResource;
   readonly segments: readonly FileSegment[];
 }
 
-/** Transfers, and ranges that hold all their segments but the gains. Unquantised weights take one range. */
+/** Transfers, and the file ranges that cover their segments, except the gains. Unquantised weights take one range. */
 export interface Read {
   readonly ranges: FileRange[];
   readonly transfers: Transfer[];
 }
 
-/** A norm's gain may lie anywhere in the checkpoint, and many tiles need the same, so it is read apart. */
+/** The segment of the norm's gain. It is read separately, since it may lie anywhere and many tiles share it. */
 export const gainOf = ({ storage, segments }: Transfer): FileRange | undefined =>
   storage.gains && segments[layoutsOf(storage).indexOf(storage.gains)];
 
@@ -97,7 +97,7 @@ function transfersOf(resource: WeightResource, checkpoint: Checkpoint, readBytes
   });
 }
 
-/** The gain comes with each tile, so that no matrix waits for a vector to arrive. */
+/** Attaches the norm's gain for search.wgsl to each tile, so that no matrix waits for a vector's upload. */
 function withGains(storage: Storage, { hints }: Weight): Storage {
   const [gain, ...others] = hints?.gain ? piecesOf(hints.gain) : [];
   if (!gain?.storage || gain.rows !== gain.storage.rows || others.length > 0) return storage;
@@ -111,10 +111,10 @@ function within(piece: WeightPiece, part: MatrixPart): WeightPiece {
   return partBetween(piece, 4 * part.firstQuad, 4 * (part.firstQuad + part.quads));
 }
 
-/** Cuts a piece across the lines of its file: by rows, or by columns if it is transposed. */
+/** Cuts a piece into tiles of whole lines of its file: rows, or columns if it is transposed. */
 function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, readBytes: number): Tile[] {
   const { transposed, bits } = storage.values;
-  // The other layouts never take more than the values do.
+  // Scales, zero points and the rest never take more bytes than the values do.
   const tileBits = (8 * readBytes) / (layoutsOf(storage).length > 1 ? 2 : 1);
   const fitting = (lineFields: number) => Math.max(1, Math.floor(tileBits / (bits * lineFields)));
   const [length, step] = transposed
@@ -130,7 +130,7 @@ function tilesOf(piece: WeightPiece, storage: Storage, { columns }: Weight, read
 
 const inWholeBands = (rows: number) => rows - (rows % REPACK_ROWS) || rows;
 
-/** The lines of a layout that lie over a tile. */
+/** The lines of one tensor that a tile needs. */
 function segmentOf(layout: FieldLayout, tile: Tile, weight: Weight, checkpoint: Checkpoint): FileSegment {
   const { storage, piece } = tile;
   const { bits, cellRows = 1, cellColumns = 1 } = layout;

@@ -75,7 +75,7 @@ export async function uploadWeights(resources: readonly Resource[], options: Upl
     await device.checked(() => {
       for (const resource of resources) if (resource.kind === "vector") writer.writeConstants(resource);
     });
-    // Such a host starts the file again for each read that goes back, so the gains get one pass of their own.
+    // A host that ignores Range resends the file for each backward read, so the gains are read first, in file order.
     if (source.ignoresRange?.()) {
       const inFileOrder = allTransfers.flatMap((each) => gainOf(each) ?? []).sort(compareRanges);
       for (const gain of inFileOrder) await readGain(gain);

@@ -29,7 +29,7 @@ export class WeightWriter {
   readonly #repackers = new Map<string, Promise<BoundShader>>();
   readonly #vectors = new Map<string, Float32Array<ArrayBuffer>>();
 
-  /** Starts compiling what the transfers need, ahead of the model's own kernels. */
+  /** Starts compiling the transfers' repack pipelines, ahead of the model's own kernels. */
   constructor(transfers: readonly Transfer[], target: WeightTarget) {
     const stagingBytes = transfers.reduce(
       (most, each) => Math.max(most, stage(each).bytes),

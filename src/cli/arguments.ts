@@ -46,7 +46,7 @@ export function wholeNumber(
   throw usageError(`--${flag} takes a whole number from ${least} to ${most}, not "${value}".`);
 }
 
-/** Checks the arguments now, and gives the function that loads the model behind a progress bar. */
+/** Checks the arguments now, and returns the function that loads the model behind a progress bar. */
 export function modelLoader(positionals: string[], values: ModelValues): () => Promise<Engine> {
   const [model, extra] = positionals;
   if (model === undefined) throw usageError("Name a model, such as HuggingFaceTB/SmolLM2-135M-Instruct.");

@@ -47,7 +47,7 @@ export async function runChat(args: string[]): Promise<void> {
   }
 }
 
-/** Carries on from `start.messages` until the input ends. */
+/** Continues the conversation from `start.messages` until the input ends. */
 export async function converse(
   engine: Engine,
   start: ChatCompletionRequest,
@@ -73,7 +73,7 @@ export async function converse(
       try {
         const asked = [...messages, { role: "user" as const, content }];
         const said = content && (await answer(engine, { ...start, messages: asked }, reply.signal, streams));
-        // A question that got no answer is left out: a template may refuse an empty one in every later turn.
+        // A question that got no answer is left out: a template may refuse an empty answer in every later turn.
         if (said) messages = [...asked, { role: "assistant", content: said }];
       } catch (error) {
         if (!isPerson || !(error instanceof ShaderLMError)) throw error;
@@ -88,7 +88,7 @@ export async function converse(
   if (isPerson) stdout.write("\n");
 }
 
-/** Prints a reply and gives its content, as far as it came if it is stopped. */
+/** Prints a reply and returns its content, which is partial if the reply was stopped. */
 async function answer(
   engine: Engine,
   request: ChatCompletionRequest,

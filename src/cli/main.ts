@@ -21,7 +21,7 @@ const COMMANDS = new Map<string, (args: string[]) => Promise<unknown>>([
   ["quantize", runQuantize],
 ]);
 
-// A reader such as `head` has had enough.
+// EPIPE is no failure: a reader such as `head` has closed the pipe.
 process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 const [name = "", ...args] = process.argv.slice(2);

@@ -8,13 +8,13 @@ import type { Weight } from "../graph/weight.ts";
 
 export interface PlannedTensor {
   readonly name: string;
-  /** Before any packing. */
+  /** The shape before quantisation. */
   readonly shape: readonly number[];
   /** A matrix if it has more than one column. */
   readonly weight: Weight;
 }
 
-/** Ends the name of the block that holds a tensor of experts. */
+/** Matches what follows the block's name in the name of a tensor of experts. */
 const EXPERTS = /\.(experts|input_linear|output_linear|switch_mlp)\..*/;
 const STACK_HOLDERS: Partial<Record<string, string>> = {
   gpt_oss: "experts",
@@ -46,8 +46,8 @@ const RENAMES: Partial<Record<string, Renames>> = {
 };
 
 /**
- * What config.json gains. For most families mlx-lm reads only transformers 4's keys, and without them it
- * would take a model that transformers 5 saved for one with other positions.
+ * The keys to add to config.json. For most families mlx-lm reads only transformers 4's keys, and without them
+ * it would run a model that transformers 5 saved with the wrong RoPE.
  */
 export function mlxKeys(config: Record<string, unknown>, bits: number): Record<string, unknown> {
   const { rope_theta, ...scaling } = anObject.accepts(config.rope_parameters) ? config.rope_parameters : {};
@@ -61,7 +61,7 @@ export function mlxKeys(config: Record<string, unknown>, bits: number): Record<s
   return { ...Object.fromEntries(older), quantization, quantization_config: quantization };
 }
 
-/** Only what the text model uses. Convolutions and norms stay as they are: mlx-lm rearranges those as it loads. */
+/** Plans only the text model's tensors. Convolutions and norms stay as they are: mlx-lm rearranges them on load. */
 export function planCheckpoint(model: {
   architecture: string;
   operations: readonly Operation[];
@@ -103,7 +103,7 @@ export function planCheckpoint(model: {
 
 const valuesOf = ({ pieces }: Weight) => pieces.flatMap(({ storage }) => storage?.values ?? []);
 
-/** Wherever in an operation they are. */
+/** Every weight in an operation, however deeply nested. */
 export function weightsIn(value: unknown): Weight[] {
   if (typeof value !== "object" || value === null) return [];
   return "pieces" in value ? [value as Weight] : Object.values(value).flatMap(weightsIn);

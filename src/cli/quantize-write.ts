@@ -1,6 +1,6 @@
 /**
- * Writes planned tensors as one safetensors file. Each matrix takes the loader's own road to the GPU, which
- * rounds it, and is read back and put in rows again. One buffer at a time is held.
+ * Writes planned tensors as one safetensors file. Each matrix goes through the loader to the GPU, which
+ * quantises it, and is then read back and returned to row-major order. One buffer is held at a time.
  */
 import { type FileHandle, open } from "node:fs/promises";
 import { roundUp } from "../../kernels/arithmetic.ts";
@@ -34,7 +34,7 @@ export interface WriteOptions extends QuantizeOptions {
   readonly checkpoint: Checkpoint;
 }
 
-/** Gives the size of the file. */
+/** Returns the file's size in bytes. */
 export async function writeCheckpoint(
   path: string,
   planned: readonly PlannedTensor[],
@@ -44,7 +44,7 @@ export async function writeCheckpoint(
   const quantization = options.bits === 4 ? "q4" : "q8";
   const header: Record<string, unknown> = { __metadata__: { format: "mlx" } };
   let dataBytes = 0;
-  /** Gives a cursor into the tensor's bytes. */
+  /** Adds a tensor to the header, and returns a cursor into its bytes. */
   function reserve(name: string, dtype: StoredType | "U32", shape: readonly number[]) {
     const offset = dataBytes;
     dataBytes += shape.reduce((bytes, size) => bytes * size, dtype === "U32" ? 4 : STORED_BITS[dtype] / 8);
@@ -56,7 +56,7 @@ export async function writeCheckpoint(
     if (weight.columns === 1 || !formatOf(weight, quantization).groups) {
       return { weight, cursors: [reserve(name, stored, shape)] };
     }
-    // MLX computes in the widest type that it meets, so BF16 norms want BF16 scales beside them.
+    // MLX computes in the widest type that it meets, so a BF16 model needs BF16 scales.
     const scaleType = stored === "BF16" ? stored : "F16";
     const rowsOf = (length: number) => [...shape.slice(0, -1), length];
     const groups = rowsOf(weight.columns / GROUP_INPUTS);
@@ -122,7 +122,7 @@ async function writeAt(file: FileHandle, view: ArrayBufferView, position: number
   }
 }
 
-/** In its stored type, bit for bit. */
+/** Reads a vector in its stored type, bit for bit. */
 async function readVector({ experts, rows, pieces }: Weight, { source, checkpoint }: WriteOptions) {
   // A vector comes from one tensor, and is all of it or every other row.
   const { tensor = "", bits = 0 } = pieces[0]?.storage?.values ?? {};
@@ -169,7 +169,7 @@ function inRows(part: MatrixPart, tiled: Uint32Array): [Uint32Array, Uint16Array
   return [words, scales, biases];
 }
 
-/** From inputs 0, 4, 1, 5, 2, 6, 3, 7 to 0 to 7, by swapping the middle nibbles of each half, then the middle bytes. */
+/** Reorders nibbles from inputs 0, 4, 1, 5, 2, 6, 3, 7 to 0..7: swaps each half's middle nibbles, then middle bytes. */
 function inOrder(word: number): number {
   const paired = (word & 0xf00ff00f) | ((word & 0x00f000f0) << 4) | ((word >>> 4) & 0x00f000f0);
   return (paired & 0xff0000ff) | ((paired & 0x0000ff00) << 8) | ((paired >>> 8) & 0x0000ff00);
@@ -177,7 +177,7 @@ function inOrder(word: number): number {
 
 const FLOAT = new DataView(new ArrayBuffer(4));
 
-/** For a value that BF16 holds exactly. */
+/** The BF16 bits of a value, truncated, which is exact for the scales that are written as BF16. */
 function bf16Bits(value: number): number {
   FLOAT.setFloat32(0, value);
   return FLOAT.getUint16(0);

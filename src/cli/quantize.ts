@@ -1,4 +1,4 @@
-/** `shaderlm quantize`: a copy of a checkpoint in MLX's layout, with its weights rounded as they would be on load. */
+/** `shaderlm quantize`: a copy of a checkpoint in MLX's layout, quantised as it would be on load. */
 import { mkdir, mkdtemp, readdir, realpath, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { parseArgs } from "node:util";
@@ -57,7 +57,7 @@ export async function runQuantize(args: string[]): Promise<void> {
   if (sourcePath && `${sourcePath}${sep}`.startsWith(`${await placeOf(folder)}${sep}`)) {
     throw usageError(`${folder} holds the source. Name another folder.`);
   }
-  // An interruption must come here first, so that nothing half-written stays behind.
+  // Signals are caught, so that nothing half-written stays behind.
   const interruption = new AbortController();
   const { signal } = interruption;
   const interrupt = () => interruption.abort(new Error("Interrupted. Nothing was written."));
@@ -79,7 +79,7 @@ export async function runQuantize(args: string[]): Promise<void> {
   }
 }
 
-/** Gives the size of the new weights in bytes. The folder appears whole or not at all. */
+/** Returns the size of the new weights in bytes. The folder appears whole or not at all. */
 export async function quantize(source: Source, folder: string, options: QuantizeOptions): Promise<number> {
   const place = await placeOf(folder);
   await isOccupied(place, options);
@@ -98,11 +98,11 @@ export async function quantize(source: Source, folder: string, options: Quantize
     const message = `${source.name} is quantised already, and rounding it again would add to its errors.`;
     throw new ShaderLMError("unsupported-config", message);
   }
-  // A copy that could not chat is refused before the long part.
+  // A source whose tokenizer does not load is refused before the slow part.
   await loadText(textFilesOf(source));
   const tensors = planCheckpoint({ architecture, operations, checkpoint });
 
-  // Beside the folder, since only a rename within one file system is atomic.
+  // The copy is written beside the folder, since only a rename within one file system is atomic.
   await mkdir(dirname(place), { recursive: true });
   const work = await mkdtemp(`${place}.partial-`);
   const [fresh, old] = [join(work, "new"), join(work, "old")];
@@ -150,7 +150,7 @@ async function isOccupied(place: string, { overwrite }: QuantizeOptions): Promis
   return true;
 }
 
-/** Edits the text, since JSON.stringify would write 1.0 as 1 and Infinity as null, and Python minds both. */
+/** Edits the text, since JSON.stringify would write 1.0 as 1 and Infinity as null, which Python reads differently. */
 function withKeys(config: string, keys: Record<string, unknown>): string {
   const lines = Object.entries(keys).map(([key, value]) => `,\n  "${key}": ${JSON.stringify(value)}`);
   return `${config.slice(0, config.lastIndexOf("}")).trimEnd()}${lines.join("")}\n}\n`;

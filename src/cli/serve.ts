@@ -26,7 +26,7 @@ export async function runServe(args: string[]): Promise<void> {
   const port = wholeNumber("port", values.port, 0, 65535) ?? DEFAULT_PORT;
   const allowedOrigins = (values["allow-origin"] ?? []).map(originOf);
 
-  // The port comes first, so that a taken one is known before a long download. Early requests wait.
+  // Listen first, so that a port in use is reported before a long download. Early requests wait for the load.
   let loading: Promise<Engine> | undefined;
   const loaded = () => (loading ??= load());
   const server = await listenOnLoopback(async (url, init) => (await loaded()).fetch(url, init), {

@@ -11,9 +11,9 @@ export const MAX_BODY_BYTES = 8 * 2 ** 20;
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;
 
 export interface ServerOptions {
-  /** 0 takes a free one. */
+  /** 0 takes a free port. */
   port: number;
-  /** The pages that may call it. */
+  /** The origins of the pages that may call the server. */
   allowedOrigins: string[];
 }
 
@@ -72,7 +72,7 @@ async function answer(
   await pipeline(reply.body ?? [], response);
 }
 
-/** Undefined as soon as it is known to be too long. The rest is read and dropped, so that the client hears why. */
+/** Resolves to undefined once the body is too long. The rest is drained, so that the client receives the error. */
 function readBody(request: IncomingMessage): Promise<Buffer<ArrayBuffer> | undefined> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];

@@ -1,4 +1,4 @@
-/** What goes to a terminal: text that cannot drive it, and a progress bar. */
+/** Terminal output: text without escape codes, and a progress bar. */
 import type { Writable } from "node:stream";
 import type { LoadProgress } from "../protocol/load-types.ts";
 
@@ -7,7 +7,7 @@ export type Output = Writable & { isTTY?: boolean; columns?: number };
 const BAR_WIDTH = 24;
 const CLEAR_LINE = "\r\x1b[K";
 
-/** Without control characters but tab and newline, so that no text from a model or a server is an escape code. */
+/** Strips control characters other than tab and newline, so that a model or a server cannot send escape codes. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\t\n]/gu, "");
 }

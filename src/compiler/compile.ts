@@ -68,7 +68,7 @@ export function compile<Name extends string>(graphs: Graphs<Name>, options: Comp
 
 function compileStage(stage: Stage, options: CompileOptions): Program[] {
   const { pinned, tokens, packed } = stage;
-  // Fusion comes before pruning, so that all stages join the same weights and the GPU holds them once.
+  // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
   const rules = tokens === 1 && !packed ? DECODE_RULES : CHUNK_RULES;
   const operations = prune(fuse(stage.operations, [...pinned.keys()], rules), stage.outputs);
   // A packed sequence cannot be split over runs, since its first token may attend to its last.
@@ -86,7 +86,7 @@ export function resourcesOf(launches: readonly Launch[]): Resource[] {
   return distinct(launches.flatMap(({ bindings }) => Object.values(bindings).flatMap((each) => each ?? [])));
 }
 
-/** Where stages ask for one buffer in several sizes, the largest serves them all. */
+/** Deduplicates buffers. Where stages ask for one buffer in several sizes, the largest serves them all. */
 function distinct(resources: readonly Resource[]): Resource[] {
   const byKey = new Map<string, Resource>();
   for (const resource of resources) {
@@ -102,7 +102,7 @@ export function bytesOf({ resources }: Compiled, ...kinds: Resource["kind"][]): 
   return counted.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-/** The best kernels that any stage uses. */
+/** The best kernel tier that any stage uses. */
 export function kernelTierOf({ stages }: Compiled): NonNullable<Launch["tier"]> | "portable" {
   const launches = Object.values(stages).flatMap((programs) => programs.flatMap((each) => each.launches));
   const tiers = ["subgroup-matrix", "int8"] as const;

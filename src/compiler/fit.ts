@@ -13,7 +13,7 @@ const MAX_AUTO_Q8_BYTES = 2048 * MIB;
 /** Larger models keep eight bits in the output head, unless that grows the weights by more than this. */
 const MAX_MIXED_GROWTH = 1.1;
 
-/** A longer chunk is faster, but its activations may take only this share of the weights and the cache. */
+/** A longer chunk is faster, but its activations may take only this share of the weights and the KV cache. */
 const ACTIVATION_SHARE = 0.13;
 const ACTIVATION_FLOOR_BYTES = 48 * MIB;
 
@@ -84,7 +84,7 @@ function comesQuantized({ resources }: Compiled): boolean {
 
 type Choice = Pick<CompileOptions, "quantization" | "contextLength">;
 
-/** Names the least change of options that fits: fewer bits, a shorter context, or else both. */
+/** Names the smallest change of options that fits: fewer bits, a shorter context, or else both. */
 function whatFits(refused: Choice, fits: (choice: Choice) => boolean): string {
   const coarser = QUANTIZATIONS.slice(QUANTIZATIONS.indexOf(refused.quantization) + 1);
   const shorter: number[] = [];

@@ -27,10 +27,10 @@ export const DECODE_RULES: readonly Rule[] = [
   chain,
 ];
 
-/** The two that are left out hold for a single token only, and join no weights. */
+/** Prefill leaves out the two rules that hold only for one token. Neither fuses weights. */
 export const CHUNK_RULES = DECODE_RULES.filter((rule) => rule !== storeInAttention && rule !== postNorm);
 
-/** No rule folds away a tensor of `kept`. */
+/** Applies the rules. The tensors in `kept` are never fused away. */
 export function fuse(
   operations: readonly Operation[],
   kept: readonly Tensor[],

@@ -12,7 +12,7 @@ interface Lifetime {
   readonly last: number;
 }
 
-/** The programs with their activations replaced by pool buffers, which they share: they never overlap. */
+/** Replaces each program's activations by pool buffers. Programs share the pool, since no two run at once. */
 export function plan(programs: readonly (readonly Launch[])[]): Launch[][] {
   const poolBytes: number[] = [];
   const assignments = programs.map((launches) => assign(lifetimesOf(launches), poolBytes));
@@ -41,7 +41,7 @@ function lifetimesOf(launches: readonly Launch[]): Lifetime[] {
   return [...lifetimes.values()];
 }
 
-/** Largest first, each into the first buffer that is free for its whole life. Grows `poolBytes` to fit. */
+/** First-fit decreasing: each tensor gets the first buffer that is free for its lifetime. Grows `poolBytes` to fit. */
 function assign(lifetimes: readonly Lifetime[], poolBytes: number[]): Map<string, number> {
   const tenants: Lifetime[][] = [];
   const assignment = new Map<string, number>();

@@ -2,8 +2,8 @@ import { inputsOf } from "../graph/inputs.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
 
 /**
- * Keeps what `results` and the state writes need. Prefill asks for no result, which drops the output head
- * and most of the last layer.
+ * Dead-code elimination: keeps what `results` and the writes to the KV cache and recurrent state need.
+ * Prefill asks for no result, which drops the output head and most of the last layer.
  */
 export function prune(operations: readonly Operation[], results: readonly Tensor[]): Operation[] {
   const needed = new Set(results);

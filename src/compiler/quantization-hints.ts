@@ -1,4 +1,4 @@
-/** Notes on each matrix what the graph knows that can make its rounding do less harm. */
+/** Annotates each matrix with what the graph knows that can reduce its quantisation error. */
 import type { Linear, Operation } from "../graph/operations.ts";
 import type { QuantizationHints } from "../graph/weight.ts";
 
@@ -8,12 +8,12 @@ export function addQuantizationHints(operations: readonly Operation[]): Operatio
   );
   const linears = operations.filter((each): each is Linear => each.kind === "linear");
 
-  // By name, since a tied embedding is the head's own buffer.
+  // Keyed by name, since a tied embedding shares the head's buffer.
   const hints = new Map<string, QuantizationHints>();
   for (const linear of linears) {
     const { input, weight } = linear;
     const gain = gains.get(input);
-    // The last is the output head, whose errors go straight into the logits.
+    // The last linear is the output head, whose errors go straight into the logits.
     const sensitive = linear === linears.at(-1);
     hints.set(weight.name, { gain: gain?.rows === weight.columns ? gain : undefined, sensitive });
   }

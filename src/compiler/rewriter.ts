@@ -3,7 +3,7 @@ import type { Operation, Tensor } from "../graph/operations.ts";
 
 export type OperationOf<Kind> = Extract<Operation, { kind: Kind }>;
 
-/** A list of operations that fusion rules query and edit. It keeps track of who makes and reads what. */
+/** A list of operations that fusion rules query and edit. It tracks each tensor's producer and consumers. */
 export class Rewriter {
   readonly #operations: Operation[];
   readonly #results: ReadonlySet<Tensor>;
@@ -25,13 +25,13 @@ export class Rewriter {
     return this.#producers.get(operation.output) === operation;
   }
 
-  /** What makes `tensor`, if it is of one of these kinds. */
+  /** The operation that produces `tensor`, if it is of one of these kinds. */
   producer<Kind extends Operation["kind"]>(tensor: Tensor, ...kinds: Kind[]): OperationOf<Kind> | undefined {
     const producer = this.#producers.get(tensor);
     return kinds.some((kind) => kind === producer?.kind) ? (producer as OperationOf<Kind>) : undefined;
   }
 
-  /** The same, if only one operation needs the tensor, which may therefore absorb its producer. */
+  /** As `producer`, but only if the tensor has a single consumer, which may therefore absorb the producer. */
   absorbable<Kind extends Operation["kind"]>(
     tensor: Tensor,
     ...kinds: Kind[]

@@ -18,7 +18,7 @@ import { softmax } from "../../kernels/softmax/softmax.ts";
 import type { Target } from "../../kernels/target.ts";
 import type { Operation } from "../graph/operations.ts";
 
-/** Gives each operation its kernels. What two operations both ask for, such as a sort, runs once. */
+/** Chooses each operation's kernels. A launch that two operations both need, such as a sort by expert, runs once. */
 export function select(operations: readonly Operation[], target: Target): Launch[] {
   const launches = operations.flatMap((operation) => launchesOf(operation, target));
   const distinct = new Map<string, Launch>();

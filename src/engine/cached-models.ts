@@ -1,4 +1,4 @@
-/** The public face of the download cache. A page fetches this file only when it is used. */
+/** The public functions of the download cache. A page fetches this file only when it is used. */
 
 import { aBoolean, Fields } from "../fields.ts";
 import { deleteModel, listModels } from "../sources/cache/catalog.ts";

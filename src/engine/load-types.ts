@@ -20,7 +20,7 @@ interface DirectoryHandle {
 export interface EngineOptions<Config = never> extends LoadSettings {
   /** First called once the headers are read, so `totalBytes` is never 0. */
   onProgress?: (progress: LoadProgress) => void;
-  /** Hears of setbacks that do not end the load. The default is `console.warn`. */
+  /** Called for problems that do not end the load. The default is `console.warn`. */
   onWarning?: (warning: LoadWarning) => void;
   /** Cancels the load. It has no effect once the engine exists. */
   signal?: AbortSignal;
@@ -60,9 +60,9 @@ export interface CachedModel {
   /** The branch, tag or commit that was asked for. A folder has none. */
   revision?: string;
   hubUrl?: string;
-  /** Storage taken. */
+  /** The storage that the model takes. */
   bytes: number;
-  /** False for a download that was cut. The next load takes it up. */
+  /** False for an interrupted download, which the next load resumes. */
   complete: boolean;
 }
 

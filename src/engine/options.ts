@@ -1,4 +1,4 @@
-/** Checks the arguments of `createEngine` and its kin, before anything is started or fetched. */
+/** Checks the arguments of `createEngine` and related functions, before anything is started or fetched. */
 import type { LoadWarning } from "../error.ts";
 import {
   aBoolean,

@@ -10,7 +10,7 @@ import { openUrlSource } from "../sources/url-source.ts";
 export interface Platform {
   gpu(): Promise<GPU | undefined>;
   openStore(): Promise<Store>;
-  /** Undefined if the text is no path on disk. */
+  /** Returns undefined if the text is not a path on disk. */
   openPath?(text: string): Promise<Source | undefined>;
 }
 

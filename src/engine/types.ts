@@ -6,7 +6,7 @@ import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 export type EngineInfo = ModelInfo;
 export type EngineProfile = ModelProfile;
 
-/** A loaded model. Requests that need the GPU run one at a time, and each reuses the cached prefix. */
+/** A loaded model. Requests that need the GPU run one at a time, and each reuses the prefix cache. */
 export interface Engine extends Endpoints {
   readonly info: EngineInfo;
   /** A `fetch` that answers OpenAI's routes under `/v1`, whatever the host, and never uses the network. */
@@ -17,7 +17,7 @@ export interface Engine extends Endpoints {
   tokenize(text: string): Promise<number[]>;
   /** Keeps special tokens. */
   detokenize(ids: ArrayLike<number>): Promise<string>;
-  /** Times each kernel of prefill and of decode. It takes seconds, and empties the cached prefix. */
+  /** Times each kernel of prefill and of decode. It takes seconds, and empties the prefix cache. */
   profile(options?: RequestOptions): Promise<EngineProfile>;
   /** Releases everything. Requests under way, and later ones, reject with the code "disposed". */
   dispose(): Promise<void>;

@@ -10,7 +10,7 @@ const NO_WORKER =
   "The engine's worker did not start. It needs worker.js beside the library's other files, " +
   "and a content security policy that allows it.";
 
-/** Left to itself, a page uses a worker if one will start. */
+/** By default a page uses a worker, and falls back to its own thread if none starts. */
 export function openInBrowser(wanted: boolean | undefined): OpenBackend {
   return async (request, context) => {
     if (wanted ?? typeof document !== "undefined") {
@@ -35,7 +35,7 @@ async function startOnThisOrigin(): Promise<Worker> {
   return whenReady(new Worker(new URL("./worker.ts", import.meta.url), { type: "module" }));
 }
 
-/** A worker's script must be of the page's origin, as a blob is. What that imports may come from a CDN. */
+/** A worker's script must have the page's origin. A blob has, and it may import the real script from a CDN. */
 async function startFromAnotherOrigin(firstFailure: unknown): Promise<Worker> {
   if (import.meta.url.startsWith(`${origin}/`)) throw firstFailure;
   const script = `import ${JSON.stringify(import.meta.resolve("./worker.js"))}`;

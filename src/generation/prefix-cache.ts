@@ -1,12 +1,12 @@
 import type { Resource } from "../../kernels/resources.ts";
 import type { RecurrentState } from "./recurrent-state.ts";
 
-/** Which tokens the KV cache and the recurrent state hold, and how much of that a new prompt can keep. */
+/** The prefix cache: which tokens the KV cache and the recurrent state hold, and how many a new prompt can reuse. */
 export class PrefixCache {
   readonly #rings: { slots: number; window: number }[];
   readonly #recurrent: RecurrentState | undefined;
   #ids: readonly number[] = [];
-  /** The end of all that was written since the cache was last empty, steps past a stop included. */
+  /** The position after the last one written since the cache was empty, counting steps queued past an end token. */
   #writtenEnd = 0;
 
   constructor(resources: readonly Resource[], recurrent?: RecurrentState) {
@@ -16,18 +16,18 @@ export class PrefixCache {
     this.#recurrent = recurrent;
   }
 
-  /** How many tokens `prompt` has in common with the cache. Its last always runs: logits are not kept. */
+  /** How many tokens `prompt` shares with the cache. Its last token never counts, since logits are not cached. */
   sharedWith(prompt: readonly number[]): number {
     let length = 0;
     while (length < prompt.length - 1 && this.#ids[length] === prompt[length]) length++;
     return length;
   }
 
-  /** Forgets all but the longest usable prefix of `prompt`, and gives its length. */
+  /** Forgets all but the longest usable prefix of `prompt`, and returns its length. */
   rewindFor(prompt: readonly number[]): number {
     const shared = this.sharedWith(prompt);
     let length = this.#recurrent?.reach(shared) ?? shared;
-    // A ring can only go back as far as the next query's window has not been overwritten.
+    // A sliding window's ring buffer can rewind only if the next query's window has not been overwritten.
     const intact = this.#rings.every(
       ({ slots, window }) => this.#writtenEnd - slots <= Math.max(0, length + 1 - window),
     );
@@ -49,7 +49,7 @@ export class PrefixCache {
     this.#ids = ids;
   }
 
-  /** Call when the token at `position` ended a reply. There the sampler froze the recurrent state. */
+  /** Call when the token at `position` ended a reply. The sampler froze the recurrent state at that position. */
   endedAt(position: number): void {
     if (!this.#recurrent) return;
     this.#recurrent.position = position;

@@ -1,14 +1,14 @@
 /**
- * Recurrent layers sum a sequence up in a state that cannot rewind. So that a request can still keep a
- * prefix, the state is copied at the few positions that later prompts are likely to go back to.
+ * Recurrent layers compress a sequence into a state that cannot rewind. For the prefix cache to work with
+ * them, the state is snapshotted at the few positions that later prompts are likely to branch from.
  */
 import type { Resource } from "../../kernels/resources.ts";
 import type { Executor } from "../runtime/executor.ts";
 
 const SNAPSHOTS = 3;
-/** A chat template rewrites the end of its last prompt, such as "<think>\n", within this many tokens. */
+/** In the next turn, a chat template may rewrite up to this many tokens of its prompt's end, such as "<think>\n". */
 const REWRITTEN_TOKENS = 16;
-/** A shared prefix gets a snapshot, which splits a prefill in two, if that would have saved this many tokens. */
+/** A snapshot splits a prefill in two, so a shared prefix gets one only if reuse would save this many tokens. */
 const MIN_SAVED_TOKENS = 64;
 
 /** Copies the state to one of SNAPSHOTS slots and back, after all work that was submitted so far. */
@@ -47,13 +47,13 @@ export class RecurrentState {
     this.#store = store;
   }
 
-  /** The last position, up to `length`, whose state is at hand. */
+  /** The last position, up to `length`, whose state is current or in a snapshot. */
   reach(length: number): number {
     const known = [this, ...this.#snapshots].map(({ position }) => position);
     return Math.max(0, ...known.filter((position) => position <= length));
   }
 
-  /** To a position that `reach` gave. At zero, kernels ignore what the state holds. */
+  /** Rewinds to a position that `reach` returned. At position zero, kernels ignore the state's contents. */
   rewindTo(position: number): void {
     this.#snapshots = this.#snapshots.filter((snapshot) => snapshot.position <= position);
     const snapshot = this.#use(position);
@@ -62,9 +62,9 @@ export class RecurrentState {
   }
 
   /**
-   * Where a prefill from here to `end` should stop for a snapshot: at the end for the same prompt again, a
-   * little before it for the chat's next turn, and after the `shared` tokens that it has in common with the
-   * sequence before, which may be a system prompt that more requests will begin with.
+   * The positions at which a prefill to `end` should take snapshots: `end`, for a repeat of the prompt; a
+   * little before it, for the chat's next turn; and after the `shared` prefix with the previous sequence,
+   * which may be a system prompt that more requests will begin with.
    */
   stopsUpTo(end: number, shared: number): number[] {
     const tail = Math.max(this.position, end - REWRITTEN_TOKENS);

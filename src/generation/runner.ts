@@ -1,6 +1,6 @@
 /**
- * The generation loop. A prompt goes through prefill but for its last token, which starts decode. Each
- * decode step leaves its token and the next position on the GPU, so steps queue up ahead of readback.
+ * The generation loop. Prefill takes all of a prompt except its last token, which starts decode. Each decode
+ * step leaves its token and the next position on the GPU, so steps queue up ahead of readback.
  */
 import { clamp } from "../../kernels/arithmetic.ts";
 import type { Resource } from "../../kernels/resources.ts";
@@ -15,7 +15,7 @@ import type { Picker, Picks, Sampler } from "./sampler.ts";
 import { type PrefillPrograms, Sequence } from "./sequence.ts";
 import type { GenerationRequest, TokenBatch, TokenGenerator } from "./types.ts";
 
-/** The length of a profile's prompt. A software GPU would take minutes over the longer one. */
+/** The length of a profile's prompt. A software GPU would take minutes over 512 tokens. */
 const PROFILE_TOKENS = { hardware: 512, software: 16 };
 
 /** A run of decode steps, which extends `ids` to at most `end` tokens. */
@@ -23,7 +23,7 @@ interface DecodeRun {
   readonly ids: number[];
   readonly end: number;
   readonly picker: Picker;
-  /** Of the next step to submit. Every token before it is in the cache, or on its way. */
+  /** The position of the next step to submit. Every earlier token is in the KV cache, or submitted. */
   position: number;
 }
 
@@ -80,7 +80,7 @@ export class Runner implements TokenGenerator {
         yield { ...picks, cachedTokens };
       }
       if (ids.length === limit || endTokens.has(ids.at(-1) as number)) return;
-      // The sequence has outgrown its RoPE table, and with the next one all its keys change.
+      // LongRoPE switches to its other frequencies here, which changes every cached key, so prefill runs again.
       await sequence.prefill(ids, signal);
     }
   }
@@ -95,7 +95,7 @@ export class Runner implements TokenGenerator {
       position: 0,
       tokens: Math.min(wanted, contextLength - 1),
     });
-    // Varied, so that they spread over the experts.
+    // The ids vary, so that they spread over the experts.
     const ids = Array.from({ length: chunk.tokens + 1 }, (_, index) => (97 * index) % vocabularySize);
     const time = (program: readonly Dispatch[], step = chunk) => {
       sequence.feed(ids, step);
@@ -141,7 +141,7 @@ export class Runner implements TokenGenerator {
     const { executor, pacer } = this.programs;
     const sequence = this.#sequence;
     while (run.position < run.end - 1 && !sequence.queue.isFull) {
-      // The first token goes alone, to arrive early.
+      // The first token is submitted alone, to shorten the time to first token.
       const wanted = run.position === first ? 1 : Math.round(pacer.budget("decode"));
       const count = clamp(wanted, 1, Math.min(PICKED_SLOTS, run.end - 1 - run.position));
       await executor.reserve(run.position + count);
@@ -152,8 +152,8 @@ export class Runner implements TokenGenerator {
   }
 
   /**
-   * A mask depends on the token before, but only the sampler needs it. So the next forward pass is queued
-   * right behind the sampler, and runs while the token comes back and the next mask is worked out.
+   * A grammar's mask depends on the previous token, but only the sampler needs it. So the next forward pass
+   * is queued right behind the sampler, and runs while the token is read back and the next mask is computed.
    */
   async #submitConstrained(run: DecodeRun): Promise<void> {
     if (run.position >= run.ids.length) return;

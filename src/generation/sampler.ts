@@ -10,7 +10,7 @@ import { ShaderLMError } from "../error.ts";
 import type { Dispatch, Executor } from "../runtime/executor.ts";
 import type { GenerationRequest, TokenBatch, TokenLogprobs } from "./types.ts";
 
-/** Marks in the history, as in sampling.wgsl. */
+/** The flags in an entry of `history`: see sampling.wgsl. */
 const IN_PROMPT = 0x80000000;
 const FREEZES = 0x40000000;
 /** Below this a temperature is greedy in effect, and its inverse could overflow. */
@@ -21,17 +21,17 @@ export type Picks = Omit<TokenBatch, "cachedTokens">;
 
 export interface SamplerRequest
   extends Pick<GenerationRequest, "prompt" | "sampling" | "topLogprobs" | "constraint"> {
-  /** After one of these tokens, the steps that follow take no token into recurrent state. */
+  /** After one of these tokens, later steps leave the recurrent state unchanged. */
   freezingTokens?: ReadonlySet<number>;
 }
 
 /** The sampler as one request has set it up. */
 export interface Picker {
-  /** They follow the decode program, and pick one token. */
+  /** The dispatches that follow the decode program and pick one token. */
   readonly dispatches: readonly Dispatch[];
   /** How much of the buffer of picked tokens `read` needs. */
   readonly pickedBytes: number;
-  /** Gives the GPU the constraint's mask for the next token. */
+  /** Uploads the constraint's mask for the next token. */
   constrain(): void;
   read(picked: ArrayBuffer, steps: readonly Step[]): Picks;
 }
@@ -47,7 +47,7 @@ export async function createSampler(
   const names = Object.keys(kernels.stages) as SamplerStage[];
   const bound: Partial<Record<SamplerStage, Dispatch[]>> = {};
   const bind = async (name: SamplerStage) => (bound[name] ??= await executor.bind(kernels.stages[name]));
-  // A software GPU takes seconds to compile a stage, so there each waits for a request that needs it.
+  // A software GPU takes seconds to compile a stage, so it compiles each on first use.
   if (!executor.device.capabilities.software) await Promise.all(names.map(bind));
   const mask = new Uint32Array(buffers.mask.bytes / 4);
 
@@ -118,7 +118,7 @@ export async function createSampler(
   };
 }
 
-/** From `Picked` in sampling.wgsl. */
+/** Reads one slot of `Picked` in sampling.wgsl. */
 function logprobsIn(picked: DataView, slot: number, ranks: number): TokenLogprobs {
   const entry = (index: number) => {
     const offset = 4 * PICKED_SLOTS + 8 * (slot * (1 + MAX_TOP_LOGPROBS) + index);

@@ -20,7 +20,7 @@ export class Sequence {
   readonly recurrent: RecurrentState | undefined;
   readonly queue: SubmissionQueue<Picks>;
   readonly #programs: PrefillPrograms;
-  /** Says which RoPE tables the cached keys were rotated with. */
+  /** The `ropeLimit` of the cached keys, which identifies the RoPE tables that they were rotated with. */
   #ropeLimit = 0;
 
   constructor(programs: PrefillPrograms) {
@@ -28,12 +28,12 @@ export class Sequence {
     const states = compiled.resources.filter(({ kind }) => kind === "recurrent");
     this.recurrent = states.length > 0 ? new RecurrentState(snapshotStore(executor, states)) : undefined;
     this.cached = new PrefixCache(compiled.resources, this.recurrent);
-    // Later work built on what failed, so none of the cache can be trusted.
+    // After a failed submission, none of the KV cache can be trusted: later work built on it.
     this.queue = new SubmissionQueue(executor.device, pacer, () => this.wipe());
     this.#programs = programs;
   }
 
-  /** Submits all of `prompt` that the cache lacks but its last token, which it sets up for decode. */
+  /** Submits the uncached part of `prompt`, and leaves its last token for decode. Returns how many were cached. */
   async prefill(prompt: readonly number[], signal?: AbortSignal): Promise<number> {
     const { executor, prefill } = this.#programs;
     await this.queue.settle();
@@ -72,7 +72,7 @@ export class Sequence {
     );
   }
 
-  /** After a fault the KV cache is zeroed too: attention gives stale slots a weight of zero, and 0 * NaN is NaN. */
+  /** Empties the prefix cache, and zeroes the KV cache: attention weights stale slots by zero, but 0 * NaN is NaN. */
   wipe(): void {
     const { compiled, executor } = this.#programs;
     this.cached.hold([]);

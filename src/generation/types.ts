@@ -18,11 +18,11 @@ export interface Sampling {
   seed: number;
 }
 
-/** Limits what may come next. It is asked while the GPU computes the logits that it will limit. */
+/** Constrained decoding. `allowed` is called while the GPU computes the logits that it will mask. */
 export interface Constraint {
-  /** Token `t` is allowed if bit `t % 32` of word `t >> 5` is set. Undefined allows all. It is only read. */
+  /** Token `t` is allowed if bit `t % 32` of word `t >> 5` is set. Undefined allows all. Callers only read it. */
   allowed(): Uint32Array | undefined;
-  /** Told of each new token but an end token, before `allowed` is asked again. */
+  /** Called with each new token except an end token, before the next `allowed`. */
   accept(token: number): void;
 }
 
@@ -51,7 +51,7 @@ export interface TokenLogprobs {
 export interface TokenBatch {
   /** One or more new tokens. */
   tokens: number[];
-  /** How many tokens of the prompt were in the cache already. */
+  /** How many tokens of the prompt were in the prefix cache. */
   cachedTokens: number;
   /** One for each token, if the request set `topLogprobs`. */
   logprobs?: TokenLogprobs[];
@@ -63,6 +63,6 @@ export interface TokenGenerator {
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>>;
   /** Leaving the loop early stops generation and leaves the cache ready for the next request. */
   generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void>;
-  /** Times each kernel. This is a request like any other, but it empties the cache. */
+  /** Times each kernel. This is a request like any other, but it empties the prefix cache. */
   profile(signal?: AbortSignal): Promise<ModelProfile>;
 }

@@ -1,4 +1,4 @@
-/** Says why there is no WebGPU. It stands alone, so that a page can ask before it fetches the engine. */
+/** Says why there is no WebGPU. This file is separate, so that a page can check before it fetches the engine. */
 import { ShaderLMError } from "../error.ts";
 
 export function requireGpu(gpu: GPU | undefined): GPU {

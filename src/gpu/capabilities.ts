@@ -12,7 +12,7 @@ export interface Capabilities {
   /** `dot4I8Packed` is one instruction. */
   readonly int8Dot: boolean;
   readonly matrix?: MatrixShape;
-  /** A CPU stands in for the GPU: barriers are dear and there are few cores to fill. */
+  /** A CPU stands in for the GPU: barriers are expensive and there are few cores to fill. */
   readonly software: boolean;
   /** How many workgroups keep the GPU busy. Smaller problems are split until they have about as many. */
   readonly busyWorkgroups: number;
@@ -64,7 +64,7 @@ export async function bestCapabilities(
   return {
     ...portableCapabilities(adapter, device),
     subgroups: hasSubgroups ? { minSize: info.subgroupMinSize, maxSize: info.subgroupMaxSize } : undefined,
-    // Apple's GPUs only emulate it, which loses to plain floats. A GPU with no name may be one of them.
+    // Apple's GPUs emulate DP4a, which is slower than plain floats. A GPU with no vendor name may be Apple's.
     int8Dot: language.has("packed_4x8_integer_dot_product") && !["apple", ""].includes(info.vendor),
     matrix: hasMatrices ? await findMatrix(info, device) : undefined,
   };
@@ -77,7 +77,7 @@ interface MatrixConfig {
   K: number;
 }
 
-/** The largest f16 shape on offer that compiles as we write it: the extension's syntax is still moving. */
+/** The largest f16 shape on offer that compiles in our syntax: the extension is experimental, and still changes. */
 async function findMatrix(info: GPUAdapterInfo, device: GPUDevice): Promise<MatrixShape | undefined> {
   const { subgroupMatrixConfigs = [] } = info as { subgroupMatrixConfigs?: MatrixConfig[] };
   // Our kernels put four subgroups in a workgroup, and stage up to 32 KiB.

@@ -1,11 +1,11 @@
 /**
- * While any call waits for the GPU, Dawn polls through `setImmediate`, and so fills a core. It has no
- * setting for that, but it looks the function up each time. So for just as long as one of its calls or
- * polls runs, `setImmediate` is one that polls at once for a moment, and then once a millisecond.
+ * While any call waits for the GPU, Dawn busy-polls through `setImmediate`, which occupies a CPU core. Dawn
+ * has no setting for that, but it looks the function up each time. So while one of its calls or polls runs,
+ * `setImmediate` is replaced by a version that polls eagerly for a moment, and then once a millisecond.
  * Generation keeps many milliseconds of work queued, so the GPU does not wait for the slower polls.
  */
 
-/** After a call, so that a quick answer comes as soon as it would have. */
+/** How long polling stays eager after a call, so that a quick answer is not delayed. */
 const EAGER_MS = 0.5;
 const POLL_INTERVAL_MS = 1;
 

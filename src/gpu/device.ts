@@ -40,9 +40,9 @@ export class Device {
   readonly capabilities: Capabilities;
   #bytes = 0;
   #ended: ShaderLMError | undefined;
-  /** What rejects each call of `checked` that is under way: a lost device may never answer them. */
+  /** The reject functions of the pending `checked` calls, which a lost device may never settle. */
   readonly #waiting = new Set<(error: ShaderLMError) => void>();
-  /** From a call outside `checked`, such as a write. The next check to end reports it. */
+  /** An error from a call outside `checked`, such as a write. The next `checked` to finish reports it. */
   #uncaptured: GPUError | undefined;
 
   constructor(handle: GPUDevice, info: GPUAdapterInfo, capabilities: Capabilities) {
@@ -77,7 +77,7 @@ export class Device {
     buffer.destroy();
   }
 
-  /** Runs `calls` at once and gives their result, or rejects if the GPU refused any of them or is gone. */
+  /** Runs `calls` at once and returns their result, or rejects if the GPU refused any of them or is gone. */
   checked<Result>(calls: () => Result | Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       if (this.#ended) throw this.#ended;
@@ -96,7 +96,6 @@ export class Device {
     });
   }
 
-  /** Submits what `record` encodes. */
   submit(record: (encoder: GPUCommandEncoder) => void): void {
     const encoder = this.handle.createCommandEncoder();
     record(encoder);
@@ -121,7 +120,7 @@ export class Device {
     if (result.status === "fulfilled") return result.value;
     const cause = result.reason;
     if (cause instanceof ShaderLMError) throw cause;
-    // A browser may fail what was waiting on a device before it says that the device is lost.
+    // A browser may reject pending calls before it reports the device as lost, so wait for that report.
     await new Promise((resolve) => setTimeout(resolve, LOSS_NOTICE_MS));
     throw new ShaderLMError("gpu-error", `${cause}`, { cause });
   }

@@ -19,7 +19,7 @@ export class Readback {
     this.#staging = staging;
   }
 
-  /** Submits what `record` encodes, and gives the source's first `bytes` as that work leaves them. */
+  /** Submits what `record` encodes, and returns the source's first `bytes` as that work leaves them. */
   read(record?: (encoder: GPUCommandEncoder) => void, bytes = this.#source.size): Promise<ArrayBuffer> {
     const staging = this.#staging[this.#reads++ % this.#staging.length] as GPUBuffer;
     return this.#device.checked(async () => {

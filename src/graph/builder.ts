@@ -35,7 +35,7 @@ import type { Weight } from "./weight.ts";
 
 export interface AttentionOptions extends Scoring {
   query: Tensor;
-  /** The very key and value of an earlier attention share its cache. */
+  /** Passing the same key and value tensors as an earlier attention shares its KV cache. */
   key: Tensor;
   value: Tensor;
   headSize: number;
@@ -116,7 +116,7 @@ export class Graph {
     return this.#record({ kind: "rotate", input, rope, headSize }, input);
   }
 
-  /** Attention over every position so far. Query heads share key heads in equal groups. */
+  /** Attention, which is causal by default. Query heads share key heads in equal groups (GQA). */
   attention({ query, key, value, headSize, scale, window, ...scoring }: AttentionOptions): Tensor {
     requireValid(
       key.width === value.width,
@@ -149,7 +149,7 @@ export class Graph {
     return this.#record({ kind: "attention", input, cache, scoreScale, ...scoring }, query);
   }
 
-  /** A causal convolution of each channel by itself. `weight` is a vector, [channel][tap]. */
+  /** A causal depthwise convolution. `weight` is a vector, [channel][tap]. */
   convolve(input: Tensor, weight: Weight, { bias }: { bias?: Weight } = {}): Tensor {
     const taps = weight.rows / input.width;
     requireValid(
@@ -165,7 +165,7 @@ export class Graph {
     return this.#record({ kind: "convolve", stateId, input: whole(input), weight, bias }, input);
   }
 
-  /** Queries and keys are scaled to length one here, and value heads share their heads in equal groups. */
+  /** The gated delta rule. It L2-normalises queries and keys, whose heads the value heads share in equal groups. */
   deltaRule({ query, key, value, decay, strength, ...settings }: DeltaRuleOptions): Tensor {
     const keyHeads = key.width / settings.keySize;
     requireWholeHeads("deltaRule", settings.keySize, key);
@@ -255,7 +255,7 @@ export class Graph {
     return this.#apply(input, { name: "divideByRoot", operand });
   }
 
-  /** Zeroes a share of the values, which depend on the seed and on their places, and scales the rest up. */
+  /** Zeroes a share `rate` of the values, chosen by a hash of the seed and their places, and scales the rest up. */
   dropout(input: Tensor, { rate, seed }: { rate: number; seed: number }): Tensor {
     return this.#apply(input, { name: "dropout", rate, seed });
   }

@@ -7,7 +7,7 @@ import { embeddingTables } from "./inputs.ts";
 import type { Operation, Tensor } from "./operations.ts";
 import type { Weight } from "./weight.ts";
 
-/** Kernels read eight inputs at a time, and the eight partners that RoPE turns them with. */
+/** Kernels read eight inputs at a time. A head needs twice that, since RoPE pairs each eight with eight more. */
 const INPUT_MULTIPLE = 8;
 const HEAD_MULTIPLE = 16;
 

@@ -11,7 +11,7 @@ export interface Tensor {
   readonly rowsPerToken: number;
 }
 
-/** The part of each row of `tensor` that starts at `column`. Fusion points these into joined outputs. */
+/** The part of each row of `tensor` that starts at `column`. Kernels read fused outputs in place through it. */
 export interface Columns {
   readonly tensor: Tensor;
   readonly column: number;
@@ -27,12 +27,12 @@ export interface ClampedGlu {
 }
 
 export interface Norm {
-  /** As long as a row, or as a head, which is then normalised by itself. */
+  /** The norm's learned weight. Its length is a row's, or a head's to normalise each head separately. */
   readonly gain: Weight;
   readonly epsilon: number;
 }
 
-/** Rotary positions. Element `i` of a head turns with element `i + frequencies.length`. */
+/** RoPE. Element `i` of a head is rotated with element `i + frequencies.length`. */
 export interface Rope {
   /** Radians per position, rounded to float32 as PyTorch holds them. */
   readonly frequencies: readonly number[];
@@ -40,23 +40,23 @@ export interface Rope {
   readonly magnitude: number;
   /** Added to each position. */
   readonly offset?: number;
-  /** Once a sequence is longer than `after`, all of its positions turn at these frequencies. */
+  /** LongRoPE: once a sequence is longer than `after`, all of its positions use these frequencies. */
   readonly long?: { readonly after: number; readonly frequencies: readonly number[] };
 }
 
-/** One layer's keys and values. */
+/** One layer's KV cache. */
 export interface Cache {
   readonly id: number;
   readonly heads: number;
   readonly headSize: number;
-  /** How many positions a query sees, its own included. Without it, all of them. */
+  /** A sliding window: how many positions a query sees, its own included. Without it, all of them. */
   readonly window?: number;
 }
 
-/** Fused: what happens to new heads on their way. The gain is the queries', the keys', then the values'. */
+/** Fused: the QK norm and RoPE of new heads. The gain holds the queries', the keys', then any values'. */
 export interface HeadSteps {
   readonly norm?: Norm & {
-    /** Which are normalised: queries and keys by head or as a whole, or every head, values too. */
+    /** "heads": each Q and K head. "projections": all of Q and all of K. "allHeads": each Q, K and V head. */
     readonly over: "heads" | "projections" | "allHeads";
   };
   readonly rope?: Rope;
@@ -76,7 +76,7 @@ interface Node<Kind extends string> {
 /** Rows that the caller supplies. */
 export type Input = Node<"input">;
 
-/** The sines of each position's angles and then their cosines, or the two in turn. */
+/** The sines of each position's angles and then their cosines, or the two interleaved. */
 export interface Sinusoids extends Node<"sinusoids"> {
   readonly rope: Rope;
   readonly interleaved: boolean;
@@ -90,9 +90,9 @@ export interface Embed extends Node<"embed">, Epilogue {
 export interface RmsNorm extends Node<"rmsNorm">, Epilogue {
   readonly input: Tensor;
   readonly norm: Norm;
-  /** Fused: its SiLU multiplies the result, before the epilogue. */
+  /** Fused: the result is multiplied by `silu(gate)`, before the epilogue. */
   readonly gate?: Columns;
-  /** Fused: one value, which multiplies the result after its epilogue. */
+  /** Fused: a learned scalar, which multiplies the result after its epilogue. */
   readonly factor?: Weight;
   /** Fused, in decode: the next linear computes this, as its `postNorm`. */
   readonly deferred?: boolean;
@@ -114,11 +114,11 @@ export interface Linear extends Node<"linear">, Epilogue {
   readonly bias?: Weight;
   /** Each row goes through the expert that this routing chose for it. */
   readonly routing?: Tensor;
-  /** Fused, in decode: what makes the input, which this operation computes and stores on its way. */
+  /** Fused, in decode: the norm that produces the input, which this operation computes and also stores. */
   readonly postNorm?: RmsNorm;
   /** Fused: applied to the input. */
   readonly norm?: Norm;
-  /** Fused: the weight's rows are gate and up in turn, and the result is `glu(gate) * up`. */
+  /** Fused: the weight's rows interleave gate and up, and the result is `glu(gate) * up`. */
   readonly glu?: Activation | ClampedGlu;
   /** Fused: applied to the result, which `multiplier` then multiplies. Both precede the epilogue. */
   readonly activation?: Activation;
@@ -127,14 +127,14 @@ export interface Linear extends Node<"linear">, Epilogue {
   readonly mixed?: boolean;
 }
 
-/** Turns the start of each head, as much of it as the rope has frequencies for. */
+/** Applies RoPE to the first `2 * frequencies.length` elements of each head. */
 export interface Rotate extends Node<"rotate"> {
   readonly input: Tensor;
   readonly headSize: number;
   readonly rope: Rope;
 }
 
-/** Takes a row that starts with queries, keys and values. It caches the last two, and gives the first. */
+/** Takes rows that start with Q, K and V. Writes K and V to the KV cache, and outputs Q. */
 export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
   readonly input: Tensor;
   readonly cache: Cache;
@@ -145,7 +145,7 @@ export interface Scoring {
   readonly bidirectional?: boolean;
   /** Scores become `softCap * tanh(score / softCap)`. */
   readonly softCap?: number;
-  /** A score for each head that joins the softmax and brings no value. */
+  /** Attention sinks: a learned score for each head, which joins the softmax's denominator but has no value. */
   readonly sinks?: Weight;
   /** Scores are multiplied by `1 + beta * ln(1 + floor(position / period))`. */
   readonly positionScale?: { readonly beta: number; readonly period: number };
@@ -160,7 +160,7 @@ export interface Attention extends Node<"attention">, Scoring, HeadSteps {
   readonly scoreScale: number;
 }
 
-/** A causal convolution of each channel with its own `taps` latest values, which it keeps as state. */
+/** A causal depthwise convolution. Each channel keeps its last `taps - 1` inputs as recurrent state. */
 export interface Convolve extends Node<"convolve"> {
   readonly stateId: number;
   readonly input: Columns;
@@ -186,7 +186,7 @@ export interface DeltaRule extends Node<"deltaRule"> {
   readonly decay: Columns;
   readonly logRate: Weight;
   readonly decayBias: Weight;
-  /** For each value head: the logit of the share of the error that is corrected. */
+  /** For each value head: the logit of beta, the share of the error that is corrected. */
   readonly strength: Columns;
   readonly keyHeads: number;
   readonly keySize: number;
@@ -197,13 +197,13 @@ export interface Routing {
   readonly renormalize: boolean;
   /** What turns logits into weights. The default is a softmax over all experts. */
   readonly scoring?: "softmax" | "sigmoid";
-  /** Added to sigmoid scores for the choice alone. */
+  /** Added to sigmoid scores to choose the experts, but not to weight them. */
   readonly selectionBias?: Weight;
   /** Multiplies each expert's final weight. */
   readonly expertScale?: Weight;
 }
 
-/** Chooses the likeliest few experts. A row of the output is an expert and its weight. */
+/** Top-k routing. A row of the output is an expert and its weight. */
 export interface Route extends Node<"route">, Routing {
   readonly input: Tensor;
 }
@@ -214,7 +214,7 @@ export interface Mix extends Node<"mix">, Epilogue {
   readonly routing: Tensor;
 }
 
-/** By sentence-transformers' names. The weighted mean weighs each token by its position, counted from one. */
+/** sentence-transformers' names. The weighted mean weighs each token by its position, counted from one. */
 export type PoolingMode = "cls" | "max" | "mean" | "mean_sqrt_len_tokens" | "weightedmean" | "lasttoken";
 
 /**
@@ -231,7 +231,7 @@ export interface Concatenate extends Node<"concatenate"> {
   readonly inputs: readonly Tensor[];
 }
 
-/** A weight is a vector, the same for every row. What is narrower than the result repeats each value. */
+/** A weight is a vector, the same for every row. A narrower operand repeats each of its values. */
 export type Operand = Tensor | Weight | number;
 
 export type Arithmetic = "add" | "subtract" | "multiply" | "divide" | "power";

@@ -3,10 +3,10 @@ import { isStoredType, STORED_BITS } from "./storage.ts";
 import { type Extent, storedWeight, type Weight } from "./weight.ts";
 
 export interface CatalogEntry {
-  /** "quantized" for a quantised matrix. Its last dimension is then a guess, and its recipe checks it. */
+  /** "quantized" for a pre-quantised matrix, whose last dimension is only a guess until its recipe checks it. */
   readonly dtype: string;
   readonly shape: readonly number[];
-  /** For a tensor that the files hold in another form: packed, renamed or in parts. It is never transposed. */
+  /** Reads a tensor that the files hold quantised, renamed or in parts. The result is never transposed. */
   recipe?(extent: Extent): Weight;
 }
 
@@ -40,7 +40,6 @@ export class Scope {
     return new Scope(this.#catalog, this.#join(name));
   }
 
-  /** Whether the checkpoint holds a tensor of this name. */
   has(name: string): boolean {
     return this.#catalog.has(this.#join(name));
   }

@@ -1,6 +1,6 @@
 /**
- * How a checkpoint holds a matrix. Every layout that we read, plain or pre-quantised, is a few layouts of
- * fields laid over the matrix, and a weight is `scale * (value - zero - offset) + bias`.
+ * How a checkpoint stores a matrix. Every format that we read, plain or pre-quantised, is a few tensors of
+ * bit fields, each with a `FieldLayout`, and a weight is `scale * (value - zero - offset) + bias`.
  */
 
 /** The element types that unquantised weights may have. */
@@ -13,40 +13,40 @@ export const STORED_BITS: Record<StoredType, number> = { F32: 32, F16: 16, BF16:
 
 export const isStoredType = (type: string): type is StoredType => Object.hasOwn(STORED_BITS, type);
 
-/** One tensor, as a field for each cell of the matrix. Narrow fields fill a word from its low end. */
+/** How one tensor holds a bit field for each cell of the matrix. Fields fill a 32-bit word from its low end. */
 export interface FieldLayout {
   readonly tensor: string;
   readonly type: FieldType;
   readonly bits: number;
-  /** The rows and the columns that share a field. The default is one. */
+  /** A cell is the rows and columns that share a field, such as a quantisation group. Both default to one. */
   readonly cellRows?: number;
   readonly cellColumns?: number;
-  /** A line of the file runs along a column of the matrix, not along a row. */
+  /** A line is a row of the stored tensor. If transposed, it runs along a column of the matrix. */
   readonly transposed?: boolean;
-  /** A word holds a field of each of several lines, not neighbours in one line. */
+  /** A word holds one field from each of several lines, not neighbours in one line, as in GPTQ's `qweight`. */
   readonly acrossLines?: boolean;
-  /** A word holds the four even fields and then the four odd ones. */
+  /** A word holds the four even fields and then the four odd ones, as in AWQ. */
   readonly evenFirst?: boolean;
-  /** One was taken from each field. Where fields fill their word, a zero borrowed from its neighbour. */
+  /** GPTQ v1 stores each zero point minus one. With 2, 4 or 8 bits, a zero point of 0 borrows from the next field. */
   readonly storedMinusOne?: boolean;
 }
 
 export interface Storage {
-  /** Of each matrix. The tensors of a stack hold one matrix after another. */
+  /** The rows of each matrix. The tensors of stacked experts hold one matrix after another. */
   readonly rows: number;
   readonly values: FieldLayout;
   readonly scales?: FieldLayout;
   readonly zeros?: FieldLayout;
   readonly biases?: FieldLayout;
   readonly offset?: number;
-  /** Each column's cell in `scales` and `zeros`, where a group's columns are not neighbours. */
+  /** `g_idx`: each column's cell in `scales` and `zeros`, where a group's columns are not neighbours. */
   readonly groups?: FieldLayout;
-  /** No part of the weights: a vector that says how large each input tends to be, once `gainAddend` is added. */
+  /** Only for search.wgsl: the preceding norm's gain, which plus `gainAddend` says how large each input tends to be. */
   readonly gains?: FieldLayout;
   readonly gainAddend?: number;
 }
 
-/** The lines of a layout over a matrix of this size, and the bytes of each. Integers fill whole words. */
+/** The number of lines, and the bytes per line, for a matrix of this size. Unsigned codes are padded to whole words. */
 export function measureLayout(
   layout: FieldLayout,
   rows: number,

@@ -6,9 +6,9 @@ import type { Storage } from "./storage.ts";
 
 /** Row `sourceRow + i * sourceStep` lands on row `targetRow + i * targetStep` of an expert, for `rows` rows. */
 export interface WeightPiece {
-  /** Without one, the rows of a vector hold only their addend. */
+  /** Without a storage, the rows of a vector hold only their addend. */
   readonly storage?: Storage;
-  /** Counted through all the matrices of a stack. */
+  /** Counted through all the matrices of stacked experts. */
   readonly sourceRow: number;
   readonly sourceStep: number;
   readonly rows: number;
@@ -27,21 +27,21 @@ export interface Extent {
 
 /** Rows that no piece fills are zero. */
 export interface Weight extends Extent {
-  /** Equal names mean equal contents: a tied embedding is on the GPU once. */
+  /** Weights of one name must be equal, and share a buffer: a tied embedding is on the GPU once. */
   readonly name: string;
   readonly pieces: readonly WeightPiece[];
   /** Added to each element of a vector as it loads, for norms that store `gain - 1`. */
   readonly addend?: number;
-  /** Never rounded on load, and never multiplied by rounded activations. */
+  /** Never quantised on load, and always multiplied by float32 activations. */
   readonly exact?: boolean;
   readonly hints?: QuantizationHints;
 }
 
-/** What hints the rounding of a matrix, if it is quantised on load. */
+/** What guides a matrix's quantisation, if it is quantised on load. */
 export interface QuantizationHints {
-  /** Of the norm that makes its inputs. */
+  /** The gain of the norm that produces the matrix's inputs. */
   readonly gain?: Weight;
-  /** Worth eight bits where the others have four. */
+  /** Under "q4+", the matrix keeps eight bits. */
   readonly sensitive?: boolean;
   /** Scales and biases are rounded to BF16's precision, for a file that will hold them so. */
   readonly bf16Scales?: boolean;
@@ -51,7 +51,7 @@ export type Weights = readonly [Weight, ...Weight[]];
 
 const IN_ORDER = { sourceRow: 0, sourceStep: 1, expert: 0, targetRow: 0, targetStep: 1 };
 
-/** All that a storage holds, in its order. */
+/** The weight that is all of a storage, with its rows in order. */
 export function storedWeight(storage: Storage, { experts, rows, columns }: Extent): Weight {
   const pieces = Array.from({ length: experts }, (_, expert) => {
     return { ...IN_ORDER, storage, sourceRow: expert * rows, rows, expert };
@@ -65,7 +65,7 @@ export function filled(rows: number, value: number): Weight {
   return { name: `filled(${rows}, ${value})`, experts: 1, rows, columns: 1, pieces };
 }
 
-/** The pieces, each with all that is added to it. */
+/** The pieces, with the weight's addend folded into each. */
 export function piecesOf({ pieces, addend }: Weight): readonly WeightPiece[] {
   return addend ? pieces.map((piece) => ({ ...piece, addend: (piece.addend ?? 0) + addend })) : pieces;
 }
@@ -132,7 +132,7 @@ export function concatenateRows(weights: Weights): Weight {
   return { ...weights[0], name: joinNames(weights, "+"), rows, pieces, addend: undefined };
 }
 
-/** Rows of `even` and `odd` in turn, so that one thread holds both a gate and its up value. */
+/** Interleaves the rows of `even` and `odd`, so that one thread holds both a gate and its up value. */
 export function interleaveRows(even: Weight, odd: Weight): Weight {
   const spread = (weight: Weight, parity: number) =>
     piecesOf(weight).map((piece) => ({
@@ -141,7 +141,7 @@ export function interleaveRows(even: Weight, odd: Weight): Weight {
       targetStep: 2 * piece.targetStep,
     }));
   const [evens, odds] = [spread(even, 0), spread(odd, 1)];
-  // Rows that alternate in the file already are one run again, and are read once.
+  // Rows that are already interleaved in the file merge back into one piece, and are read once.
   const pieces =
     evens.length === odds.length && evens.every((piece, index) => alternate(piece, odds[index]))
       ? evens.map((piece) => ({ ...piece, rows: 2 * piece.rows, sourceStep: 1, targetStep: 1 }))

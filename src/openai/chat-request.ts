@@ -1,4 +1,4 @@
-/** The parts of a chat request that have parts of their own: messages, tools and the reply's format. */
+/** Reads the nested parts of a chat request: messages, tools and the response format. */
 import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 import { aBoolean, anArray, anObject, aString, check, Fields, oneOf, rule } from "../fields.ts";
@@ -53,7 +53,7 @@ export function readReplyRules(request: Fields): ReplyRules {
   };
 }
 
-/** Not structuredClone, which refuses the proxies that UI frameworks wrap their state in. */
+/** A deep copy through JSON, not structuredClone, which refuses the proxies that UI frameworks wrap their state in. */
 export function copyJson<Data>(data: Data, name: string): Data {
   const depths = new WeakMap<object, number>();
   try {
@@ -189,7 +189,7 @@ function readResponseSchema(format: Json): Json | undefined {
   fields.refuseTheRest();
   if (!declared) return type === "text" ? undefined : { type: "object" };
   const schema = copyJson(declared.required("schema", anObject), "response_format.json_schema.schema");
-  // A schema is always kept strictly.
+  // A schema is always enforced, whatever `strict` says.
   declared.skip("name", "description", "strict");
   declared.refuseTheRest();
   return schema;

@@ -25,9 +25,9 @@ interface CommonRequest {
   presence_penalty?: number | null;
   /** From token id to a number between -100 and 100 that is added to its logit. */
   logit_bias?: Readonly<Record<string, number>> | null;
-  /** Carries on past the model's end tokens. */
+  /** Keeps generating past the model's end tokens. */
   ignore_eos?: boolean | null;
-  /** How many replies to give. They are made one after another, and share the prompt's cache. */
+  /** How many replies to give. They are made one after another, and share the prompt's KV cache. */
   n?: number | null;
 }
 
@@ -43,7 +43,7 @@ export interface ChatMessage {
   role: "system" | "developer" | "user" | "assistant" | "tool";
   content: string | readonly { type: "text"; text: string }[];
   name?: string;
-  /** The assistant's. The model's template decides which turns keep it. */
+  /** An assistant message's reasoning. The model's template decides which turns keep it. */
   reasoning_content?: string | null;
   tool_calls?: readonly ToolCall[] | null;
   /** A tool's message names the call that it answers. */
@@ -61,7 +61,7 @@ export interface Tool {
     name: string;
     description?: string;
     parameters?: JsonSchema;
-    /** Holds the arguments to `parameters` even when the model chooses freely whether to call. */
+    /** Constrains the arguments to `parameters` even when the model chooses freely whether to call. */
     strict?: boolean | null;
   };
 }
@@ -81,7 +81,7 @@ export interface ChatCompletionRequest extends CommonRequest {
   tool_choice?: ToolChoice | null;
   /** False ends the reply after one call. */
   parallel_tool_calls?: boolean | null;
-  /** Holds the content to JSON. A reasoning model may think first. */
+  /** Constrains the content to JSON. A reasoning model may think first. */
   response_format?: ResponseFormat | null;
   /** "auto" drops the oldest turns of a conversation that is too long, and keeps the system prompt. */
   truncation?: "auto" | "disabled" | null;

@@ -20,7 +20,7 @@ export function endpoint<Body, Reply, Chunk extends object>(
     };
     const generation = {
       ...settings,
-      // A step of its own, so that a bad prompt rejects `create` itself, without waiting in the queue.
+      // A separate call, so that a bad prompt rejects `create` itself, without waiting in the queue.
       prompt: await call("encodePrompt", prompt, { signal }),
       rules: prompt.kind === "chat" ? prompt.rules : undefined,
     };
@@ -49,7 +49,7 @@ export function endpoint<Body, Reply, Chunk extends object>(
   return { create } as Endpoint<Body, Reply, Chunk>;
 }
 
-/** A whole reply is its stream, joined, so the two cannot differ. */
+/** An unstreamed reply is built by joining the streamed pieces, so the two cannot differ. */
 function joinPieces(pieces: Piece[], choice: number): WholeChoice {
   const calls: Piece["calls"] = [];
   for (const call of pieces.flatMap((piece) => piece.calls)) {

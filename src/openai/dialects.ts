@@ -19,7 +19,7 @@ export interface Dialect<Reply, Chunk> {
   idPrefix: string;
   read(body: unknown, vocabularySize: number): CheckedRequest;
   reply(header: Header, choices: WholeChoice[], usage: Usage): Reply;
-  /** `offset` is the length of the tokens in the choice's earlier log probabilities. */
+  /** `offset` is the length of the choice's earlier tokens, for `text_offset`. */
   chunks(header: Header, piece: Piece, place: { isFirst: boolean; offset: number }): Chunk[];
   usageChunk(header: Header, usage: Usage): Chunk;
 }
@@ -107,7 +107,8 @@ function completionLogprobs(entries: NonNullable<Piece["logprobs"]>, offset: num
   return {
     tokens: entries.map(({ token }) => token),
     token_logprobs: entries.map(({ logprob }) => logprob),
-    // Parts of characters all read as U+FFFD. The first pass orders the keys, and the second keeps the likeliest.
+    // Partial characters all decode to the key U+FFFD. The first pass orders the keys, the second keeps the
+    // likeliest.
     top_logprobs: entries.map(({ top_logprobs: top }) =>
       Object.fromEntries([...top, ...top.toReversed()].map(({ token, logprob }) => [token, logprob])),
     ),

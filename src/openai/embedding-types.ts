@@ -5,7 +5,7 @@ export interface EmbeddingRequest {
   input: string | ArrayLike<number> | readonly (string | ArrayLike<number>)[];
   /** "base64" gives each vector as the bytes of its little-endian float32 values. */
   encoding_format?: "float" | "base64" | null;
-  /** Keeps only the first so many values. If the model gives vectors of length one, so are these. */
+  /** Truncates each vector to this many values. If the model normalises its vectors, these are normalised too. */
   dimensions?: number | null;
   /** Ignored: an engine holds one model. */
   model?: string;
@@ -17,6 +17,6 @@ export interface CreateEmbeddingResponse<Vector = number[]> {
   /** In the order of the input. */
   data: { object: "embedding"; index: number; embedding: Vector }[];
   model: string;
-  /** The tokens that the model saw, after long texts were cut. */
+  /** The tokens that the model saw, after long texts were truncated. */
   usage: { prompt_tokens: number; total_tokens: number };
 }

@@ -31,7 +31,7 @@ const MAX_STOP_LENGTH = 1000;
 const MAX_CHOICES = 128;
 const aLogprobCount = integerFrom(0, 20);
 
-/** Clients send these without being asked to. */
+/** Unsupported fields that clients send by default, each with the value at which it has no effect. */
 const HARMLESS_FIELDS = {
   best_of: 1,
   echo: false,
@@ -117,7 +117,7 @@ function readCommonFields(
   vocabularySize: number,
   topLogprobs: number | undefined,
 ): Omit<CheckedRequest, "prompt"> {
-  // Labels, with nothing to honour.
+  // These fields are only labels, and have no effect.
   for (const key of ["model", "user", "safety_identifier", "prompt_cache_key"]) fields.optional(key, aString);
   fields.optional("metadata", anObject);
 

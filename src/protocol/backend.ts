@@ -17,14 +17,14 @@ import type { LoadProgress, LoadSettings } from "./load-types.ts";
 import type { ChatLogprobs, FinishReason, Usage } from "./reply-types.ts";
 import type { Trace } from "./trace.ts";
 
-/** What a chat's reply may be. */
+/** The constraints on a chat's reply: its tool calls and its JSON schema. */
 export interface ReplyRules {
   tools: ToolDefinition[];
   toolChoice: "auto" | "none" | "required" | { name: string };
   /** Every call must keep to its tool's schema. */
   strictCalls: boolean;
   parallelCalls: boolean;
-  /** The content is JSON that this admits. */
+  /** If set, the content must be JSON that matches this schema. */
   schema: Json | undefined;
 }
 
@@ -42,7 +42,7 @@ export type Prompt = Chat | { kind: "text"; text: string } | { kind: "ids"; ids:
 
 export interface EncodedPrompt {
   ids: number[];
-  /** Only a chat has these. */
+  /** `thinking` and `droppedMessages` are set only for a chat. */
   thinking?: Thinking;
   droppedMessages?: number;
 }
@@ -60,7 +60,7 @@ export interface Settings {
 
 export interface Generation extends Settings {
   prompt: EncodedPrompt;
-  /** Without them, the reply carries on from the prompt's text, rather than being a message. */
+  /** Undefined for a text completion, which continues the prompt's text rather than being a message. */
   rules: ReplyRules | undefined;
 }
 
@@ -68,7 +68,7 @@ export interface Generation extends Settings {
 export interface Piece extends ReplyPiece {
   choice: number;
   logprobs?: ChatLogprobs["content"];
-  /** On a last piece, which holds nothing else. */
+  /** Set on a choice's last piece, which holds nothing else. */
   finishReason?: FinishReason;
 }
 

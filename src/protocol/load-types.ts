@@ -2,7 +2,7 @@
 export interface LoadSettings {
   /** How weights are held on the GPU. "none" keeps them as stored. The default is "auto". */
   quantization?: "auto" | "none" | "q8" | "q4";
-  /** "q8" halves the memory of keys and values. The default is "none", which holds them as float16. */
+  /** "q8" halves the KV cache's memory. The default is "none", which holds it as float16. */
   kvQuantization?: "none" | "q8";
   /** Tokens of prompt and reply together. The default is the model's own limit, or 4,096 if that is less. */
   contextLength?: number;

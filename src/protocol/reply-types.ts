@@ -1,4 +1,4 @@
-/** The parts of a reply that are made beside the model already in OpenAI's shapes. */
+/** The parts of a reply that the backend produces directly in OpenAI's shapes. */
 
 export type FinishReason = "stop" | "length" | "tool_calls";
 
@@ -22,13 +22,13 @@ export interface Usage {
   prompt_tokens_details: { cached_tokens: number };
   /** With `truncation: "auto"`: how many of the oldest messages were left out. System messages stay. */
   dropped_messages?: number;
-  /** From when the request's turn came: time in the queue is left out. */
+  /** Measured from when the request started to run: time in the queue is left out. */
   timings: {
     first_token_ms: number;
     total_ms: number;
-    /** Of the prompt tokens that were not cached. */
+    /** Counts the prompt tokens that were not cached. */
     prefill_tokens_per_second: number;
-    /** Of the tokens after the first to arrive; zero if there were none. */
+    /** Counts the tokens after the first batch; zero if there were none. */
     decode_tokens_per_second: number;
   };
 }

@@ -7,7 +7,7 @@ import { type Device, Usage } from "../gpu/device.ts";
 import { type BoundShader, Pipelines } from "../gpu/pipelines.ts";
 import { READBACK_USAGE, Readback } from "../gpu/readback.ts";
 
-/** A launch with its pipeline and its bind group. Only a growing cache ever replaces the group. */
+/** A launch with its pipeline and its bind group. The group is replaced only when the KV cache grows. */
 export type Dispatch = Launch & BoundShader;
 
 /** A stage's programs, in rising order of the tokens that they take. */
@@ -16,7 +16,7 @@ export type BoundStage = readonly { readonly target: Target; readonly dispatches
 type Table = Resource & { kind: "rope" };
 
 /**
- * Owns the buffers that launches name, and binds launches to them. Caches and RoPE tables are laid out
+ * Owns the buffers that launches name, and binds launches to them. KV caches and RoPE tables are laid out
  * position by position, so a shorter buffer serves a shorter sequence with the same shaders.
  */
 export class Executor {
@@ -31,7 +31,7 @@ export class Executor {
   /** The length of the sequence that the RoPE tables are chosen for. */
   #ropeLength = 0;
 
-  /** Caches and tables start with room for `positions`, a multiple of KEY_TILE, and by default for all. */
+  /** KV caches and RoPE tables start with room for `positions`, a multiple of KEY_TILE, or else at full size. */
   constructor(device: Device, positions = Infinity) {
     this.device = device;
     this.pipelines = new Pipelines(device);
@@ -39,7 +39,7 @@ export class Executor {
     this.#positions = positions;
   }
 
-  /** The resource's buffer, made on first use. Weights are the loader's to fill. */
+  /** The resource's buffer, made on first use. The loader fills those of weights. */
   bufferOf = (resource: Resource): GPUBuffer =>
     this.#held.get(keyOf(resource))?.buffer ??
     this.#keep(resource, this.#create(resource, bytesFor(resource, this.#firstPositions)));
@@ -50,7 +50,7 @@ export class Executor {
     return counted.reduce((sum, { buffer }) => sum + buffer.size, 0);
   }
 
-  /** Takes effect after all that was submitted so far. */
+  /** The write takes effect after all that was submitted so far. */
   write(resource: Resource, contents: ArrayBufferView<ArrayBuffer>): void {
     this.device.handle.queue.writeBuffer(this.bufferOf(resource), 0, contents);
   }
@@ -72,7 +72,7 @@ export class Executor {
     return Promise.all(launches.map(async (launch) => ({ ...launch, ...(await this.#bound(launch)) })));
   }
 
-  /** As `bind`, and these dispatches are bound again whenever the caches grow. */
+  /** As `bind`, and these dispatches are bound again whenever the KV caches grow. */
   bindStage(programs: readonly Program[]): Promise<BoundStage> {
     const grows = ({ bindings }: Launch) => Object.values(bindings).some((each) => each && positionsOf(each));
     return Promise.all(
@@ -84,14 +84,14 @@ export class Executor {
     );
   }
 
-  /** Doubles caches and RoPE tables until they hold `positions`. */
+  /** Doubles KV caches and RoPE tables until they hold `positions`. */
   async reserve(positions: number): Promise<void> {
     if (positions <= this.#positions) return;
     let room = this.#firstPositions;
     while (room < positions) room *= 2;
     // If this fails half-way, the next call must bind again, however little it asks for.
     this.#positions = 0;
-    // One at a time, so that only one is ever held twice.
+    // Buffers grow one at a time, so that only one ever exists in both sizes.
     for (const { resource, buffer } of this.#held.values()) {
       const bytes = bytesFor(resource, room);
       if (bytes > buffer.size) await this.#grow(resource, buffer, bytes);
@@ -107,7 +107,7 @@ export class Executor {
     return Math.min(...limits.filter((limit) => limit >= length));
   }
 
-  /** Writes the tables for a sequence of `length` tokens. */
+  /** Rewrites the RoPE tables if a sequence of `length` tokens needs LongRoPE's other frequencies. */
   switchRope(length: number): void {
     const changed = this.ropeLimit(length) !== this.ropeLimit(this.#ropeLength);
     this.#ropeLength = length;

@@ -6,8 +6,8 @@ export interface ModelInfo {
   /** The format of most weights: "q4", "q8", "bf16", "f16" or "f32". */
   weightFormat: string;
   /**
-   * All GPU memory held now, of which `weightBytes` are weights and `cacheBytes` are keys, values and
-   * recurrent state. The cache grows with the longest sequence so far.
+   * All GPU memory held now, of which `weightBytes` are weights and `cacheBytes` are the KV cache and
+   * recurrent state. The KV cache grows with the longest sequence so far.
    */
   gpuBytes: number;
   weightBytes: number;
@@ -22,7 +22,7 @@ export interface KernelProfile {
   name: string;
   dispatches: number;
   ms: number;
-  /** The least that they must move and compute. Zero for kernels too small to count. */
+  /** The minimum memory traffic and arithmetic of these dispatches. Zero for kernels too small to count. */
   bytes: number;
   flops: number;
 }

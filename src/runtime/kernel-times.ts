@@ -1,10 +1,10 @@
 /**
- * GPU time by kernel, from the clock alone: browsers round timestamps to more than most kernels take, and
- * on some GPUs a device that merely could take them is slower in all that it does.
+ * Profiles kernels with the CPU's clock, not timestamp queries: browsers round timestamps to more than most
+ * kernels take, and on some GPUs merely enabling them slows the whole device.
  *
- * The program runs in order, and pauses at each kernel that it has not met before. There, all dispatches of
- * that kernel run in turn on the activations at hand, over and over. Their inputs are thus real, and each
- * has its own weights, which are as cold in the GPU's caches as they can be made.
+ * The program runs in order, and pauses at each new kernel. There, all dispatches of that kernel run
+ * repeatedly on the current activations. Their inputs are thus real, and each dispatch has its own weights,
+ * which keeps them as cold in the GPU's caches as they can be.
  */
 import { ceilDivide, clamp } from "../../kernels/arithmetic.ts";
 import type { Launch, Step } from "../../kernels/launch.ts";
@@ -22,7 +22,7 @@ interface Timing {
   readonly signal?: AbortSignal;
 }
 
-/** The program's input must be in place. It leaves nonsense in the caches. */
+/** The program's input must be in place. Timing leaves garbage in the KV cache and the recurrent state. */
 export async function timeKernels(
   executor: Executor,
   program: readonly Dispatch[],

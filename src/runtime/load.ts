@@ -7,7 +7,7 @@ import type { Pacer } from "./pacer.ts";
 /** What a task runs on the GPU. */
 export interface Workload<Name extends string, Runner> {
   readonly graphs: Graphs<Name>;
-  /** They must stay readable, to load again after a lost device. */
+  /** The weights must stay readable, to load again after a lost device. */
   readonly weights: Pick<UploadOptions, "source" | "checkpoint">;
   /** Binds the stages. The weights are still on their way, so it must submit nothing. */
   createRunner(programs: Programs<Name>): Promise<Runner>;
@@ -27,7 +27,7 @@ export async function loadWorkload<Name extends string, Runner>(
   const { compiled, executor } = programs;
   const { device, pipelines, bufferOf } = executor;
   signal?.throwIfAborted();
-  // Memory that the GPU does not have shows here, before anything is downloaded.
+  // Allocate every buffer first, so that running out of GPU memory fails before any weight is downloaded.
   await device.checked(() => compiled.resources.map(bufferOf));
   const [runner] = await Promise.all([
     workload.createRunner(programs),

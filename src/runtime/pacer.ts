@@ -1,6 +1,6 @@
 /**
- * Sizes submissions by how long the GPU really takes. They must outlast the round trip to the GPU, or it
- * idles between them; and be short, or tokens come in bursts, a stop comes late and a watchdog resets it.
+ * Sizes submissions by measured GPU time. A submission must outlast the round trip to the GPU, or the GPU idles.
+ * It must also be short, or tokens come in bursts, an abort comes late and the OS's watchdog resets the GPU.
  */
 import type { Device } from "../gpu/device.ts";
 
@@ -14,7 +14,7 @@ const WORK = {
 /** A dispatch cannot be split, and Windows resets a GPU that is busy with one for two seconds. */
 const MAX_DISPATCH_MS = 200;
 
-/** How much of its past an estimate keeps with each new measurement. */
+/** The decay of the moving average: how much of the past it keeps at each new measurement. */
 const MEMORY = 0.7;
 
 export class Pacer {

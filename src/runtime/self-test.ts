@@ -16,7 +16,7 @@ const ROWS = 64;
 const COLUMNS = 256;
 const HEAD_SIZE = 32;
 const SCORE_SCALE = 0.1;
-/** Of the largest answer. Sound kernels stay within a tenth of this, and broken ones are far outside. */
+/** Relative to the largest answer. Correct kernels stay within a tenth of this, and broken ones are far outside. */
 const TOLERANCE = 0.02;
 
 const scattered = (index: number) => Math.imul(index * index + 12345, 0x9e3779b1) >>> 20;
@@ -81,10 +81,10 @@ function attention(): Problem {
 
 type TestTarget = Pick<Target, "capabilities" | "quantization">;
 
-/** Software GPUs are spared: they compile slowly, and the project's tests run on those very drivers. */
+/** Software GPUs skip the self-test: they compile slowly, and the project's tests run on those very drivers. */
 export const needsSelfTest = ({ capabilities }: Device): boolean => !capabilities.software;
 
-/** Under "none" the test's own weights would stay floats, while a pre-quantised model's take the int8 kernel. */
+/** Under "none" the test's weights would stay floats, so a pre-quantised model's int8 kernel is tested with "q8". */
 export function targetToTest(compiled: Compiled): TestTarget {
   const { options } = compiled;
   const needsCodes = options.quantization === "none" && kernelTierOf(compiled) === "int8";
@@ -110,7 +110,7 @@ export async function passesSelfTest(device: Device, target: TestTarget): Promis
 
 async function solves(device: Device, problem: Problem, tested: TestTarget): Promise<boolean> {
   const { operation, tokens, answers } = problem;
-  // So few queries would otherwise be split over the keys, which only the portable kernel does.
+  // With so few queries, attention would otherwise use split-K, and so the portable kernel.
   const splitting = operation.kind === "attention" ? { busyWorkgroups: 1 } : {};
   const capabilities = { ...tested.capabilities, ...splitting };
   const pinned = new Map<Tensor, string>().set(operation.input, "input").set(operation.output, "output");

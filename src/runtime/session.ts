@@ -25,9 +25,9 @@ export interface SessionOptions extends Omit<FitOptions, "capabilities">, Device
 }
 
 export interface Session<Runner> {
-  /** Those of the latest device, which may be lost. */
+  /** The programs on the latest device, which may be lost. */
   programs(): Programs<string>;
-  /** A request that is aborted during a reload still waits for it, since the next would need it anyway. */
+  /** Queues a request. One that is aborted during a reload still waits for the reload, which the next one needs. */
   readonly inTurn: InTurn<Runner>;
   /** Frees the device. A request in flight rejects with the code "disposed". */
   dispose(): void;

@@ -6,7 +6,7 @@ import type { Device } from "../gpu/device.ts";
 import { type BoundStage, type Dispatch, recordPass } from "./executor.ts";
 import type { Pacer } from "./pacer.ts";
 
-/** One submission runs, one waits behind it, and one is on its way back. */
+/** One submission runs, one waits behind it, and one is being read back. */
 export const SUBMISSIONS_IN_FLIGHT = 3;
 
 /** Submits what `record` encodes, and resolves with whatever it reads back. */
@@ -35,7 +35,7 @@ export class SubmissionQueue<Result = void> {
     return this.#inFlight.length >= SUBMISSIONS_IN_FLIGHT;
   }
 
-  /** As many of the step's tokens as the stage takes, and as leave no dispatch too long for this GPU. */
+  /** Shortens a step until the stage can take it, and no dispatch would run too long on this GPU. */
   longestStep(stage: BoundStage, { position, tokens: wanted }: Step): Step {
     const limit = this.#pacer.dispatchLimit();
     const isTooLong = (step: Step) =>
@@ -72,7 +72,7 @@ export class SubmissionQueue<Result = void> {
 
   /** Adds a submission that the caller has made. */
   track(submission: Promise<Result | undefined>): void {
-    // A failure surfaces when the submission's turn comes, which may be never.
+    // A failure surfaces in `finishOldest`, which may never be called.
     submission.catch(() => {});
     this.#inFlight.push(submission);
   }

@@ -1,4 +1,4 @@
-/** Reads a response's or a file's stream at any grain, through one small buffer. */
+/** Reads a response's or a file's stream in pieces of any size, through one small buffer. */
 import type { Bytes } from "./source.ts";
 
 const CHUNK_BYTES = 512 * 1024;
@@ -26,7 +26,7 @@ export class Body {
     return taken;
   }
 
-  /** Fills `target`, or as much of it as the stream lasts for. `onBytes` hears of each part as it lands. */
+  /** Fills `target`, or as much of it as the stream lasts for. `onBytes` is called for each part. */
   async fill(target: Bytes, onBytes?: (count: number) => void): Promise<number> {
     let filled = 0;
     while (filled < target.length) {
@@ -57,7 +57,7 @@ export class Body {
   }
 }
 
-/** A reader that brings its own buffer makes no garbage. Safari's responses do not take one. */
+/** A BYOB reader reuses one buffer, and so makes no garbage. Safari's responses do not support one. */
 function chunksOf(stream: ReadableStream<Bytes>): () => Promise<Bytes | undefined> {
   try {
     const reader = stream.getReader({ mode: "byob" });

@@ -1,11 +1,8 @@
-/**
- * Keeps requests to one host going through a bad network: it tries again with growing pauses, ends a
- * request that has gone silent, and waits for as long as a rate limit asks.
- */
+/** Retries requests to one host with exponential backoff, aborts stalled ones, and honours rate limits. */
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 
 export interface RetryPolicy {
-  /** A request with no sign of life for this long is ended, and counts as failed. */
+  /** A request that receives nothing for this long is aborted, and counts as failed. */
   stallMs: number;
   /** A request is given up after this long in pauses and stalls, with no weights arriving meanwhile. */
   giveUpMs: number;
@@ -18,24 +15,24 @@ export interface ConnectionOptions {
   onWarning?(warning: LoadWarning): void;
 }
 
-/** One try. */
+/** One attempt at a request. */
 export interface Attempt {
-  /** Aborts on a stall, and when the try ends: so no response needs closing. */
+  /** Aborts on a stall and when the attempt ends, so no response needs closing. */
   readonly signal: AbortSignal;
-  /** Throws where the host is busy or broken, and gives every other answer. */
+  /** Throws on HTTP 408, 429 and 5xx, which are retried, and returns every other response. */
   fetch(url: URL, init: RequestInit): Promise<Response>;
-  /** Reports a sign of life. */
+  /** Restarts the stall timer. */
   alive(): void;
-  /** Reports bytes that a further try will not need again. */
+  /** Reports progress that a retry will not repeat, which resets the time until giving up. */
   advance(): void;
 }
 
 export const RETRY_POLICIES = {
-  /** Enough for a change of network. The Hub's rate limits last five minutes. */
+  /** Long enough to outlast a change of network. The Hub's rate limits last five minutes. */
   downloading: { stallMs: 15_000, giveUpMs: 30_000, rateLimitMs: 600_000 },
   /** Until a host has answered once, a mistyped address is likelier than a passing fault. */
   opening: { stallMs: 15_000, giveUpMs: 2000, rateLimitMs: 600_000 },
-  /** A cached model is at hand, and the only question is whether there is a newer one. */
+  /** The model is cached, and the only question is whether there is a newer one. */
   revalidating: { stallMs: 3000, giveUpMs: 0, rateLimitMs: 0 },
 } satisfies Record<string, RetryPolicy>;
 
@@ -47,7 +44,7 @@ export class Connection {
   readonly #host: string;
   readonly #options: ConnectionOptions;
   #advances = 0;
-  /** A rate limit holds for every request, not only for the one that was told. */
+  /** A rate limit holds for every request, not only for the one that was refused. */
   #quietUntil = 0;
 
   constructor(host: string, options: ConnectionOptions) {
@@ -55,7 +52,7 @@ export class Connection {
     this.#options = options;
   }
 
-  /** A ShaderLMError from `work` is final, and any other is worth another try. `subject` is for messages. */
+  /** A ShaderLMError from `work` is final, and any other is retried. `subject` is for messages. */
   async run<Result>(subject: string, policy: RetryPolicy, work: (attempt: Attempt) => Promise<Result>) {
     const { signal } = this.#options;
     let [lostMs, limitedMs] = [0, 0];
@@ -73,7 +70,7 @@ export class Connection {
         limitedMs += waitMs;
         if (!waitMs) lostMs += pauseMs + (cause instanceof RetryableError ? cause.lostMs : 0);
         if (lostMs > policy.giveUpMs || limitedMs > policy.rateLimitMs) {
-          // `fetch` gives a page the same TypeError for both of these.
+          // `fetch` gives a page the same TypeError for a network failure and for CORS.
           const reason =
             cause instanceof TypeError
               ? `the connection to ${this.#host} failed, or it does not allow this origin (CORS)`
@@ -128,7 +125,7 @@ export class Connection {
   }
 }
 
-/** A failed try, with the wait that the host asked for and the time that a stall took. */
+/** A failed attempt, with the wait that the host asked for and the time that a stall took. */
 class RetryableError extends Error {
   readonly waitMs: number;
   readonly lostMs: number;

@@ -11,8 +11,8 @@ export function dataStartOf(head: Bytes): number {
 }
 
 /**
- * `readFirst` gives the file's first bytes, or all if it has fewer. A file with an unreadable header gets the size
- * of what was read, which is enough for the header's checks to name the fault.
+ * `readFirst` returns the file's first bytes, or all if it has fewer. A file with an unreadable header gets
+ * the size of what was read, which is enough for the header's checks to name the fault.
  */
 export async function declaredSize(readFirst: (length: number) => Promise<Bytes>): Promise<number> {
   let head = await readFirst(FIRST_READ_BYTES);

@@ -7,7 +7,7 @@ import { MAX_SMALL_FILE_BYTES, tooLarge } from "./invalid-file.ts";
 import { type Bytes, roomFor, type Source } from "./source.ts";
 
 export async function openFolderSource(folder: string): Promise<Source> {
-  /** Gives undefined if there is no such file. */
+  /** Returns undefined if there is no such file. */
   async function access<Result>(path: string, action: (file: string) => Promise<Result>) {
     const file = join(folder, path);
     try {
@@ -46,7 +46,7 @@ export async function openFolderSource(folder: string): Promise<Source> {
   };
 }
 
-/** Fills `target` from `start` on, as far as the file goes, and gives the count of bytes. */
+/** Fills `target` from `start` on, as far as the file goes, and returns the count of bytes. */
 export async function fillFrom(file: FileHandle, start: number, target: Bytes): Promise<number> {
   let filled = 0;
   while (filled < target.length) {

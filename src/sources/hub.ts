@@ -30,8 +30,8 @@ export function hubFolder(repository: Repository, snapshot: Snapshot): WebFolder
 }
 
 /**
- * The commit that a branch is at, so that a push during the download cannot mix two versions, and its
- * files. Gives `known` itself if that is still the one. A mirror need not have these routes, so a refusal
+ * Resolves a revision to a commit, so that a push during the download cannot mix two versions, and lists its
+ * files. Returns `known` itself if its commit is current. A mirror need not have these routes, so a refusal
  * leaves the snapshot empty, and the first file reports the cause.
  */
 export async function readSnapshot(
@@ -94,7 +94,7 @@ function hubRefusal(
     return ["access-denied", `${id} is gated: accept its terms on ${host} and pass your accessToken.`];
   }
   if (reason === "RevisionNotFound") return ["model-not-found", `${id} has no revision "${revision}".`];
-  // To a visitor, the Hub does not tell a private repository from one that does not exist.
+  // Without a token, the Hub does not tell a private repository from one that does not exist.
   if (reason === "RepoNotFound" || (status === 401 && !accessToken)) {
     const advice = accessToken
       ? "that this accessToken may read"

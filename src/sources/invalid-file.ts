@@ -17,7 +17,7 @@ export function tooLarge(source: Named, path: string): ShaderLMError {
   return invalidFile(source, path, `is over the limit of ${MAX_SMALL_FILE_BYTES} bytes`);
 }
 
-/** Throws if a file begins as one of those that a download gone wrong leaves in place of the real one. */
+/** Throws if a file is a Git LFS pointer or an HTML page, which a failed download leaves in place of the real file. */
 export function refusePlaceholder(source: Named, path: string, firstBytes: Uint8Array): void {
   const opening = new TextDecoder().decode(firstBytes.subarray(0, 200));
   if (opening.startsWith("version https://git-lfs")) {

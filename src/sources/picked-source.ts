@@ -4,12 +4,12 @@ import { Body } from "./body.ts";
 import { invalidFile, MAX_SMALL_FILE_BYTES, tooLarge } from "./invalid-file.ts";
 import { roomFor, type Source } from "./source.ts";
 
-/** Each with its path in the picked folder, or with its bare name. */
+/** Each file with its path in the picked folder, or with its bare name. */
 export type PickedFiles = readonly (readonly [path: string, file: File])[];
 
 export function openPickedFiles(picked: PickedFiles): Source {
   const name = "the picked folder";
-  // A picked folder may hold the model further down, and a model may have configs of its parts below it.
+  // A picked folder may hold the model further down, and its submodules have configs too: the shallowest wins.
   const depth = (path: string) => path.split("/").length;
   const configs = picked.map(([path]) => path).filter((path) => /(^|\/)config\.json$/.test(path));
   const [first, second] = configs.sort((a, b) => depth(a) - depth(b));

@@ -1,7 +1,6 @@
-/** SHA-256 in hexadecimal. */
 import type { Bytes } from "./source.ts";
 
-/** For what does not fit in memory. WebCrypto has no such thing, so each platform brings its own. */
+/** An incremental SHA-256, for files that do not fit in memory. WebCrypto has none, so each platform brings its own. */
 export interface StreamingHash {
   update(bytes: Bytes): unknown;
   digest(): Uint8Array;

@@ -11,7 +11,7 @@ export interface Source {
    * touching fresh memory costs more than reading from a disk's cache does.
    */
   readRange(path: string, start: number, end: number, into?: Bytes): Promise<Bytes>;
-  /** The names in the folder. A static host cannot tell. */
+  /** The names in the folder. Absent for a static host, which has no listing. */
   list?(): Promise<readonly string[]>;
   /** Whether the host has shown that it sends only whole files, so that reads should keep to file order. */
   ignoresRange?(): boolean;

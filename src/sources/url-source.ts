@@ -20,13 +20,13 @@ export async function openUrlSource(location: string, options: UrlSourceOptions 
 
 export function webHost(place: Location, options: UrlSourceOptions) {
   const accessToken = options.accessToken?.trim();
-  // Otherwise `fetch` would refuse it with an error that quotes it.
+  // `fetch` would refuse such a token with an error that quotes it.
   if (place.kind === "hub" && accessToken && !/^[!-~]+$/.test(accessToken)) {
     throw new ShaderLMError("invalid-option", "accessToken holds characters that no token has.");
   }
   const connection = new Connection((place.kind === "hub" ? place.hubUrl : place.url).host, options);
 
-  /** The folder as it was, with no request made. */
+  /** Opens the folder at a known snapshot, without a request. */
   const at = (snapshot: Snapshot): Remote =>
     openWebFolder(
       place.kind === "hub"
@@ -35,7 +35,7 @@ export function webHost(place: Location, options: UrlSourceOptions) {
       connection,
     );
 
-  /** The folder as it is now. With a `known` state to fall back on, the host gets one short chance. */
+  /** Opens the folder as it is now. With a `known` snapshot to fall back on, the host gets one short attempt. */
   async function open(known?: Snapshot): Promise<Remote> {
     const policy = known ? RETRY_POLICIES.revalidating : RETRY_POLICIES.opening;
     const snapshot =

@@ -1,6 +1,6 @@
 /**
- * Reads the files under one URL. Weights come as Range requests, each streamed straight into the array
- * that is returned; a request that breaks is taken up again at the byte where it stopped.
+ * Reads the files under one URL. Weights come as Range requests, each streamed straight into the array that
+ * is returned; a request that breaks is resumed at the byte where it stopped.
  */
 
 import { ShaderLMError } from "../error.ts";
@@ -18,7 +18,7 @@ export interface RemoteFile {
   sha256?: string;
 }
 
-/** A folder at one moment, as far as its host tells without being asked for each file. */
+/** A folder's commit and its listing of files, if the host has them. */
 export interface Snapshot {
   commit?: string;
   files?: ReadonlyMap<string, RemoteFile>;
@@ -31,7 +31,7 @@ export interface WebFolder extends Snapshot {
   headers: Record<string, string>;
   /** The statuses by which this host says that it has no such file. */
   absentStatuses: readonly number[];
-  /** The error for a refusal that this host gives a meaning to. */
+  /** The error for a refusal that has a special meaning on this host. */
   explain(response: Response, path: string): ShaderLMError | undefined;
 }
 
@@ -85,7 +85,7 @@ export function openWebFolder(folder: WebFolder, connection: Connection): Remote
     return folder.absentStatuses.includes(response.status) || (response.ok && isWebPage(response));
   }
 
-  /** Two versions of a file must never be mixed. A commit rules that out; else the headers have to. */
+  /** Two versions of a file must never be mixed. Without a commit, the validator and the size are compared. */
   async function requestWeights(attempt: Attempt, path: string, options: { range: string } & RequestInit) {
     const response = await request(attempt, path, options);
     const file = known(path);
@@ -130,14 +130,14 @@ export function openWebFolder(folder: WebFolder, connection: Connection): Remote
   async function probe(path: string): Promise<RemoteFile | undefined> {
     if (known(path) || isUnlisted(path)) return known(path);
     const found = await run(path, async (attempt) => {
-      // Not HEAD at first: the length that it gives may be that of a compressed body.
+      // A one-byte range comes before HEAD, whose Content-Length may be that of a compressed body.
       const response = await request(attempt, path, { range: "0-0" });
       if (response.status === 416) return { size: 0, version: "empty" };
       if (isAbsent(response, path)) return undefined;
       ignoresRange ||= !isRange(expectFile(response, path));
       const version = commit ?? validatorOf(response) ?? "";
       if (ignoresRange) return { version };
-      // Another origin shows Content-Range only if it is set up to, but always shows Content-Length.
+      // CORS exposes Content-Range only if the host is set up to, but always exposes Content-Length.
       const size =
         totalOf(response) ??
         expectFile(await request(attempt, path, { method: "HEAD" }), path).headers.get("Content-Length");

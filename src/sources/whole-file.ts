@@ -1,6 +1,6 @@
 /**
- * Ranges of a file on a host that sends only whole files. One response stays open and reads take turns on
- * it, so reads in file order cost one download. A read that goes backwards starts the file again.
+ * Reads ranges of a file from a host that ignores Range requests. One response stays open and reads queue on
+ * it, so reads in file order cost one download. A read that goes backwards restarts the download.
  */
 
 import { Body } from "./body.ts";
@@ -22,7 +22,7 @@ export class WholeFileReader {
     this.#host = host;
   }
 
-  /** Fills `target` from `start` on, and gives the count of bytes, which is short where the file ends. */
+  /** Fills `target` from `start` on, and returns the count of bytes, which is short where the file ends. */
   read(path: string, start: number, target: Bytes): Promise<number> {
     const turn = this.#queue.then(() =>
       this.#host.run(path, (attempt) => this.#read(path, start, target, attempt)),
@@ -36,7 +36,7 @@ export class WholeFileReader {
     this.#open = undefined;
   };
 
-  /** Such a host states no length, or that of a compressed body. A safetensors file tells its own. */
+  /** Reads the size from the safetensors header: the host sends no Content-Length, or that of a compressed body. */
   sizeOf(path: string): Promise<number> {
     return declaredSize(async (length) => {
       const head = new Uint8Array(length);
@@ -52,7 +52,7 @@ export class WholeFileReader {
       this.#open = { path, position: 0, body, controller };
     }
     const open = this.#open;
-    // The response outlives a try that succeeds.
+    // A failed attempt closes the response, but a successful one leaves it open.
     attempt.signal.addEventListener("abort", this.close);
     const body = await open.body;
     while (open.position < start) {

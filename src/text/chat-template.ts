@@ -1,9 +1,9 @@
-/** A conversation to the text of a prompt, through the model's own Jinja template, as transformers renders it. */
+/** Renders a conversation as a prompt, with the model's own Jinja template, as transformers does. */
 import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 import { compileTemplate, type Render } from "./python-jinja.ts";
 
-/** As transformers hands a message to a template. Unlike OpenAI's, a call's arguments are an object. */
+/** A message as transformers hands it to a template. Unlike OpenAI's, a call's arguments are an object. */
 export interface Message {
   role: "system" | "user" | "assistant" | "tool";
   content: string;

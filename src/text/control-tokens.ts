@@ -1,5 +1,5 @@
 /**
- * Text stays text: only the chat template may write a control token, such as one that opens a turn.
+ * Prevents special-token injection: only the chat template may write a control token, such as one that opens a turn.
  *
  * A template mixes the caller's strings with its own, and may cut, join or edit them on the way. So before
  * it sees them, every "<" and "[" in them gets a noncharacter after it. No control token is then found
@@ -12,7 +12,7 @@ import type { Tokenizer } from "./tokenizer.ts";
 export type Part = string | number;
 
 const BREAK = "\ufdd0";
-/** With a digit, this stands for a caller's own `BREAK`, or for itself. */
+/** Escapes a caller's own BREAK as QUOTE + "0", and a caller's own QUOTE as QUOTE + "1". */
 const QUOTE = "\ufdd1";
 const TAG = /(<[^<>]+>|\[[^[\]]+\])/;
 /** An opening bracket, with the rest of its tag if it has one. */
@@ -51,7 +51,7 @@ export class ControlTokens {
     return this.#ids.get(text);
   }
 
-  /** Takes apart markup such as `<|channel>thought`. A tag that is no control token stays text. */
+  /** Splits markup such as `<|channel>thought` into control tokens and text. Any other tag stays text. */
   parts(markup: string): Part[] {
     return markup
       .split(TAG)
@@ -59,7 +59,7 @@ export class ControlTokens {
       .map((piece) => this.#ids.get(piece) ?? piece);
   }
 
-  /** The tags in `kept` may still become control tokens. */
+  /** Escapes a caller's text, so that it holds no control token except the tags in `kept`. */
   escapeText(text: string, kept: readonly string[] = []): string {
     const escaped = text
       .replace(/[\ufdd0\ufdd1]/g, (character) => QUOTE + (character === BREAK ? 0 : 1))

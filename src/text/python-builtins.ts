@@ -27,7 +27,7 @@ export function repr(value: unknown): string {
   return `'${json.slice(1, -1).replaceAll('\\"', '"').replaceAll("'", "\\'")}'`;
 }
 
-/** What a `for` goes through. */
+/** The items that a `for` loop iterates over. */
 export function iterate(value: unknown): unknown[] {
   if (value === undefined) return [];
   if (typeof value === "string" || Array.isArray(value)) return [...value];
@@ -64,7 +64,7 @@ export const FILTERS: Readonly<Record<string, Builtin>> = {
   },
 };
 
-/** The library's `strip` ignores its argument, which eats the indentation of an earlier reply of Qwen3. */
+/** The library's `strip` ignores its argument, which drops the indentation of Qwen3's earlier replies. */
 export const STRING_METHODS: Readonly<Record<string, Builtin>> = {
   strip,
   lstrip,
@@ -101,7 +101,7 @@ export const GLOBALS = {
   raise_exception: (message: string) => {
     throw new Error(message);
   },
-  // The library's names months in the visitor's language, and lacks most directives.
+  // The library's version names months in the visitor's language, and lacks most directives.
   strftime_now: (format: string) => strftime(new Date(), format),
 };
 

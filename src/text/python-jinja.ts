@@ -80,7 +80,7 @@ function makeConversionsExplicit(tree: object): void {
     node.iterable = withFilter(node.iterable, "list");
 }
 
-/** Of the class of its operand: the library looks for a macro's `caller` only inside its own nodes. */
+/** The node takes its operand's class: the library looks for a macro's `caller` only inside its own nodes. */
 function withFilter(operand: SyntaxNode, name: string): SyntaxNode {
   const node = { type: "FilterExpression", operand, filter: { type: "Identifier", value: name } };
   return Object.setPrototypeOf(node, Object.getPrototypeOf(operand));
@@ -96,7 +96,7 @@ function toPlain({ type, value }: Value): unknown {
   return value;
 }
 
-/** The node's value, or the node for the library to evaluate, with any part that was evaluated in its place. */
+/** Returns the node's value where Python differs, or else the node for the library, with evaluated parts filled in. */
 function asInPython(node: SyntaxNode, evaluate: (part?: SyntaxNode) => Value): SyntaxNode {
   const call = (builtin: (...args: never[]) => unknown, subject: Value, args: SyntaxNode[] = []) =>
     fromPlain(builtin(...([subject, ...args.map(evaluate)].map(toPlain) as never[])));
@@ -106,7 +106,7 @@ function asInPython(node: SyntaxNode, evaluate: (part?: SyntaxNode) => Value): S
     const operand = evaluate(node.operand);
     const name = String((filter.callee ?? filter).value);
     const { value } = operand;
-    // The first three spare a copy, and a plain number would lose the point of 1.0.
+    // The first three cases avoid a copy. The fourth keeps the ".0" of a float, which a plain number would lose.
     if (name === "string" && typeof value === "string") return evaluated(operand);
     if (name === "list") return Array.isArray(value) ? evaluated(operand) : call(iterate, operand);
     if (name === "length" && Array.isArray(value)) return fromPlain(value.length);

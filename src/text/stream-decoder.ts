@@ -5,7 +5,7 @@
 import type { Tokenizer } from "./tokenizer.ts";
 
 interface DecodeOptions {
-  /** The tokens carry on from earlier text, so the first one keeps its leading space. */
+  /** The tokens continue earlier text, so the first one keeps its leading space. */
   continuesText?: boolean;
 }
 

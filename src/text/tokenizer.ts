@@ -16,7 +16,7 @@ const PARTIAL_BYTE = /^<0x[89A-F][0-9A-F]>$/;
 export class Tokenizer {
   /** No token stands for more UTF-16 units than this. */
   readonly longestTokenLength: number;
-  /** By id. The tokenizer finds these in a text first, whatever is around them. */
+  /** The added tokens by id. The tokenizer finds these in a text first, whatever is around them. */
   readonly addedTokens: ReadonlyMap<number, AddedToken>;
   /** For documents.ts, which replaces its normaliser. */
   readonly library: LibraryTokenizer;
@@ -61,7 +61,8 @@ export class Tokenizer {
   ): number[] {
     const { pre_tokenizer: split, model } = this.library;
     const encodeWords = (words: string[]): string[] => model?.(words) ?? [];
-    // A vocabulary may also reach a barred token through its merges. The unknown token spells nothing.
+    // BPE merges may also build a barred token, which is then split. The unknown token, which no text spells,
+    // stays.
     const encodeAsText = (words: string[]) =>
       encodeWords(words).flatMap((token) =>
         isBarred(token) && words.some((word) => word.includes(token)) ? encodeWords([...token]) : token,

@@ -6,7 +6,7 @@ import type { ModelHeaders, Traced } from "../protocol/trace.ts";
 import type { ModelInfo } from "../runtime/info.ts";
 
 export type WorkerRequest =
-  // A function cannot cross, so the worker asks the page to run its architecture.
+  // A function cannot be posted, so the worker asks the page to run its architecture.
   | { kind: "load"; request: Omit<LoadRequest, "trace">; asksToTrace: boolean }
   | { kind: "traced"; traced: Traced }
   | { kind: "call"; name: keyof Calls; input: Calls[keyof Calls]["input"] }

@@ -1,6 +1,6 @@
 /**
- * compressed-tensors: a module with `weight_scale` holds signed codes in `weight_packed`, or bytes in
- * `weight`. Its settings for activations and the cache are for kernels that round them, which ours need not.
+ * compressed-tensors: a module with `weight_scale` holds signed codes in `weight_packed`, or bytes in `weight`.
+ * Its settings for quantising activations and the KV cache are ignored: our kernels do not need them.
  */
 import type { FieldLayout } from "../../graph/storage.ts";
 import { blockCell, dequantizedShape, groupCell, quantizedEntry, type Reader, stemsOf } from "./entries.ts";
@@ -10,7 +10,7 @@ const FORMATS = [
   ...["mxfp4-pack-quantized", "mxfp8-quantized", "mixed-precision", "dense"],
 ];
 
-/** By the tensor's dtype, but for the 32-bit words of integers. */
+/** The field that each one-byte dtype holds. An I32 tensor holds integer codes of any width instead. */
 const BYTE_FIELDS: Partial<Record<string, Pick<FieldLayout, "type" | "bits">>> = {
   I8: { type: "I8", bits: 8 },
   F8_E4M3: { type: "E4M3", bits: 8 },

@@ -1,6 +1,6 @@
 /**
- * What the packings share. A module's bits and group size follow from the size that the model expects of
- * it, so per-module overrides need no reading, and every tensor is checked against that size.
+ * What the quantisation methods share. A module's bits and group size follow from the size that the model
+ * expects of it, so per-module overrides need no reading, and every tensor is checked against that size.
  */
 import { layoutsOf } from "../../../kernels/repack/repack.ts";
 import { ShaderLMError } from "../../error.ts";
@@ -18,7 +18,7 @@ import type { Checkpoint, StoredTensor } from "../types.ts";
 
 export type Entries = [name: string, entry: CatalogEntry][];
 
-/** Checks a packing's settings, and gives what finds its matrices in a checkpoint. */
+/** Checks a method's settings, and returns a function that finds its quantised matrices in a checkpoint. */
 export type Reader = (settings: Fields) => (checkpoint: Checkpoint) => Entries;
 
 const MAX_GROUP_SIZE = 2 ** 20;

@@ -1,4 +1,4 @@
-/** FP8: E4M3 weights times a scale for each block, row or tensor. Its name may end in `_inv`, but it multiplies. */
+/** FP8: E4M3 weights times a scale for each block, row or tensor. Even a scale named `_scale_inv` multiplies. */
 import { blockCell, quantizedEntry, type Reader } from "./entries.ts";
 
 export const fp8: Reader = (settings) => {

@@ -1,10 +1,10 @@
-/** GPTQ: transposed, with several inputs' codes in a word, and several outputs' zeros. */
+/** GPTQ: transposed. A `qweight` word holds several inputs' codes, and a `qzeros` word several outputs' zero points. */
 import { dequantizedShape, groupCell, quantizedEntry, type Reader, stemsOf, tensorOf } from "./entries.ts";
 
-/** Whether zeros are stored less one. */
+/** Whether the version stores each zero point minus one. */
 const VERSIONS = { gptq: true, gptq_v2: false };
 
-/** Other widths lie in planes. */
+/** GPTQ stores other bit widths in a planar layout, which is not read. */
 const BITS = [2, 3, 4, 8];
 
 export const gptq: Reader = (given) => {
@@ -16,7 +16,7 @@ export const gptq: Reader = (given) => {
   if (settings.has("rotation")) throw settings.unsupported("rotation", "rotated inputs are not supported");
   if (settings.flag("is_marlin_format")) throw settings.unsupported("is_marlin_format", "Marlin is not read");
   const cell = groupCell(settings);
-  // In activation order, a group's inputs lie anywhere in the row.
+  // With activation order (`desc_act`), a group's inputs lie anywhere in the row, and `g_idx` says where.
   const scattered = settings.flag("desc_act") && !settings.flag("static_groups");
 
   return (checkpoint) =>

@@ -1,13 +1,13 @@
 /**
- * Models know one form of checkpoint: unquantised, under transformers' names. This folder presents the
- * others in that form, as a catalog whose entries carry their own recipes.
+ * Models know one form of checkpoint: unquantised, under transformers' names. This folder presents
+ * pre-quantised and MLX checkpoints in that form, as a catalog whose entries say how to read themselves.
  */
 import { Fields, type Json } from "../../fields.ts";
 import type { Catalog, CatalogEntry } from "../../graph/scope.ts";
 import type { Checkpoint } from "../types.ts";
 import { undoMlxNames } from "./mlx-names.ts";
 
-/** The object of config.json that says how the weights are packed, if they are. */
+/** The section of config.json that describes the checkpoint's quantisation, if it has one. */
 export function findQuantization(values: Json): Fields | undefined {
   const config = new Fields(values, "config.json");
   return [config, config.section("text_config")]
@@ -15,7 +15,7 @@ export function findQuantization(values: Json): Fields | undefined {
     .find((section) => !section.isEmpty);
 }
 
-/** Refuses a quantization that cannot be read, before any header is fetched. */
+/** Returns a function that makes the catalog. An unsupported quantisation is refused before any header is fetched. */
 export async function catalogReader(values: Json): Promise<(checkpoint: Checkpoint) => Catalog> {
   const quantization = findQuantization(values);
   if (!quantization) return undoMlxNames;

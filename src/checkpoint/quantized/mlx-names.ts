@@ -1,21 +1,21 @@
-/** mlx-lm renames and rearranges some tensors as it converts, quantised or not. This adds transformers' forms. */
+/** mlx-lm renames and rearranges some tensors, quantised or not. This file adds them under transformers' names. */
 import { type Catalog, type CatalogEntry, Scope, weightOf } from "../../graph/scope.ts";
 import { concatenateRows, type Extent, interleaveRows, type Weight } from "../../graph/weight.ts";
 
-/** A stack of experts, after the name of its block. Only gpt_oss has them directly under `experts`. */
+/** Matches stacked experts and captures their block's name. Only gpt_oss has them directly under `experts`. */
 const STACK = /^(.+?)\.(switch_mlp|experts\.switch_glu|experts)\.(gate|down)_proj\.(weight|bias)$/;
 
 /** The dense layers of lfm2_moe. */
 const NUMBERED = { gate: "w1", up: "w3", down: "w2" };
 const DENSE = /^(.+\.feed_forward\.)(gate|up|down)_proj\.weight$/;
 
-/** The norms of Qwen3.5 that transformers stores less one. */
+/** The norms of Qwen3.5 for which transformers stores `gain - 1`, and mlx-lm the gain itself. */
 const CENTRED_NORM = /(_layernorm|model\.norm|[qk]_norm)\.weight$/;
 
 export function undoMlxNames(catalog: Catalog): Catalog {
   const restored = new Map(catalog);
   const isGpt2 = catalog.has("model.wte.weight");
-  // As mlx-lm does, tell its Qwen3.5 by the convolution, whose taps it moves to the middle.
+  // Like mlx-lm, detect a converted Qwen3.5 by its convolution, whose taps have moved to the middle axis.
   const holdsWholeGains = [...catalog].some(
     ([name, { shape }]) => name.endsWith("linear_attn.conv1d.weight") && shape.at(-1) === 1,
   );
@@ -60,7 +60,7 @@ function gateAndUp(catalog: Catalog, gateName: string, gate: CatalogEntry, alter
   };
 }
 
-/** In the pieces, where a model's own addend does not replace it. */
+/** The -1 goes in the pieces, since the model overwrites `Weight.addend` with its own. */
 function subtractOne(weight: Weight): Weight {
   return { ...weight, pieces: weight.pieces.map((piece) => ({ ...piece, addend: -1 })) };
 }

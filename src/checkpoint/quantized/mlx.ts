@@ -1,7 +1,7 @@
-/** MLX: a module with `scales` is packed along its rows. Its `biases` are the groups', not the layer's. */
+/** MLX: a module with `scales` is quantised in groups along its rows. `biases` are the groups', not the layer's. */
 import { dequantizedShape, quantizedEntry, type Reader, stemsOf } from "./entries.ts";
 
-/** The bits that a mode has by default. */
+/** Each mode's default bit width. */
 const MODES = { affine: 4, mxfp4: 4, mxfp8: 8 };
 
 export const mlx: Reader = (settings) => {
@@ -23,7 +23,7 @@ export const mlx: Reader = (settings) => {
         if (scales.type !== "E8M0") {
           return { values, scales, biases: layouts.scales(`${module}.biases`) };
         }
-        // Bytes for other groups are not powers of two.
+        // With any other group size, as in NVFP4, a one-byte scale is not E8M0.
         if (scales.cellColumns !== 32 || values.bits % 4 !== 0) throw layouts.mismatch(scales.tensor);
         return { values: { ...values, type: values.bits === 4 ? "E2M1" : "E4M3" } as const, scales };
       });

@@ -1,4 +1,4 @@
-/** The packings, by config.json's `quant_method`. MLX's has none. */
+/** The quantisation methods, by config.json's `quant_method`. An MLX checkpoint lacks that key. */
 import { awq } from "./awq.ts";
 import { compressedTensors } from "./compressed-tensors.ts";
 import type { Reader } from "./entries.ts";

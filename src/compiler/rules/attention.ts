@@ -1,10 +1,10 @@
-/** The rules that fold head norms, RoPE and the cache write towards attention. */
+/** The rules that fuse QK norm, RoPE and the KV cache write with each other and into attention. */
 import type { HeadSteps, Tensor } from "../../graph/operations.ts";
 import { concatenateRows } from "../../graph/weight.ts";
 import type { Rewriter } from "../rewriter.ts";
 import { columnsOf, type Rule } from "./patterns.ts";
 
-/** The cache write takes over RoPE and the head norms, and reads the joined projection where it lies. */
+/** The KV cache write absorbs RoPE and QK norm, and reads the fused QKV projection in place. */
 export const heads: Rule = (operation, graph) => {
   if (operation.kind !== "storeHeads") return;
   const joined = graph.absorbable(operation.input, "concatenate");
@@ -15,8 +15,8 @@ export const heads: Rule = (operation, graph) => {
 };
 
 /**
- * For one token, attention finishes the new heads itself, and stores them unless its cache is another
- * layer's. A chunk's queries must see each other's keys.
+ * In decode, attention applies QK norm and RoPE itself, and writes the KV cache unless that is another
+ * layer's. Prefill cannot do so, since a chunk's queries must see each other's keys.
  */
 export const storeInAttention: Rule = (operation, graph) => {
   if (operation.kind !== "attention") return;
@@ -30,7 +30,7 @@ export const storeInAttention: Rule = (operation, graph) => {
   if (input !== operation.input) graph.replace(operation, { ...operation, ...steps, input });
 };
 
-/** Looks behind the queries, and any keys and values, for a rotation and norms that they have in common. */
+/** Finds the RoPE and the norms that Q, K and V have in common, and returns them with the tensors before them. */
 function undoSteps(
   finished: readonly Tensor[],
   headSize: number,

@@ -3,7 +3,7 @@ import { inputsOf, isTensor, operandOf } from "../../graph/inputs.ts";
 import type { Elementwise } from "../../graph/operations.ts";
 import { type Rule, sidesOf } from "./patterns.ts";
 
-/** With its output, a chain then binds the eight buffers that WebGPU promises. */
+/** With its output, a chain then binds the eight storage buffers that WebGPU guarantees. */
 const MAX_CHAIN_INPUTS = 7;
 
 export const activation: Rule = (operation, graph) => {
@@ -13,7 +13,7 @@ export const activation: Rule = (operation, graph) => {
   graph.replace(operation, { ...before, activation: operation.formula.activation, output: operation.output });
 };
 
-/** A multiplication by a constant joins the operation before it. */
+/** A multiplication by a constant is fused into the operation before it. */
 export const scale: Rule = (operation, graph) => {
   if (operation.kind !== "elementwise" || operation.formula.name !== "multiply") return;
   const { operand } = operation.formula;
@@ -22,7 +22,7 @@ export const scale: Rule = (operation, graph) => {
   graph.replace(operation, { ...before, scale: (before.scale ?? 1) * operand, output: operation.output });
 };
 
-/** An addition joins the operation that makes one of its sides. */
+/** A residual addition is fused into the operation that produces one of its operands. */
 export const residual: Rule = (operation, graph) => {
   for (const [side, other] of sidesOf(operation, "add")) {
     const before = graph.absorbable(side, "embed", "linear", "rmsNorm", "mix");
@@ -31,7 +31,7 @@ export const residual: Rule = (operation, graph) => {
   }
 };
 
-/** A multiplication by one learned value joins the norm before it. */
+/** A multiplication by a learned scalar is fused into the norm before it. */
 export const factor: Rule = (operation, graph) => {
   if (operation.kind !== "elementwise" || operation.formula.name !== "multiply") return;
   const { operand } = operation.formula;
@@ -41,14 +41,14 @@ export const factor: Rule = (operation, graph) => {
   graph.replace(operation, { ...before, factor: operand, output: operation.output });
 };
 
-/** What is left of the elementwise operations runs as chains, each in one kernel. */
+/** The remaining elementwise operations are fused into chains, each of which is one kernel. */
 export const chain: Rule = (operation, graph) => {
-  // A slice reads from memory: it would shift the columns of everything before it.
+  // A slice can only start a chain: it would shift the columns of every operation before it.
   if (operation.kind !== "elementwise" || operation.formula.name === "slice") return;
   let joined = operation;
   for (const input of new Set(inputsOf(operation))) {
     const before = graph.producer(input, "elementwise");
-    // A slice costs nothing to repeat.
+    // A slice is free to repeat, so it is fused even if it has other consumers.
     if (!before || !(before.formula.name === "slice" || graph.absorbable(input, "elementwise"))) continue;
     const longer = { ...joined, chain: [...(joined.chain ?? []), ...(before.chain ?? []), before] };
     if (buffersRead(longer) <= MAX_CHAIN_INPUTS) joined = longer;

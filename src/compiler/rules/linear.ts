@@ -1,4 +1,4 @@
-/** The rules that join linears, and fold into them what comes before and after. */
+/** The rules that fuse linears with each other, and with the operations before and after them. */
 import { inputsOf } from "../../graph/inputs.ts";
 import type { Linear, Operation, Tensor } from "../../graph/operations.ts";
 import { concatenateRows, interleaveRows, type Weight } from "../../graph/weight.ts";
@@ -56,7 +56,7 @@ export const norm: Rule = (operation, graph) => {
   graph.replace(operation, { ...operation, input: before.input, norm: before.norm });
 };
 
-/** The experts' last linear sums their results itself. */
+/** The experts' down projection absorbs the weighted sum of their results. */
 export const mix: Rule = (operation, graph) => {
   if (operation.kind !== "mix") return;
   const experts = graph.absorbable(operation.input, "linear");
@@ -64,7 +64,7 @@ export const mix: Rule = (operation, graph) => {
   graph.replace(operation, { ...experts, mixed: true, output: operation.output });
 };
 
-/** A product with another tensor joins the linear that makes one side, if that has no siblings. */
+/** An elementwise product is fused into the linear that produces one operand, unless `sharedInput` took that linear. */
 export const multiplier: Rule = (operation, graph) => {
   for (const [side, other] of sidesOf(operation, "multiply")) {
     const before = graph.absorbable(side, "linear");
@@ -80,7 +80,7 @@ export const multiplier: Rule = (operation, graph) => {
 /** Above this many weights, a norm repeated in every workgroup costs more than a dispatch of its own. */
 const MAX_POST_NORM_WEIGHTS = 2 ** 24;
 
-/** For one token, a norm that adds to the residual stream is left to the linear that reads it first. */
+/** In decode, a norm that adds to the residual stream is fused into the first linear that reads the sum. */
 export const postNorm: Rule = (operation, graph) => {
   if (operation.kind !== "rmsNorm" || !operation.residual || operation.gate) return;
   const { output } = operation;
@@ -88,14 +88,14 @@ export const postNorm: Rule = (operation, graph) => {
   if (next?.kind !== "linear" || next.input !== output || next.routing || next.residual) return;
   if (operation.norm.gain.rows !== output.width || next.weight.rows * output.width > MAX_POST_NORM_WEIGHTS)
     return;
-  // Such a kernel binds six buffers, and WebGPU promises eight.
+  // The fused kernel binds six buffers before these, and WebGPU guarantees eight.
   if ([operation.factor, next.norm, next.bias, next.multiplier].filter(Boolean).length > 2) return;
   if (next.multiplier?.tensor === output) return;
   graph.replace(next, { ...next, postNorm: operation });
   graph.replace(operation, { ...operation, deferred: true });
 };
 
-/** Whether two linears can be one. Whole blocks of rows keep every slice aligned for the next kernel. */
+/** Whether two linears can be fused. Multiples of eight rows keep each output's slice aligned for the next kernel. */
 function canJoin(a: Linear, b: Linear): boolean {
   const joinable = ({ glu, weight }: Linear) => !glu && !weight.exact && weight.rows % 8 === 0;
   return a.input === b.input && a.routing === b.routing && joinable(a) && joinable(b);

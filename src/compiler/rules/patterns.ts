@@ -1,4 +1,4 @@
-/** What several rules look for. */
+/** Patterns that several fusion rules match. */
 import { isTensor } from "../../graph/inputs.ts";
 import type { Columns, Operation, Tensor } from "../../graph/operations.ts";
 import type { Rewriter } from "../rewriter.ts";
@@ -6,7 +6,7 @@ import type { Rewriter } from "../rewriter.ts";
 /** Looks at one operation, and rewrites the graph around it if the pattern is there. */
 export type Rule = (operation: Operation, graph: Rewriter) => void;
 
-/** The two sides of a sum or a product of equally wide tensors, in both orders, the later side first. */
+/** The operands of a sum or a product of equally wide tensors, in both orders, the right operand first. */
 export function sidesOf(operation: Operation, name: "add" | "multiply"): [Tensor, Tensor][] {
   if (operation.kind !== "elementwise" || operation.formula.name !== name) return [];
   const { input } = operation;
@@ -18,7 +18,7 @@ export function sidesOf(operation: Operation, name: "add" | "multiply"): [Tensor
   ];
 }
 
-/** Where a tensor's values lie: inside another, if it is a slice that starts on a whole vector. */
+/** Resolves a slice that starts on a whole quad to a view of its source, so that a kernel can read it in place. */
 export function columnsOf(tensor: Tensor, graph: Rewriter): Columns {
   const slice = graph.producer(tensor, "elementwise");
   if (slice?.formula.name !== "slice" || slice.formula.column % 4 !== 0) return { tensor, column: 0 };

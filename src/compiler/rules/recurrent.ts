@@ -2,7 +2,7 @@
 import type { Columns } from "../../graph/operations.ts";
 import { activationOf, columnsOf, type Rule, sidesOf } from "./patterns.ts";
 
-/** A convolution takes over the products before and after it. */
+/** A convolution absorbs the gates that multiply its input and its output. */
 export const convolution: Rule = (operation, graph) => {
   if (operation.kind === "convolve") {
     const { tensor } = operation.input;
@@ -30,7 +30,7 @@ export const deltaRule: Rule = (operation, graph) => {
   graph.replace(operation, { ...operation, ...heads, decay: inPlace(decay), strength: inPlace(strength) });
 };
 
-/** A norm takes over the `* silu(gate)` after it. */
+/** A norm absorbs the `* silu(gate)` after it. */
 export const gatedNorm: Rule = (operation, graph) => {
   for (const [side, other] of sidesOf(operation, "multiply")) {
     const normed = graph.absorbable(side, "rmsNorm");

@@ -14,7 +14,7 @@ import { aShape, CODE, callUser, Handles } from "./handles.ts";
 import { commonRows, fromRows, sizeOf, toRows } from "./shapes.ts";
 import type { CompiledGraph, GraphDefinition, PlainTensor } from "./types.ts";
 
-/** Kernels take a workgroup for each row, in tiles of 64, and a dispatch may have 65,535. */
+/** Kernels dispatch a workgroup per row, rounded up to a multiple of 64, and WebGPU allows 65,535. */
 const MAX_ROWS = 65_472;
 
 type Build = GraphDefinition<string, string, string>["build"];

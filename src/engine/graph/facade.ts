@@ -20,7 +20,7 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
   const ropes = new Map<string, Inner.Rope>();
   let dropouts = 0;
 
-  /** Reads the arguments of one call, and gives a handle of what `record` makes of them. */
+  /** Reads the arguments of one call, and returns a handle to the tensor that `record` makes of them. */
   function operation(name: string, options: unknown, record: (given: Arguments) => Inner.Tensor) {
     const given = new Arguments(name, options, handles);
     const result = record(given);
@@ -28,7 +28,7 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
     return handles.ofTensor(result);
   }
 
-  /** Equal ropes must be one object, for the compiler to fuse the rotations of queries and keys. */
+  /** Equal RoPEs must be one object, so that the compiler can fuse the rotations of queries and keys. */
   function ropeOf(frequencies: readonly number[], offset = 0): Inner.Rope {
     const key = `${offset} ${frequencies}`;
     const rope = ropes.get(key) ?? { frequencies: frequencies.map(Math.fround), magnitude: 1, offset };
@@ -124,7 +124,7 @@ export function facadeOf(g: Inner.Graph, handles: Handles): Graph {
         const rate = given.options.required("rate", numberFrom(0, 1));
         const seed = given.options.optional("seed", integerFrom(0, 2 ** 32 - 1)) ?? 0;
         if (!given.options.optional("enabled", aBoolean)) return input;
-        // One seed for a whole model must not give its layers one mask.
+        // Each dropout gets its own seed, so that layers that are given the same seed still get different masks.
         return g.dropout(input, { rate, seed: (seed + Math.imul(dropouts++, 0x9e3779b1)) >>> 0 });
       }),
     slice: (x, start, width) => operation("slice", {}, (given) => g.slice(given.input(x), start, width)),

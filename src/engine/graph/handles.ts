@@ -13,7 +13,7 @@ export const aShape = rule<readonly number[]>(
     Array.isArray(value) && value.length > 0 && value.every((size) => Number.isSafeInteger(size) && size > 0),
 );
 
-/** Calls a user's function. What it throws, the caller gets as the cause. */
+/** Calls a user's function. An error of the user's own becomes the `cause` of an "invalid-graph". */
 export function callUser<Result>(name: string, call: () => Result): Result {
   let result: Result;
   try {
@@ -51,7 +51,7 @@ export class Handles {
     return this.#tensors.get(check(handle, this.aTensor, name, CODE)) as Inner.Tensor;
   }
 
-  /** The handle has passed `aVector` or `aMatrix`. */
+  /** The handle must have passed `aVector` or `aMatrix`. */
   weight(handle: Weight): Inner.Weight {
     return this.#weights.get(handle) as Inner.Weight;
   }

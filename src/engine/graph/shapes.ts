@@ -1,6 +1,6 @@
 /**
- * Between plain tensors and the GPU's rows. All tensors of a graph have the same rows, each padded to whole
- * vectors, so the sizes before an input's last are broadcast as it is copied.
+ * Converts between plain tensors and the GPU's rows, which are padded to whole vec4s. All tensors of a graph
+ * have the same rows, so an input's leading dimensions are broadcast as it is copied.
  */
 import { quadsOf } from "../../../kernels/arithmetic.ts";
 import { requireValid } from "../../graph/checks.ts";
@@ -9,7 +9,7 @@ type Shape = readonly number[];
 
 export const sizeOf = (shape: Shape): number => shape.reduce((product, size) => product * size, 1);
 
-/** The sizes before the last, broadcast by PyTorch's rule. */
+/** The leading dimensions, broadcast by PyTorch's rule. */
 export function commonRows(shapes: readonly Shape[]): number[] {
   const rank = Math.max(...shapes.map(({ length }) => length)) - 1;
   return Array.from({ length: rank }, (_, axis) => {

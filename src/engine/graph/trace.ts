@@ -65,7 +65,7 @@ function weightsUnder(scope: Scope, handles: Handles): Weights {
       const transposed = shape.length === 2 && fields.optional("transposed", aBoolean);
       fields.refuseTheRest();
       const weight = scope.tensor(name, shape, { transposed });
-      // Equal names mean equal contents.
+      // Weights of one name share a buffer, so the transposed one needs its own name.
       return handles.ofWeight(transposed ? { ...weight, name: `${path}, transposed` } : weight, shape);
     },
   };

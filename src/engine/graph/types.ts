@@ -14,7 +14,7 @@ export interface Weight {
   readonly [opaque]: "weight";
 }
 
-/** A weight must be a vector, and is the same for every row. What has one value stands for a whole row of it. */
+/** A weight must be a vector, and is the same for every row. An operand of width 1 is broadcast. */
 export type Operand = Tensor | Weight | number;
 
 /** "gelu" is the exact form, with erf. */
@@ -28,14 +28,14 @@ export interface NormOptions {
 
 export interface AttentionOptions {
   query: Tensor;
-  /** They may have fewer heads than the queries, which then share them in equal groups. */
+  /** Keys and values may have fewer heads than the queries (GQA), which then share them in equal groups. */
   key: Tensor;
   value: Tensor;
   /** A multiple of 16, up to 512. */
   headSize: number;
   /** Multiplies the scores. The default is `headSize ** -0.5`. */
   scale?: number;
-  /** How many positions a query sees, its own included. The default is all so far. */
+  /** A sliding window: how many positions a query sees, its own included. The default is all so far. */
   window?: number;
   /** A query sees later positions too. A model that gives logits cannot have this. */
   bidirectional?: boolean;
@@ -47,9 +47,9 @@ export interface Graph {
   embed(table: Weight): Tensor;
   /** The row of `table` at the token's position plus `offset`. */
   embedPositions(table: Weight, options?: { offset?: number }): Tensor;
-  /** The sines of `(position + offset) * frequency` and then the cosines, or with `interleaved` the two in turn. */
+  /** The sines of `(position + offset) * frequency` and then the cosines, or with `interleaved` the two alternating. */
   sinusoids(frequencies: readonly number[], options?: { offset?: number; interleaved?: boolean }): Tensor;
-  /** Rotary positions: value `i` of each head turns with value `i + frequencies.length`. */
+  /** RoPE: value `i` of each head is rotated with value `i + frequencies.length`. */
   rotate(x: Tensor, options: { headSize: number; frequencies: readonly number[] }): Tensor;
 
   /** The width of `x` must be a multiple of 8. */
@@ -59,7 +59,7 @@ export interface Graph {
   layerNorm(x: Tensor, options: NormOptions & { bias?: Weight }): Tensor;
   /** With a gain that is shorter than the row, each run of its length (a head) is normalised by itself. */
   rmsNorm(x: Tensor, options: NormOptions): Tensor;
-  /** As at inference. A row's values are the channels. */
+  /** Batch norm in inference mode. A row's values are the channels. */
   batchNorm(x: Tensor, options: NormOptions & { mean: Weight; variance: Weight; bias?: Weight }): Tensor;
   softmax(x: Tensor): Tensor;
 
@@ -78,7 +78,7 @@ export interface Graph {
 
 /** A checkpoint's tensors under one dotted prefix. Quantised ones appear as the plain matrices that they stand for. */
 export interface Weights {
-  /** Those under a longer prefix: `weights.at("layers").at(0)`, or `weights.at("layers.0")`. */
+  /** The tensors under a longer prefix: `weights.at("layers").at(0)`, or `weights.at("layers.0")`. */
   at(name: string | number): Weights;
   has(name: string): boolean;
   /** The tensor must have this shape. With `transposed`, the file holds a matrix as [inputs, outputs]. */
@@ -118,7 +118,7 @@ export interface GraphOptions {
 }
 
 export interface CompiledGraph<Input extends string, Output extends string> {
-  /** Takes each input's values in row-major order. Runs take turns. */
+  /** Takes each input's values in row-major order. Concurrent runs are queued. */
   run(inputs: Record<Input, ArrayLike<number>>): Promise<Record<Output, PlainTensor>>;
   /** Frees the GPU's memory. Runs under way, and later ones, reject with the code "disposed". */
   dispose(): Promise<void>;

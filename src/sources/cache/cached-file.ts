@@ -11,9 +11,9 @@ export const PIECE_BYTES = 4 * 2 ** 20;
 const DOWNLOADS_AT_ONCE = 6;
 
 interface Piece extends Range {
-  /** It was there before this load. */
+  /** The piece was cached before this load. */
   readonly isOld: boolean;
-  /** Set while it is on its way into the store. */
+  /** Set while the piece is being downloaded and stored. */
   arriving?: Promise<void>;
 }
 
@@ -40,7 +40,7 @@ export class CachedFile {
     return [...this.#pieces];
   }
 
-  /** Fills `into` with the bytes from `start` on. Gives how many of them were cached before this load. */
+  /** Fills `into` with the bytes from `start` on. Returns how many of them were cached before this load. */
   async read(start: number, into: Bytes): Promise<number> {
     const parts = this.#split({ start, end: start + into.length }).map(async ({ piece, ...part }) => {
       const target = into.subarray(part.start - start, part.end - start);
@@ -52,7 +52,7 @@ export class CachedFile {
     return (await Promise.all(parts)).reduce((sum, count) => sum + count, 0);
   }
 
-  /** Fills `into` from the store alone, or gives false. */
+  /** Fills `into` from the store alone, or returns false. */
   async readStored(start: number, into: Bytes): Promise<boolean> {
     const parts = this.#split({ start, end: start + into.length });
     if (parts.some(({ piece }) => !piece || piece.arriving)) return false;
@@ -63,12 +63,12 @@ export class CachedFile {
     return true;
   }
 
-  /** Downloads what is missing of a range into the store alone. */
+  /** Downloads the missing parts of a range into the store, without returning them. */
   async fill(range: Range): Promise<void> {
     await Promise.all(this.#split(range).map(({ piece, ...part }) => piece ?? this.#download(part)));
   }
 
-  /** Stores bytes that came another way. */
+  /** Stores bytes that were downloaded already. */
   async add(start: number, bytes: Bytes): Promise<void> {
     const range = { start, end: start + bytes.length };
     if (this.#split(range).every(({ piece }) => piece)) return;
@@ -79,7 +79,7 @@ export class CachedFile {
     for (const piece of this.#pieces) await this.#drop(piece);
   }
 
-  /** Cuts a range into parts that each lie in one piece, or are to become one. */
+  /** Cuts a range into parts that each lie in one stored piece, or are a gap to download as one. */
   #split({ start, end }: Range): (Range & { piece: Piece | undefined })[] {
     const near = [...this.#pieces].filter((piece) => piece.start < end && piece.end > start);
     near.sort((a, b) => b.start - a.start);
@@ -102,7 +102,7 @@ export class CachedFile {
     );
   }
 
-  /** The piece is known at once, so that an overlapping read waits for it and does not fetch it again. */
+  /** Registers the piece at once, so that an overlapping read waits for it and does not fetch it again. */
   #arrive(range: Range, store: () => Promise<boolean>): Promise<void> {
     const piece: Piece = { ...range, isOld: false };
     this.#pieces.add(piece);

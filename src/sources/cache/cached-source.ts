@@ -1,6 +1,6 @@
 /**
- * A model on the web, read through the cache. Nothing is stored before the load has vouched for it, so a
- * wrong body is never kept, and a model that is only inspected or is refused leaves no trace.
+ * A model on the web, read through the cache. Nothing is stored before the load has validated it, so a wrong
+ * body is never kept, and a model that is only inspected or is refused leaves no trace.
  */
 import { type LoadWarning, ShaderLMError } from "../../error.ts";
 import { parseLocation } from "../location.ts";
@@ -18,11 +18,11 @@ import type { Store } from "./store.ts";
 interface Entry extends RemoteFile {
   readonly path: string;
   readonly file: CachedFile;
-  /** What the load has read. */
+  /** The ranges that the load has read. */
   readonly used: Range[];
 }
 
-/** Gives the plain source, with a warning, where there is no store. */
+/** Falls back to the uncached source, with a warning, if the store cannot be opened. */
 export async function openCachedSource(
   location: string,
   openStore: () => Promise<Store>,
@@ -63,7 +63,7 @@ export class CachedSource implements Source {
   readonly #queue = new Queue();
   readonly #entries = new Map<string, Promise<Entry | undefined>>();
   readonly #writes: Promise<void>[] = [];
-  /** What was downloaded and is not yet vouched for. */
+  /** Downloads that wait in memory until the load has validated them. */
   readonly #heldFiles = new Map<string, { entry: Entry; bytes: Bytes }>();
   #heldHeaders: { entry: Entry; start: number; bytes: Bytes }[] | undefined = [];
 
@@ -80,7 +80,7 @@ export class CachedSource implements Source {
   async readFile(path: string): Promise<Bytes | undefined> {
     const held = this.#heldFiles.get(path);
     if (held) return held.bytes;
-    // A file that no listing gives the version of is fetched each time, and stored for use offline.
+    // A file whose version no listing gives is fetched on every load, and stored only for offline use.
     let entry =
       this.#remote.files?.has(path) || this.#entries.has(path) ? await this.#entry(path) : undefined;
     let bytes: Bytes | undefined;
@@ -112,7 +112,7 @@ export class CachedSource implements Source {
       this.#heldHeaders?.push({ entry, start, bytes: bytes.slice() });
       return bytes;
     }
-    // Such a host sends what lies before anyway, and would have to send all again for a later read of it.
+    // A host that ignores Range sends the earlier bytes anyway. Storing them saves a second download later.
     const keepsAll = this.#remote.ignoresRange() && this.#folder.isWritable;
     const [, cachedBytes] = await Promise.all([
       keepsAll && entry.file.fill({ start: 0, end: start }),
@@ -132,7 +132,7 @@ export class CachedSource implements Source {
     return count;
   }
 
-  /** The headers have passed their checks and the model fits: weights are stored from now on. */
+  /** Call once the headers have passed their checks and the model fits: weights are stored from then on. */
   keepWeights(): void {
     for (const { entry, start, bytes } of this.#heldHeaders ?? [])
       this.#writes.push(entry.file.add(start, bytes));
@@ -140,18 +140,18 @@ export class CachedSource implements Source {
     this.cachedBytes = 0;
   }
 
-  /** The configs and the tokenizer have been read without fault. */
+  /** Call once the configs and the tokenizer have been read without error: they are then stored. */
   keepSmallFiles(): void {
     for (const { entry, bytes } of this.#heldFiles.values()) this.#writes.push(entry.file.add(0, bytes));
     this.#heldFiles.clear();
   }
 
-  /** The load has succeeded. Checks what was downloaded, and makes the model count as cached. */
+  /** Call once the load has succeeded. Checks what was downloaded, and makes the model count as cached. */
   async finish(): Promise<void> {
     this.keepSmallFiles();
     await Promise.all(this.#writes);
     const entries = (await Promise.all(this.#entries.values())).filter((entry) => entry !== undefined);
-    // What an earlier load stored before it was cut has not been checked either.
+    // Also check the files that an earlier, interrupted load stored.
     const checked = keysOf(this.#folder.contents.records.values());
     for (const entry of entries) if (!checked.has(entry.file.key)) this.#check(entry);
     const hashes = await this.#checker.finish();
@@ -175,7 +175,7 @@ export class CachedSource implements Source {
     await this.#folder.close({ ...this.#folder.identity, commit: this.#remote.commit, files: sorted });
   }
 
-  /** Small files were checked whole as they arrived. */
+  /** Starts hashing a file of weights. Small files were checked whole as they arrived. */
   #check({ path, file, size, sha256 }: Entry): void {
     if (sha256 && path.endsWith(".safetensors")) this.#checker.follow(file, size);
   }

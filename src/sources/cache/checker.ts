@@ -1,6 +1,6 @@
 /**
- * Works out the SHA-256 of files while they download. It follows behind and reads them back from the store,
- * so it checks what later loads will get, needs one buffer, and does not mind the order in which pieces come.
+ * Computes the SHA-256 of files while they download. The checker reads them back from the store, so it
+ * verifies what later loads will get, needs only one buffer, and lets pieces arrive in any order.
  */
 import { hexadecimal, type StreamingHash } from "../sha256.ts";
 import type { Bytes } from "../source.ts";
@@ -26,14 +26,14 @@ export class Checker {
     this.#signal = signal;
   }
 
-  /** Hashes on, as far as the file is in the store. */
+  /** Continues to hash a file, as far as it is in the store. */
   follow(file: CachedFile, size: number): void {
     const check = this.#checks.get(file) ?? { size, position: 0 };
     this.#checks.set(file, check);
     this.#work = this.#work.then(() => this.#advance(file, check)).catch((cause) => this.#folder.fail(cause));
   }
 
-  /** The hash of each followed file that is there whole. A file of which a model needs only a part has none. */
+  /** The hash of each followed file that is fully stored. A file of which a model needs only a part has none. */
   async finish(): Promise<Map<CachedFile, string>> {
     for (const [file, { size }] of this.#checks) {
       if (covers(file.ranges, [{ start: 0, end: size }])) this.follow(file, size);

@@ -15,7 +15,7 @@ export async function openFolderStore(cacheFolder = defaultCacheFolder()): Promi
   const pathOf = (folder = "", name = "") => join(cacheFolder, FORMAT_FOLDER, folder, name);
   return {
     list: async (folder) => (await readdir(pathOf(folder)).catch(ignoreAbsence)) ?? [],
-    // Gated models are not for the machine's other users.
+    // Mode 0700 keeps gated models from the machine's other users.
     create: async (folder) => void (await mkdir(pathOf(folder), { recursive: true, mode: 0o700 })),
     async read(folder, name, offset, into) {
       const file = await open(pathOf(folder, name)).catch(ignoreAbsence);

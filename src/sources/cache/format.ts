@@ -5,8 +5,8 @@
  *     <revision key>.started.json  written before the first piece, and removed after the record
  *     <revision key>.json          the record of a load that was complete and checked
  *
- * A piece says all about itself in its name, and is sound if it has the length that the name implies. So
- * there is no index that could disagree with the data, wherever a download is cut.
+ * A piece's name fully describes it, and the piece is valid if it has the length that the name implies. So
+ * there is no index that could disagree with the data, wherever a download is interrupted.
  */
 import type { Location } from "../location.ts";
 import { sha256 } from "../sha256.ts";
@@ -14,7 +14,7 @@ import type { RemoteFile } from "../web-folder.ts";
 import { covers, type Range } from "./ranges.ts";
 import type { Store } from "./store.ts";
 
-/** What was asked for. It holds no token, and no URL's query, which may be a signature. */
+/** The model that was asked for. It holds no access token, and no URL query, which may be a signature. */
 export interface Identity {
   id: string;
   hubUrl?: string;
@@ -58,7 +58,7 @@ export async function namesOf({ id, hubUrl = "", revision = "" }: Identity) {
   return { folder, record: `${key}.json`, started: `${key}.started.json` };
 }
 
-/** Revisions share the files in which they agree. */
+/** The key depends only on the file, so revisions share the files that they have in common. */
 export function fileKey(path: string, { size, version }: RemoteFile): Promise<string> {
   return keyOf(path, size, version);
 }
@@ -67,7 +67,7 @@ export function pieceName(key: string, { start, end }: Range): string {
   return `${key}.${start}-${end}`;
 }
 
-/** Names that this version does not know are passed over. */
+/** Lists a model's folder. Files with names that this version does not know are ignored. */
 export async function readContents(store: Store, folder: string): Promise<Contents> {
   const contents: Contents = { pieces: new Map(), records: new Map(), started: new Map() };
   for (const name of await store.list(folder)) {

@@ -1,5 +1,5 @@
 /**
- * One load's hold on a model's folder in the cache. The cache is a convenience, so when the store fails,
+ * One load's access to a model's folder in the cache. The cache is a convenience, so when the store fails,
  * the caller is warned once, nothing more is written, and the load goes on.
  */
 import type { LoadWarning } from "../../error.ts";
@@ -94,7 +94,7 @@ export class ModelFolder {
     this.#onWarning(cacheWarning(cause));
   }
 
-  /** Leaves the folder as it is, a cut download of a newer commit included. */
+  /** Leaves the folder as it is, with any interrupted download of a newer commit. */
   stopWriting(): void {
     this.#state = "closed";
   }
@@ -117,7 +117,7 @@ export class ModelFolder {
     await this.store.write(folder, this.#names.record, encode(record));
   }
 
-  /** Names the folder before anything else goes into it, so that a cut download can be listed and deleted. */
+  /** Writes the `started` file before anything else, so that an interrupted download can be listed and deleted. */
   #start(): Promise<void> {
     const { folder, started } = this.#names;
     this.#starting ??= this.contents.started.has(started)

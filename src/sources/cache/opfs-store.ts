@@ -1,5 +1,5 @@
 /**
- * The cache in a browser: the origin's private file system. A worker reads and writes through synchronous
+ * The cache in a browser: the origin private file system (OPFS). A worker reads and writes through synchronous
  * handles, which are several times faster than the streams that a page has to use. Locks keep tabs apart.
  */
 import { Body } from "../body.ts";
@@ -37,7 +37,7 @@ export async function openOpfsStore(): Promise<Store> {
     return handle;
   }
 
-  /** A file has one user at a time, and a folder cannot be removed while any of its files has one. */
+  /** Locks a file exclusively and its folder shared, or without `name` the whole folder exclusively. */
   function locked<Result>(folder: string, name: string | undefined, work: () => Promise<Result>) {
     const path = [...ROOT, folder].join("/");
     if (name === undefined) return navigator.locks.request(path, work);

@@ -1,12 +1,10 @@
-/** Sets of byte ranges. */
-
 /** From `start` up to `end`. */
 export interface Range {
   readonly start: number;
   readonly end: number;
 }
 
-/** The same bytes as the fewest ranges, in order. */
+/** Merges overlapping and adjacent ranges, and sorts them. */
 export function merged(ranges: readonly Range[]): Range[] {
   const result: { start: number; end: number }[] = [];
   for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {

@@ -12,11 +12,11 @@ export interface Store {
   /** The names in a folder, or with no folder the folders themselves. Empty if it is not there. */
   list(folder?: string): Promise<string[]>;
   create(folder: string): Promise<void>;
-  /** Fills `into` from `offset` on, as far as the file goes. Gives the file's size, if it is there. */
+  /** Fills `into` from `offset` on, as far as the file goes. Returns the file's size, if it exists. */
   read(folder: string, name: string, offset: number, into: Bytes): Promise<number | undefined>;
-  /** Nobody sees the file half written, unless the writer dies: then it is short. The folder must exist. */
+  /** Readers never see a partial file, unless the writer dies, which leaves it short. The folder must exist. */
   write(folder: string, name: string, bytes: Bytes): Promise<void>;
-  /** Removes a file, or with no name the whole folder. What is not there is no error. */
+  /** Removes a file, or with no name the whole folder. A missing one is not an error. */
   remove(folder: string, name?: string): Promise<void>;
   createSha256(): Promise<StreamingHash>;
 }

@@ -1,4 +1,4 @@
-/** A request's replies: the model's batches of tokens become pieces, until an end token, a stop or the limit. */
+/** Generates a request's replies: batches of tokens become pieces, until an end token, a stop string or the limit. */
 import type { Sampling, TokenGenerator, TokenLogprobs } from "../../generation/types.ts";
 import type { CallContext, Generation, Piece } from "../../protocol/backend.ts";
 import type { ChatLogprobs, TokenLogprob, Usage } from "../../protocol/reply-types.ts";
@@ -8,10 +8,10 @@ import { chooseSampling } from "./generation-config.ts";
 import { planReply } from "./reply-plan.ts";
 import type { ChatModel, ReplyPlan } from "./types.ts";
 
-/** What OpenAI gives for a token with no chance, since JSON has no infinity. */
+/** OpenAI's logprob for a token of probability zero, since JSON has no infinity. */
 const LEAST_LOGPROB = -9999;
 
-/** How many tokens had come by when. */
+/** How many tokens had arrived `ms` after the start. */
 interface Arrival {
   ms: number;
   tokenCount: number;
@@ -35,7 +35,7 @@ export async function generate(
     first ??= last;
   };
   for (let index = 0; index < request.choiceCount; index++) {
-    // Towards zero, so that every seed is a safe integer.
+    // Each choice's seed steps towards zero, so that it stays a safe integer.
     const ownSeed = seed > 0 ? seed - index : seed + index;
     await generateChoice(model, request, {
       ...context,

@@ -30,7 +30,7 @@ export async function loadGenerationConfig(files: TextFiles): Promise<Generation
   return {
     samples,
     temperature: fields.optional("temperature", numberFrom(0, 100)) ?? 1,
-    // A model that does not sample has no recipe to imply, so a request's temperature acts alone.
+    // A greedy model gets no implied top-k, so that a request's temperature acts alone.
     topK: fields.optional("top_k", integerFrom(-1)) ?? (samples ? IMPLIED_TOP_K : 0),
     topP: fields.optional("top_p", numberFrom(0, 1)) ?? 1,
     minP: fields.optional("min_p", numberFrom(0, 1)) ?? 0,
@@ -52,7 +52,7 @@ export function chooseSampling(asked: Partial<Sampling>, config: GenerationConfi
   const temperature = asked.temperature ?? (config.samples || asksToSample ? config.temperature : 0);
   const topP = asked.topP ?? config.topP;
   return {
-    // A nucleus of no mass still holds the likeliest token.
+    // A top-p of zero keeps only the likeliest token, which is greedy.
     temperature: topP === 0 ? 0 : temperature,
     topK: Math.max(asked.topK ?? config.topK, 0),
     topP,

@@ -1,4 +1,4 @@
-/** A request's prompt to token ids that leave room in the context for a reply. */
+/** Encodes a request's prompt into token ids that leave room in the context for a reply. */
 import { ShaderLMError } from "../../error.ts";
 import type { Chat, EncodedPrompt, Prompt, ReplyRules } from "../../protocol/backend.ts";
 import type { ChatTemplate, Message } from "../../text/chat-template.ts";
@@ -58,7 +58,7 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   const needsTools = tools.length > 0 || template.source !== model.chatTemplate?.source;
   const adapt = usesTools ? (await import("../../text/tools/index.ts")).adaptConversation : undefined;
   const style = findReasoningStyle(template.source, controls);
-  // Templates look for these in an earlier reply, to drop its reasoning. They cannot open a turn.
+  // Earlier replies keep their reasoning tags, which templates look for to drop the reasoning. No turn opens with them.
   const ownMarkup = style ? [style.open, style.close] : [];
 
   function encode(given: readonly Message[]): Attempt {

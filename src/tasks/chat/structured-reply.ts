@@ -9,7 +9,7 @@ import type { CallSyntax, ToolDefinition } from "../../text/tools/syntaxes.ts";
 import { chooseTemplate } from "./prompt.ts";
 import type { ChatModel, ReplyPlan } from "./types.ts";
 
-/** The matcher keeps an index of each vocabulary that it has seen. */
+/** One `Vocabulary` object per model, since the matcher caches its token trie by that object. */
 const VOCABULARIES = new WeakMap<ChatModel, Vocabulary>();
 const NO_BYTES = new Uint8Array();
 
@@ -38,7 +38,7 @@ export function planStructuredReply(model: ChatModel, rules: ReplyRules, format:
     },
     endToken: mayCall ? controls.idOf(syntax.endToken ?? "") : undefined,
   };
-  // A model that has called tools before may try again, though it is shown none. A bare call is only text.
+  // A model that has called tools before may try again when shown none. A call with no opening tag is harmless text.
   const barsCalls = toolChoice === "none" && syntax && !syntax.opens.includes("");
   if (!schema && !barsCalls && !rules.strictCalls) return plan;
 
@@ -71,7 +71,7 @@ interface AnswerContext {
   g: GrammarBuilder;
   model: ChatModel;
   syntax: CallSyntax | undefined;
-  /** What comes before content. */
+  /** The markup that comes before the content, such as gpt-oss's channel header. */
   opening: Grammar;
 }
 

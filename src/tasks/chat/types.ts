@@ -14,6 +14,6 @@ export interface ReplyPlan {
   format: ReplyFormat;
   /** One more token that ends the reply. */
   endToken?: number;
-  /** Gives a new constraint for each choice. */
+  /** Returns a new constraint for each choice. */
   constrain?(endTokens: ReadonlySet<number>): Constraint;
 }

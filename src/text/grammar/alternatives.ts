@@ -1,8 +1,8 @@
-/** Multiplies `$ref`, `allOf` and `anyOf` out, to a choice among lists of schemas that apply at once. */
+/** Expands `$ref`, `allOf` and `anyOf` to disjunctive normal form: a choice among lists of schemas that all apply. */
 import { refuse, type Schema } from "./schema.ts";
 
 const MOST_ALTERNATIVES = 10_000;
-/** References can lead deeper than the way in which the schemas were first read. */
+/** Checked again here, since references can nest deeper than the schema's text does. */
 export const MOST_DEPTH = 200;
 
 /** Schemas whose own rules a value must all satisfy. */

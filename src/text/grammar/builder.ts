@@ -1,4 +1,4 @@
-/** Builds the grammar of a reply. Grammars of one builder share their terms, and mix with no other's. */
+/** Builds the grammar of a reply. Grammars of one builder share their terms, and cannot mix with another builder's. */
 import { EVERY_CHARACTER, plainSpelling } from "./characters.ts";
 import { endedBy, marker, without } from "./strings.ts";
 import { type Grammar, Terms } from "./terms.ts";

@@ -1,6 +1,6 @@
 /**
- * Follows a reply through a grammar, and says which tokens may come next. A mask belongs to a state of the
- * automaton, so the tokens inside one string or one stretch of text all share the first one's.
+ * Follows a reply through a grammar, and says which tokens may come next. Masks are cached by the automaton's
+ * state, so all the tokens inside one string or one stretch of text share a mask.
  */
 import { ShaderLMError } from "../../error.ts";
 import type { GrammarBuilder } from "./builder.ts";
@@ -8,12 +8,12 @@ import { FIRST_TOKEN_SYMBOL, type Grammar, type Terms } from "./terms.ts";
 import { type Trie, trieOf, type Vocabulary } from "./trie.ts";
 
 export interface Matcher {
-  /** Bit `id % 32` of word `id >> 5` is set for each allowed token. Undefined allows all. It is not the caller's to change. */
+  /** Bit `id % 32` of word `id >> 5` is set for each allowed token. Undefined allows all. Callers only read it. */
   allowed(): Uint32Array | undefined;
   accept(token: number): void;
 }
 
-/** Counted strings meet new states all the time, so both caches start afresh at about 8 MB. */
+/** Strings with a length limit reach new states all the time, so both caches are cleared at about 8 MB. */
 const MOST_MASKS = 256;
 const MOST_STATES = 8192;
 
@@ -74,9 +74,9 @@ function setBit(mask: Uint32Array, token: number, isSet: boolean): void {
 const DEAD = -1;
 const UNKNOWN = 0;
 
-/** The automaton's edges by state number and byte, since a walk of the trie looks up some 300,000. */
+/** The automaton's edges by state number and byte, in a flat array: a walk of the trie looks up some 300,000. */
 class TransitionTable {
-  /** Number 0 is no state, so that a new row reads as unknown. */
+  /** State 0 is a placeholder, so that a zero-filled row reads as UNKNOWN. */
   readonly states: Grammar[];
   readonly #numbers = new Map<Grammar, number>();
   readonly #terms: Terms;

@@ -10,11 +10,11 @@ const FRACTION_DIGITS = 22;
 const ZERO = 0x30;
 
 export interface NumberRules {
-  /** Both are included, and may be infinite. */
+  /** Both bounds are inclusive, and may be infinite. */
   minimum: number;
   maximum: number;
   isInteger: boolean;
-  /** Whole numbers that must divide it. */
+  /** Integers that must divide the number. */
   divisors: number[];
 }
 
@@ -69,7 +69,7 @@ function magnitudesBetween(terms: Terms, least: bigint, most: bigint, places: nu
       );
     term = terms.choice([digits(first, first), digits(first + 1, last - 1), digits(last, last)]);
     if (low.length === places) term = terms.pair(terms.literal("."), term);
-    // A fraction that stops stands for zeros to the end.
+    // A fraction may stop early, which implies trailing zeros.
     if (low.length <= places && !/[1-9]/.test(low)) term = terms.optional(term);
     known.set(low + high, term);
     return term;

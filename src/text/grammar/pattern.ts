@@ -1,6 +1,6 @@
 /**
- * The strings in which a regular expression finds a match. Each element is built together with all that
- * follows it, to the string's end, which is what `$` and a lookahead speak of.
+ * The grammar of the strings in which a regular expression finds a match. Each element is built together with
+ * all that follows it, to the string's end, since `$` and lookaheads constrain that rest.
  */
 import { type AST, RegExpParser } from "@eslint-community/regexpp";
 import { type CodeRange, EVERY_CHARACTER, LAST_CODE_POINT, type Spelling } from "./characters.ts";
@@ -72,7 +72,7 @@ export function patternGrammar(terms: Terms, spelling: Spelling, { source, refus
   ]);
 }
 
-/** Asks the platform about each code point, up to the last that the class could tell from those after it. */
+/** Tests the class with RegExp on each code point, up to the last that it could distinguish from all later ones. */
 function membersOf(terms: Terms, characterClass: string): CodeRange[] {
   let last = 0x80;
   if (/\\[sux]|^\.$|[^ -~]/i.test(characterClass)) last = 0x10000;

@@ -28,7 +28,7 @@ const ANNOTATION =
 /** What one schema asks of a value by itself. */
 export interface Rules {
   kinds?: readonly Kind[];
-  /** Both are included. */
+  /** Both bounds are inclusive. */
   minimum?: number;
   maximum?: number;
   divisor?: number;
@@ -60,7 +60,7 @@ export function refuse(path: string, reason: string): never {
   throw new ShaderLMError("invalid-request", `${path} ${reason}.`);
 }
 
-/** Gives the root, and every schema that it leads to. `name` starts the paths in messages. */
+/** Returns the root, and every schema that it leads to. `name` starts the paths in messages. */
 export function readSchema(root: unknown, name: string): { root: Schema; all: Schema[] } {
   const all: Schema[] = [];
   const known = new Map<unknown, Schema>();
@@ -131,7 +131,7 @@ export function readSchema(root: unknown, name: string): { root: Schema; all: Sc
         schema.exclusive = children();
         return choices.push(schema.exclusive);
       case "not":
-        // Zod writes "nothing" so.
+        // Zod writes `z.never()` as `not: {}`.
         if (!anObject.accepts(value) || Object.keys(value).length > 0) break;
         return choices.push([]);
       case "minimum":

@@ -7,7 +7,7 @@ import { FIRST_TOKEN_SYMBOL, type Grammar, type Terms } from "./terms.ts";
 export interface StringStyle {
   /** The characters of the strings that satisfy all the rules, each string in one spelling. */
   content(rules: Rules[]): Grammar;
-  /** The same, in every spelling that is cheap to allow. */
+  /** As `content`, but in every spelling that is cheap to allow. */
   looseContent(rules: Rules[]): Grammar;
   enclose(content: Grammar): Grammar;
 }
@@ -18,7 +18,7 @@ export function jsonStrings(terms: Terms): StringStyle {
   return { ...contents(terms, jsonSpelling(terms), unicodeEscape(terms)), enclose };
 }
 
-/** With no escapes. `enclose` must see to it that a reader finds the end. */
+/** Strings with no escapes. `enclose` must make sure that a parser can find their end. */
 export function rawStrings(terms: Terms, enclose: StringStyle["enclose"]): StringStyle {
   return { ...contents(terms, plainSpelling(terms), terms.never), enclose };
 }

@@ -3,14 +3,14 @@
  * symbol takes the term's derivative (Brzozowski). Equal terms are one object, so the derivatives form a
  * deterministic automaton that is built only where it is walked, and in which nesting needs no stack.
  *
- * Every term but `never` has a way to its end. So whatever the automaton allows can be completed.
+ * Every term but `never` matches some string. So whatever the automaton allows can be completed.
  */
 import { ShaderLMError } from "../../error.ts";
 
 /** Symbols are the 256 bytes, and after them the control tokens, by id. */
 export const FIRST_TOKEN_SYMBOL = 256;
 const LAST_SYMBOL = 2 ** 30;
-/** For building a grammar, and again for each mask. It is about a third of a second. */
+/** The work allowed for building a grammar, and again for each mask: about a third of a second. */
 const WORK_LIMIT = 300_000;
 
 type Shape =
@@ -59,7 +59,7 @@ export class Terms {
     return parts.reduceRight((tail, head) => this.pair(head, tail), this.empty);
   }
 
-  /** Pairs lean right, so that a derivative touches the head and shares the tail. */
+  /** Concatenation. Pairs nest to the right, so that a derivative touches the head and shares the tail. */
   pair(start: Grammar, end: Grammar): Grammar {
     if (start === this.never || end === this.never) return this.never;
     if (end === this.empty) return start;
@@ -93,18 +93,18 @@ export class Terms {
     return this.#make(`${item.id}*${min}*${max}`, min === 0, { kind: "repeat", item, min, max });
   }
 
-  /** What is in both terms, or in the left and not the right. The left must be regular, or the search is endless. */
+  /** Intersection ("both") or difference ("except"). The left term must be regular, or the search may never end. */
   combine(kind: "both" | "except", left: Grammar, right: Grammar): Grammar {
     const term = this.#product(kind, left, right);
     return this.#isLive(term) ? term : this.never;
   }
 
-  /** For recursion. Its target, set later, must begin with a symbol. See `areFinite`. */
+  /** A forward reference, for recursion. Its target, set later, must begin with a symbol. See `areFinite`. */
   reference(target: Grammar = this.never): Grammar & { target: Grammar } {
     return this.#make(`@${this.#byKey.size}`, false, { kind: "reference", target });
   }
 
-  /** False if one of them can only go on referring to itself. */
+  /** False if a reference can only recurse forever, and so matches no finite string. */
   areFinite(references: Grammar[]): boolean {
     const finite = new Set<Grammar>();
     const hasEnd = (term: Grammar) => {
@@ -214,7 +214,7 @@ export class Terms {
     return edges.find(({ first, last }) => first <= symbol && symbol <= last)?.next ?? this.never;
   }
 
-  /** This alone can give a term that has no way to its end. */
+  /** Unlike the other constructors, this can return a term that matches nothing. `#isLive` detects that. */
   #product(kind: "both" | "except", left: Grammar, right: Grammar): Grammar {
     const isBoth = kind === "both";
     if (left === this.never || right === (isBoth ? this.never : this.anything)) return this.never;
@@ -223,7 +223,7 @@ export class Terms {
     return this.#make(`${left.id}${kind}${right.id}`, canEnd, { kind, left, right });
   }
 
-  /** Searches breadth first for an end. What lies on the way to one is live; if there is none, all is dead. */
+  /** Searches breadth first for an accepting state. Terms on the path to one are live; with none, all seen are dead. */
   #isLive(start: Grammar): boolean {
     const verdict = (term: Grammar) => ("left" in term ? term.canEnd || term.isLive : term !== this.never);
     const known = verdict(start);

@@ -13,7 +13,7 @@ export interface Notation {
   true?: string;
   false?: string;
   null?: string;
-  /** A text or a control token that stands on both sides of a string, which then has no escapes. */
+  /** Text or a control token that stands on both sides of a string, which then has no escapes. */
   quote?: string | number;
   bareKeys?: boolean;
 }
@@ -82,7 +82,7 @@ export function schemaGrammar(
       open.add(reference);
       reference.target = terms.choice(kinds.map((kind) => ofKind(kind, rules)));
       open.delete(reference);
-      // Made anew, after its target, so that `areFinite` needs no further pass for it.
+      // A new reference, made after its target, so that `areFinite` needs no further pass for it.
       other = reference.target === terms.never ? terms.never : terms.reference(reference.target);
       known.set(key, other);
     } else if (open.has(other)) recursive.add(other);
@@ -98,7 +98,7 @@ export function schemaGrammar(
         return bracketed("{", objectContent(rules), "}");
       case "array":
         return bracketed("[", arrayContent(rules), "]");
-      // A string's form depends on where it stands, and the grammar of integers takes in fractions.
+      // `satisfying` adds strings, whose form depends on where they stand. The "integer" case covers fractions too.
       case "string":
       case "fraction":
         return terms.never;

@@ -20,12 +20,12 @@ export interface ReplyParts {
   startCall(name: string): void;
   /** JSON text, for the last call started. */
   arguments: Write;
-  /** The characters of scanned text: a special token has none. */
+  /** Strips the marks of special tokens from scanned text, and spells out the other control tokens. */
   visible(text: string): string;
 }
 
 export interface ReplyFormat {
-  /** The reply carries on from the prompt's text, rather than starting a message. */
+  /** The reply continues the prompt's text, rather than starting a message. */
   continuesText?: boolean;
   reasoning?: ReasoningStyle;
   thinking?: Thinking;
@@ -75,7 +75,7 @@ export class ReplyReader {
     });
   }
 
-  /** No more tokens are wanted: a stop string has come, or the last call that may. */
+  /** No more tokens are wanted: a stop string has come, or the last tool call that the request allows. */
   get isOver(): boolean {
     return this.#isRead || this.#stops.found;
   }
@@ -85,7 +85,7 @@ export class ReplyReader {
     this.#isRead = this.#reading.next().done ?? false;
   }
 
-  /** Gives up what was held back. Says whether the reply had ended of itself, rather than being cut off. */
+  /** Flushes held-back text. Returns whether the reply had ended by itself, rather than being cut off. */
   end(): boolean {
     const wasOver = this.isOver;
     if (!wasOver) {
@@ -97,7 +97,7 @@ export class ReplyReader {
     return wasOver || this.#stops.found;
   }
 
-  /** What has been read since the last time. */
+  /** Returns what has been read since the last call. */
   takePiece(): ReplyPiece {
     const piece = this.#piece;
     this.#piece = { content: "", reasoning: "", calls: [] };

@@ -1,4 +1,4 @@
-/** How each family marks off what it thinks from what it answers. */
+/** How each model family delimits its reasoning from its answer. */
 import type { ControlTokens } from "../control-tokens.ts";
 import { type Reading, type Scanner, TrimmedEnd, type Write } from "./scanner.ts";
 

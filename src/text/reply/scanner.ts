@@ -61,7 +61,7 @@ export class Scanner {
     return undefined;
   }
 
-  /** Reads as far as `run` matches. It must start with `^`, and match every start of its own matches. */
+  /** Reads as far as `run` matches. The pattern must start with `^`, and match every prefix of its own matches. */
   *match(run: RegExp): Reading<string> {
     for (; ; yield) {
       const length = run.exec(this.#rest)?.[0].length ?? 0;
@@ -108,7 +108,7 @@ export class Scanner {
     return text;
   }
 
-  /** Markup as it stands in the scanned text. */
+  /** A marker as it appears in the scanned text, with marks for its control tokens. */
   spell(marker: string): string {
     return this.#controls
       .parts(marker)

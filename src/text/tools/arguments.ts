@@ -28,7 +28,7 @@ export function* readValue(scanner: Scanner, output: Output): Reading {
   do {
     yield* scanner.skipSpace();
     if (closers.length > 0 && (yield* scanner.take("}", "]", ")"))) {
-      // A comma before it is dropped.
+      // A trailing comma is dropped.
       write(closers.pop() ?? "");
       comma = "";
       continue;
@@ -75,7 +75,7 @@ export function inString({ write, visible }: Output): Write {
   return (text) => write(JSON.stringify(visible(text)).slice(1, -1));
 }
 
-/** Undefined if the text is not JSON, or one of Python's words. */
+/** Returns undefined if the text is neither JSON nor Python's True, False or None. */
 export function parseValue(text: string): unknown {
   try {
     return JSON.parse(PYTHON_WORDS.get(text.trim()) ?? text);

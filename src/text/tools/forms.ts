@@ -1,4 +1,4 @@
-/** The ways in which one call is written. Each form can be read, and gives the grammar that forces it. */
+/** The syntaxes of one tool call. Each form has a parser, and a grammar that constrains decoding to it. */
 import type { Json } from "../../fields.ts";
 import type { ControlTokens } from "../control-tokens.ts";
 import type { Grammar, GrammarBuilder } from "../grammar/index.ts";
@@ -20,10 +20,10 @@ export interface CallGrammarInput {
 }
 
 export interface CallForm {
-  /** Gives false, having written nothing, if what comes is not a call of one of the tools. */
+  /** Returns false, having written nothing, if what follows is not a call of one of the tools. */
   read?(scanner: Scanner, parts: ReplyParts, schemas: Schemas): Reading<boolean>;
   grammar(input: CallGrammarInput): Grammar;
-  /** For the families in which some templates leave earlier calls out of the prompt. */
+  /** Writes a call as text, for families in which some templates leave earlier calls out of the prompt. */
   write?(name: string, values: Json): string;
 }
 
@@ -86,7 +86,7 @@ export const xml: CallForm = {
   },
 };
 
-/** With the spaces of Python's `json.dumps`, as models were taught it. */
+/** JSON with the spacing of Python's `json.dumps`, which models were trained on. */
 export function spacedJson(value: unknown): string {
   return JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma) => comma && ", ");
 }
@@ -135,7 +135,7 @@ function* readJsonObject(scanner: Scanner, parts: ReplyParts, schemas: Schemas):
 
   const name = String(members.get("name"));
   const given = members.has("arguments") ? members.get("arguments") : {};
-  // Models that were taught on OpenAI's logs write the arguments as a string.
+  // Models that were trained on OpenAI's logs write the arguments as a string.
   const values = typeof given === "string" ? parseValue(given) : given;
   if (!isClosed || !schemas.has(name) || typeof values !== "object" || Array.isArray(values)) return false;
   parts.startCall(name);
@@ -185,7 +185,7 @@ function typeName(value: unknown): string {
 /** The types that a schema names, itself or through its alternatives. Integers count as numbers. */
 function typesOf(start: unknown, root: Json): Set<unknown> {
   const types: unknown[] = [];
-  // A set goes on to what is added while it is looped over, and to nothing twice.
+  // Iterating a Set also visits what is added meanwhile, and nothing twice, so cyclic references end.
   const schemas = new Set([start]);
   for (const schema of schemas) {
     const { type = [], anyOf = [], oneOf = [], allOf = [], $ref, ...rest }: Json = Object(schema);

@@ -15,7 +15,7 @@ function requireSyntax({ source }: ChatTemplate): CallSyntax {
   );
 }
 
-/** Takes escaped strings, since it adds markup that must stay as it is. */
+/** The conversation must be escaped already, since this function adds markup that must stay as it is. */
 export function adaptConversation(conversation: Conversation, template: ChatTemplate): Conversation {
   const syntax = requireSyntax(template);
   let { messages } = conversation;

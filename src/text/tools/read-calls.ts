@@ -1,4 +1,4 @@
-/** Finds the calls in an answer. What only looks like one stays in the content, as the model wrote it. */
+/** Finds the tool calls in an answer. Text that only resembles a call stays in the content, as the model wrote it. */
 import type { ReplyParts } from "../reply/reader.ts";
 import { type Reading, type Scanner, TrimmedEnd } from "../reply/scanner.ts";
 import type { Schemas } from "./forms.ts";
@@ -21,7 +21,7 @@ export function* readCalls(scanner: Scanner, parts: ReplyParts, options: CallRea
   const content = new TrimmedEnd(parts.content);
   let callCount = 0;
 
-  /** What has been read since the checkpoint goes back if no call follows. */
+  /** Reads one block of calls. Where no call follows, the scanner rewinds to its checkpoint. */
   function* readBlock(): Reading<boolean> {
     const countBefore = callCount;
     yield* scanner.skipSpace();
