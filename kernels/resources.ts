@@ -34,6 +34,9 @@ export const STEP = state("step", 16);
 export const tokenIds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
   state("tokens", 4 * chunkTokens);
 
+export const tokenTypes = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
+  state("token types", 4 * chunkTokens);
+
 /** In a packed program, a `Span` for each token: see positions.wgsl. */
 export const spans = (target: Pick<Target, "packed" | "chunkTokens">): Resource | undefined =>
   target.packed ? state("spans", 8 * target.chunkTokens) : undefined;

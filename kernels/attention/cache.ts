@@ -20,6 +20,7 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
     softCap,
     sinks,
     positionScale,
+    distanceBias,
     bidirectional = false,
   } = operation.kind === "attention" ? operation : {};
   return {
@@ -34,6 +35,7 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
       HAS_SOFT_CAP: softCap !== undefined,
       SOFT_CAP: float(softCap ?? 1),
       BIDIRECTIONAL: bidirectional,
+      BIAS_REACH: distanceBias ? ((distanceBias.rows * cache.headSize) / output.width - 1) / 2 : 0,
       HAS_SINKS: sinks !== undefined,
       POSITION_BETA: float(positionScale?.beta ?? 0),
       POSITION_PERIOD: positionScale?.period ?? 1,

@@ -1,8 +1,10 @@
 // The KV cache's layout and what every attention kernel knows of the mask and the scores.
 
 var<storage, read> sinks: array<f32>;
+// [2 * BIAS_REACH + 1][query head]
+var<storage, read> distanceBias: array<f32>;
 
-// Query heads that share a key head.
+// GQA: the query heads per KV head.
 const GROUP = QUERY_HEADS / KEY_HEADS;
 // The cache is [slot][keys, values][head][block of eight values], each block an `Entry`.
 const VALUE_BLOCKS = KEY_HEADS * HEAD_BLOCKS;
@@ -19,13 +21,13 @@ fn windowStart(position: u32) -> u32 {
   return max(max(position + 1u, WINDOW) - WINDOW, spans[position].start);
 }
 
-// And the last.
+// The last position that the query at `position` sees.
 fn windowEnd(position: u32) -> u32 {
-  return select(position, spans[position].end - 1u, BIDIRECTIONAL);
+  return select(position, min(spans[position].end - 1u, position + WINDOW - 1u), BIDIRECTIONAL);
 }
 
-// The scores of the keys at four positions from their dot products with a query, in units of log 2.
-fn toScores(dots: vec4f, keys: vec4u, query: u32) -> vec4f {
+// The scores of the keys at four positions from their dot products with a query, times log2(e) for `exp2`.
+fn toScores(dots: vec4f, keys: vec4u, query: u32, head: u32) -> vec4f {
   var scale = SCORE_SCALE;
   if POSITION_BETA != 0.0 {
     scale *= 1.0 + POSITION_BETA * log(f32(1u + (query - spans[query].start) / POSITION_PERIOD));
@@ -33,6 +35,11 @@ fn toScores(dots: vec4f, keys: vec4u, query: u32) -> vec4f {
   var scores = dots * (scale * LOG2_E);
   if HAS_SOFT_CAP {
     scores = SOFT_CAP * LOG2_E * clampedTanh(dots * (scale / SOFT_CAP));
+  }
+  if BIAS_REACH > 0u {
+    let rows = clamp(vec4i(keys) - i32(query) + i32(BIAS_REACH), vec4i(0), vec4i(2 * i32(BIAS_REACH)));
+    let at = vec4u(rows) * QUERY_HEADS + head;
+    scores += LOG2_E * vec4f(distanceBias[at.x], distanceBias[at.y], distanceBias[at.z], distanceBias[at.w]);
   }
   // Later keys wrap around to large distances.
   let last = windowEnd(query);

@@ -87,7 +87,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
     workgroupBarrier();
 
     let dots = rowDots[row];
-    let scores = toScores(vec4f(dots[0], dots[1], dots[2], dots[3]), positions, position);
+    let scores = toScores(vec4f(dots[0], dots[1], dots[2], dots[3]), positions, position, head);
     let newPeak = max(peak, largest(scores));
     let decay = exp2(peak - newPeak);
     let keyWeights = exp2(scores - newPeak);

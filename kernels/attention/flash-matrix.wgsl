@@ -57,9 +57,9 @@ fn multiplyKeys(query: array<Left, HEAD_STEPS>, firstRow: u32) {
   }
 }
 
-fn loadScores(row: u32, quad: u32, tile: u32, position: u32) -> vec4f {
+fn loadScores(row: u32, quad: u32, tile: u32, position: u32, head: u32) -> vec4f {
   let keys = tile * TILE_KEYS + 4u * quad + vec4u(0u, 1u, 2u, 3u);
-  return toScores(bitcast<vec4f>(floats[row * FLOAT_STRIDE + quad]), keys, position);
+  return toScores(bitcast<vec4f>(floats[row * FLOAT_STRIDE + quad]), keys, position, head);
 }
 
 @compute @workgroup_size(THREADS)
@@ -100,7 +100,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     multiplyKeys(query, firstRow);
     workgroupBarrier();
     for (var quad = share; quad < TILE_KEYS / 4u; quad += ROW_THREADS) {
-      peaks = max(peaks, loadScores(row, quad, tile, position));
+      peaks = max(peaks, loadScores(row, quad, tile, position, head));
     }
   }
   threadResults[share][row] = largest(peaks);
@@ -121,8 +121,8 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     workgroupBarrier();
     for (var block = share; block < TILE_KEYS / 8u; block += ROW_THREADS) {
       // The factor 2^14 lifts small weights clear of f16's subnormals, and cancels in the final division.
-      let low = exp2(loadScores(row, 2u * block, tile, position) - peak + 14.0);
-      let high = exp2(loadScores(row, 2u * block + 1u, tile, position) - peak + 14.0);
+      let low = exp2(loadScores(row, 2u * block, tile, position, head) - peak + 14.0);
+      let high = exp2(loadScores(row, 2u * block + 1u, tile, position, head) - peak + 14.0);
       weights += low + high;
       halves[row * HALF_STRIDE + block] = packEightInRange(mat2x4f(low, high));
     }

@@ -22,7 +22,7 @@ interface FlashKernel {
 
 /** Prefill attention, for a chunk of tokens whose keys and values are in the KV cache already. */
 export function flashAttention(attention: Attention, target: Target): Launch[] {
-  const { input, cache, sinks, output } = attention;
+  const { input, cache, sinks, distanceBias, output } = attention;
   const heads = output.width / cache.headSize;
   const float = floatKernel(cache.headSize, target);
   const tiles = heads * ceilDivide(target.tokens, float.tileRows);
@@ -39,13 +39,14 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
       queries: activation(input, target),
       cache: kvCache(cache, target),
       sinks: sinks && vector(sinks),
+      distanceBias: distanceBias && vector(distanceBias),
       output: splits > 1 ? splitting.partials : activation(output, target),
     },
     grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows), splits],
     cost(step) {
       const cost = attentionCost(attention, step);
       // A packed query sees only its own sequence, but may see all of it.
-      const keys = Math.min(step.tokens, target.contextLength);
+      const keys = Math.min(step.tokens, target.contextLength, 2 * (cache.window ?? Infinity));
       return target.packed ? { ...cost, flops: 4 * step.tokens * keys * output.width } : cost;
     },
   };

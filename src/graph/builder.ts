@@ -21,6 +21,7 @@ import type {
   ClampedGlu,
   Columns,
   DeltaRule,
+  Embed,
   Formula,
   Norm,
   Operand,
@@ -71,6 +72,11 @@ export class Graph {
   /** The rows of `weight` at the tokens' positions. */
   embedPositions(weight: Weight): Tensor {
     return this.#lookUp(weight, "position");
+  }
+
+  /** The rows of `weight` at the tokens' types, which tell the two texts of a pair apart. */
+  embedTokenTypes(weight: Weight): Tensor {
+    return this.#lookUp(weight, "tokenType");
   }
 
   /** Normalises each run of `gain.rows` values: a whole row, or each head. */
@@ -129,7 +135,11 @@ export class Graph {
       query.width % key.width === 0,
       `${query.width / headSize} query heads cannot share ${key.width / headSize} key heads equally.`,
     );
-    requireThat(!(scoring.bidirectional && window), "Bidirectional attention cannot have a window.");
+    requireValid(
+      !scoring.distanceBias ||
+        (!!scoring.bidirectional && ((scoring.distanceBias.rows * headSize) / query.width) % 2 === 1),
+      "A distance bias needs bidirectional attention, and an odd number of values for each head.",
+    );
     let input = query;
     let cache = this.#caches.find(
       (each) =>
@@ -273,7 +283,7 @@ export class Graph {
     return this.#record({ kind: "elementwise", input, formula }, { ...input, width });
   }
 
-  #lookUp(weight: Weight, by: "token" | "position"): Tensor {
+  #lookUp(weight: Weight, by: Embed["by"]): Tensor {
     requireAlignedColumns(weight);
     return this.#record({ kind: "embed", weight, by }, { width: weight.columns, rowsPerToken: 1 });
   }

@@ -84,7 +84,7 @@ export interface Sinusoids extends Node<"sinusoids"> {
 
 export interface Embed extends Node<"embed">, Epilogue {
   readonly weight: Weight;
-  readonly by: "token" | "position";
+  readonly by: "token" | "position" | "tokenType";
 }
 
 export interface RmsNorm extends Node<"rmsNorm">, Epilogue {
@@ -141,8 +141,10 @@ export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
 }
 
 export interface Scoring {
-  /** A query sees the whole of its sequence. Only a packed program can run this. */
+  /** A query sees later positions too, and a window reaches as far forward as back. Only for packed programs. */
   readonly bidirectional?: boolean;
+  /** Added to the scores: [2 * reach + 1][head], by the key's position less the query's, clamped to the reach. */
+  readonly distanceBias?: Weight;
   /** Scores become `softCap * tanh(score / softCap)`. */
   readonly softCap?: number;
   /** Attention sinks: a learned score for each head, which joins the softmax's denominator but has no value. */

@@ -166,3 +166,9 @@ function joinNames(weights: Weights, separator: string): string {
   }
   return `${prefix}{${weights.map(({ name }) => name.slice(prefix.length)).join(separator)}}`;
 }
+
+/** The weights anywhere in an operation, or in a list of operations. */
+export function weightsIn(value: unknown): Weight[] {
+  if (typeof value !== "object" || value === null) return [];
+  return "pieces" in value ? [value as Weight] : Object.values(value).flatMap(weightsIn);
+}

@@ -37,7 +37,7 @@ export interface AttentionOptions {
   scale?: number;
   /** A sliding window: how many positions a query sees, its own included. The default is all so far. */
   window?: number;
-  /** A query sees later positions too. A model that gives logits cannot have this. */
+  /** A query sees later positions too, and a window reaches as far forward as back. A model that gives logits cannot have this. */
   bidirectional?: boolean;
 }
 
