@@ -1,11 +1,12 @@
 /**
- * BERT and its kin: encoders with learned positions, attention in both directions, and a LayerNorm after each
+ * BERT-style encoders: learned positions, bidirectional attention, and a LayerNorm after each
  * addition. RoBERTa only counts its positions from the padding token's id, and DistilBERT renames the layers.
- * An encoder has no head, so these give the last hidden states.
+ * A classifier is two linear layers on the first token.
  */
 
 import type { Fields } from "../src/fields.ts";
-import { type Graph, type Scope, sliceRows, type Tensor } from "../src/graph/index.ts";
+import { type Graph, type Scope, sliceRows, type Tensor, type Weight } from "../src/graph/index.ts";
+import type { BuildOptions, ClassifierInput } from "./blocks/classifier.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
 import { linear } from "./blocks/layers.ts";
 import { LIMITS } from "./blocks/limits.ts";
@@ -23,7 +24,7 @@ const DEFAULTS = {
   position_embedding_type: "absolute",
 };
 
-const BERT_NAMES = {
+export const BERT_NAMES = {
   layers: "encoder.layer",
   query: "attention.self.query",
   key: "attention.self.key",
@@ -55,7 +56,7 @@ const DISTILBERT_ALIASES = {
   hidden_act: "activation",
 };
 
-interface BertConfig {
+export interface BertConfig {
   /** Where a checkpoint with a head keeps the encoder. */
   prefix: string;
   names: typeof BERT_NAMES;
@@ -69,6 +70,10 @@ interface BertConfig {
   typeCount: number;
   epsilon: number;
   ffn: FfnConfig;
+  /** The names of the classifier's two layers, and the activation between them. */
+  head: { dense: string; activation: "tanh" | "relu"; output: string };
+  /** MPNet's bias on the attention scores, which all layers share. */
+  distanceBias?(model: Scope): Weight;
 }
 
 export function readBert(file: Fields): BertConfig {
@@ -91,6 +96,7 @@ export function readBert(file: Fields): BertConfig {
     typeCount: config.count("type_vocab_size", LIMITS.vocabulary, 0),
     epsilon: config.positive("layer_norm_eps"),
     ffn: readFfn(config),
+    head: { dense: "bert.pooler.dense", activation: "tanh", output: "classifier" },
   };
 }
 
@@ -98,16 +104,18 @@ export function readRoberta(file: Fields): BertConfig {
   const config = file.withDefaults({ pad_token_id: 1 });
   const bert = readBert(config);
   const firstPosition = config.count("pad_token_id", bert.maxPositions - 2, 0) + 1;
-  return { ...bert, prefix: "roberta", firstPosition, maxPositions: bert.maxPositions - firstPosition };
+  const head = { dense: "classifier.dense", activation: "tanh", output: "classifier.out_proj" } as const;
+  return { ...bert, prefix: "roberta", head, firstPosition, maxPositions: bert.maxPositions - firstPosition };
 }
 
 export function readDistilBert(file: Fields): BertConfig {
   const config = file.withAliases(DISTILBERT_ALIASES).withDefaults({ num_hidden_layers: 6 });
   const bert = readBert(config.with({ type_vocab_size: 0, layer_norm_eps: DEFAULTS.layer_norm_eps }));
-  return { ...bert, prefix: "distilbert", names: DISTILBERT_NAMES };
+  const head = { dense: "pre_classifier", activation: "relu", output: "classifier" } as const;
+  return { ...bert, prefix: "distilbert", head, names: DISTILBERT_NAMES };
 }
 
-export function bert(g: Graph, config: BertConfig, root: Scope): Tensor {
+export function encode(g: Graph, config: BertConfig, root: Scope, { tokenTypes }: BuildOptions = {}): Tensor {
   const { names, hiddenSize, headSize, firstPosition, maxPositions, typeCount, epsilon, ffn } = config;
   const model = root.has("embeddings.word_embeddings.weight") ? root : root.at(config.prefix);
   const project = (x: Tensor, scope: Scope, width = hiddenSize) => linear(g, x, scope, { width, bias: true });
@@ -124,13 +132,18 @@ export function bert(g: Graph, config: BertConfig, root: Scope): Tensor {
     g.embed(tables.at("word_embeddings").weight(config.vocabularySize, hiddenSize)),
     g.embedPositions(sliceRows(positions, firstPosition, maxPositions)),
   );
-  if (typeCount > 0) {
-    // A lone text is all of the first type.
+  if (tokenTypes && typeCount > 1) {
+    x = g.add(
+      x,
+      g.embedTokenTypes({ ...tables.at("token_type_embeddings").weight(typeCount, hiddenSize), exact: true }),
+    );
+  } else if (typeCount > 0) {
     const types = tables.vector("token_type_embeddings.weight", [typeCount, hiddenSize]);
     x = g.add(x, sliceRows(types, 0, hiddenSize));
   }
   x = norm(x, tables.at("LayerNorm"));
 
+  const distanceBias = config.distanceBias?.(model);
   for (let index = 0; index < config.layerCount; index++) {
     const layer = model.at(names.layers).at(index);
     const attended = g.attention({
@@ -139,10 +152,25 @@ export function bert(g: Graph, config: BertConfig, root: Scope): Tensor {
       value: project(x, layer.at(names.value)),
       headSize,
       bidirectional: true,
+      distanceBias,
     });
     x = norm(g.add(x, project(attended, layer.at(names.output))), layer.at(names.attentionNorm));
     const hidden = g.activate(project(x, layer.at(names.up), ffn.width), ffn.activation);
     x = norm(g.add(x, project(hidden, layer.at(names.down))), layer.at(names.ffnNorm));
   }
   return x;
+}
+
+export function classify(
+  g: Graph,
+  { head }: BertConfig,
+  root: Scope,
+  { hiddenStates, labelCount }: ClassifierInput,
+): Tensor {
+  const first = g.pool(hiddenStates, ["cls"]);
+  const dense = linear(g, first, root.at(head.dense), { width: first.width, bias: true });
+  return linear(g, g.activate(dense, head.activation), root.at(head.output), {
+    width: labelCount,
+    bias: true,
+  });
 }

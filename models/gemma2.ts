@@ -40,6 +40,8 @@ export interface GemmaConfig extends DecoderConfig {
   normalizeHeads?: boolean;
   ffn: FfnConfig;
   logitCap?: number;
+  /** EmbeddingGemma is an encoder, and has no head. */
+  bidirectional?: boolean;
 }
 
 export function readGemma2(file: Fields): GemmaConfig {
@@ -75,6 +77,7 @@ export function gemma(g: Graph, config: GemmaConfig, root: Scope): Tensor {
       ...config.attention,
       headNorm: config.normalizeHeads ? norm : undefined,
       window,
+      bidirectional: config.bidirectional,
       rope: window ? config.slidingRope : config.fullRope,
     };
     const attended = attention(g, norm(x, layer.at("input_layernorm")), layer.at("self_attn"), heads);
@@ -87,6 +90,8 @@ export function gemma(g: Graph, config: GemmaConfig, root: Scope): Tensor {
     );
     x = g.add(x, norm(transformed, layer.at("post_feedforward_layernorm")));
   }
-  const logits = g.linear(norm(x, model.at("norm")), head);
+  x = norm(x, model.at("norm"));
+  if (config.bidirectional) return x;
+  const logits = g.linear(x, head);
   return config.logitCap ? g.softCap(logits, config.logitCap) : logits;
 }

@@ -1,6 +1,6 @@
 /**
  * Gemma 3: Gemma 2 with a norm on each query and key head in place of the cap on the scores, and several
- * layers with a window for each that sees everything. The two kinds of layer rotate at different speeds.
+ * sliding-window layers for each full-attention layer. The two kinds have different RoPE bases.
  */
 
 import type { Fields } from "../src/fields.ts";
@@ -20,7 +20,7 @@ const DEFAULTS = {
 };
 
 /** `attn_logit_softcapping` is not read: transformers keeps the key from Gemma 2 and never applies it. */
-export function readGemma3Text(file: Fields): GemmaConfig {
+function readCausal(file: Fields): GemmaConfig {
   const config = file.withDefaults(DEFAULTS);
   const common = readGemmaCommon(config);
   const { headSize } = common.attention;
@@ -39,7 +39,15 @@ export function readGemma3Text(file: Fields): GemmaConfig {
   };
 }
 
+/** With `use_bidirectional_attention`, as in EmbeddingGemma, `sliding_window` spans both sides of the query. */
+export function readGemma3Text(file: Fields): GemmaConfig {
+  if (!file.flag("use_bidirectional_attention")) return readCausal(file);
+  const causal = readCausal(file.with({ use_bidirectional_attention: false }));
+  const windows = causal.windows.map((window) => window && Math.floor(window / 2) + 1);
+  return { ...causal, windows, bidirectional: true };
+}
+
 /** In transformers the multimodal wrapper owns the head, and never caps it. */
-export const readGemma3 = readTextModel((text) => ({ ...readGemma3Text(text), logitCap: undefined }), {
+export const readGemma3 = readTextModel((text) => ({ ...readCausal(text), logitCap: undefined }), {
   tie_word_embeddings: true,
 });

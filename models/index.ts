@@ -1,10 +1,11 @@
 /**
  * The architectures, by config.json's `model_type`. Each is a config reader and a function that builds a graph.
- * All but Llama, which most build on, are imported on demand, so that a page fetches only the one that it runs.
+ * Llama, which most build on, is always loaded. The rest are imported on demand.
  */
 
 import { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
+import { type BuildOptions, type ClassifierInput, lastTokenClassifier } from "./blocks/classifier.ts";
 import { llama, readLlama } from "./llama.ts";
 
 export interface Architecture {
@@ -15,10 +16,13 @@ export interface Architecture {
   /** An encoder has no head: it gives hidden states in place of logits. */
   isEncoder: boolean;
   /** Records the model in `graph` and returns its logits. `root` is the checkpoint's unprefixed scope. */
-  build(graph: Graph, root: Scope): Tensor;
+  build(graph: Graph, root: Scope, options?: BuildOptions): Tensor;
+  /** Records the head of a `ForSequenceClassification` checkpoint, and returns a logit for each label. */
+  classify(graph: Graph, root: Scope, head: ClassifierInput): Tensor;
 }
 
-const bert = async () => (await import("./bert.ts")).bert;
+const bert = () => import("./bert.ts");
+const modernBert = () => import("./modernbert.ts");
 const gemma = async () => (await import("./gemma2.ts")).gemma;
 const gemma4 = async () => (await import("./gemma4.ts")).gemma4;
 const gpt2 = async () => (await import("./gpt2.ts")).gpt2;
@@ -62,37 +66,64 @@ export const FAMILIES = new Map([
   ["qwen3_5_text", async () => family((await import("./qwen3-5.ts")).readQwen35Text, await qwen35())],
   ["qwen3_moe", async () => family((await import("./qwen3-moe.ts")).readQwen3Moe, await qwen3Moe())],
   ["smollm3", async () => family((await import("./smollm3.ts")).readSmolLM3, llama)],
-]);
-
-const ENCODERS = new Map([
-  ["bert", async () => family((await import("./bert.ts")).readBert, await bert())],
-  ["distilbert", async () => family((await import("./bert.ts")).readDistilBert, await bert())],
-  ["roberta", async () => family((await import("./bert.ts")).readRoberta, await bert())],
-  ["xlm-roberta", async () => family((await import("./bert.ts")).readRoberta, await bert())],
+  ["bert", async () => encoder((await bert()).readBert, await bert())],
+  ["distilbert", async () => encoder((await bert()).readDistilBert, await bert())],
+  ["modernbert", async () => encoder((await modernBert()).readModernBert, await modernBert())],
+  ["mpnet", async () => encoder((await import("./mpnet.ts")).readMpnet, await bert())],
+  ["roberta", async () => encoder((await bert()).readRoberta, await bert())],
+  ["xlm-roberta", async () => encoder((await bert()).readRoberta, await bert())],
 ]);
 
 /** Reads a parsed config.json, and refuses one that would not run as it does in transformers. */
 export async function readArchitecture(values: Record<string, unknown>): Promise<Architecture> {
   const config = new Fields(values, "config.json");
   const name = config.text("model_type");
-  const load = FAMILIES.get(name) ?? ENCODERS.get(name);
+  const load = FAMILIES.get(name);
   if (!load) {
-    const known = [...FAMILIES.keys(), ...ENCODERS.keys()].join(", ");
+    const known = [...FAMILIES.keys()].join(", ");
     throw config.unsupported(
       "model_type",
       `the supported architectures are ${known}`,
       "unsupported-architecture",
     );
   }
-  return { name, isEncoder: ENCODERS.has(name), ...(await load())(config) };
+  return { name, ...(await load())(config) };
 }
 
-function family<Settings extends { maxPositions: number }>(
+type Reader = (config: Fields) => Omit<Architecture, "name">;
+
+function family<Settings extends { maxPositions: number; bidirectional?: boolean }>(
   read: (config: Fields) => Settings,
   model: (graph: Graph, settings: Settings, root: Scope) => Tensor,
-): (config: Fields) => Omit<Architecture, "name" | "isEncoder"> {
+): Reader {
   return (config) => {
     const settings = read(config);
-    return { maxPositions: settings.maxPositions, build: (graph, root) => model(graph, settings, root) };
+    return {
+      maxPositions: settings.maxPositions,
+      isEncoder: settings.bidirectional ?? false,
+      build: (graph, root) => model(graph, settings, root),
+      classify: lastTokenClassifier,
+    };
+  };
+}
+
+function encoder<Settings extends { maxPositions: number }>(
+  read: (config: Fields) => Settings,
+  {
+    encode,
+    classify,
+  }: {
+    encode(graph: Graph, settings: Settings, root: Scope, options?: BuildOptions): Tensor;
+    classify(graph: Graph, settings: Settings, root: Scope, head: ClassifierInput): Tensor;
+  },
+): Reader {
+  return (config) => {
+    const settings = read(config);
+    return {
+      maxPositions: settings.maxPositions,
+      isEncoder: true,
+      build: (graph, root, options) => encode(graph, settings, root, options),
+      classify: (graph, root, head) => classify(graph, settings, root, head),
+    };
   };
 }

@@ -33,8 +33,14 @@ export class ShaderLMError extends Error {
   }
 }
 
-/** A problem that does not end the load. */
+/** A problem that ends neither the load nor the request. */
 export interface LoadWarning {
-  code: "cache-unavailable" | "offline" | "rate-limited" | "kernel-fallback" | "worker-fallback";
+  code:
+    | "cache-unavailable"
+    | "offline"
+    | "rate-limited"
+    | "kernel-fallback"
+    | "worker-fallback"
+    | "unused-head";
   message: string;
 }

@@ -1,6 +1,5 @@
 /** Embeddings in Node, on tiny checkpoints, against what sentence-transformers gives for them. */
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import OpenAI from "openai";
 import { createEngine, inspectModel } from "shaderlm";
@@ -9,6 +8,7 @@ import { dawnGpu } from "../../src/gpu/dawn.ts";
 import { openFolderSource } from "../../src/sources/folder-source.ts";
 import { readTask } from "../../src/tasks/choose.ts";
 import { relativeError } from "../accuracy/distances.ts";
+import { changedCopy } from "../support/copies.ts";
 import { cachedModel } from "../support/hub-cache.ts";
 import { startHub } from "../support/stand-in-hub.ts";
 import published from "./fixtures/published.json";
@@ -18,8 +18,9 @@ const OPTIONS = { kernels: "portable" };
 const failure = (code, message) => ({ name: "ShaderLMError", code, message: expect.stringMatching(message) });
 const vectorsOf = ({ data }) => data.map(({ embedding }) => embedding);
 
-test.each(["bert", "roberta", "xlm-roberta", "distilbert", "qwen3"])("%s gives its vectors", (name) =>
-  expectReferenceVectors(name, OPTIONS),
+test.each(["bert", "roberta", "xlm-roberta", "distilbert", "mpnet", "modernbert", "qwen3", "gemma3"])(
+  "%s gives its vectors",
+  (name) => expectReferenceVectors(name, OPTIONS),
 );
 
 describe("the endpoint", async () => {
@@ -139,21 +140,14 @@ test('"auto" keeps a small embedder as stored, unless that would not fit', async
   expect(await inspectModel(folder, { maxMemoryBytes: 60e6 })).toMatchObject({ weightFormat: "q8" });
 });
 
-function copyOf(name) {
-  const folder = mkdtempSync(join(tmpdir(), "shaderlm-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  cpSync(folderOf(name), folder, { recursive: true });
-  return folder;
-}
-
 test("a whole language model generates, whatever its modules.json says", async () => {
-  const folder = copyOf("qwen3");
+  const folder = changedCopy(folderOf("qwen3"));
   cpSync(join(import.meta.dirname, "../fixtures", "qwen3"), folder, { recursive: true });
   expect((await readTask(await openFolderSource(folder))).description).toBe("a model that generates text");
 });
 
 test("damaged weights give an error, not a vector", async () => {
-  const folder = copyOf("distilbert");
+  const folder = changedCopy(folderOf("distilbert"));
   const file = readFileSync(join(folder, "model.safetensors"));
   writeFileSync(join(folder, "model.safetensors"), file.fill(0xff, 8 + file.readUInt32LE(0)));
   const engine = await createEngine(folder, OPTIONS);
@@ -167,22 +161,22 @@ const modules = (...types) => types.map((type, index) => ({ path: index ? "1_Poo
 const OWN = "sentence_transformers.sentence_transformer.modules";
 
 test.each([
-  ["modules.json", modules(`${OWN}.Transformer`, `${OWN}.Pooling`, `${OWN}.Dense`), /Pooling, Dense; /],
+  ["modules.json", modules(`${OWN}.Transformer`, `${OWN}.Pooling`, `${OWN}.LSTM`), /Pooling, LSTM; /],
   ["modules.json", modules("custom_st.Transformer", `${OWN}.Pooling`), /custom_st.Transformer/],
   ["modules.json", {}, /list of modules/],
   ["1_Pooling/config.json", undefined, /1_Pooling\/config.json is not there/],
   ["1_Pooling/config.json", { pooling_mode: "median" }, /"pooling_mode" is "median"/],
   ["1_Pooling/config.json", { include_prompt: false }, /include_prompt/],
+  ["2_Dense/model.safetensors", undefined, /no 2_Dense\/model.safetensors/],
+  ["2_Dense/config.json", { out_features: 32, activation_function: "torch.nn.Mish" }, /"Mish"/],
+  ["2_Dense/config.json", { out_features: 8 }, /2_Dense.linear.weight" has shape/],
+  ["3_Dense/config.json", { module_output_name: "scores" }, /"scores"/],
   ["sentence_bert_config.json", { max_seq_length: "80" }, /"max_seq_length".* is "80"/],
   ["sentence_bert_config.json", { modality_config: { message: {} } }, /chat template/],
   ["config_sentence_transformers.json", { default_prompt_name: "passage" }, /"prompts.passage".* is missing/],
   ["config.json", (config) => ({ ...config, position_embedding_type: "relative_key" }), /relative_key/],
 ])("a checkpoint is refused for its %s (%#)", async (file, contents, reason) => {
-  const folder = copyOf("roberta");
-  const path = join(folder, file);
-  const value = typeof contents === "function" ? contents(JSON.parse(readFileSync(path, "utf8"))) : contents;
-  if (value) writeFileSync(path, JSON.stringify(value));
-  else rmSync(path);
+  const folder = changedCopy(folderOf(file.includes("Dense") ? "mpnet" : "roberta"), { [file]: contents });
   expect(await inspectModel(folder)).toMatchObject({
     supported: false,
     reason: expect.stringMatching(reason),

@@ -1,19 +1,22 @@
 """Writes e2e/embeddings/fixtures/: what sentence-transformers gives for tiny checkpoints, and for a real one.
 
-    python e2e/reference/embeddings.py
+    python e2e/reference/embeddings.py [name ...]
 
 Each tiny checkpoint has a reference.json with its `texts`, their `vectors` and their `tokenCount`.
-published.json has the same for all-MiniLM-L6-v2, with the `ids` of more texts.
+published.json has the same for all-MiniLM-L6-v2, with the `ids` of more texts, and others.json for other
+published models.
 """
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import torch
 from recipes import RECIPES
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
+from sentence_transformers.base.modules import Dense
 from tiny import randomize, write_tokenizer
 from tokenizers import Tokenizer, processors
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM
@@ -22,6 +25,11 @@ from transformers.utils import logging
 FIXTURES = Path(__file__).parent.parent / "embeddings" / "fixtures"
 PROSE = (Path(__file__).parent / "origin-of-species.txt").read_text()
 PUBLISHED = "sentence-transformers/all-MiniLM-L6-v2"
+OTHERS = [
+    "sentence-transformers/all-mpnet-base-v2",
+    "ibm-granite/granite-embedding-small-english-r2",
+    "sentence-transformers/distiluse-base-multilingual-cased-v2",
+]
 
 # A token is a byte, so these start and end on both sides of the tiles of 64, and one is too long.
 TINY_TEXTS = ["Hello", "", PROSE[:61], "ÉTÉ à Paris", PROSE[100:300], "x", PROSE[400:470]]
@@ -55,6 +63,21 @@ BERT = ENCODER | {
 DISTILBERT = ENCODER | {"dim": 32, "hidden_dim": 24, "n_layers": 2, "n_heads": 2}
 # The byte of "!" has the id 0 and that of "#" the id 2. No text has the second.
 ROBERTA = BERT | {"pad_token_id": 2, "max_position_embeddings": 99, "type_vocab_size": 1}
+# MPNet takes the id 1, which is the byte of a quotation mark, for padding.
+MPNET = BERT | {"model_type": "mpnet", "pad_token_id": 1, "max_position_embeddings": 98}
+MODERNBERT = ENCODER | {
+    "model_type": "modernbert",
+    "hidden_size": 32,
+    "intermediate_size": 24,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 2,
+    "norm_eps": 0.03,
+    "local_attention": 10,
+    "global_attn_every_n_layers": 2,
+    "global_rope_theta": 500.0,
+    "local_rope_theta": 20.0,
+    **dict.fromkeys(["bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"], 257),
+}
 ALL_MODES = [
     "cls_token",
     "max_tokens",
@@ -84,6 +107,25 @@ TINY = {
     "distilbert": {"config": DISTILBERT | {"model_type": "distilbert"}, "pooling": {}, "normalize": True},
     "qwen3": {"config": RECIPES["qwen3"].config, "normalize": True} | LAST_TOKEN,
     "lfm2": {"config": RECIPES["lfm2"].config} | LAST_TOKEN,
+    "mpnet": {
+        "config": MPNET,
+        "transformer": {"max_seq_length": 96},
+        "pooling": {"pooling_mode": "mean"},
+        # With the default activation, and a residual that is added as it is, then one that is projected.
+        "dense": [{"out_features": 32, "use_residual": True}, {"out_features": 21, "use_residual": True}],
+    },
+    "modernbert": {"config": MODERNBERT, "pooling": {"pooling_mode": "cls"}},
+    # As EmbeddingGemma.
+    "gemma3": {
+        "config": RECIPES["gemma3_text"].config | {"use_bidirectional_attention": True},
+        "pooling": {"pooling_mode": "mean"},
+        "transformer": {"max_seq_length": 96},
+        "dense": [
+            {"out_features": width, "bias": False, "activation_function": torch.nn.Identity()}
+            for width in (64, 24)
+        ],
+        "normalize": True,
+    },
 }
 
 
@@ -103,7 +145,8 @@ def write_framing_tokenizer(folder: Path, settings: dict) -> None:
 
 
 def write_modules(folder: Path, recipe: dict, width: int) -> None:
-    kinds = ["Transformer", "Pooling", "Normalize"][: 3 if recipe.get("normalize") else 2]
+    dense = recipe.get("dense", [])
+    kinds = ["Transformer", "Pooling", *["Dense"] * len(dense), *["Normalize"] * recipe.get("normalize", 0)]
     modules = [
         {"idx": index, "name": str(index), "path": f"{index}_{kind}" if index else ""}
         | {"type": f"sentence_transformers.models.{kind}"}
@@ -113,6 +156,12 @@ def write_modules(folder: Path, recipe: dict, width: int) -> None:
     write_json(folder / "1_Pooling/config.json", {"word_embedding_dimension": width} | recipe["pooling"])
     write_json(folder / "sentence_bert_config.json", recipe.get("transformer", {}))
     write_json(folder / "config_sentence_transformers.json", recipe.get("model", {}))
+    for index, settings in enumerate(dense, 2):
+        module = Dense(width, **settings)
+        randomize(module)
+        (folder / f"{index}_Dense").mkdir()
+        module.save(str(folder / f"{index}_Dense"))
+        width = module.out_features
 
 
 def reference_of(model: SentenceTransformer, texts: list[str]) -> dict:
@@ -162,8 +211,19 @@ def write_published() -> None:
     )
 
 
+def write_others() -> None:
+    # The last text is far longer than ModernBERT's window and MPNet's buckets, yet quick on a software GPU.
+    texts = [*PUBLISHED_TEXTS[:-1], PROSE[:900]]
+    references = {}
+    for name in OTHERS:
+        model = SentenceTransformer(name, model_kwargs={"dtype": torch.float32})
+        ids = [[text, ids_of(model, text)] for text in HARD_TO_TOKENIZE]
+        references[name] = {"ids": ids} | reference_of(model, texts)
+    write_json(FIXTURES / "others.json", references)
+
+
 if __name__ == "__main__":
     logging.disable_progress_bar()
-    for name, recipe in TINY.items():
-        write_tiny(name, recipe)
-    write_published()
+    writers = {"published": write_published, "others": write_others}
+    for name in sys.argv[1:] or [*TINY, *writers]:
+        writers[name]() if name in writers else write_tiny(name, TINY[name])

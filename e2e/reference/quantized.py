@@ -1,4 +1,4 @@
-"""Writes e2e/loading/quantized/<name>/: matrices that each format's own library packed, and what it unpacks them to.
+"""Writes e2e/loading/quantized/<name>/: matrices as each format's library quantises and dequantises them.
 
     pip install -r e2e/reference/requirements-quantized.txt
     python e2e/reference/quantized.py [name ...]

@@ -16,7 +16,10 @@ const SMALL_FILES = [
   "special_tokens_map.json",
   "chat_template.jinja",
   "modules.json",
+  "vocab.txt",
   "1_Pooling/config.json",
+  "2_Dense/config.json",
+  "2_Dense/model.safetensors",
   "sentence_bert_config.json",
   "config_sentence_transformers.json",
 ];

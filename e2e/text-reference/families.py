@@ -1,4 +1,4 @@
-"""Renders the published chat templates of each family with transformers, for e2e/accuracy/templates.large.test.ts.
+"""Renders each family's published chat templates with transformers, for templates.large.test.ts.
 
     pip install --no-deps trl==1.20.0
     python e2e/text-reference/families.py

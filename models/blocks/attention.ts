@@ -16,7 +16,7 @@ export interface Heads {
   outputBias: boolean;
 }
 
-export interface AttentionConfig extends Heads, Omit<Scoring, "bidirectional"> {
+export interface AttentionConfig extends Heads, Scoring {
   /** Without RoPE (NoPE), the layer knows positions only through the causal mask. */
   rope?: Rope;
   /** Multiplies the scores. The default is `headSize ** -0.5`. */
@@ -74,13 +74,34 @@ export function attend(
   scope: Scope,
   config: AttentionConfig,
 ): Tensor {
-  const { headSize, rope, headNorm, names = NAMES, scale, window, softCap, sinks, positionScale } = config;
+  const {
+    headSize,
+    rope,
+    headNorm,
+    names = NAMES,
+    scale,
+    window,
+    bidirectional,
+    softCap,
+    sinks,
+    positionScale,
+  } = config;
   const position = (heads: Tensor, norm: string) => {
     const normed = headNorm?.(heads, scope.at(norm), headSize) ?? heads;
     return rope ? g.rotate(normed, rope, headSize) : normed;
   };
   const positioned = { query: position(query, names.queryNorm), key: position(key, names.keyNorm) };
-  return g.attention({ ...positioned, value, headSize, scale, window, softCap, sinks, positionScale });
+  return g.attention({
+    ...positioned,
+    value,
+    headSize,
+    scale,
+    window,
+    bidirectional,
+    softCap,
+    sinks,
+    positionScale,
+  });
 }
 
 /** For models whose layers all have the same RoPE. */

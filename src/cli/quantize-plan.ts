@@ -4,7 +4,7 @@ import type { Checkpoint, StoredTensor } from "../checkpoint/types.ts";
 import { anObject } from "../fields.ts";
 import type { Operation } from "../graph/operations.ts";
 import { weightOf } from "../graph/scope.ts";
-import type { Weight } from "../graph/weight.ts";
+import { type Weight, weightsIn } from "../graph/weight.ts";
 
 export interface PlannedTensor {
   readonly name: string;
@@ -102,9 +102,3 @@ export function planCheckpoint(model: {
 }
 
 const valuesOf = ({ pieces }: Weight) => pieces.flatMap(({ storage }) => storage?.values ?? []);
-
-/** Every weight in an operation, however deeply nested. */
-export function weightsIn(value: unknown): Weight[] {
-  if (typeof value !== "object" || value === null) return [];
-  return "pieces" in value ? [value as Weight] : Object.values(value).flatMap(weightsIn);
-}

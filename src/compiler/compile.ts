@@ -23,6 +23,8 @@ export interface Stage {
   readonly tokens?: number;
   /** A run holds several whole sequences, and keeps nothing for the next run. */
   readonly packed?: boolean;
+  /** A limit below the context of the task's other stages. */
+  readonly maxContextLength?: number;
 }
 
 export interface Graphs<Name extends string> {
@@ -67,17 +69,18 @@ export function compile<Name extends string>(graphs: Graphs<Name>, options: Comp
 }
 
 function compileStage(stage: Stage, options: CompileOptions): Program[] {
-  const { pinned, tokens, packed } = stage;
+  const { pinned, tokens, packed, maxContextLength = Infinity } = stage;
+  const contextLength = Math.min(options.contextLength, maxContextLength);
   // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
   const rules = tokens === 1 && !packed ? DECODE_RULES : CHUNK_RULES;
   const operations = prune(fuse(stage.operations, [...pinned.keys()], rules), stage.outputs);
   // A packed sequence cannot be split over runs, since its first token may attend to its last.
   const chunkTokens = packed
-    ? (tokens ?? Math.max(options.chunkTokens, roundUp(options.contextLength, KEY_TILE)))
+    ? (tokens ?? Math.max(options.chunkTokens, roundUp(contextLength, KEY_TILE)))
     : options.chunkTokens;
   const sizes = tokens ? [tokens] : [...SHORT_CHUNKS.filter((size) => size < chunkTokens), chunkTokens];
   return sizes.map((size) => {
-    const target = { ...options, chunkTokens, tokens: size, packed, pinned };
+    const target = { ...options, contextLength, chunkTokens, tokens: size, packed, pinned };
     return { target, launches: select(operations, target) };
   });
 }

@@ -38,9 +38,14 @@ export function compileToFit<Name extends string>(graphs: Graphs<Name>, options:
     Math.max(ACTIVATION_FLOOR_BYTES, ACTIVATION_SHARE * bytesOf(compiled, "matrix", "cache"));
 
   const withLongestChunk = (quantization: Quantization) => {
+    let longer: Compiled<Name> | undefined;
     for (let tokens = graphs.maxChunkTokens; ; tokens = roundUp(tokens / 2, KEY_TILE)) {
       const compiled = compileWith({ quantization, contextLength }, tokens);
+      // A packed stage needs room for a whole sequence, so below some length a shorter chunk saves nothing.
+      if (longer && fits(longer) && bytesOf(compiled, "activation") >= bytesOf(longer, "activation"))
+        return longer;
       if (tokens <= KEY_TILE || (fits(compiled) && isLean(compiled))) return compiled;
+      longer = compiled;
     }
   };
 

@@ -7,15 +7,19 @@ import { aString, check } from "../fields.ts";
 import { endpoint } from "../openai/completions.ts";
 import { chatDialect, completionDialect } from "../openai/dialects.ts";
 import { embeddingsEndpoint } from "../openai/embeddings.ts";
-import { requestSignal } from "../openai/host.ts";
+import { type EndpointHost, requestSignal } from "../openai/host.ts";
 import { readIds } from "../openai/request.ts";
+import { scoreEndpoints } from "../openai/score.ts";
 import { type Backend, type Call, untilAborted } from "../protocol/backend.ts";
 import type { Engine } from "./types.ts";
 
-/** For a path with no origin, which Node cannot make a request of. Nothing is ever sent there. */
+/** A base URL for bare paths, which Node's `Request` refuses. Nothing is ever sent there. */
 const ANY_ORIGIN = "http://localhost";
 
-export function engineOver(backend: Backend, modelName: string): Engine {
+export function engineOver(
+  backend: Backend,
+  { modelName, onWarning }: Pick<EndpointHost, "modelName" | "onWarning">,
+): Engine {
   const { vocabularySize } = backend.info;
   const disposal = new AbortController();
   const lifetime = disposal.signal;
@@ -27,7 +31,7 @@ export function engineOver(backend: Backend, modelName: string): Engine {
   };
   // A signal for each call: Node warns of a leak when many listeners wait on one.
   const whileAlive = () => ({ signal: AbortSignal.any([lifetime]) });
-  const host = { call, modelName, vocabularySize, lifetime };
+  const host = { call, modelName, vocabularySize, lifetime, onWarning };
 
   const engine: Engine = {
     get info() {
@@ -36,6 +40,7 @@ export function engineOver(backend: Backend, modelName: string): Engine {
     chat: { completions: endpoint(chatDialect, host) },
     completions: endpoint(completionDialect, host),
     embeddings: embeddingsEndpoint(host),
+    ...scoreEndpoints(host),
     fetch: async (input, init) => {
       const target = typeof input === "string" ? new URL(input, ANY_ORIGIN) : input;
       // In Node, a copy's signal stops following the caller's once the original is collected.

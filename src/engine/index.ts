@@ -28,8 +28,10 @@ export type {
   ToolChoice,
 } from "../openai/completion-types.ts";
 export type { CreateEmbeddingResponse, EmbeddingRequest } from "../openai/embedding-types.ts";
+export type * from "../openai/score-types.ts";
 export type { LoadProgress } from "../protocol/load-types.ts";
 export type { Usage } from "../protocol/reply-types.ts";
+export type { Capability } from "../runtime/info.ts";
 export type * from "./load-types.ts";
 export type { Engine, EngineInfo, EngineProfile } from "./types.ts";
 

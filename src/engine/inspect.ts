@@ -15,7 +15,7 @@ import type { ModelInspection } from "./load-types.ts";
 import { type CheckedOptions, warnInConsole } from "./options.ts";
 import { browser, openSource, type Platform } from "./platform.ts";
 
-/** These say nothing about the model. */
+/** These errors are rethrown, since they do not mean that the model is unsupported. */
 const NO_VERDICT: readonly ErrorCode[] = ["invalid-option", "access-denied", "download-failed"];
 
 export async function inspect(
@@ -30,7 +30,7 @@ export async function inspect(
 
   async function measure(): Promise<ModelInspection> {
     await refuseOtherFormats(source);
-    const task = await readTask(source, options);
+    const task = await readTask(source, { ...options, onWarning });
     const device = await openDevice(await platform.gpu(), options);
     device.destroy();
     const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });

@@ -2,6 +2,7 @@
 
 import type { ErrorCode, LoadWarning } from "../error.ts";
 import type { LoadProgress, LoadSettings } from "../protocol/load-types.ts";
+import type { Capability } from "../runtime/info.ts";
 import type { Architecture } from "./graph/types.ts";
 
 /**
@@ -20,7 +21,7 @@ interface DirectoryHandle {
 export interface EngineOptions<Config = never> extends LoadSettings {
   /** First called once the headers are read, so `totalBytes` is never 0. */
   onProgress?: (progress: LoadProgress) => void;
-  /** Called for problems that do not end the load. The default is `console.warn`. */
+  /** Called for problems that end neither the load nor a request. The default is `console.warn`. */
   onWarning?: (warning: LoadWarning) => void;
   /** Cancels the load. It has no effect once the engine exists. */
   signal?: AbortSignal;
@@ -36,6 +37,7 @@ export type ModelInspection = SupportedModel | UnsupportedModel;
 export interface SupportedModel {
   supported: true;
   architecture: string;
+  capabilities: Capability[];
   contextLength: number;
   weightFormat: string;
   /** The weights that a load reads: its `totalBytes`. */

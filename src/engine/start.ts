@@ -27,9 +27,12 @@ export async function startEngine(
 
   const opening = open(request, { signal: load.signal, onEvent });
   try {
-    return engineOver(await untilAborted(opening, load.signal), nameOf(request.location));
+    return engineOver(await untilAborted(opening, load.signal), {
+      modelName: nameOf(request.location),
+      onWarning,
+    });
   } catch (error) {
-    // A load that was past stopping still finishes, and nobody else will free it.
+    // A load that is aborted too late still finishes, so dispose of it.
     opening.then((backend) => backend.dispose()).catch(() => {});
     throw error;
   } finally {
@@ -37,7 +40,7 @@ export async function startEngine(
   }
 }
 
-/** The `model` of replies. They get logged, and a URL's query may hold a signature. */
+/** The `model` of replies. A URL's query is dropped: replies get logged, and it may hold a signature. */
 function nameOf(location: CheckedOptions["location"]): string {
   if (typeof location === "string") return location.replace(/\?.*/, "");
   if ("kind" in location) return location.name;

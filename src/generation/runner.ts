@@ -85,6 +85,10 @@ export class Runner implements TokenGenerator {
     }
   }
 
+  forgetPrefix(): void {
+    this.#sequence.cached.hold([]);
+  }
+
   async profile(signal?: AbortSignal): Promise<ModelProfile> {
     const { compiled, executor, pacer, prefill, vocabularySize } = this.programs;
     const { contextLength, capabilities } = compiled.options;

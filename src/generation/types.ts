@@ -63,6 +63,8 @@ export interface TokenGenerator {
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>>;
   /** Leaving the loop early stops generation and leaves the cache ready for the next request. */
   generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void>;
+  /** Forgets the cached prefix, before another stage overwrites the recurrent state. */
+  forgetPrefix(): void;
   /** Times each kernel. This is a request like any other, but it empties the prefix cache. */
   profile(signal?: AbortSignal): Promise<ModelProfile>;
 }

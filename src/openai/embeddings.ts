@@ -3,11 +3,9 @@
 import { Fields, integerFrom, oneOf, rule } from "../fields.ts";
 import type { EmbeddingJob } from "../protocol/backend.ts";
 import type { CreateEmbeddingResponse } from "./embedding-types.ts";
-import { type EndpointHost, requestSignal } from "./host.ts";
+import { type EndpointHost, inputUsage, MAX_INPUTS, requestSignal } from "./host.ts";
 import { isList, readIds } from "./request.ts";
 import type { Embeddings } from "./types.ts";
-
-const MAX_INPUTS = 16_384;
 
 type Input = string | ArrayLike<unknown>;
 
@@ -21,7 +19,13 @@ const anInput = rule<Input>(
   },
 );
 
-export function embeddingsEndpoint({ call, modelName, vocabularySize, lifetime }: EndpointHost): Embeddings {
+export function embeddingsEndpoint({
+  call,
+  modelName,
+  vocabularySize,
+  lifetime,
+  onWarning,
+}: EndpointHost): Embeddings {
   async function create(
     body: unknown,
     options?: unknown,
@@ -39,13 +43,16 @@ export function embeddingsEndpoint({ call, modelName, vocabularySize, lifetime }
     fields.skip("model", "user");
     fields.refuseTheRest();
 
-    const { vectors, tokenCount } = await call("embed", job, { signal: requestSignal(options, lifetime) });
+    const { vectors, tokenCount } = await call("embed", job, {
+      signal: requestSignal(options, lifetime),
+      onEvent: onWarning,
+    });
     const spell = format === "base64" ? toBase64 : (vector: Float32Array) => Array.from(vector);
     return {
       object: "list",
       data: vectors.map((vector, index) => ({ object: "embedding", index, embedding: spell(vector) })),
       model: modelName,
-      usage: { prompt_tokens: tokenCount, total_tokens: tokenCount },
+      usage: inputUsage(tokenCount),
     };
   }
   // The overloads only say which of the two forms `encoding_format` chooses.

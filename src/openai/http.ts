@@ -11,13 +11,21 @@ interface Host {
 /** The engine checks a body itself, so it is handed on as it came. */
 type Create = (body: never, options: RequestOptions) => Promise<object>;
 
-const postRoutes = ({ chat, completions, embeddings }: Endpoints): Record<string, Create> => ({
+const postRoutes = ({
+  chat,
+  completions,
+  embeddings,
+  rerank,
+  classify,
+}: Endpoints): Record<string, Create> => ({
   "/chat/completions": chat.completions.create,
   "/completions": completions.create,
   "/embeddings": embeddings.create,
+  "/rerank": rerank,
+  "/classify": classify,
 });
 
-/** Any other failure is the server's own, 500. */
+/** Every other code gives HTTP 500. */
 const STATUSES: Partial<Record<ErrorCode, number>> = {
   "invalid-request": 400,
   "template-failed": 400,

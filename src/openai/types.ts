@@ -8,6 +8,7 @@ import type {
   CompletionRequest,
 } from "./completion-types.ts";
 import type { CreateEmbeddingResponse, EmbeddingRequest } from "./embedding-types.ts";
+import type { ClassifyRequest, ClassifyResponse, RerankRequest, RerankResponse } from "./score-types.ts";
 
 export interface RequestOptions {
   /** An abort rejects the request, or the stream being read, with the signal's reason. */
@@ -36,11 +37,14 @@ export interface Embeddings {
   ): Promise<CreateEmbeddingResponse<number[] | string>>;
 }
 
+/** `info.capabilities` says which of them a model answers. The others reject with "invalid-request". */
 export interface Endpoints {
   readonly chat: {
     readonly completions: Endpoint<ChatCompletionRequest, ChatCompletion, ChatCompletionChunk>;
   };
   readonly completions: Endpoint<CompletionRequest, Completion, CompletionChunk>;
-  /** For an embedding model, which in turn does not generate. */
   readonly embeddings: Embeddings;
+  /** Orders documents by their relevance to a query. */
+  readonly rerank: (body: RerankRequest, options?: RequestOptions) => Promise<RerankResponse>;
+  readonly classify: (body: ClassifyRequest, options?: RequestOptions) => Promise<ClassifyResponse>;
 }

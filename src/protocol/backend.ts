@@ -83,11 +83,23 @@ export interface Embedded {
   tokenCount: number;
 }
 
+/** A text, or a pair of texts. */
+export type ScoreInput = readonly [string, string?];
+
+export interface Scored<Result> {
+  /** In the order of the inputs. */
+  results: Result[];
+  tokenCount: number;
+}
+
 export interface Calls {
   /** Fails if the prompt leaves no room for a reply, or the reply's rules cannot be kept. */
   encodePrompt: { input: Prompt; event: never; output: EncodedPrompt };
   generate: { input: Generation; event: Piece; output: Usage };
-  embed: { input: EmbeddingJob; event: never; output: Embedded };
+  embed: { input: EmbeddingJob; event: LoadWarning; output: Embedded };
+  /** Gives a logit for each document. */
+  rerank: { input: { query: string; documents: string[] }; event: never; output: Scored<number> };
+  classify: { input: ScoreInput[]; event: never; output: Scored<{ label: string; probs: number[] }> };
   logits: { input: number[]; event: never; output: Float32Array };
   profile: { input: null; event: never; output: ModelProfile };
   tokenize: { input: string; event: never; output: number[] };

@@ -1,6 +1,19 @@
+/** Something that a model can be asked for. "tools", "reasoning" and "images" are kinds of chat. */
+export type Capability =
+  | "chat"
+  | "completions"
+  | "tools"
+  | "reasoning"
+  | "images"
+  | "embeddings"
+  | "rerank"
+  | "classify"
+  | "transcribe";
+
 /** Facts about a loaded model. The public API hands them on as they are. */
 export interface ModelInfo {
   architecture: string;
+  capabilities: Capability[];
   contextLength: number;
   vocabularySize: number;
   /** The format of most weights: "q4", "q8", "bf16", "f16" or "f32". */

@@ -15,6 +15,8 @@ export interface Source {
   list?(): Promise<readonly string[]>;
   /** Whether the host has shown that it sends only whole files, so that reads should keep to file order. */
   ignoresRange?(): boolean;
+  /** False for bytes that the cache lacks while their host cannot be reached. */
+  canRead?(path: string, start: number, end: number): Promise<boolean>;
   /** Frees what is held open between reads. Later reads still work. */
   close?(): void;
 }

@@ -1,7 +1,7 @@
 /** A model's small files: configs, the tokenizer and the chat template. */
 
 import { anObject } from "../fields.ts";
-import type { TextFiles } from "../text/load.ts";
+import type { TextFiles } from "../text/files.ts";
 import { invalidFile, refusePlaceholder } from "./invalid-file.ts";
 import type { Source } from "./source.ts";
 
@@ -50,10 +50,15 @@ function parseAsPython(text: string): unknown {
   }
 }
 
+/** Reads each file once, however many parts of a load ask for it. */
 export function textFilesOf(source: Source): TextFiles {
-  return {
-    name: source.name,
-    readJson: (path) => readJson(source, path),
-    readText: (path) => readText(source, path),
-  };
+  function once<Contents>(read: (source: Source, path: string) => Promise<Contents>) {
+    const reads = new Map<string, Promise<Contents>>();
+    return (path: string) => {
+      const reading = reads.get(path) ?? read(source, path);
+      reads.set(path, reading);
+      return reading;
+    };
+  }
+  return { name: source.name, readJson: once(readJson), readText: once(readText) };
 }

@@ -14,6 +14,9 @@ const REMEDIES: Partial<Record<keyof Calls, string>> = {
   logits: GENERATES,
   profile: GENERATES,
   embed: "give embeddings. Load an embedding model, such as sentence-transformers/all-MiniLM-L6-v2,",
+  rerank: "rerank. Load a reranker, such as cross-encoder/ms-marco-MiniLM-L6-v2,",
+  classify:
+    "classify. Load a classifier, such as distilbert/distilbert-base-uncased-finetuned-sst-2-english,",
 };
 
 export function backendOf(

@@ -4,52 +4,63 @@ import { catalogReader, findQuantization } from "../checkpoint/quantized/index.t
 import { readCheckpoint } from "../checkpoint/safetensors.ts";
 import { addQuantizationHints } from "../compiler/quantization-hints.ts";
 import { ShaderLMError } from "../error.ts";
-import { aString, Fields } from "../fields.ts";
+import { Fields } from "../fields.ts";
 import { Graph, Scope } from "../graph/index.ts";
 import type { Trace, Traced } from "../protocol/trace.ts";
 import type { Source } from "../sources/source.ts";
-import { readJson, readText } from "../sources/text-files.ts";
+import { textFilesOf } from "../sources/text-files.ts";
 import { chatTask } from "./chat/task.ts";
-import type { Model, Task } from "./task.ts";
+import { isQwen3Reranker, type Model, type Task } from "./task.ts";
 
 const TASKS = {
   chat: async () => chatTask,
   embed: async () => (await import("./embed/task.ts")).embedTask,
+  classify: async () => (await import("./score/classifier.ts")).classifierTask,
+  judge: async () => (await import("./score/judge.ts")).judgeTask,
 };
 
-export interface TaskOptions {
-  readonly contextLength?: number;
+export interface TaskOptions extends Partial<Pick<Model, "files" | "contextLength" | "onWarning">> {
   /** A user's architecture, in place of the one that the config names. */
   readonly trace?: Trace;
 }
 
 export async function readTask(source: Source, options: TaskOptions = {}): Promise<Task> {
-  const config = await readJson(source, "config.json");
-  if (!config) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
+  const { files = textFilesOf(source), contextLength, onWarning } = options;
+  const values = await files.readJson("config.json");
+  if (!values) throw new ShaderLMError("model-not-found", `${source.name} has no config.json.`);
   // A config that cannot run is refused before any header is fetched.
-  const architecture = options.trace ?? (await readArchitecture(config));
-  const catalogOf = await catalogReader(config);
-  const [checkpoint, modules] = await Promise.all([readCheckpoint(source), readText(source, "modules.json")]);
-  const files = { source, config, checkpoint, modules, contextLength: options.contextLength };
+  const architecture = options.trace ?? (await readArchitecture(values));
+  const catalogOf = await catalogReader(values);
+  const [checkpoint, modules] = await Promise.all([readCheckpoint(source), files.readText("modules.json")]);
+  const config = new Fields(values, "config.json");
+  const known = { source, files, config, checkpoint, modules, contextLength, onWarning };
 
   if (typeof architecture === "function") {
-    const traced = withQuantizationHints(await architecture({ config, checkpoint }));
-    return (await TASKS[traced.isEncoder ? "embed" : "chat"]())({ ...files, trace: () => traced });
-  }
-  const { name, maxPositions, isEncoder, build } = architecture;
-  const trace: Model["trace"] = (named) => {
-    const graph = new Graph();
-    const output = build(graph, new Scope(catalogOf(named)));
-    return withQuantizationHints({
-      architecture: name,
-      maxPositions,
-      isEncoder,
-      operations: graph.operations,
-      output,
+    const traced = withQuantizationHints(await architecture({ config: values, checkpoint }));
+    return (await TASKS[traced.isEncoder ? "embed" : "chat"]())({
+      ...known,
+      isEncoder: traced.isEncoder,
+      trace: () => traced,
     });
+  }
+  const { name, maxPositions, isEncoder } = architecture;
+  const model: Model = {
+    ...known,
+    isEncoder,
+    trace(named, buildOptions) {
+      const graph = new Graph();
+      const output = architecture.build(graph, new Scope(catalogOf(named)), buildOptions);
+      return withQuantizationHints({
+        architecture: name,
+        maxPositions,
+        isEncoder,
+        operations: graph.operations,
+        output,
+      });
+    },
+    classify: (g, input) => architecture.classify(g, new Scope(catalogOf(checkpoint)), input),
   };
-  const model = { ...files, trace };
-  return (await TASKS[isEncoder ? "embed" : chooseForDecoder(model)]())(model);
+  return (await TASKS[chooseTask(model, { isQuantized: !!findQuantization(values) })]())(model);
 }
 
 const withQuantizationHints = (traced: Traced): Traced => ({
@@ -57,16 +68,20 @@ const withQuantizationHints = (traced: Traced): Traced => ({
   operations: addQuantizationHints(traced.operations),
 });
 
-function chooseForDecoder({ config, checkpoint, modules }: Model): keyof typeof TASKS {
-  const [className] = new Fields(config, "config.json").list("architectures", (names, index) =>
-    names.required(index, aString),
-  );
-  if (modules === undefined) return "chat";
-  if (className && !/ForCausalLM|ForConditionalGeneration|LMHead/.test(className)) return "embed";
+/** The class in config.json's `architectures` decides, with sentence-transformers' modules.json where it cannot. */
+function chooseTask(model: Model, { isQuantized }: { isQuantized: boolean }): keyof typeof TASKS {
+  const { config, checkpoint, isEncoder, modules = "" } = model;
+  const [className = "ForCausalLM"] = config.list("architectures", (names, index) => names.text(index));
+  // An embedder may keep the config of the classifier that it was trained from.
+  if (className.endsWith("ForSequenceClassification") && !modules.includes("Pooling")) return "classify";
+  if (isEncoder) return "embed";
+  if (modules.includes("LogitScore") || isQwen3Reranker(model)) return "judge";
+  if (!modules) return "chat";
+  if (!/ForCausalLM|ForConditionalGeneration|LMHead/.test(className)) return "embed";
   // Qwen3-Embedding's config names a language model, but its checkpoint has no head, and so no prefix.
-  // Quantised embedders regain the prefix, so for those modules.json decides.
+  // Quantised embedders regain the prefix, so detect them by modules.json.
   const hasPrefix = [...checkpoint.keys()].some((name) =>
     /^(model|language_model\.model|transformer)\./.test(name),
   );
-  return hasPrefix && !findQuantization(config) ? "chat" : "embed";
+  return hasPrefix && !isQuantized ? "chat" : "embed";
 }

@@ -5,14 +5,19 @@ import type { Programs } from "../runtime/load.ts";
 import type { Task } from "./task.ts";
 
 /** What is known before any weight is read. */
-export function describeCompiled({ architecture }: Task, { options, resources }: Compiled) {
+export function describeCompiled({ architecture, capabilities }: Task, { options, resources }: Compiled) {
   const weights = new Map<string, number>();
   for (const { part } of resources.filter((resource) => resource.kind === "matrix")) {
     const { format, experts, quads, weight } = part;
     weights.set(format.name, (weights.get(format.name) ?? 0) + experts * quads * weight.columns);
   }
   const [weightFormat] = [...weights].reduce((most, entry) => (entry[1] > most[1] ? entry : most));
-  return { architecture, contextLength: options.contextLength, weightFormat };
+  return {
+    architecture,
+    capabilities: [...capabilities],
+    contextLength: options.contextLength,
+    weightFormat,
+  };
 }
 
 export function describeModel(task: Task, { compiled, executor }: Programs<string>): ModelInfo {

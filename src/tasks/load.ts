@@ -21,9 +21,10 @@ export async function loadModel(source: Source, options: LoadOptions): Promise<B
   const { signal, onEvent, abort } = options;
   const cache = source instanceof CachedSource ? source : undefined;
   await refuseOtherFormats(source);
-  const text = loadText(textFilesOf(source));
+  const files = textFilesOf(source);
+  const text = loadText(files);
   text.catch(() => {});
-  const task = await readTask(source, options);
+  const task = await readTask(source, { ...options, files });
   const handlers = text.then((modelText) =>
     task.createHandlers({ text: modelText, inTurn: async (...turn) => (await opening).inTurn(...turn) }),
   );
@@ -32,8 +33,7 @@ export async function loadModel(source: Source, options: LoadOptions): Promise<B
   function onProgress(loadedBytes: number, totalBytes: number): void {
     if (loadedBytes === 0) {
       cache?.keepWeights();
-      // A tokenizer's fault waits until the weights start to arrive. By then the model has passed its own
-      // checks, whose errors say more.
+      // A tokenizer error is reported only once weights arrive, so that the model's more useful errors come first.
       handlers.then(() => cache?.keepSmallFiles(), abort);
     }
     const phase = loadedBytes < totalBytes ? "weights" : "preparing";

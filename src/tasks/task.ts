@@ -1,25 +1,35 @@
 /** A task is one thing that a model does, such as chat or embedding. This is all that the engine knows of one. */
+
+import type { BuildOptions, ClassifierInput } from "../../models/blocks/classifier.ts";
 import type { Checkpoint } from "../checkpoint/types.ts";
-import { ShaderLMError } from "../error.ts";
-import type { Json } from "../fields.ts";
+import { type LoadWarning, ShaderLMError } from "../error.ts";
+import { aString, type Fields } from "../fields.ts";
+import type { Graph, Tensor } from "../graph/index.ts";
 import type { CallContext, Calls } from "../protocol/backend.ts";
 import type { Traced } from "../protocol/trace.ts";
+import type { Capability } from "../runtime/info.ts";
 import type { Workload } from "../runtime/load.ts";
 import type { InTurn } from "../runtime/turns.ts";
 import type { Source } from "../sources/source.ts";
+import type { TextFiles } from "../text/files.ts";
 import type { ModelText } from "../text/load.ts";
 
 /** What is known of a model before its task is chosen. No weight has been read. */
 export interface Model {
   readonly source: Source;
-  readonly config: Json;
+  readonly files: TextFiles;
+  readonly config: Fields;
   readonly checkpoint: Checkpoint;
   /** The text of sentence-transformers' modules.json, if there is one. */
   readonly modules: string | undefined;
+  readonly isEncoder: boolean;
   /** Builds the model's graph over the checkpoint's tensors, which a task may have renamed. */
-  trace(checkpoint: Checkpoint): Traced;
+  trace(checkpoint: Checkpoint, options?: BuildOptions): Traced;
+  /** Records the family's classification head. A user's architecture has none. */
+  classify?(g: Graph, input: ClassifierInput): Tensor;
   /** The caller's choice, if there is one. */
   readonly contextLength: number | undefined;
+  onWarning?(warning: LoadWarning): void;
 }
 
 export type Handlers = {
@@ -33,6 +43,7 @@ export interface Task<Name extends string = string, Runner = unknown> extends Wo
   /** Completes "This is …" in errors. */
   readonly description: string;
   readonly architecture: string;
+  readonly capabilities: readonly Capability[];
   readonly vocabularySize: number;
   /** The calls that the task answers. They reach the GPU through `inTurn`. */
   createHandlers(given: { text: ModelText; inTurn: InTurn<Runner> }): Promise<Handlers>;
@@ -46,4 +57,10 @@ export function chooseContextLength(model: Model, { usual, most }: { usual: numb
     "invalid-option",
     `contextLength is ${contextLength}, but the model's limit is ${most}.`,
   );
+}
+
+/** Copies that have no modules.json differ from Qwen3 itself only by their name. */
+export function isQwen3Reranker({ source, config }: Model): boolean {
+  const names = [source.name, config.optional("_name_or_path", aString)];
+  return config.is("model_type", "qwen3") && /qwen3[\w.-]*reranker/i.test(names.join(" "));
 }

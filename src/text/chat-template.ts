@@ -26,7 +26,10 @@ export class ChatTemplate {
   }
 
   /** Ends with the opening of the assistant's turn. `variables` are the template's own switches. */
-  render(messages: readonly Message[], variables: Readonly<Json> = {}): string {
+  render(
+    messages: readonly (Omit<Message, "role"> & { role: string })[],
+    variables: Readonly<Json> = {},
+  ): string {
     try {
       this.#render ??= compileTemplate(this.source);
       return this.#render({

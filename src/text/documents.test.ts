@@ -8,7 +8,8 @@ import { Tokenizer } from "./tokenizer.ts";
 
 const definition = JSON.parse(readFileSync(join(await cachedModel(published.id), "tokenizer.json"), "utf8"));
 const tokenizer = new Tokenizer(definition, {});
-const encode = documentEncoder(tokenizer, { maxTokens: 256, keepsEnd: false, lowerCase: false });
+const encoder = documentEncoder(tokenizer, { maxTokens: 256, keepsEnd: false, lowerCase: false });
+const encode = (text) => encoder.text(text).ids;
 
 test("WordPiece gives Python's ids, also from its cache of words", () => {
   for (const [text, ids] of [...published.ids, ...published.ids]) expect(encode(text), text).toEqual(ids);

@@ -1,10 +1,9 @@
 /**
- * Texts to the ids that an embedding model takes, as sentence-transformers makes them. On a fast GPU this is
+ * Texts and pairs of texts to the ids that an encoder takes, as sentence-transformers makes them. On a fast GPU this is
  * much of the work, so a word that was seen before does not go through the tokenizer again.
  */
+import type { Json } from "../fields.ts";
 import type { Tokenizer } from "./tokenizer.ts";
-
-type Config = Record<string, unknown>;
 
 /** The cache of words starts anew when it is full. Longer words seldom come twice. */
 const MAX_CACHED_WORDS = 100_000;
@@ -23,17 +22,29 @@ const PRINTABLE_ASCII = /^[ -~\t\n\r]*$/;
 export interface DocumentOptions {
   /** With the special tokens. */
   readonly maxTokens: number;
+  /** Longer texts are truncated on the right, or with this on the left. */
   readonly keepsEnd: boolean;
   readonly lowerCase: boolean;
 }
 
-/** Gives the function that encodes a text. The tokenizer keeps its new normaliser, for its other uses too. */
+export interface Encoded {
+  readonly ids: readonly number[];
+  /** For each token of a pair, which text it belongs to. Without it, all have type 0. */
+  readonly types?: readonly number[];
+}
+
+export interface DocumentEncoder {
+  text(text: string): Encoded;
+  pair(first: string, second: string): Encoded;
+}
+
+/** This also replaces the tokenizer's normaliser for good. */
 export function documentEncoder(
   tokenizer: Tokenizer,
   { maxTokens, keepsEnd, lowerCase }: DocumentOptions,
-): (text: string) => number[] {
+): DocumentEncoder {
   const { library } = tokenizer;
-  const config: Config = Object(library.normalizer).config ?? {};
+  const config: Json = Object(library.normalizer).config ?? {};
   const normalize = config.type === "BertNormalizer" ? bertNormalizer(config) : library.normalizer;
   const normalizer = (text: string) => {
     const cased = lowerCase ? toLowerCase(text) : text;
@@ -42,20 +53,67 @@ export function documentEncoder(
   const encode = wordsStandAlone(tokenizer) ? byWords(tokenizer) : (text: string) => tokenizer.encode(text);
   Object.assign(library, { normalizer });
 
-  const framed = library.encode("a").ids;
-  const bare = tokenizer.encode("a");
-  const start = framed.indexOf(bare[0] as number);
-  const [opening, closing] = [framed.slice(0, start), framed.slice(start + bare.length)];
-  const room = Math.max(0, maxTokens - opening.length - closing.length);
-  const enough = room + UNSURE_TOKENS;
+  const cut = (ids: number[], count: number) =>
+    keepsEnd ? ids.slice(Math.max(0, ids.length - count)) : ids.slice(0, count);
+  const encodeUpTo = (text: string, count: number) =>
+    cut(encodeEnough(text, { count, keepsEnd, encode }), count);
+  const [single, double] = [frameOf(tokenizer, 1), frameOf(tokenizer, 2)];
+  const roomIn = (frame: Frame) => Math.max(0, maxTokens - frame.filter(({ id }) => id !== undefined).length);
+  // A reranker's query is the first text of every pair.
+  let latest: { text: string; ids: number[] } | undefined;
 
-  return (text) => {
-    for (let length = FIRST_CHARACTERS_A_TOKEN * enough; ; length *= 2) {
-      const ids = encode(keepsEnd ? text.slice(-length) : text.slice(0, length));
-      if (ids.length < enough && length < text.length) continue;
-      const first = keepsEnd ? Math.max(0, ids.length - room) : 0;
-      return opening.concat(ids.slice(first, first + room), closing);
-    }
+  return {
+    text: (text) => ({ ids: fill(single, [encodeUpTo(text, roomIn(single))]).ids }),
+    pair(firstText, secondText) {
+      const room = roomIn(double);
+      if (latest?.text !== firstText) latest = { text: firstText, ids: encodeUpTo(firstText, room) };
+      let [first, second] = [latest.ids, encodeUpTo(secondText, room)];
+      // An odd token goes to the longer text, so two that are both too long are read until one ends.
+      for (let count = room; room % 2 === 1 && first.length === count && second.length === count; ) {
+        count *= 2;
+        [first, second] = [encodeUpTo(firstText, count), encodeUpTo(secondText, count)];
+      }
+      // transformers' "longest_first": the shorter text keeps up to half the room, and the longer takes the rest.
+      const shorter = Math.min(first.length, second.length, Math.floor(room / 2));
+      const firstCount = first.length > second.length ? room - shorter : shorter;
+      return fill(double, [cut(first, firstCount), cut(second, room - firstCount)]);
+    },
+  };
+}
+
+/** The ids of as much of a text's start, or of its end, as gives `count` tokens that do not depend on the rest. */
+export function encodeEnough(
+  text: string,
+  { count, keepsEnd, encode }: { count: number; keepsEnd?: boolean; encode(text: string): number[] },
+): number[] {
+  const enough = count + UNSURE_TOKENS;
+  for (let length = FIRST_CHARACTERS_A_TOKEN * enough; ; length *= 2) {
+    const ids = encode(keepsEnd ? text.slice(-length) : text.slice(0, length));
+    if (ids.length >= enough || length >= text.length) return ids;
+  }
+}
+
+/** What the tokenizer puts around its texts. A place without an id is that of the next text. */
+type Frame = readonly { readonly id: number | undefined; readonly type: number }[];
+
+function frameOf({ library }: Tokenizer, textCount: 1 | 2): Frame {
+  // No vocabulary holds this token.
+  const place = ["\0a text\0"];
+  const pair = textCount === 2 ? place : null;
+  const framed = library.post_processor?.(place, pair, true);
+  const tokens = framed?.token_type_ids ? framed.tokens : [...place, ...(pair ?? [])];
+  return tokens.map((token, index) => ({
+    id: library.token_to_id(token),
+    type: framed?.token_type_ids?.[index] ?? 0,
+  }));
+}
+
+function fill(frame: Frame, texts: number[][]): Required<Encoded> {
+  const parts = frame.map(({ id, type }) => ({ ids: id === undefined ? (texts.shift() ?? []) : [id], type }));
+  const none: number[] = [];
+  return {
+    ids: none.concat(...parts.map(({ ids }) => ids)),
+    types: none.concat(...parts.map(({ ids, type }) => Array<number>(ids.length).fill(type))),
   };
 }
 
@@ -63,7 +121,7 @@ export function documentEncoder(
 const toLowerCase = (text: string) => text.replaceAll("Σ", "σ").toLowerCase();
 
 /** Unlike the library's, this also finds the ideographs that take two UTF-16 units. */
-function bertNormalizer(config: Config): (text: string) => string {
+function bertNormalizer(config: Json): (text: string) => string {
   const stripsAccents = config.strip_accents ?? config.lowercase;
   return (given) => {
     let text = given;
@@ -76,7 +134,7 @@ function bertNormalizer(config: Config): (text: string) => string {
   };
 }
 
-/** Whether no step looks across a space, as in the tokenizers of BERT and XLM-RoBERTa. */
+/** Whether each space-separated word tokenises independently, as in the tokenizers of BERT and XLM-RoBERTa. */
 function wordsStandAlone({ library, addedTokens }: Tokenizer): boolean {
   const { normalizer, pre_tokenizer: split } = Object(library).tokenizer;
   const [first, second] = split?.pretokenizers ?? [split];

@@ -3,19 +3,12 @@ import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 import { ChatTemplate } from "./chat-template.ts";
 import { ControlTokens } from "./control-tokens.ts";
+import type { TextFiles } from "./files.ts";
 import { Tokenizer } from "./tokenizer.ts";
-
-/** A model's small files. Each reader gives undefined for a file that is not there. */
-export interface TextFiles {
-  /** The model, for messages. */
-  readonly name: string;
-  readJson(path: string): Promise<Json | undefined>;
-  readText(path: string): Promise<string | undefined>;
-}
 
 export interface ModelText {
   tokenizer: Tokenizer;
-  /** Base models have none. */
+  /** Undefined for a base model. */
   chatTemplate: ChatTemplate | undefined;
   /** For requests with tools. Most models have one template for both. */
   toolTemplate: ChatTemplate | undefined;
@@ -24,26 +17,38 @@ export interface ModelText {
   eosId: number | undefined;
 }
 
-export async function loadText(files: TextFiles): Promise<ModelText> {
-  const [definition, config = {}, templateFile] = await Promise.all([
-    files.readJson("tokenizer.json"),
+/** The sources of the chat templates. They need no tokenizer, whose file is large. */
+export async function readTemplates(
+  files: TextFiles,
+): Promise<Record<"source" | "toolSource", string | undefined>> {
+  const [config, templateFile] = await Promise.all([
     files.readJson("tokenizer_config.json"),
     files.readText("chat_template.jinja"),
   ]);
+  const source =
+    templateFile ??
+    namedTemplate(config, "default") ??
+    namedTemplate(await files.readJson("chat_template.json"), "default");
+  return { source, toolSource: templateFile ?? namedTemplate(config, "tool_use") ?? source };
+}
+
+export async function loadText(files: TextFiles): Promise<ModelText> {
+  const [saved, config = {}, { source, toolSource }] = await Promise.all([
+    files.readJson("tokenizer.json"),
+    files.readJson("tokenizer_config.json"),
+    readTemplates(files),
+  ]);
+  // Only folders from before `added_tokens_decoder` keep their special tokens in a file of their own.
+  const legacyTokens = config.added_tokens_decoder ? {} : await files.readJson("special_tokens_map.json");
+  const specialTokens = namedTokens({ ...config, ...legacyTokens });
+  const definition =
+    saved ?? (await (await import("./word-piece.ts")).readWordPiece(files, { ...config, ...specialTokens }));
   if (!definition) {
     throw new ShaderLMError(
       "invalid-file",
       `${files.name} has no tokenizer.json. Saving its tokenizer with transformers' save_pretrained writes one.`,
     );
   }
-  // Only folders from before `added_tokens_decoder` keep their special tokens in a file of their own.
-  const legacyTokens = config.added_tokens_decoder ? {} : await files.readJson("special_tokens_map.json");
-  const specialTokens = namedTokens({ ...config, ...legacyTokens });
-  const source =
-    templateFile ??
-    namedTemplate(config, "default") ??
-    namedTemplate(await files.readJson("chat_template.json"), "default");
-  const toolSource = templateFile ?? namedTemplate(config, "tool_use") ?? source;
   const template = (text?: string) =>
     text === undefined ? undefined : new ChatTemplate(text, specialTokens);
 

@@ -112,6 +112,15 @@ function asInPython(node: SyntaxNode, evaluate: (part?: SyntaxNode) => Value): S
     if (name === "length" && Array.isArray(value)) return fromPlain(value.length);
     if (name === "string" && typeof value === "number") return fromPlain(operand.toString());
     if (name === "items" && operand.type === "UndefinedValue") return fromPlain([]);
+    // The library takes only literal arguments for these two.
+    if (name === "selectattr" || name === "rejectattr") {
+      const args = filter.args?.map((argument) => ({
+        type: "StringLiteral",
+        value: evaluate(argument).value,
+      }));
+      if (args?.every((argument) => typeof argument.value === "string"))
+        return { ...node, operand: evaluated(operand), filter: { ...filter, args } };
+    }
     const isPositional = !filter.args?.some((argument) => argument.type.startsWith("Keyword"));
     const builtin = isPositional && Object.hasOwn(FILTERS, name) && FILTERS[name];
     return builtin ? call(builtin, operand, filter.args) : { ...node, operand: evaluated(operand) };

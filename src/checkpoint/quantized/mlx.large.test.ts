@@ -13,10 +13,10 @@ import { readBytes, splitRows } from "../../../e2e/accuracy/fixtures.ts";
 import { cachedModel } from "../../../e2e/support/hub-cache.ts";
 import { recipeRow } from "../../../kernels/testing/weights.ts";
 import { quantize } from "../../cli/quantize.ts";
-import { weightsIn } from "../../cli/quantize-plan.ts";
 import { readGraph } from "../../compiler/testing/models.ts";
 import { createEngine } from "../../engine/node.ts";
 import { openTestDevice } from "../../gpu/testing/devices.ts";
+import { weightsIn } from "../../graph/weight.ts";
 import { openFolderSource } from "../../sources/folder-source.ts";
 import { storedValues, uploaded } from "./testing/uploaded.ts";
 

@@ -41,13 +41,15 @@ export async function openCachedSource(
     commit: record?.commit,
     files: new Map(files.map(({ path, stored, ...file }) => [path, file])),
   });
+  let isOffline = false;
   const remote = await host.open(record && snapshotOf(record.files)).catch((error) => {
     if (!record || !(error instanceof ShaderLMError) || options.signal?.aborted) throw error;
     warn({ code: "offline", message: `The cached model is used, and may be out of date. ${error.message}` });
     folder.stopWriting();
+    isOffline = true;
     return host.at(snapshotOf(record.files.filter(({ stored }) => stored)));
   });
-  return new CachedSource(remote, folder, options.signal);
+  return new CachedSource(remote, folder, { signal: options.signal, isOffline });
 }
 
 export class CachedSource implements Source {
@@ -59,6 +61,7 @@ export class CachedSource implements Source {
   readonly #remote: Remote;
   readonly #folder: ModelFolder;
   readonly #signal: AbortSignal | undefined;
+  readonly #isOffline: boolean;
   readonly #checker: Checker;
   readonly #queue = new Queue();
   readonly #entries = new Map<string, Promise<Entry | undefined>>();
@@ -67,13 +70,18 @@ export class CachedSource implements Source {
   readonly #heldFiles = new Map<string, { entry: Entry; bytes: Bytes }>();
   #heldHeaders: { entry: Entry; start: number; bytes: Bytes }[] | undefined = [];
 
-  constructor(remote: Remote, folder: ModelFolder, signal: AbortSignal | undefined) {
+  constructor(
+    remote: Remote,
+    folder: ModelFolder,
+    { signal, isOffline }: { signal?: AbortSignal; isOffline: boolean },
+  ) {
     this.name = remote.name;
     this.list = remote.list;
     this.close = remote.close;
     this.#remote = remote;
     this.#folder = folder;
     this.#signal = signal;
+    this.#isOffline = isOffline;
     this.#checker = new Checker(folder, signal);
   }
 
@@ -120,6 +128,10 @@ export class CachedSource implements Source {
     ]);
     this.cachedBytes += cachedBytes;
     return bytes;
+  }
+
+  async canRead(path: string, start: number, end: number): Promise<boolean> {
+    return !this.#isOffline || covers((await this.#entry(path))?.file.ranges ?? [], [{ start, end }]);
   }
 
   /** How many bytes of these ranges need no download. */

@@ -2,7 +2,7 @@
 
 import { aBoolean, aPositiveNumber, Fields, integerFrom, numberFrom, rule } from "../../fields.ts";
 import type { Sampling } from "../../generation/types.ts";
-import type { TextFiles } from "../../text/load.ts";
+import type { TextFiles } from "../../text/files.ts";
 
 export interface GenerationConfig
   extends Pick<Sampling, "temperature" | "topK" | "topP" | "minP" | "repetitionPenalty"> {

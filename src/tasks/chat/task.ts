@@ -1,8 +1,12 @@
 /** The task of a language model: chat, text completions and logits. */
 import { type GenerationStage, generationStages } from "../../generation/stages.ts";
 import type { TokenGenerator } from "../../generation/types.ts";
+import type { Capability } from "../../runtime/info.ts";
 import type { InTurn } from "../../runtime/turns.ts";
-import { textFilesOf } from "../../sources/text-files.ts";
+import type { TextFiles } from "../../text/files.ts";
+import { readTemplates } from "../../text/load.ts";
+import { marksReasoning } from "../../text/reply/reasoning.ts";
+import { findSyntaxName } from "../../text/tools/detect.ts";
 import { chooseContextLength, type Handlers, type Model, type Task } from "../task.ts";
 import { generate } from "./generate.ts";
 import { loadGenerationConfig } from "./generation-config.ts";
@@ -13,21 +17,31 @@ import type { ChatModel } from "./types.ts";
 const DEFAULT_CONTEXT_LENGTH = 4096;
 
 export async function chatTask(model: Model): Promise<Task<GenerationStage, TokenGenerator>> {
-  const { source, checkpoint } = model;
+  const { source, files, checkpoint } = model;
   const { architecture, maxPositions, operations, output: logits } = model.trace(checkpoint);
   const contextLength = chooseContextLength(model, { usual: DEFAULT_CONTEXT_LENGTH, most: maxPositions });
   const vocabularySize = logits.width;
   return {
     description: "a model that generates text",
     architecture,
+    capabilities: await readCapabilities(files),
     vocabularySize,
     weights: { source, checkpoint },
     ...generationStages({ operations, logits }, contextLength),
     async createHandlers({ text, inTurn }) {
-      const generationConfig = await loadGenerationConfig(textFilesOf(source));
+      const generationConfig = await loadGenerationConfig(files);
       return chatHandlers({ ...text, contextLength, vocabularySize, generationConfig }, inTurn);
     },
   };
+}
+
+async function readCapabilities(files: TextFiles): Promise<Capability[]> {
+  const { source, toolSource = "" } = await readTemplates(files);
+  if (source === undefined) return ["completions"];
+  const capabilities: Capability[] = ["chat", "completions"];
+  if (findSyntaxName(toolSource)) capabilities.push("tools");
+  if (marksReasoning(source)) capabilities.push("reasoning");
+  return capabilities;
 }
 
 export function chatHandlers(model: ChatModel, inTurn: InTurn<TokenGenerator>): Handlers {

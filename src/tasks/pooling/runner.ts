@@ -1,9 +1,17 @@
 /**
- * Packs sequences into passes, with no padding, and reads back a head's row for each. It takes the sequences one by
- * one, so that the next pass is tokenised while the GPU runs those before.
+ * Packs sequences into runs, with no padding, and reads back a head's row for each. It encodes the inputs one by
+ * one, so that the next run is tokenised while the GPU works on those before.
  */
 import { quadsOf } from "../../../kernels/arithmetic.ts";
-import { MAX_SEQUENCES, type Resource, SEQUENCES, spans, tokenIds } from "../../../kernels/resources.ts";
+import {
+  keyOf,
+  MAX_SEQUENCES,
+  type Resource,
+  SEQUENCES,
+  spans,
+  tokenIds,
+  tokenTypes,
+} from "../../../kernels/resources.ts";
 import { sequencesOf, spansOf } from "../../../kernels/shared/spans.ts";
 import type { Target } from "../../../kernels/target.ts";
 import { ShaderLMError } from "../../error.ts";
@@ -11,13 +19,18 @@ import type { Readback } from "../../gpu/readback.ts";
 import type { BoundStage } from "../../runtime/executor.ts";
 import type { Programs } from "../../runtime/load.ts";
 import { SubmissionQueue } from "../../runtime/submission-queue.ts";
-
-type Ids = readonly number[];
+import type { Encoded } from "../../text/documents.ts";
 
 export interface BoundHead {
   readonly stage: BoundStage;
   readonly readback: Readback;
   readonly width: number;
+}
+
+interface PoolingJob<Input> {
+  readonly inputs: readonly Input[];
+  encode(input: Input): Encoded;
+  readonly signal?: AbortSignal;
 }
 
 export class PoolingRunner<Head extends string> {
@@ -26,6 +39,7 @@ export class PoolingRunner<Head extends string> {
   readonly #heads: Record<Head, BoundHead>;
   readonly #queue: SubmissionQueue;
   readonly #maxSequences: number;
+  readonly #readsTypes: boolean;
 
   constructor(programs: Programs<string>, encode: BoundStage, heads: Record<Head, BoundHead>) {
     this.#programs = programs;
@@ -33,68 +47,89 @@ export class PoolingRunner<Head extends string> {
     this.#heads = heads;
     this.#queue = new SubmissionQueue(programs.executor.device, programs.pacer);
     // Recurrent state would run on into the next sequence, and longrope's angles depend on a sequence's length.
-    const needsOwnPass = (resource: Resource) =>
+    const needsOwnRun = (resource: Resource) =>
       resource.kind === "recurrent" || (resource.kind === "rope" && resource.rope.long);
-    this.#maxSequences = programs.compiled.resources.some(needsOwnPass) ? 1 : MAX_SEQUENCES;
+    this.#maxSequences = programs.compiled.resources.some(needsOwnRun) ? 1 : MAX_SEQUENCES;
+    const typesKey = keyOf(tokenTypes(programs.compiled.options));
+    this.#readsTypes = programs.compiled.resources.some((resource) => keyOf(resource) === typesKey);
   }
 
-  /** A row of the head's output for each sequence. Each has at least one token, and fits the context. */
-  async run(head: Head, sequences: Iterable<Ids>, signal?: AbortSignal): Promise<Float32Array[]> {
+  /** A row of the head's output for each input. `encode` must give no more tokens than the context holds. */
+  async run<Input>(
+    head: Head,
+    { inputs, encode, signal }: PoolingJob<Input>,
+  ): Promise<{ rows: Float32Array[]; tokenCount: number }> {
+    let tokenCount = 0;
+    function* sequences() {
+      for (const [index, input] of inputs.entries()) {
+        const sequence = encode(input);
+        if (sequence.ids.length === 0)
+          throw new ShaderLMError("invalid-request", `Input ${index} is empty: it needs a token.`);
+        tokenCount += sequence.ids.length;
+        yield sequence;
+      }
+    }
     const { stage, readback, width } = this.#heads[head];
     const { executor } = this.#programs;
     const stride = 4 * quadsOf(width);
-    const passes: Float32Array[][] = [];
+    const runs: Float32Array[][] = [];
     await this.#queue.settle();
-    for (const pass of this.#pack(sequences)) {
-      await this.#submitEncoder(pass, signal);
+    for (const packed of this.#pack(sequences())) {
+      await this.#submitEncoder(packed, signal);
       const rows: Float32Array[] = [];
-      passes.push(rows);
-      const step = { position: 0, tokens: pass.length };
+      runs.push(rows);
+      const step = { position: 0, tokens: packed.length };
       executor.writeStep(step);
       await this.#queue.submitStep(stage, step, {
         signal,
         async submitLast(record) {
-          const values = new Float32Array(await readback.read(record, 4 * stride * pass.length));
-          rows.push(...pass.map((_, row) => values.subarray(row * stride, row * stride + width)));
+          const values = new Float32Array(await readback.read(record, 4 * stride * packed.length));
+          rows.push(...packed.map((_, row) => values.subarray(row * stride, row * stride + width)));
         },
       });
     }
     await this.#queue.finishAll();
-    const rows = passes.flat();
-    if (rows.every((row) => row.every(Number.isFinite))) return rows;
+    const rows = runs.flat();
+    if (rows.every((row) => row.every(Number.isFinite))) return { rows, tokenCount };
     const message = "The model's output is not finite: the weights are damaged, or the GPU miscomputed.";
     throw new ShaderLMError("gpu-error", message);
   }
 
-  /** A pass takes sequences while they fit, and while they leave no dispatch too long for this GPU. */
-  *#pack(sequences: Iterable<Ids>): Generator<Ids[]> {
-    let pass: Ids[] = [];
+  /** A packed run takes sequences while they fit, and while they leave no dispatch too long for this GPU. */
+  *#pack(sequences: Iterable<Encoded>): Generator<Encoded[]> {
+    let packed: Encoded[] = [];
     let room = 0;
-    for (const ids of sequences) {
-      if (pass.length === this.#maxSequences || (pass.length > 0 && ids.length > room)) {
-        yield pass;
-        pass = [];
+    for (const sequence of sequences) {
+      if (packed.length === this.#maxSequences || (packed.length > 0 && sequence.ids.length > room)) {
+        yield packed;
+        packed = [];
       }
-      if (pass.length === 0)
+      if (packed.length === 0)
         room = this.#queue.longestStep(this.#encode, { position: 0, tokens: Infinity }).tokens;
-      pass.push(ids);
-      room -= ids.length;
+      packed.push(sequence);
+      room -= sequence.ids.length;
     }
-    if (pass.length > 0) yield pass;
+    if (packed.length > 0) yield packed;
   }
 
-  async #submitEncoder(pass: readonly Ids[], signal?: AbortSignal): Promise<void> {
+  async #submitEncoder(packed: readonly Encoded[], signal?: AbortSignal): Promise<void> {
     const { executor } = this.#programs;
     const target = this.#encode[0]?.target as Target;
-    const lengths = pass.map(({ length }) => length);
-    const ids = Uint32Array.from(([] as number[]).concat(...pass));
-    const step = { position: 0, tokens: ids.length };
+    const lengths = packed.map(({ ids }) => ids.length);
+    const sequences = sequencesOf(lengths);
+    const step = { position: 0, tokens: sequences.at(-1) ?? 0 };
+    const joined = (key: keyof Encoded) => {
+      const values = new Uint32Array(step.tokens);
+      for (const [index, sequence] of packed.entries()) values.set(sequence[key] ?? [], sequences[2 * index]);
+      return values;
+    };
     await executor.reserve(Math.max(...lengths));
-    executor.switchRope(ids.length);
+    executor.switchRope(step.tokens);
     executor.writeStep(step);
-    executor.write(tokenIds(target), ids);
+    executor.write(tokenIds(target), joined("ids"));
+    if (this.#readsTypes) executor.write(tokenTypes(target), joined("types"));
     executor.write(spans(target) as Resource, spansOf(lengths));
-    executor.write(SEQUENCES, sequencesOf(lengths));
+    executor.write(SEQUENCES, sequences);
     await this.#queue.submitStep(this.#encode, step, { signal });
   }
 }

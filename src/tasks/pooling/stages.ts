@@ -13,12 +13,12 @@ import { SUBMISSIONS_IN_FLIGHT } from "../../runtime/submission-queue.ts";
 import { chooseContextLength, type Model, type Task } from "../task.ts";
 import { type BoundHead, PoolingRunner } from "./runner.ts";
 
-/** A pass holds a whole text, so its memory grows with the context. Few of these models are trained on more. */
-const DEFAULT_CONTEXT_LENGTH = 8192;
-/** Kernels take a workgroup for each token of a pass, and a dispatch may have 65,535. */
+/** A packed run holds a whole text, so its memory grows with the context. Few of these models are trained on more. */
+export const DEFAULT_CONTEXT_LENGTH = 8192;
+/** Kernels take a workgroup for each token of a run, and a dispatch may have 65,535. */
 const MAX_CONTEXT_LENGTH = 32_768;
-const MAX_PASS_TOKENS = 4096;
-/** Vectors are stored, and compared with those of other runtimes, so "auto" quantises no model this small. */
+const MAX_RUN_TOKENS = 4096;
+/** Embeddings are compared across runtimes, so "auto" leaves models up to this size unquantised. */
 const MAX_UNQUANTIZED_BYTES = 512 * 2 ** 20;
 
 /** From the hidden states to a row for each sequence. It begins with `g.pool`. */
@@ -34,7 +34,9 @@ export function poolingStages<Head extends string>(
   traced: Traced,
   builders: Record<Head, BuildHead>,
   contextLength: number,
-): Pick<Task<string, PoolingRunner<Head>>, "architecture" | "vocabularySize" | "graphs" | "createRunner"> {
+): Pick<Task<string, PoolingRunner<Head>>, "architecture" | "vocabularySize" | "graphs" | "createRunner"> & {
+  widths: Record<Head, number>;
+} {
   const hidden = hiddenStatesOf(traced);
   const operations = traced.operations.slice(0, hidden.id + 1);
   const encode: Stage = {
@@ -42,6 +44,7 @@ export function poolingStages<Head extends string>(
     pinned: new Map([[hidden, "hidden states"]]),
     outputs: [hidden],
     packed: true,
+    maxContextLength: contextLength,
   };
   const heads = Object.entries<BuildHead>(builders).map(([name, build]) => {
     const g = new Graph();
@@ -51,17 +54,22 @@ export function poolingStages<Head extends string>(
       [input, "hidden states"],
       [output, name],
     ]);
-    const stage: Stage = { operations: g.operations, pinned, outputs: [output], tokens: MAX_SEQUENCES };
+    // A head is small, and its errors go straight into the result, so it is never quantised.
+    const exact = g.operations.map((each) =>
+      each.kind === "linear" ? { ...each, weight: { ...each.weight, exact: true } } : each,
+    );
+    const stage: Stage = { operations: exact, pinned, outputs: [output], tokens: MAX_SEQUENCES };
     return { name, stage, width: output.width, buffer: state(name, tensorBytes(output, MAX_SEQUENCES)) };
   });
 
   return {
+    widths: Object.fromEntries(heads.map(({ name, width }) => [name, width])) as Record<Head, number>,
     architecture: traced.architecture,
     vocabularySize: Math.min(...embeddingTables(operations, "token").map(({ rows }) => rows)),
     graphs: {
       stages: { encode, ...Object.fromEntries(heads.map(({ name, stage }) => [name, stage])) },
       contextLength,
-      maxChunkTokens: MAX_PASS_TOKENS,
+      maxChunkTokens: MAX_RUN_TOKENS,
       maxUnquantizedBytes: MAX_UNQUANTIZED_BYTES,
       runnerBuffers: () => heads.flatMap(({ buffer }) => readbacks(buffer, SUBMISSIONS_IN_FLIGHT)),
     },
@@ -89,13 +97,18 @@ function hiddenStatesOf({ operations, output, isEncoder }: Traced): Tensor {
   return hidden;
 }
 
-/** A decoder may be saved without its language-model head, and then without the "model." prefix. This adds both. */
-export function withDecoderNames(checkpoint: Checkpoint): Checkpoint {
+/** A decoder may be saved without its language-model head, and then without the "model." prefix. This adds the prefix. */
+export function withDecoderPrefix(checkpoint: Checkpoint): Checkpoint {
   const isBare = ["", "language_model."].some((prefix) => checkpoint.has(`${prefix}embed_tokens.weight`));
-  const named = new Map(checkpoint);
+  return isBare
+    ? new Map([...checkpoint, ...[...checkpoint].map(([name, tensor]) => [`model.${name}`, tensor] as const)])
+    : checkpoint;
+}
+
+/** For a decoder of which only the hidden states are needed: the embedding stands in for a head that is never read. */
+export function withStandInHead(checkpoint: Checkpoint): Checkpoint {
+  const named = new Map(withDecoderPrefix(checkpoint));
   for (const [name, tensor] of checkpoint) {
-    if (isBare) named.set(`model.${name}`, tensor);
-    // The embedding stands in for a missing head, which is never read.
     const head = name.replace(/^(.*\.)?embed_tokens\./, "lm_head.");
     if (!named.has(head)) named.set(head, tensor);
   }

@@ -32,6 +32,10 @@ export function findReasoningStyle(
   return STYLES.find(({ open }) => templateSource.includes(open) || controls.idOf(open) !== undefined);
 }
 
+/** Tokenizers are shared within a family, so only the template shows that a model was taught to reason. */
+export const marksReasoning = (templateSource: string): boolean =>
+  STYLES.some(({ open }) => templateSource.includes(open));
+
 export function thinkingAfter(prompt: string, style: ReasoningStyle | undefined): Thinking {
   const text = prompt.trimEnd();
   if (style?.answer) return "optional";

@@ -1,6 +1,7 @@
-/** How each family calls tools. A model's chat template tells which family it was taught like. */
+/** How each family calls tools. A model's chat template identifies the syntax that it was trained on. */
 import type { Json } from "../../fields.ts";
 import type { Message } from "../chat-template.ts";
+import { findSyntaxName, type SyntaxName } from "./detect.ts";
 import { type CallForm, gemma, harmony, jsonObject, ministral, python, spacedJson, xml } from "./forms.ts";
 
 export interface ToolDefinition {
@@ -16,9 +17,7 @@ export interface Conversation {
 
 /** Calls come in blocks: an opening, one call or a list of them, and perhaps a closing. */
 export interface CallSyntax {
-  /** Found in the family's templates. The first syntax that matches is the model's. */
-  sign: RegExp;
-  /** Any of them is read, and the first is written. With "", a call can only be the whole reply. */
+  /** The opening markers: all are parsed, and the first is written. With "", a call can only be the whole reply. */
   opens: readonly [string, ...string[]];
   close?: string;
   form: CallForm;
@@ -32,16 +31,15 @@ export interface CallSyntax {
   adapt?(conversation: Conversation): Conversation;
 }
 
-const SYNTAXES: readonly CallSyntax[] = [
+const SYNTAXES: Record<SyntaxName, CallSyntax> = {
   // gpt-oss
-  {
-    sign: /<\|channel\|>commentary/,
+  harmony: {
     opens: ["<|channel|>commentary to=functions."],
     form: harmony,
     calls: "single",
     endToken: "<|call|>",
     adapt: ({ messages, tools }) => ({
-      // It refuses a call that has both content and reasoning, and a tool with no description.
+      // gpt-oss's template refuses a call that has both content and reasoning, and a tool with no description.
       messages: messages.map((message) =>
         message.tool_calls && message.reasoning_content ? { ...message, content: "" } : message,
       ),
@@ -49,44 +47,39 @@ const SYNTAXES: readonly CallSyntax[] = [
     }),
   },
   // Gemma 4
-  {
-    sign: /<\|tool_call>/,
+  gemma4: {
     opens: ["<|tool_call>"],
     close: "<tool_call|>",
     form: gemma,
     endToken: "<|tool_response>",
   },
   // Qwen3.5 and Qwen3-Coder
-  { sign: /<parameter=/, opens: ["<tool_call>"], close: "</tool_call>", form: xml, padding: "\n" },
+  xml: { opens: ["<tool_call>"], close: "</tool_call>", form: xml, padding: "\n" },
   // Qwen2.5, Qwen3, SmolLM3, Granite 4, and others that follow Hermes
-  {
-    sign: /<tool_call>.{0,200}?["']name\\?["']:/s,
+  hermes: {
     opens: ["<tool_call>"],
     close: "</tool_call>",
     form: jsonObject("arguments"),
     padding: "\n",
   },
   // LFM2
-  {
-    sign: /<\|tool_call_start\|>|List of tools: /,
+  lfm2: {
     opens: ["<|tool_call_start|>"],
     close: "<|tool_call_end|>",
     form: python,
     calls: "list",
   },
   // Ministral 3, and Mistral from Small 3.2 on
-  { sign: /\[ARGS\]/, opens: ["[TOOL_CALLS]"], form: ministral, adapt: withShortIds },
+  ministral: { opens: ["[TOOL_CALLS]"], form: ministral, adapt: withShortIds },
   // Earlier Mistral and Mixtral
-  {
-    sign: /\[TOOL_CALLS\]/,
+  mistral: {
     opens: ["[TOOL_CALLS]"],
     form: jsonObject("arguments"),
     calls: "list",
     adapt: withShortIds,
   },
   // Phi-4-mini
-  {
-    sign: /<\|\/tool\|>/,
+  phi4: {
     opens: ["<|tool_call|>", "functools"],
     close: "<|/tool_call|>",
     form: jsonObject("arguments"),
@@ -94,24 +87,23 @@ const SYNTAXES: readonly CallSyntax[] = [
     adapt: withToolsInSystemMessage,
   },
   // Granite 3. The small ones spell the opening out, without its bars.
-  {
-    sign: /<\|tool_call\|>/,
+  granite3: {
     opens: ["<|tool_call|>", "<tool_call>"],
     form: jsonObject("arguments"),
     calls: "list",
   },
   // Llama 3.1 to 3.3
-  {
-    sign: /<\|start_header_id\|>ipython/,
+  llama3: {
     opens: ["", "<|python_tag|>"],
     form: jsonObject("parameters"),
     calls: "single",
     endToken: "<|eom_id|>",
   },
-];
+};
 
 export function findSyntax(templateSource: string): CallSyntax | undefined {
-  return SYNTAXES.find(({ sign }) => sign.test(templateSource));
+  const name = findSyntaxName(templateSource);
+  return name && SYNTAXES[name];
 }
 
 /** Mistral's templates take only ids of nine letters or digits. */

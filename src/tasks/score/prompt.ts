@@ -1,0 +1,79 @@
+/** A query and a document to the ids of a prompt, for rerankers that are built on a language model. */
+import { ShaderLMError } from "../../error.ts";
+import { anObject } from "../../fields.ts";
+import { type Encoded, encodeEnough } from "../../text/documents.ts";
+import type { ModelText } from "../../text/load.ts";
+import type { TextSettings } from "../pooling/modules.ts";
+import { isQwen3Reranker, type Model } from "../task.ts";
+
+/** Takes escaped texts. */
+type Render = (query: string, document: string) => string;
+
+const QWEN3_INSTRUCTION = "Given a web search query, retrieve relevant passages that answer the query";
+
+/** The prompt that Qwen3-Reranker was trained on, for copies whose chat template is only Qwen3's usual one. */
+const qwen3Prompt = (instruction: string, query: string, document: string) =>
+  "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the Instruct " +
+  'provided. Note that the answer can only be "yes" or "no".<|im_end|>\n' +
+  `<|im_start|>user\n<Instruct>: ${instruction}\n<Query>: ${query}\n<Document>: ${document}<|im_end|>\n` +
+  "<|im_start|>assistant\n<think>\n\n</think>\n\n";
+
+/** Undefined for a model that takes its pairs with no prompt. */
+export function promptEncoder(
+  model: Model,
+  settings: TextSettings,
+  { chatTemplate, controls }: ModelText,
+): ((query: string, document: string) => Encoded) | undefined {
+  const render = chooseRender();
+  if (!render) return undefined;
+  // The score is read at the last token, so a prompt that is too long keeps what follows the document.
+  const [one, other] = ["1", "two"].map((filler) => controls.encode(render(filler, filler)).reverse()) as [
+    number[],
+    number[],
+  ];
+  const ending = one
+    .slice(
+      0,
+      one.findIndex((id, index) => id !== other[index]),
+    )
+    .reverse();
+  const { maxTokens } = settings;
+
+  return (query, document) => {
+    if (ending.length >= maxTokens)
+      throw new ShaderLMError(
+        "context-overflow",
+        `The reranker's prompt leaves no room in a context of ${maxTokens}.`,
+      );
+    const text = render(controls.escapeText(query), controls.escapeText(document));
+    const ids = encodeEnough(text, { count: maxTokens, encode: (start) => controls.encode(start) });
+    return { ids: ids.length <= maxTokens ? ids : ids.slice(0, maxTokens - ending.length).concat(ending) };
+  };
+
+  function chooseRender(): Render | undefined {
+    const { prompt, transformer } = settings;
+    const namesRoles = /["']document["']/.test(chatTemplate?.source ?? "");
+    if (!namesRoles && isQwen3Reranker(model))
+      return (...pair) => qwen3Prompt(prompt || QWEN3_INSTRUCTION, ...pair);
+    if (!chatTemplate || !(namesRoles || transformer.section("modality_config").has("message")))
+      return undefined;
+
+    // As sentence-transformers renders a pair.
+    const variables = {
+      add_generation_prompt: false,
+      ...transformer.section("processing_kwargs").optional("chat_template", anObject),
+    };
+    const system = prompt ? [{ role: "system", content: prompt }] : [];
+    const fromTemplate: Render = (query, document) =>
+      chatTemplate.render(
+        [...system, { role: "query", content: query }, { role: "document", content: document }],
+        variables,
+      );
+    const shown = fromTemplate("the-query", "the-document");
+    if (shown.includes("the-query") && shown.includes("the-document")) return fromTemplate;
+    throw new ShaderLMError(
+      "template-failed",
+      `The model's chat template leaves out the "query" or the "document".`,
+    );
+  }
+}

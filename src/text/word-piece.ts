@@ -1,0 +1,69 @@
+/** Older BERT checkpoints have only a vocab.txt. This makes of it the tokenizer.json that transformers would. */
+import { ShaderLMError } from "../error.ts";
+import { Fields, type Json } from "../fields.ts";
+import type { TextFiles } from "./files.ts";
+
+const DEFAULTS = {
+  tokenizer_class: "BertTokenizer",
+  do_lower_case: true,
+  tokenize_chinese_chars: true,
+  unk_token: "[UNK]",
+  cls_token: "[CLS]",
+  sep_token: "[SEP]",
+  pad_token: "[PAD]",
+  mask_token: "[MASK]",
+};
+
+/** `settings` are those of tokenizer_config.json. Undefined if the model has another kind of tokenizer. */
+export async function readWordPiece(files: TextFiles, settings: Json): Promise<Json | undefined> {
+  const config = new Fields(settings, "tokenizer_config.json", "invalid-file").withDefaults(DEFAULTS);
+  if (!/^(Distil)?BertTokenizer(Fast)?$/.test(config.text("tokenizer_class"))) return undefined;
+  const text = await files.readText("vocab.txt");
+  if (text === undefined) return undefined;
+  const ids = new Map(
+    text
+      .replace(/\n$/, "")
+      .split("\n")
+      .map((token, id) => [token, id]),
+  );
+
+  const special = (name: string): [string, number] => {
+    const token = config.text(`${name}_token`);
+    const id = ids.get(token);
+    if (id === undefined)
+      throw new ShaderLMError("invalid-file", `vocab.txt of ${files.name} lacks the token ${token}.`);
+    return [token, id];
+  };
+  const specials = ["unk", "cls", "sep", "pad", "mask"]
+    .filter((name) => ids.has(config.text(`${name}_token`)))
+    .map(special);
+  const listed = Object.entries(Object(settings.added_tokens_decoder)).map(([id, token]) => ({
+    ...Object(token),
+    id: Number(id),
+  }));
+  const older = listed.length > 0 ? {} : ((await files.readJson("added_tokens.json")) ?? {});
+  return {
+    added_tokens: [
+      ...specials.map(([content, id]) => ({ id, content, special: true, normalized: false })),
+      ...Object.entries(older).map(([content, id]) => ({ id, content, special: false, normalized: true })),
+      ...listed,
+    ],
+    normalizer: {
+      type: "BertNormalizer",
+      clean_text: true,
+      handle_chinese_chars: config.flag("tokenize_chinese_chars"),
+      strip_accents: settings.strip_accents ?? null,
+      lowercase: config.flag("do_lower_case"),
+    },
+    pre_tokenizer: { type: "BertPreTokenizer" },
+    post_processor: { type: "BertProcessing", cls: special("cls"), sep: special("sep") },
+    decoder: { type: "WordPiece", prefix: "##", cleanup: true },
+    model: {
+      type: "WordPiece",
+      vocab: Object.fromEntries(ids),
+      unk_token: special("unk")[0],
+      continuing_subword_prefix: "##",
+      max_input_chars_per_word: 100,
+    },
+  };
+}
