@@ -1,14 +1,19 @@
-/** The page of the embeddings benchmark. It holds one engine, and times it from texts to arrays of numbers. */
+/** The page of the embeddings and rerank benchmarks. It times an engine from texts to arrays of numbers. */
 import { importEngine } from "./page/contender.ts";
 import { importTransformers } from "./page/transformers.ts";
 
 export type Setting = { engine: "shaderlm" } | { engine: "transformers.js"; dtype: string; batch: number };
 
+type RerankRequest = { query: string; documents: string[] };
 type Embed = (texts: string[]) => Promise<number[][]>;
 
-async function loadShaderlm(folder: string, tokensEach: number): Promise<Embed> {
+async function loadEngine(folder: string) {
   const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
-  const engine = await createEngine(folder, { cache: false });
+  return createEngine(folder, { cache: false });
+}
+
+async function loadShaderlm(folder: string, tokensEach: number): Promise<Embed> {
+  const engine = await loadEngine(folder);
   return async (input) => {
     const { data, usage } = await engine.embeddings.create({ input });
     if (usage.prompt_tokens !== tokensEach * input.length)
@@ -43,6 +48,26 @@ export async function measure(setting: Setting, runs: string[][], tokensEach: nu
     samplesMs.push(performance.now() - startMs);
   }
   return { samplesMs, vectors };
+}
+
+/** The two engines take turns, so that a change in the GPU's clock meets both alike. */
+export async function measureRerank(requests: RerankRequest[]) {
+  const [reranker, embedder] = [await loadEngine("/reranker/"), await loadEngine("/embedder/")];
+  const contenders = [
+    { name: "rerank", send: (request: RerankRequest) => reranker.rerank(request) },
+    {
+      name: "embeddings",
+      send: ({ documents }: RerankRequest) => embedder.embeddings.create({ input: documents }),
+    },
+  ].map((contender) => ({ ...contender, tokens: 0, samplesMs: [] as number[] }));
+  for (const request of requests) {
+    for (const contender of contenders) {
+      const startMs = performance.now();
+      contender.tokens = (await contender.send(request)).usage.prompt_tokens;
+      contender.samplesMs.push(performance.now() - startMs);
+    }
+  }
+  return contenders.map(({ send, ...result }) => result);
 }
 
 export async function describeAdapter(): Promise<string> {

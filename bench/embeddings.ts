@@ -1,11 +1,10 @@
 /** `npm run bench:embeddings -- FOLDER`: shaderlm and Transformers.js on WebGPU embed the same texts. */
-import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { Tokenizer } from "@huggingface/tokenizers";
 import { launchChromium } from "./chromium.ts";
 import type { Setting } from "./embeddings-page.ts";
 import { BENCH_FOLDER } from "./options.ts";
+import { SPECIAL_TOKENS, textWriter } from "./passages.ts";
 import { markdownTable, wholeNumber } from "./report.ts";
 import { startServer } from "./server.ts";
 
@@ -34,34 +33,11 @@ const [textCount, warmUps, runCount] = [
   Number(values.runs),
 ];
 
-/** Words come by Zipf's law from the vocabulary, which lists the commonest first. Some get an ending or a comma. */
-function textWriter(definition: { model: { vocab: object } }): () => string {
-  const tokenizer = new Tokenizer(definition, {});
-  const tokens = Object.keys(definition.model.vocab);
-  const words = tokens.filter((token) => /^[a-z]{2,}$/.test(token));
-  const endings = tokens.flatMap((token) => /^##([a-z]+)$/.exec(token)?.[1] ?? []);
-  let seed = 1;
-  const random = () => {
-    seed = (seed * 48_271) % 2_147_483_647;
-    return seed / 2_147_483_647;
-  };
-  const draw = (list: string[]) => list[Math.floor(list.length ** random()) - 1];
-  return () => {
-    const written: string[] = [];
-    for (let room = TOKENS_EACH - 2; room > 0; ) {
-      const word = `${draw(words)}${random() < 0.1 ? draw(endings) : ""}${random() < 0.1 ? "," : ""}`;
-      const count = tokenizer.tokenize(word).length;
-      if (count > room) continue;
-      written.push(word);
-      room -= count;
-    }
-    return written.join(" ");
-  };
-}
-
-const write = textWriter(JSON.parse(readFileSync(join(folder, "tokenizer.json"), "utf8")));
+const write = textWriter(folder);
 // No text comes twice.
-const runs = Array.from({ length: warmUps + runCount }, () => Array.from({ length: textCount }, write));
+const runs = Array.from({ length: warmUps + runCount }, () =>
+  Array.from({ length: textCount }, () => write(TOKENS_EACH - SPECIAL_TOKENS)),
+);
 const server = await startServer({
   bench: join(BENCH_FOLDER, "dist"),
   library: join(BENCH_FOLDER, "..", "dist"),

@@ -24,6 +24,7 @@ export default defineConfig({
         bandwidth: "kernels-bandwidth.ts",
         embeddings: "embeddings.ts",
         "embeddings-page": "embeddings-page.ts",
+        rerank: "rerank.ts",
         page: "page/index.ts",
       },
       output: { chunkFileNames: "[name].js" },

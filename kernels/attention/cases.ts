@@ -2,8 +2,8 @@ import { filled } from "../../src/graph/index.ts";
 import { ropeFor } from "../rotate/cases.ts";
 import { type Builder, type Case, chunks, singleTokens } from "../testing/case.ts";
 
-/** `norm` is "heads", "projections" or "allHeads". `rope` is how much of a head turns. */
-function attention({ queryHeads, keyHeads, headSize, norm, rope, sinks, shared, ...options }) {
+/** `norm` is "heads", "projections" or "allHeads". `rope` is how much of a head turns, and `reach` that of a distance bias. */
+function attention({ queryHeads, keyHeads, headSize, norm, rope, sinks, reach, shared, ...options }) {
   return ({ g, input, weight }: Builder) => {
     const turns = rope && ropeFor(rope);
     const normed = (count, gain = weight([(norm === "projections" ? count : 1) * headSize])) =>
@@ -17,7 +17,8 @@ function attention({ queryHeads, keyHeads, headSize, norm, rope, sinks, shared, 
     };
     const [query, key] = [heads(queryHeads), heads(keyHeads)];
     const value = norm === "allHeads" ? normed(keyHeads, filled(headSize, 1)) : input(keyHeads * headSize);
-    const common = { key, value, headSize, sinks: sinks && weight([queryHeads]), ...options };
+    const distanceBias = reach && weight([(2 * reach + 1) * queryHeads]);
+    const common = { key, value, headSize, sinks: sinks && weight([queryHeads]), distanceBias, ...options };
     const first = g.attention({ query, ...common });
     return shared ? [first, g.attention({ query: heads(queryHeads), ...common })] : first;
   };
@@ -117,6 +118,14 @@ export const cases: Case[] = [
     sequences: [5, 1, 130, 30],
     steps: chunks(166),
     launches: /\nflash-\w+ 2\/2 x 16$/,
+  },
+  {
+    name: "packed: a window in both directions, and a distance bias that ends inside it",
+    build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, bidirectional: true, window: 40, reach: 9 }),
+    tiers: ["portable", "subgroup-matrix"],
+    sequences: [5, 1, 130, 30],
+    steps: chunks(166),
+    launches: /\nflash-\w+ 2\/1 x 16 window 40$/,
   },
   ...Object.entries(PUBLISHED).flatMap(([model, shape]) =>
     [

@@ -197,18 +197,27 @@ export function reference(operations: readonly Operation[], values: Map<string, 
         softCap,
         sinks,
         bidirectional,
+        distanceBias,
         positionScale: { beta = 0, period = 1 } = {},
       }) =>
         read(input).map((row, token) => {
-          const upToNow = caches
+          const position = positions[token];
+          const seen = caches
             .get(cache.id)
-            .slice(0, positions[bidirectional ? positions.length - 1 : token] + 1);
-          const seen = cache.window ? upToNow.slice(-cache.window) : upToNow;
+            .slice(0, (bidirectional ? positions.at(-1) : position) + 1)
+            .map((entry, at) => ({ ...entry, distance: at - position }))
+            .filter(({ distance }) => Math.abs(distance) < (cache.window ?? Infinity));
           return runsOf(row, cache.headSize).flatMap((query, head, queries) => {
             const keyHead = Math.floor((head * cache.heads) / queries.length);
-            const scale = scoreScale * (1 + beta * Math.log(1 + Math.floor(positions[token] / period)));
-            const scores = seen.map(({ keys }) => scale * dot(query, keys[keyHead]));
-            const capped = softCap ? scores.map((x) => softCap * Math.tanh(x / softCap)) : scores;
+            const scale = scoreScale * (1 + beta * Math.log(1 + Math.floor(position / period)));
+            const reach = distanceBias && (distanceBias.rows / queries.length - 1) / 2;
+            const capped = seen.map(({ keys, distance }) => {
+              const score = scale * dot(query, keys[keyHead]);
+              const bias = distanceBias
+                ? rowOf(distanceBias, (clamp(distance, -reach, reach) + reach) * queries.length + head)[0]
+                : 0;
+              return (softCap ? softCap * Math.tanh(score / softCap) : score) + bias;
+            });
             const weights = softmax(sinks ? [...capped, rowOf(sinks, head)[0]] : capped);
             return query.map((_, index) =>
               seen.reduce((total, { values }, key) => total + weights[key] * values[keyHead][index], 0),
