@@ -1,4 +1,4 @@
-"""Writes expected.json: the ids, texts and prompts that transformers gives, for e2e/text.test.ts.
+"""Writes expected.json: the ids, texts and prompts that transformers gives, for e2e/accuracy/text.test.ts.
 
     python e2e/text-reference/make.py && npx biome format --write e2e/text-reference
 
@@ -26,6 +26,7 @@ TEXTS = [
     "龘龘 你好，世界",
     "👨‍👩‍👧‍👦 🇫🇷 naïve cafe\u0301",
     "\ufeffa byte order mark, and \ufffd itself",
+    "a \ufeffmark after a space, and a next line \x85\x85 twice!\x85",
     "3.14159 + 1,000,000 =  42 in 2025",
     "def f(x):\n    return x**2  # I'LL square\n",
     "<s>the <|im_start|>control</s> tokens<|end_of_text|>",

@@ -5,13 +5,29 @@
  * that is spread over several tokens, so this wrapper gives each token's bytes and leaves the joining
  * to `StreamDecoder`. No spaces are "cleaned up": text comes back as it went in.
  */
-import { type AddedToken, ByteLevelDecoder, Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
+import {
+  type AddedToken,
+  ByteLevelDecoder,
+  ByteLevelPreTokenizer,
+  Tokenizer as LibraryTokenizer,
+} from "@huggingface/tokenizers";
 import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 
 const NO_BYTES = new Uint8Array();
 /** A byte-fallback token that is only part of a character. */
 const PARTIAL_BYTE = /^<0x[89A-F][0-9A-F]>$/;
+
+/** The library's byte-level split uses JavaScript's `\s`, which has U+FEFF and lacks U+0085, unlike Python's library. */
+function splitAtUnicodeSpaces(step: unknown): void {
+  if (step instanceof ByteLevelPreTokenizer) {
+    const source = step.pattern.source
+      .replaceAll("\\s", "\\p{White_Space}")
+      .replace("\\S", "\\P{White_Space}");
+    step.pattern = new RegExp(source, step.pattern.flags);
+  }
+  for (const inner of Object(step).tokenizers ?? []) splitAtUnicodeSpaces(inner);
+}
 
 export class Tokenizer {
   /** No token stands for more UTF-16 units than this. */
@@ -35,6 +51,7 @@ export class Tokenizer {
         cause,
       });
     }
+    splitAtUnicodeSpaces(this.library.pre_tokenizer);
     const decoder = definition.decoder as { type: string; decoders?: { type: string }[] } | null;
     const steps = (decoder?.decoders ?? [decoder]).map((step) => step?.type);
     this.#byteAlphabet = steps.includes("ByteLevel")
