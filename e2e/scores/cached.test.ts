@@ -1,4 +1,4 @@
-/** Release 0.1.0 loaded a cross-encoder as an embedder, and so cached it without its head. */
+/** A release without `rerank` loaded a cross-encoder as an embedder, and so cached it without its head. */
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createEngine } from "../../src/engine/node.ts";

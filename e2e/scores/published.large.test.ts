@@ -1,6 +1,6 @@
 /** Published classifiers, by their Hub ids, against transformers. */
 import { expect, onTestFinished, test } from "vitest";
-import { createEngine } from "../../src/engine/node.ts";
+import { createEngine as createInNode } from "../../src/engine/node.ts";
 import { dawnGpu } from "../../src/gpu/dawn.ts";
 import { openSession } from "../../src/runtime/session.ts";
 import { openFolderSource } from "../../src/sources/folder-source.ts";
@@ -30,7 +30,7 @@ test.for(["auto", "portable"])(
   "ms-marco-MiniLM-L6-v2 gives transformers' logits with %s kernels",
   async (kernels) => {
     const { cases } = PUBLISHED[RERANKER];
-    const engine = await createEngine(RERANKER, { hubUrl: await hubWith(RERANKER), kernels });
+    const engine = await createInNode(RERANKER, { hubUrl: await hubWith(RERANKER), kernels });
     onTestFinished(() => engine.dispose());
     const error = expectRanked(await engine.rerank(rerankRequest(cases)), cases, PUBLISHED_TOLERANCE);
     console.log(`Largest error of a logit in the ${engine.info.kernelTier} tier: ${error.toExponential(1)}`);
@@ -51,7 +51,7 @@ test("ms-marco-MiniLM-L6-v2 gives transformers' logits in Chromium", async () =>
 
 test("the SST-2 DistilBERT, which has only a vocab.txt, gives transformers' labels and logits", async () => {
   const { cases } = PUBLISHED[SENTIMENT];
-  const engine = await createEngine(SENTIMENT, { hubUrl: await hubWith(SENTIMENT) });
+  const engine = await createInNode(SENTIMENT, { hubUrl: await hubWith(SENTIMENT) });
   onTestFinished(() => engine.dispose());
   await expectClassified(engine, cases, PUBLISHED_TOLERANCE / 4);
   for (const { input, ids } of cases) expect(await engine.tokenize(input), input).toEqual(ids.slice(1, -1));

@@ -27,13 +27,26 @@ test.for(["bert", "roberta", "xlm-roberta", "distilbert", "mpnet", "modernbert"]
   async (name) => expectClassified(await engineFor(folderOf(name)), referenceOf(name).cases, TINY_TOLERANCE),
 );
 
-test("a decoder is scored at its last token that is not padding", async () => {
-  // This tokenizer ends every text with padding, which is not run unless it is all that there is.
-  const cases = referenceOf("qwen3").cases.map(({ ids, ...rest }) => ({
-    ...rest,
-    ids: ids.length > 1 ? ids.slice(0, -1) : ids,
-  }));
-  await expectClassified(await engineFor(folderOf("qwen3")), cases, TINY_TOLERANCE);
+/** This tokenizer ends every text with padding, which is not run unless it is all that there is. */
+const UNPADDED = referenceOf("qwen3").cases.map(({ ids, ...rest }) => ({
+  ...rest,
+  ids: ids.length > 1 ? ids.slice(0, -1) : ids,
+}));
+
+test("a decoder is scored at its last token that is not padding", async () =>
+  expectClassified(await engineFor(folderOf("qwen3")), UNPADDED, TINY_TOLERANCE));
+
+test("a decoder with a tied embedding generates as well, from the same weights", async () => {
+  const tied = (architectures) =>
+    changedCopy(folderOf("qwen3"), {
+      "config.json": (old) => ({ ...old, tie_word_embeddings: true, architectures }),
+    });
+  const both = await engineFor(tied(["Qwen3ForSequenceClassification"]));
+  const generator = await engineFor(tied(["Qwen3ForCausalLM"]));
+  expect(both.info.capabilities).toEqual(["rerank", "classify"]);
+  expect(both.info.weightBytes).toBeLessThan(1.1 * generator.info.weightBytes);
+  await expectClassified(both, UNPADDED, TINY_TOLERANCE);
+  expect(await both.logits([1, 2, 3])).toEqual(await generator.logits([1, 2, 3]));
 });
 
 describe("a language model that reranks", () => {

@@ -1,6 +1,6 @@
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 
 type Json = Record<string, unknown>;
@@ -20,6 +20,7 @@ export function changedCopy(
   for (const [file, change] of Object.entries(changes)) {
     const path = join(folder, file);
     const value = typeof change === "function" ? change(JSON.parse(readFileSync(path, "utf8"))) : change;
+    mkdirSync(dirname(path), { recursive: true });
     if (value) writeFileSync(path, JSON.stringify(value));
     else rmSync(path);
   }

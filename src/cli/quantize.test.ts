@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { relativeError } from "../../e2e/accuracy/distances.ts";
 import { readFixture } from "../../e2e/accuracy/fixtures.ts";
+import { changedCopy } from "../../e2e/support/copies.ts";
 import { startHub } from "../../e2e/support/stand-in-hub.ts";
 import { uploaded } from "../checkpoint/quantized/testing/uploaded.ts";
 import { readGraph } from "../compiler/testing/models.ts";
@@ -94,6 +95,19 @@ test.for([
     }
   },
 );
+
+test("a copy of a language model that reranks still does", async () => {
+  const source = changedCopy(DENSE, {
+    "modules.json": JSON.parse(await readFile("e2e/scores/fixtures/judge/modules.json", "utf8")),
+    "1_LogitScore/config.json": { true_token_id: 7, false_token_id: 9 },
+  });
+  await runQuantize([source, folder]);
+  const engine = await createEngine(folder, { kernels: "portable", contextLength: 64 });
+  onTestFinished(() => engine.dispose());
+  const logits = await engine.logits(await engine.tokenize("Who?Me"));
+  const [{ relevance_score: score }] = (await engine.rerank({ query: "Who?", documents: ["Me"] })).results;
+  expect(Math.log(score / (1 - score))).toBeCloseTo(logits[7] - logits[9], 2);
+});
 
 test("a model is replaced only when asked, and other files never", async () => {
   await cp(EXPERTS, folder, { recursive: true });

@@ -35,6 +35,12 @@ const SMALL_FILES = [
   ...["generation_config.json", "LICENSE"],
 ];
 
+/** What makes a language model a reranker, as sentence-transformers saves it. */
+const RERANKER_FILES = [
+  ...["modules.json", "1_LogitScore/config.json"],
+  ...["sentence_bert_config.json", "config_sentence_transformers.json"],
+];
+
 export async function runQuantize(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
     args,
@@ -84,7 +90,7 @@ export async function quantize(source: Source, folder: string, options: Quantize
   const place = await placeOf(folder);
   await isOccupied(place, options);
   await refuseOtherFormats(source);
-  const { description, architecture, graphs, weights } = await readTask(source);
+  const { description, architecture, capabilities, graphs, weights } = await readTask(source);
   const { checkpoint } = weights;
   const operations = graphs.stages.decode?.operations;
   if (!operations) {
@@ -108,9 +114,11 @@ export async function quantize(source: Source, folder: string, options: Quantize
   const [fresh, old] = [join(work, "new"), join(work, "old")];
   try {
     await mkdir(fresh);
-    for (const file of SMALL_FILES) {
+    for (const file of [...SMALL_FILES, ...(capabilities.includes("rerank") ? RERANKER_FILES : [])]) {
       const bytes = await source.readFile(file);
-      if (bytes) await writeFile(join(fresh, file), bytes);
+      if (!bytes) continue;
+      await mkdir(dirname(join(fresh, file)), { recursive: true });
+      await writeFile(join(fresh, file), bytes);
     }
     const configText = (await readText(source, "config.json")) ?? "";
     await writeFile(join(fresh, "config.json"), withKeys(configText, mlxKeys(config, options.bits)));

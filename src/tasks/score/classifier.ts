@@ -15,38 +15,47 @@ import type { Handlers, Model, Task } from "../task.ts";
 import { readLabels } from "./labels.ts";
 import { promptEncoder } from "./prompt.ts";
 import { rerankHandler } from "./rerank.ts";
+import { type ChatTask, maxTokensWithChat, withChat } from "./with-chat.ts";
 
 const NOT_AN_EMBEDDER =
   "This model was trained with a classification head, which embeddings leave out, so their distances mean little. Use engine.rerank or engine.classify.";
 
-export async function classifierTask(model: Model): Promise<Task> {
-  try {
-    const task = await withHead(model);
-    if (await canReadHead(model, task)) return task;
-    return await withoutHead(model, "it was not stored with the cached model, and the network is away");
-  } catch (error) {
-    if (!(error instanceof ShaderLMError && error.code === "missing-tensor")) throw error;
-    // A tensor that the encoder itself lacks fails this too.
-    return withoutHead(model, error.message.replace(/^The (.*)\.$/, "the $1"));
-  }
-}
+const isMissingTensor = (error: unknown): error is ShaderLMError =>
+  error instanceof ShaderLMError && error.code === "missing-tensor";
 
-/** An encoder can still embed, and a decoder with a language-model head can still generate. */
-async function withoutHead(model: Model, reason: string): Promise<Task> {
-  const task = await (model.isEncoder ? embedTask : chatTask)({ ...model, modules: undefined });
+export async function classifierTask(model: Model): Promise<Task> {
+  // A decoder has a language-model head too if that is tied to its embedding.
+  const chat = model.isEncoder
+    ? undefined
+    : await chatTask(model).catch((error) => (isMissingTensor(error) ? undefined : Promise.reject(error)));
+  let reason = "it was not stored with the cached model, and the network is away";
+  try {
+    const task = await withHead(model, chat);
+    if (await canReadHead(model, task)) return chat ? withChat(task, chat) : task;
+  } catch (error) {
+    if (!isMissingTensor(error) || !(chat || model.isEncoder)) throw error;
+    reason = error.message.replace(/^The (.*)\.$/, "the $1");
+  }
+  // A tensor that the encoder itself lacks fails this too.
+  const task = chat ?? (await embedTask({ ...model, modules: undefined }));
   const message = `The classification head cannot be loaded: ${reason}. This is now ${task.description}.`;
   model.onWarning?.({ code: "unused-head", message });
   return task;
 }
 
-async function withHead(model: Model): Promise<Task<string, PoolingRunner<"score" | "embed">>> {
+async function withHead(
+  model: Model,
+  chat?: ChatTask,
+): Promise<Task<string, PoolingRunner<"score" | "embed">>> {
   const { source, config } = model;
   const settings = await readTextSettings(model);
   await readModules(model, { pattern: /^$/, words: "and no other module" });
   const labels = readLabels(config);
   const checkpoint = withStandInHead(model.checkpoint);
   const traced = model.trace(checkpoint, { tokenTypes: givesTokenTypes(settings) });
-  const maxTokens = pooledContextLength(model, traced, settings.maxTokens);
+  const maxTokens = chat
+    ? maxTokensWithChat(chat, settings.maxTokens)
+    : pooledContextLength(model, traced, settings.maxTokens);
   const heads: Record<"score" | "embed", BuildHead> = {
     score: (g, hiddenStates) =>
       (model.classify as NonNullable<Model["classify"]>)(g, { hiddenStates, labelCount: labels.count }),

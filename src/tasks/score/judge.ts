@@ -1,37 +1,26 @@
 /**
  * The task of a language model that reranks, as Qwen3-Reranker does. It is asked whether a document answers a query,
- * and the score is the logit of "yes" less that of "no". Two more stages share the weights of the chat task's, and
- * score many packed prompts at once with those two rows of the output head.
+ * and the score is the logit of "yes" less that of "no". Many packed prompts are scored at once, with only
+ * those two rows of the output head.
  */
 import { Fields } from "../../fields.ts";
-import type { TokenGenerator } from "../../generation/types.ts";
 import { requireThat } from "../../graph/checks.ts";
 import { concatenateRows, sliceRows } from "../../graph/index.ts";
 import type { Traced } from "../../protocol/trace.ts";
-import type { InTurn } from "../../runtime/turns.ts";
 import { documentEncoder } from "../../text/documents.ts";
 import { chatTask } from "../chat/task.ts";
 import { readModules, readTextSettings } from "../pooling/modules.ts";
 import type { PoolingRunner } from "../pooling/runner.ts";
-import {
-  type BuildHead,
-  DEFAULT_CONTEXT_LENGTH,
-  poolingStages,
-  withDecoderPrefix,
-} from "../pooling/stages.ts";
+import { type BuildHead, poolingStages, withDecoderPrefix } from "../pooling/stages.ts";
 import type { Model, Task } from "../task.ts";
 import { promptEncoder } from "./prompt.ts";
 import { rerankHandler } from "./rerank.ts";
-
-interface Runners {
-  readonly generator: TokenGenerator;
-  readonly scorer: PoolingRunner<"score">;
-}
+import { maxTokensWithChat, withChat } from "./with-chat.ts";
 
 /** The ids of "yes", and of "no" if the score is their difference. */
 type Answers = readonly [number, ...number[]];
 
-export async function judgeTask(given: Model): Promise<Task<string, Runners>> {
+export async function judgeTask(given: Model): Promise<Task> {
   const checkpoint = withDecoderPrefix(given.checkpoint);
   const traced = given.trace(checkpoint);
   const model = { ...given, checkpoint, trace: () => traced };
@@ -40,41 +29,18 @@ export async function judgeTask(given: Model): Promise<Task<string, Runners>> {
     readTextSettings(model),
     readAnswers(model, traced),
   ]);
-  const maxTokens = Math.min(chat.graphs.contextLength, settings.maxTokens, DEFAULT_CONTEXT_LENGTH);
-  const scoring = poolingStages(traced, { score: answerHead(traced, answers) }, maxTokens);
-
-  return {
-    ...chat,
+  const options = { ...settings, maxTokens: maxTokensWithChat(chat, settings.maxTokens) };
+  const scoring: Task<string, PoolingRunner<"score">> = {
     description: "a reranker that also generates text",
     capabilities: [...chat.capabilities, "rerank"],
-    graphs: {
-      ...chat.graphs,
-      stages: { ...chat.graphs.stages, ...scoring.graphs.stages },
-      runnerBuffers: (compiled) => [chat, scoring].flatMap(({ graphs }) => graphs.runnerBuffers(compiled)),
-    },
-    async createRunner(programs) {
-      const [generator, scorer] = await Promise.all([
-        chat.createRunner(programs),
-        scoring.createRunner(programs),
-      ]);
-      return { generator, scorer };
-    },
+    weights: chat.weights,
+    ...poolingStages(traced, { score: answerHead(traced, answers) }, options.maxTokens),
     async createHandlers({ text, inTurn }) {
-      const generating: InTurn<TokenGenerator> = (work, signal) =>
-        inTurn(({ generator }) => work(generator), signal);
-      const scoringInTurn: InTurn<Runners["scorer"]> = (work, signal) =>
-        inTurn(({ generator, scorer }) => {
-          generator.forgetPrefix();
-          return work(scorer);
-        }, signal);
-      const options = { ...settings, maxTokens };
       const encodePair = promptEncoder(model, options, text) ?? documentEncoder(text.tokenizer, options).pair;
-      return {
-        ...(await chat.createHandlers({ text, inTurn: generating })),
-        rerank: rerankHandler(encodePair, scoringInTurn),
-      };
+      return { rerank: rerankHandler(encodePair, inTurn) };
     },
   };
+  return withChat(scoring, chat);
 }
 
 async function readAnswers(model: Model, { output }: Traced): Promise<Answers> {
