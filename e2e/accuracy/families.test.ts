@@ -1,32 +1,48 @@
-/** Each architecture against transformers on a tiny seeded checkpoint, in the portable tier. */
-import { cp, mkdtemp, readFile, rm, stat, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+/** Each architecture against transformers on a tiny seeded checkpoint. The files of the tiers run some on the GPU. */
+import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { createEngine, ShaderLMError } from "shaderlm";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { changedCopy } from "../support/copies.ts";
 import { startHub } from "../support/stand-in-hub.ts";
 import { relativeError } from "./distances.ts";
 import { FIXTURE_NAMES, NOT_TEXT, readFixture } from "./fixtures.ts";
 import { inflateTensors } from "./safetensors.ts";
-import { MAX_RELATIVE_ERROR, testFixtures } from "./testing/tiny-models.ts";
+import { loadOnCpu } from "./testing/on-cpu.ts";
+import { MAX_RELATIVE_ERROR, SAMPLE } from "./testing/tiny-models.ts";
 
 const MIB = 2 ** 20;
 
-testFixtures(FIXTURE_NAMES, "portable");
+/** float64 beside transformers' float32. */
+const MAX_CPU_ERROR = 1e-4;
+
+test.for(FIXTURE_NAMES)("the graph of %s gives transformers' logits on the CPU", async (name) => {
+  const { ids, expected } = readFixture(name);
+  const model = await loadOnCpu(name);
+  const whole = model.logits(ids);
+  // With LongRoPE, a short text is not the start of a long one.
+  const longAfter = model.operations.find(({ rope }) => rope?.long)?.rope.long.after ?? 0;
+  const short = longAfter ? model.logits(ids.slice(0, longAfter)) : [];
+  for (const { position, logits } of expected) {
+    const error = relativeError(short[position] ?? whole[position], logits);
+    expect(error, `position ${position}`).toBeLessThanOrEqual(MAX_CPU_ERROR);
+  }
+});
+
+test("the sample that runs on the GPU has every kind of operation", async () => {
+  const kindsOf = async (names) => {
+    const models = await Promise.all(names.map(loadOnCpu));
+    return new Set(models.flatMap(({ operations }) => operations.map(({ kind }) => kind)));
+  };
+  expect(await kindsOf(SAMPLE)).toEqual(await kindsOf(FIXTURE_NAMES));
+});
 
 describe("createEngine", () => {
-  /** A copy of a fixture, with some keys of its config changed. */
-  async function copyOf(name, changes) {
-    const folder = await mkdtemp(join(tmpdir(), "shaderlm-"));
-    onTestFinished(() => rm(folder, { recursive: true }));
-    await cp(readFixture(name).folder, folder, { recursive: true });
-    const path = join(folder, "config.json");
-    await writeFile(path, JSON.stringify({ ...JSON.parse(await readFile(path, "utf8")), ...changes }));
-    return folder;
-  }
+  const copyOf = (name, changes) =>
+    changedCopy(readFixture(name).folder, { "config.json": (old) => ({ ...old, ...changes }) });
 
   test.for(["mistral3", "qwen3_5"])("fetches only the text model of %s, and runs it", async (name) => {
-    const folder = await copyOf(name);
+    const folder = copyOf(name);
     const weights = join(folder, "model.safetensors");
     await inflateTensors(weights, NOT_TEXT, MIB);
     expect((await stat(weights)).size).toBeGreaterThan(10 * MIB);
@@ -69,7 +85,7 @@ describe("createEngine", () => {
       /input_linear.*\[6, 128, 64\].*\[6, 64, 64\]/,
     ],
   ])("gives %s for %s with %j", async ([code, name, changes, message]) => {
-    const error = await createEngine(await copyOf(name, changes)).catch((error) => error);
+    const error = await createEngine(copyOf(name, changes)).catch((error) => error);
     expect(error).toBeInstanceOf(ShaderLMError);
     expect(error).toMatchObject({ code, message: expect.stringMatching(message) });
   });

@@ -2,7 +2,8 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { createEngine } from "shaderlm";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { hasTier } from "../../src/gpu/testing/devices.ts";
 import { cachedModel } from "../support/hub-cache.ts";
 import { startHub } from "../support/stand-in-hub.ts";
 import { coarseDivergence, divergence, mean } from "./distances.ts";
@@ -35,12 +36,13 @@ export function readRecording(id: string) {
   return { chats, completions, ids, predictions };
 }
 
-/** `positions` limits how many of the recorded predictions are checked. */
-export function describePublishedModel(id: string, tiers: ("auto" | "portable")[], positions?: number): void {
+export function describePublishedModel(id: string, tiers: ("auto" | "portable")[]): void {
   const { chats, completions, predictions } = readRecording(id);
 
   describe.each(tiers)(`${id} with %s kernels`, (kernels) => {
     let engine: Awaited<ReturnType<typeof createEngine>>;
+
+    const onWarning = vi.fn();
 
     beforeAll(async () => {
       const hub = await startHub({ [id]: await cachedModel(id) }, { blankHashes: true });
@@ -49,11 +51,18 @@ export function describePublishedModel(id: string, tiers: ("auto" | "portable")[
         cache: false,
         quantization: "none",
         kernels,
+        onWarning,
         contextLength: 512,
       } as const;
       engine = await createEngine(id, options).finally(() => hub.close());
     });
     afterAll(() => engine?.dispose());
+
+    test("runs in the tier that was asked for", () => {
+      const isBest = kernels === "auto" && hasTier("subgroup-matrix");
+      expect(engine.info.kernelTier).toBe(isBest ? "subgroup-matrix" : "portable");
+      expect(onWarning).not.toHaveBeenCalled();
+    });
 
     test.for(chats)("gives transformers' prompt ids and greedy reply: $reply", async (chat) => {
       const { messages, promptIds, replyIds, reply } = chat;
@@ -85,7 +94,7 @@ export function describePublishedModel(id: string, tiers: ("auto" | "portable")[
         splitRows(new Float32Array(readBytes(join(fullFolder, `${basename(id)}.bin`))), predictions.length);
       const coarse = [];
       const whole = [];
-      for (const [row, prediction] of predictions.slice(0, positions).entries()) {
+      for (const [row, prediction] of predictions.entries()) {
         const logits = await engine.logits(prediction.prefix);
         coarse.push(coarseDivergence(prediction, logits));
         if (full) whole.push(divergence(full[row], logits));

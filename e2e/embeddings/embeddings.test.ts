@@ -57,7 +57,7 @@ describe("the endpoint", async () => {
     expect(short).toEqual(start.map((value) => expect.closeTo(value / Math.hypot(...start), 6)));
   });
 
-  test("keeps the order of more inputs than a pass takes, and of requests that overlap", async () => {
+  test("keeps the order of more inputs than a packed run takes, and of requests that overlap", async () => {
     const order = Array.from({ length: 300 }, (_, index) => [0, 1, 5][((index * index) % 7) % 3]);
     const [many, one] = await Promise.all([
       create({ input: order.map((index) => texts[index]) }),

@@ -12,6 +12,7 @@ import { GREEDY } from "../../src/generation/testing/sampling.ts";
 import { Readback } from "../../src/gpu/readback.ts";
 import { relativeError } from "../accuracy/distances.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
+import { expectPrefillAsDecode } from "./lengths.ts";
 
 /** Its windows of 24 lie in rings of 128 slots. */
 const GEMMA = "gemma3_text";
@@ -74,19 +75,24 @@ test("a cache of eight bits takes about half the memory, and moves the logits li
   expect(error).toBeLessThanOrEqual(3e-2);
 });
 
-test("a prompt of any length from 1 to 300 gives what decode gives", async () => {
-  const programs = await loadForTest("mistral");
-  const ids = [...IDS, ...IDS].slice(0, 300);
-  const runner = freshRunner(programs);
-  const decoded = [];
-  for (let length = 1; length <= ids.length; length++)
-    decoded.push(await runner.logits(ids.slice(0, length)));
-  for (const [index, logits] of decoded.entries()) {
-    // Another first token empties the cache.
-    await runner.logits([ids[0] + 1]);
-    const error = relativeError(await runner.logits(ids.slice(0, index + 1)), logits);
-    expect(error, `${index + 1} tokens`).toBeLessThanOrEqual(MAX_RELATIVE_ERROR);
-  }
+// Tiles are 8, 16, 32 and 64 tokens, a chunk is 64, and prefill leaves the last token to decode.
+test("a prompt that ends at the edge of a tile or a chunk gives what decode gives", () =>
+  expectPrefillAsDecode([
+    1,
+    2,
+    3,
+    ...[8, 16, 32, 64, 128, 256].flatMap((edge) => [edge, edge + 1, edge + 2]),
+  ]));
+
+test("a prefill that writes nothing would be seen, even where the right keys lay before", async () => {
+  const ids = IDS.slice(0, 40);
+  const right = await freshRunner().logits(ids);
+  const idle = shared[GEMMA].prefill.map((program) => ({
+    ...program,
+    dispatches: program.dispatches.slice(0, 1),
+  }));
+  const wrong = await freshRunner({ ...shared[GEMMA], prefill: idle }).logits(ids);
+  expect(relativeError(wrong, right)).toBeGreaterThan(100 * MAX_RELATIVE_ERROR);
 });
 
 describe("a reused prefix equals a fresh one", () => {

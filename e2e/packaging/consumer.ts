@@ -1,6 +1,6 @@
 /** An empty project with shaderlm installed in it, as a user has it. */
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -8,18 +8,6 @@ import { promisify } from "node:util";
 
 export const REPOSITORY = join(import.meta.dirname, "..", "..");
 export const FIXTURE = join(REPOSITORY, "e2e", "fixtures", "mistral");
-
-const SOURCES = [
-  "package.json",
-  "README.md",
-  "LICENSE",
-  "vite.config.ts",
-  "tsconfig.json",
-  "scripts",
-  "src",
-  "models",
-  "kernels",
-];
 
 // Vitest's own settings would turn a production build into a test's.
 const { NODE_ENV, ...environment } = process.env;
@@ -36,11 +24,13 @@ export async function run(folder, command, ...args) {
 export const runTool = (folder, name, ...args) =>
   run(folder, join(REPOSITORY, "node_modules", ".bin", name), ...args);
 
-/** Packs a copy, since packing builds, and other tests are reading dist/. */
+/** The build that the other tests use. It packs a copy with no scripts, since `prepare` would build it anew under them. */
 export async function tarball(scratch) {
   const copy = join(scratch, "source");
-  for (const name of SOURCES) cpSync(join(REPOSITORY, name), join(copy, name), { recursive: true });
-  symlinkSync(join(REPOSITORY, "node_modules"), join(copy, "node_modules"), "junction");
+  const { scripts, ...manifest } = JSON.parse(readFileSync(join(REPOSITORY, "package.json"), "utf8"));
+  for (const name of ["README.md", "LICENSE", ...manifest.files])
+    cpSync(join(REPOSITORY, name), join(copy, name), { recursive: true });
+  writeFileSync(join(copy, "package.json"), JSON.stringify(manifest));
   return join(copy, (await run(copy, "npm", "pack")).trim().split("\n").at(-1));
 }
 

@@ -23,7 +23,7 @@ const ISOLATED = {
 const html = (script) => `<!doctype html><script type="module" src="${script}"></script>`;
 const app = (from) => `import * as all from "${from}"; self.shaderlm = all;`;
 
-export function testInPages({ folder, library, write }, { resultInNode, withWebpack }) {
+export function testInPages({ folder, library, write }, { resultInNode, inEveryWay }) {
   let browser;
   beforeAll(async () => {
     browser = await launchChromium(["--enable-unsafe-webgpu", LOOPBACK_ONLY]);
@@ -94,18 +94,6 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
     );
   });
 
-  test("a plain page takes the script from another origin, isolated or not", async () => {
-    const cdn = await serve(library, { "Access-Control-Allow-Origin": "*" });
-    write({ "plain/index.html": html("app.js"), "plain/app.js": app(`${cdn}/dist/index.js`) });
-    expect(await codeFromWorker((await openBuild("plain")).page)).toBe("model-not-found");
-    const { page, workers } = await openBuild("plain", ISOLATED);
-    expect(await page.evaluate("crossOriginIsolated")).toBe(true);
-    await expectAsInNode(page, { worker: true });
-    const end = workers[0].waitForEvent("close", { timeout: 0 });
-    await page.evaluate("engine.dispose()");
-    await end;
-  });
-
   test("a Vite app generates text under script-src 'self', and hears of its worker's death", async () => {
     write({ "vite/index.html": html("./app.js"), "vite/app.js": app("shaderlm") });
     await runTool(join(folder, "vite"), "vite", "build");
@@ -118,6 +106,19 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
     await workers[0].evaluate(() => addEventListener("message", () => close()));
     const ask = () => page.evaluate("engine.logits([2]).catch((error) => error.code)");
     expect([await ask(), await ask()]).toEqual(["worker-failed", "worker-failed"]);
+  });
+
+  if (!inEveryWay) return;
+  test("a plain page takes the script from another origin, isolated or not", async () => {
+    const cdn = await serve(library, { "Access-Control-Allow-Origin": "*" });
+    write({ "plain/index.html": html("app.js"), "plain/app.js": app(`${cdn}/dist/index.js`) });
+    expect(await codeFromWorker((await openBuild("plain")).page)).toBe("model-not-found");
+    const { page, workers } = await openBuild("plain", ISOLATED);
+    expect(await page.evaluate("crossOriginIsolated")).toBe(true);
+    await expectAsInNode(page, { worker: true });
+    const end = workers[0].waitForEvent("close", { timeout: 0 });
+    await page.evaluate("engine.dispose()");
+    await end;
   });
 
   test("an esbuild app generates text in the page's thread, and in a worker once that is an entry", async () => {
@@ -133,7 +134,6 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
     expect(await codeFromWorker(page)).toBe("model-not-found");
   });
 
-  if (!withWebpack) return;
   test("a webpack app generates text in a worker, with no configuration", async () => {
     write({ "webpack/src/index.js": app("shaderlm"), "webpack/dist/index.html": html("main.js") });
     const { default: webpack } = await import("webpack");

@@ -5,7 +5,7 @@ import { evaluate, testInNode } from "./in-node.ts";
 import { testInPages } from "./in-pages.ts";
 import { useEngine } from "./use-engine.ts";
 
-export async function testPackage(specify, { withWebpack }) {
+export async function testPackage(specify, { inEveryWay }) {
   const project = await installInEmptyProject(specify);
   afterAll(project.remove);
   let inNode;
@@ -28,5 +28,5 @@ export async function testPackage(specify, { withWebpack }) {
     });
   });
   testInNode(project);
-  testInPages(project, { resultInNode, withWebpack });
+  testInPages(project, { resultInNode, inEveryWay });
 }

@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { expect } from "vitest";
 
-const RUNS_REAL_MODELS = /\.large\.|smollm2/;
+const RUNS_REAL_MODELS = /\.large\./;
 /** Lavapipe has subgroup matrices only at its full width. */
-const NEEDS_MATRICES = /^(cases|self-test|best-tier)\./;
+const NEEDS_MATRICES = /^(cases|self-test|matrix-tier)\./;
 
 const { env } = process;
 const file = basename(expect.getState().testPath ?? "");

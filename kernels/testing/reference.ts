@@ -10,9 +10,14 @@ type Rows = number[][];
 
 const range = (length: number) => Array.from({ length }, (_, index) => index);
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
-const dot = (a, b) => a.reduce((total, value, index) => total + value * b[index], 0);
 const runsOf = (row: number[], size: number) =>
   range(row.length / size).map((run) => row.slice(run * size, (run + 1) * size));
+
+function dot(a, b) {
+  let total = 0;
+  for (let index = 0; index < a.length; index++) total += a[index] * b[index];
+  return total;
+}
 
 export function softmax(scores: number[]): number[] {
   const peak = scores.reduce((a, b) => Math.max(a, b));
@@ -58,17 +63,32 @@ const FORMULAS = {
   activate: (x, _, { activation }) => ACTIVATIONS[activation](x),
 };
 
-/** Gives a function that runs one step after another. `values` holds the checkpoint's tensors. */
-export function reference(operations: readonly Operation[], values: Map<string, Float32Array>) {
+/**
+ * Gives a function that runs one step after another. `values` holds the checkpoint's tensors, and `round` is applied
+ * to each input row of a linear layer.
+ */
+export function reference(
+  operations: readonly Operation[],
+  values: Map<string, Float32Array>,
+  round = (row) => row,
+) {
   const caches = new Map<number, { keys: Rows; values: Rows }[]>();
 
   /** By `stateId`: a convolution's inputs so far, or the delta rule's matrices. */
   const states = new Map();
 
-  const rowOf = (weight: Weight, row: number, expert = 0) => recipeRow(values, weight, row, expert);
+  const matrices = new Map<Weight, Rows[]>();
+  function rowsOf(weight: Weight, expert = 0): Rows {
+    if (!matrices.has(weight)) matrices.set(weight, []);
+    const experts = matrices.get(weight);
+    experts[expert] ??= range(weight.rows).map((row) => [...recipeRow(values, weight, row, expert)]);
+    return experts[expert];
+  }
+
+  const rowOf = (weight: Weight, row: number) => rowsOf(weight)[row];
 
   const vectorOf = (weight: Weight | undefined, expert = 0) =>
-    weight && range(weight.rows).map((row) => rowOf(weight, row, expert)[0]);
+    weight && rowsOf(weight, expert).map(([value]) => value);
 
   function normalize(run: number[], { gain, epsilon }) {
     const size = Math.sqrt(dot(run, run) / run.length + epsilon);
@@ -116,14 +136,16 @@ export function reference(operations: readonly Operation[], values: Map<string, 
 
       linear: ({ input, weight, bias, routing, output }) =>
         range(tokens.length * output.rowsPerToken).map((row) => {
-          const x = read(input)[Math.floor((row * input.rowsPerToken) / output.rowsPerToken)];
+          const x = round(read(input)[Math.floor((row * input.rowsPerToken) / output.rowsPerToken)]);
           const expert = routing ? read(routing)[row][0] : 0;
           const biases = vectorOf(bias, expert);
-          return range(weight.rows).map((i) => dot(x, rowOf(weight, i, expert)) + (biases?.[i] ?? 0));
+          return rowsOf(weight, expert).map((weights, i) => dot(x, weights) + (biases?.[i] ?? 0));
         }),
 
-      rotate: ({ input, headSize, rope: { frequencies, magnitude } }) =>
+      rotate: ({ input, headSize, rope }) =>
         read(input).map((row, token) => {
+          const { magnitude, long } = rope;
+          const { frequencies } = long && positions.at(-1) >= long.after ? long : rope;
           const half = frequencies.length;
           return runsOf(row, headSize).flatMap((head) =>
             head.map((x, index) => {

@@ -1,5 +1,6 @@
 /** Holds architectures against transformers, each on a tiny seeded checkpoint. */
 import { expect, test } from "vitest";
+import { kernelTierOf } from "../../../src/compiler/compile.ts";
 import { freshRunner, loadForTest } from "../../../src/generation/testing/runners.ts";
 import { relativeError } from "../distances.ts";
 import { readFixture } from "../fixtures.ts";
@@ -8,13 +9,16 @@ import { readFixture } from "../fixtures.ts";
 export const MAX_RELATIVE_ERROR = 5e-3;
 const CHUNK_TOKENS = 64;
 
-/** Between them, these use every kind of operation. */
-export const SAMPLE = ["gemma4", "gpt2", "gpt_oss", "lfm2", "qwen3_5_moe_text"];
+/** Between them, these use every kind of operation. Other tests use most of them, and so share their pipelines. */
+export const SAMPLE = ["gemma3_text", "gpt2", "granitemoe", "lfm2", "mistral", "qwen3_5_moe_text"];
 
-export function testFixtures(names, kernels) {
-  test.for(names)(`%s gives transformers' logits with ${kernels} kernels`, async (name) => {
+/** `tier` and `tuning` are those of `describeTiers`. A fallback to other kernels fails the test. */
+export function testFixtures(names, tier, tuning) {
+  test.for(names)("%s gives transformers' logits", async (name) => {
     const { ids, expected } = readFixture(name);
-    const model = freshRunner(await loadForTest(name, { kernels, maxChunkTokens: CHUNK_TOKENS }));
+    const programs = await loadForTest(name, { kernels: "auto", ...tuning, maxChunkTokens: CHUNK_TOKENS });
+    expect(kernelTierOf(programs.compiled)).toBe(tier);
+    const model = freshRunner(programs);
 
     // The late positions come first: one prefill of several chunks into an empty cache, then a decode step
     // each, far past every window. The early ones then rewind the cache and cross the edge of a chunk.

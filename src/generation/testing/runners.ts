@@ -1,5 +1,5 @@
 /**
- * Runners on the tiny checkpoints. The options are those of e2e/accuracy/families.test.ts, so that a software GPU
+ * Runners on the tiny checkpoints. The options are those of e2e/accuracy/portable-tier.test.ts, so that a software GPU
  * compiles most of their pipelines once for both.
  */
 import { onTestFinished } from "vitest";

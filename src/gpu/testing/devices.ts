@@ -22,6 +22,8 @@ const tiers = {
 
 const TIERS = Object.keys(tiers);
 
+export const hasTier = (name) => Boolean(tiers[name].available);
+
 /**
  * One suite for each tier in `names`. A tier that the machine lacks is skipped, or fails if
  * SHADERLM_REQUIRE_TIERS is set. The int8 tier differs from "subgroups" only with quantised weights.

@@ -1,3 +1,0 @@
-import { SAMPLE, testFixtures } from "./testing/tiny-models.ts";
-
-testFixtures(SAMPLE, "auto");

@@ -1,3 +1,0 @@
-import { describePublishedModel, SMOLLM2 } from "./published.ts";
-
-describePublishedModel(SMOLLM2, ["auto"], 24);
