@@ -16,15 +16,17 @@ class AccuracyFirst extends BaseSequencer {
   }
 }
 
-// `--mode large` runs the tests that download gigabytes, and only those.
+// `--mode large` adds the files named *.large.test.ts and the tests tagged "large": they are slow, or download gigabytes.
 export default defineConfig(({ mode }) => {
   const large = mode === "large";
   // A software GPU takes minutes where a real one takes seconds. These limits only end a hang.
   const timeoutMs = (large ? 60 : 10) * MINUTE_MS;
   return {
     test: {
-      include: [`{src,kernels,models,demo,e2e,bench}/**/*${large ? ".large" : ""}.test.ts`],
+      include: ["{src,kernels,models,demo,e2e,bench}/**/*.test.ts"],
       exclude: ["**/node_modules/**", ...(large ? [] : ["**/*.large.test.ts"])],
+      tags: [{ name: "large" }],
+      tagsFilter: large ? undefined : ["!large"],
       // No test may touch the user's own download cache.
       env: { SHADERLM_CACHE: join(tmpdir(), `shaderlm-cache-${process.pid}`) },
       setupFiles: "e2e/support/tune-lavapipe.ts",

@@ -1,6 +1,5 @@
 /** What most users run: weights that are quantised on load, with prefill in int8. */
 import { expect, test } from "vitest";
-import { STRIP_INPUTS } from "../../kernels/formats/format.ts";
 import { decodeRows } from "../../kernels/testing/weights.ts";
 import { kernelTierOf } from "../../src/compiler/compile.ts";
 import { freshRunner, loadForTest } from "../../src/generation/testing/runners.ts";
@@ -13,11 +12,13 @@ import { loadOnCpu } from "./testing/on-cpu.ts";
 /** How far the weights' rounding may move the mean logits from transformers'. Wrong weights give about 1. */
 const MAX_WEIGHT_ERROR = { q8: 0.03, q4: 0.3 };
 
-/** Each strip of inputs becomes whole steps of its largest value over 127. */
-function toInt8(row) {
+/** How many inputs share a scale, as in kernels/linear/matmul-tiers.ts. */
+const SPANS = { q8: 16, q4: 64 };
+
+function toInt8(row, span) {
   return row.map((value, index) => {
-    const first = index - (index % STRIP_INPUTS);
-    const step = Math.max(...row.slice(first, first + STRIP_INPUTS).map(Math.abs)) / 127;
+    const first = index - (index % span);
+    const step = Math.max(...row.slice(first, first + span).map(Math.abs)) / 127;
     return step && Math.round(value / step) * step;
   });
 }
@@ -42,7 +43,7 @@ describeTiers(
       const cpu = await loadOnCpu(name);
       await copyWeights(programs, cpu.values);
       const { ids, expected } = readFixture(name);
-      const [exact, imitated] = [cpu.logits(ids), cpu.logits(ids, toInt8)];
+      const [exact, imitated] = [cpu.logits(ids), cpu.logits(ids, (row) => toInt8(row, SPANS[quantization]))];
 
       // From the last position back, so that each rests on keys and values that prefill wrote.
       const runner = freshRunner(programs);

@@ -6,7 +6,9 @@ import { openPage } from "./page.ts";
 
 const page = await openPage();
 
-test("the XGLM of the docs gives transformers' logits in a worker, beside a second engine that embeds", async () => {
+test("the XGLM of the docs gives transformers' logits in a worker, beside a second engine that embeds", {
+  tags: "large",
+}, async () => {
   // One token needs no prefill, whose kernels a software GPU is slow to compile.
   const result = await page.evaluate(
     async (prompt) => {

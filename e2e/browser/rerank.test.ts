@@ -16,6 +16,7 @@ test("a cross-encoder in a worker gives transformers' logit, and its warning rea
       const engine = await createEngine("tiny/bert", {
         hubUrl,
         worker: true,
+        contextLength: 16,
         kernels: "portable",
         onWarning,
       });

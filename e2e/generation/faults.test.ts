@@ -38,6 +38,7 @@ async function streamed(engine, body, { signal, onChunk } = {}) {
 
 describe.for(["mistral", "qwen3_5"])("%s", (name) => {
   const { ids } = readFixture(name);
+  const tags = name === "mistral" ? [] : ["large"];
   /** Prompts that share prefixes, and replies that end by a limit, by an end token and by a stop string. */
   const BODIES = [
     { prompt: ids.slice(0, 30), temperature: 0, presence_penalty: 2 },
@@ -57,7 +58,9 @@ describe.for(["mistral", "qwen3_5"])("%s", (name) => {
     return replies;
   }
 
-  test("through random faults and aborts, a request fails clearly or equals a fresh engine's", async () => {
+  test("through random faults and aborts, a request fails clearly or equals a fresh engine's", {
+    tags,
+  }, async () => {
     const gpu = watchGpu();
     const engine = await engineFor(name);
     const expected = await freshReplies(engine);

@@ -34,7 +34,7 @@ async function expectAsFresh(logits, ids, name = GEMMA) {
 
 describe("the same logits come", () => {
   // fusion.large.test.ts leaves the rules out one at a time.
-  test("without any fusion", async () => {
+  test("without any fusion", { tags: "large" }, async () => {
     const name = "qwen3_5_moe_text";
     const [fused, unfused] = [await loadForTest(name), await loadForTest(name, { rules: [] })];
     expect(unfused.decode[0].dispatches.length).toBeGreaterThan(2 * fused.decode[0].dispatches.length);
@@ -44,7 +44,7 @@ describe("the same logits come", () => {
     );
   });
 
-  test("from weights that are split over buffers", async () => {
+  test("from weights that are split over buffers", { tags: "large" }, async () => {
     const programs = await loadForTest(GRANITE, {
       contextLength: 256,
       maxChunkTokens: 16,
@@ -67,7 +67,9 @@ describe("the same logits come", () => {
   });
 });
 
-test("a cache of eight bits takes about half the memory, and moves the logits little", async () => {
+test("a cache of eight bits takes about half the memory, and moves the logits little", {
+  tags: "large",
+}, async () => {
   const [f16, q8] = [await loadForTest("llama"), await loadForTest("llama", { kvQuantization: "q8" })];
   expect(q8.executor.bytesOf("cache") / f16.executor.bytesOf("cache")).toBeLessThan(0.6);
   const error = relativeError(await freshRunner(q8).logits(IDS), await freshRunner(f16).logits(IDS));

@@ -23,7 +23,7 @@ const ISOLATED = {
 const html = (script) => `<!doctype html><script type="module" src="${script}"></script>`;
 const app = (from) => `import * as all from "${from}"; self.shaderlm = all;`;
 
-export function testInPages({ folder, library, write }, { resultInNode, inEveryWay }) {
+export function testInPages({ folder, library, write }, { resultInNode, withWebpack }) {
   let browser;
   beforeAll(async () => {
     browser = await launchChromium(["--enable-unsafe-webgpu", LOOPBACK_ONLY]);
@@ -94,7 +94,21 @@ export function testInPages({ folder, library, write }, { resultInNode, inEveryW
     );
   });
 
-  test("a Vite app generates text under script-src 'self', and hears of its worker's death", async () => {
+  test("a plain page takes the script from another origin, isolated or not", { tags: "large" }, async () => {
+    const cdn = await serve(library, { "Access-Control-Allow-Origin": "*" });
+    write({ "plain/index.html": html("app.js"), "plain/app.js": app(`${cdn}/dist/index.js`) });
+    expect(await codeFromWorker((await openBuild("plain")).page)).toBe("model-not-found");
+    const { page, workers } = await openBuild("plain", ISOLATED);
+    expect(await page.evaluate("crossOriginIsolated")).toBe(true);
+    await expectAsInNode(page, { worker: true });
+    const end = workers[0].waitForEvent("close", { timeout: 0 });
+    await page.evaluate("engine.dispose()");
+    await end;
+  });
+
+  test("a Vite app generates text under script-src 'self', and hears of its worker's death", {
+    tags: "large",
+  }, async () => {
     write({ "vite/index.html": html("./app.js"), "vite/app.js": app("shaderlm") });
     await runTool(join(folder, "vite"), "vite", "build");
     const { page, workers } = await openBuild("vite/dist", {
@@ -108,20 +122,9 @@ export function testInPages({ folder, library, write }, { resultInNode, inEveryW
     expect([await ask(), await ask()]).toEqual(["worker-failed", "worker-failed"]);
   });
 
-  if (!inEveryWay) return;
-  test("a plain page takes the script from another origin, isolated or not", async () => {
-    const cdn = await serve(library, { "Access-Control-Allow-Origin": "*" });
-    write({ "plain/index.html": html("app.js"), "plain/app.js": app(`${cdn}/dist/index.js`) });
-    expect(await codeFromWorker((await openBuild("plain")).page)).toBe("model-not-found");
-    const { page, workers } = await openBuild("plain", ISOLATED);
-    expect(await page.evaluate("crossOriginIsolated")).toBe(true);
-    await expectAsInNode(page, { worker: true });
-    const end = workers[0].waitForEvent("close", { timeout: 0 });
-    await page.evaluate("engine.dispose()");
-    await end;
-  });
-
-  test("an esbuild app generates text in the page's thread, and in a worker once that is an entry", async () => {
+  test("an esbuild app generates text in the page's thread, and in a worker once that is an entry", {
+    tags: "large",
+  }, async () => {
     write({ "esbuild/app.js": app("shaderlm"), "esbuild/out/index.html": html("app.js") });
     const bundle = (entry) =>
       runTool(folder, "esbuild", entry, "--bundle", "--format=esm", "--outdir=esbuild/out");
@@ -134,6 +137,7 @@ export function testInPages({ folder, library, write }, { resultInNode, inEveryW
     expect(await codeFromWorker(page)).toBe("model-not-found");
   });
 
+  if (!withWebpack) return;
   test("a webpack app generates text in a worker, with no configuration", async () => {
     write({ "webpack/src/index.js": app("shaderlm"), "webpack/dist/index.html": html("main.js") });
     const { default: webpack } = await import("webpack");

@@ -5,7 +5,7 @@ import { evaluate, testInNode } from "./in-node.ts";
 import { testInPages } from "./in-pages.ts";
 import { useEngine } from "./use-engine.ts";
 
-export async function testPackage(specify, { inEveryWay }) {
+export async function testPackage(specify, { withWebpack }) {
   const project = await installInEmptyProject(specify);
   afterAll(project.remove);
   let inNode;
@@ -28,5 +28,5 @@ export async function testPackage(specify, { inEveryWay }) {
     });
   });
   testInNode(project);
-  testInPages(project, { resultInNode, inEveryWay });
+  testInPages(project, { resultInNode, withWebpack });
 }

@@ -1,4 +1,4 @@
 import { tarball } from "./consumer.ts";
 import { testPackage } from "./suite.ts";
 
-await testPackage(tarball, { inEveryWay: false });
+await testPackage(tarball, { withWebpack: false });

@@ -36,7 +36,9 @@ const UNPADDED = referenceOf("qwen3").cases.map(({ ids, ...rest }) => ({
 test("a decoder is scored at its last token that is not padding", async () =>
   expectClassified(await engineFor(folderOf("qwen3")), UNPADDED, TINY_TOLERANCE));
 
-test("a decoder with a tied embedding generates as well, from the same weights", async () => {
+test("a decoder with a tied embedding generates as well, from the same weights", {
+  tags: "large",
+}, async () => {
   const tied = (architectures) =>
     changedCopy(folderOf("qwen3"), {
       "config.json": (old) => ({ ...old, tie_word_embeddings: true, architectures }),
@@ -119,11 +121,17 @@ describe("a cross-encoder", async () => {
     expect((await post("rerank", { query: "who" })).status).toBe(400);
   });
 
-  test("ranks no documents, 10,000, and one of ten million characters", async () => {
+  test("ranks no documents, and one of ten million characters", async () => {
     expect(await engine.rerank({ query: "", documents: [] })).toMatchObject({
       results: [],
       usage: { total_tokens: 0 },
     });
+    const huge = await engine.rerank({ query: "who", documents: ["word ".repeat(2e6), "word ".repeat(50)] });
+    expect(huge.usage.prompt_tokens).toBe(2 * 96);
+    expect(huge.results[0].relevance_score).toBeCloseTo(huge.results[1].relevance_score, 4);
+  });
+
+  test("ranks 10,000 documents", { tags: "large" }, async () => {
     const { results } = await engine.rerank({
       query: "who",
       documents: Array.from({ length: 10_000 }, (_, index) => (index % 99 ? "b" : "")),
@@ -134,9 +142,6 @@ describe("a cross-encoder", async () => {
     expect(
       Math.max(...results.map(({ index, relevance_score }) => Math.abs(relevance_score - scoreOf(index)))),
     ).toBeLessThan(1e-4);
-    const huge = await engine.rerank({ query: "who", documents: ["word ".repeat(2e6), "word ".repeat(50)] });
-    expect(huge.usage.prompt_tokens).toBe(2 * 96);
-    expect(huge.results[0].relevance_score).toBeCloseTo(huge.results[1].relevance_score, 4);
   });
 
   test("stops at an abort, and the next request is right", async () => {

@@ -5,7 +5,7 @@ import { expect } from "vitest";
 
 const RUNS_REAL_MODELS = /\.large\./;
 /** Lavapipe has subgroup matrices only at its full width. */
-const NEEDS_MATRICES = /^(cases|self-test|matrix-tier)\./;
+const NEEDS_MATRICES = /^(self-test|matrix-tier)\./;
 
 const { env } = process;
 const file = basename(expect.getState().testPath ?? "");

@@ -64,6 +64,7 @@ export const cases: Case[] = [
   },
   {
     name: "decode: the widest head, round a ring that a second layer shares",
+    slowIn: ["portable"],
     build: attention({ ...WIDE, shared: true }),
     steps: singleTokens(135),
     launches:
@@ -78,6 +79,7 @@ export const cases: Case[] = [
   },
   {
     name: "prefill: soft cap, with chunks as long as the ring allows",
+    slowIn: ["subgroup-matrix"],
     build: attention(CAPPED),
     tiers: ["portable", "subgroup-matrix"],
     steps: chunks(107, 107, 3, 107),
@@ -85,6 +87,7 @@ export const cases: Case[] = [
   },
   {
     name: "prefill: the widest head, round the ring",
+    slowIn: ["portable"],
     build: attention(WIDE),
     steps: chunks(58, 58, 33, 58),
     launches: /\nflash-\w+ 2\/1 x 512 window 70$/,

@@ -57,6 +57,7 @@ export const cases: Case[] = [
   },
   {
     name: "prefill: grouped products with an empty and an overfull expert",
+    slowIn: ["subgroup-matrix"],
     build: block(SMALL),
     quantization: "q4",
     anyTiles: true,

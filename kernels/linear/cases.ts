@@ -104,6 +104,7 @@ const matVec: Case[] = [
   },
   {
     name: "mat-vec: more workgroups than one dimension of a grid is given",
+    slowIn: ["portable"],
     build: ({ g, input, weight }) => g.linear(input(8), weight([4 * 32_768 + 7, 8])),
     tiles: { matVecTile: { threads: 8, quads: 1, unrolled: 1 } },
     steps: singleTokens(1),

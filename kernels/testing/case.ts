@@ -47,6 +47,8 @@ export interface Case {
   kvQuantization?: Target["kvQuantization"];
   /** The tiers to test it in. The default is the portable one. */
   tiers?: string[];
+  /** Those of its tiers in which a software GPU compiles it so slowly that only `test:large` runs it. */
+  slowIn?: string[];
   /** In place of the device's own. */
   capabilities?: Partial<Capabilities>;
   /** Its tiles are tested by other cases, so a software GPU may keep its own, which compile sooner. */

@@ -96,7 +96,7 @@ test.for([
   },
 );
 
-test("a copy of a language model that reranks still does", async () => {
+test("a copy of a language model that reranks still does", { tags: "large" }, async () => {
   const source = changedCopy(DENSE, {
     "modules.json": JSON.parse(await readFile("e2e/scores/fixtures/judge/modules.json", "utf8")),
     "1_LogitScore/config.json": { true_token_id: 7, false_token_id: 9 },

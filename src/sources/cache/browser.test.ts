@@ -102,7 +102,9 @@ test("a tab that is closed halfway leaves a download that the next tab takes up"
   expect(hub.weightBytes - files[WEIGHTS].length).toBeLessThanOrEqual(32e6);
 });
 
-test("a reset, a stall and a rate limit are outlasted, and junk is found and not kept", async () => {
+test("a reset, a stall and a rate limit are outlasted, and junk is found and not kept", {
+  tags: "large",
+}, async () => {
   const files = modelFiles({ a: MIB });
   const hub = await faultyHub(files);
   const { load } = await (await newSite())();
