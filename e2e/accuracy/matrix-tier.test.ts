@@ -1,4 +1,4 @@
 import { describeTiers } from "../../src/gpu/testing/devices.ts";
 import { testFixtures } from "./testing/tiny-models.ts";
 
-describeTiers((tier, tuning) => testFixtures(["granitemoe"], tier, tuning), ["subgroup-matrix"]);
+describeTiers((tier, tuning) => testFixtures(["llama"], tier, tuning), ["subgroup-matrix"]);

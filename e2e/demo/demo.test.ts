@@ -1,6 +1,6 @@
 /**
  * The chat page as it is built, with the real engine and a tiny model from a stand-in Hub on another origin.
- * Each load compiles shaders on the CPU, so one visit goes through much.
+ * Each load compiles shaders on the CPU, so one visit goes through everything.
  */
 
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -52,8 +52,9 @@ async function answerIn(page, turn) {
   return turn.locator(".reply").textContent();
 }
 
-/** A failed load and its retry, a chat, a stop and an edit. Gives what the page then shows. */
-async function firstVisit() {
+test("a failed load and its retry, a chat, a stop, an edit, a reload and a picked folder", {
+  tags: "large",
+}, async () => {
   const page = await site.visit(`?hub=${hub.url}&model=${MODEL}`);
   await changeSettings(page, SEEDED);
   await page.getByText("Options").click();
@@ -91,20 +92,12 @@ async function firstVisit() {
   const tooLongQuestion = "word".repeat(200);
   const tooLong = await converse(page, tooLongQuestion);
   expect(await tooLong.locator(".callout").textContent()).toContain("context");
-  return { page, answers, questions: ["Hi", "Stop", tooLongQuestion] };
-}
 
-test("a failed load and its retry, a chat, a stop and an edit", async () => {
-  await firstVisit();
-});
-
-test("after those, a reload and a picked folder", { tags: "large" }, async () => {
-  const { page, answers, questions } = await firstVisit();
   hub.requests.length = 0;
   await page.reload();
   await messageBox(page).or(page.getByRole("alert")).waitFor();
   expect(await page.getByRole("alert").allTextContents()).toEqual([]);
-  expect(await page.locator(".question").allTextContents()).toEqual(questions);
+  expect(await page.locator(".question").allTextContents()).toEqual(["Hi", "Stop", tooLongQuestion]);
   expect(await page.locator(".reply").allTextContents()).toEqual([...answers, ""]);
   expect(hub.requests.filter(({ path }) => path.endsWith(".safetensors"))).toEqual([]);
 
@@ -116,7 +109,7 @@ test("after those, a reload and a picked folder", { tags: "large" }, async () =>
   await pickFiles(page, "Open folder", FOLDER);
   await page.getByText("Nothing to download").waitFor();
   await loadModel(page);
-  expect(await answerIn(page, await send(page, "Hi"))).toBe(answers[0]);
+  expect(await answerIn(page, await send(page, "Hi"))).toBe(answer);
 });
 
 test("a token opens a gated model, goes to the Hub alone and is not stored", async () => {

@@ -57,7 +57,9 @@ test("a link fills in a model and a mirror, and loads neither, nor the last mode
   expect((await callsOf(page)).loads).toMatchObject([{ source: "owner/name", hubUrl: site.url }]);
 });
 
-test("a model comes back after a reload, but not in a second tab or after a crash", async () => {
+test("a model comes back after a reload, but not in a second tab or after a crash", {
+  tags: "large",
+}, async () => {
   const page = await site.visit("?model=owner/name");
   await loadModel(page);
   await page.goto(site.url);
@@ -93,7 +95,9 @@ test("a dropped folder is loaded from its files", async () => {
   await button(page, "Change model: mistral").waitFor();
 });
 
-test("the benchmark draws each kernel's time, and copies a report without the token", async () => {
+test("the benchmark draws each kernel's time, and copies a report without the token", {
+  tags: "large",
+}, async () => {
   const page = await site.visit();
   await page.getByText("Options").click();
   await page.getByLabel("Access token").fill("hf_secret");

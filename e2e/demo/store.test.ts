@@ -156,7 +156,9 @@ test("a chat outlasts a full store, and is saved once there is room", async () =
   await expectStored(page, ["Hello."]);
 });
 
-test("two tabs see each other's turns, and keep both versions when they write at once", async () => {
+test("two tabs see each other's turns, and keep both versions when they write at once", {
+  tags: "large",
+}, async () => {
   const first = await site.visit();
   await loadModel(first);
   await converse(first, "Hi");

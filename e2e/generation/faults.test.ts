@@ -128,7 +128,9 @@ test("two engines do not disturb each other, and one loads after another was dis
 });
 
 describe("a load", () => {
-  test("rejects, and holds nothing, wherever an allocation, a command or the device fails", async () => {
+  test("rejects, and holds nothing, wherever an allocation, a command or the device fails", {
+    tags: "large",
+  }, async () => {
     const gpu = watchGpu();
     (await engineFor("lfm2")).dispose();
     const counts = { ...gpu.calls };

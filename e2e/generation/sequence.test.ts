@@ -124,7 +124,7 @@ describe("a cache that grows", () => {
   const NAME = "gemma3_text";
   const cacheBytes = ({ executor }) => executor.bytesOf("cache");
 
-  test("gives the very numbers of one that was whole from the start", async () => {
+  test("gives the very numbers of one that was whole from the start", { tags: "large" }, async () => {
     const [whole, growing] = [await loadForTest(NAME), await loadForTest(NAME, { firstPositions: 64 })];
     const sizes = [cacheBytes(growing)];
     const [wholeRunner, growingRunner] = [whole, growing].map((programs) => freshRunner(programs));

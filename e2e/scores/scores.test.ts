@@ -22,10 +22,15 @@ async function engineFor(source, options) {
   return engine;
 }
 
-test.for(["bert", "roberta", "xlm-roberta", "distilbert", "mpnet", "modernbert"])(
-  "%s gives transformers' labels and probabilities, for texts and pairs of any length",
-  async (name) => expectClassified(await engineFor(folderOf(name)), referenceOf(name).cases, TINY_TOLERANCE),
-);
+for (const name of ["bert", "roberta", "xlm-roberta", "distilbert", "mpnet", "modernbert"]) {
+  // This ModernBERT has biases, and so shares no pipeline with the embedder.
+  const tags = name === "modernbert" ? ["large"] : [];
+  test(
+    `${name} gives transformers' labels and probabilities, for texts and pairs of any length`,
+    { tags },
+    async () => expectClassified(await engineFor(folderOf(name)), referenceOf(name).cases, TINY_TOLERANCE),
+  );
+}
 
 /** This tokenizer ends every text with padding, which is not run unless it is all that there is. */
 const UNPADDED = referenceOf("qwen3").cases.map(({ ids, ...rest }) => ({

@@ -72,6 +72,7 @@ export const cases: Case[] = [
   },
   {
     name: "prefill: head norms and RoPE, more workgroup memory, chunks that end inside tiles",
+    slowIn: ["subgroups"],
     build: attention({ ...QWEN, headSize: 32, rope: 32 }),
     tiers: ["subgroups"],
     steps: chunks(70, 1, 57, 9),
@@ -101,6 +102,7 @@ export const cases: Case[] = [
   },
   ...[singleTokens(20), chunks(70, 9)].map((steps) => ({
     name: `${steps[0].tokens > 1 ? "prefill" : "decode"}: an 8-bit cache`,
+    slowIn: ["subgroup-matrix"],
     build: attention({ queryHeads: 4, keyHeads: 2, headSize: 16 }),
     kvQuantization: "q8",
     tiers: steps[0].tokens > 1 ? ["portable", "subgroup-matrix"] : ["portable"],
@@ -109,6 +111,7 @@ export const cases: Case[] = [
   })),
   {
     name: "packed: causal, with each sequence turned from position zero",
+    slowIn: ["portable"],
     build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, rope: 16 }),
     sequences: [5, 1, 70, 30],
     steps: chunks(106),
@@ -116,6 +119,7 @@ export const cases: Case[] = [
   },
   {
     name: "packed: bidirectional, with sequences that straddle tiles",
+    slowIn: ["portable", "subgroup-matrix"],
     build: attention({ queryHeads: 2, keyHeads: 2, headSize: 16, bidirectional: true }),
     tiers: ["portable", "subgroup-matrix"],
     sequences: [5, 1, 130, 30],

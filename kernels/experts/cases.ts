@@ -57,7 +57,7 @@ export const cases: Case[] = [
   },
   {
     name: "prefill: grouped products with an empty and an overfull expert",
-    slowIn: ["subgroup-matrix"],
+    slowIn: ["portable", "int8", "subgroup-matrix"],
     build: block(SMALL),
     quantization: "q4",
     anyTiles: true,

@@ -136,6 +136,7 @@ const matmul: Case[] = [
   },
   {
     name: "matmul, bf16: split, with a ragged last round and SwiGLU far out",
+    slowIn: ["subgroup-matrix"],
     build: layer("gated", { rows: 80, columns: 40 }),
     capabilities: { maxBindingBytes: 44 * 40 * 2 },
     anyTiles: true,

@@ -227,7 +227,7 @@ export function reference(
           const seen = caches
             .get(cache.id)
             .slice(0, (bidirectional ? positions.at(-1) : position) + 1)
-            .map((entry, at) => ({ ...entry, distance: at - position }))
+            .map(({ keys, values }, at) => ({ keys, values, distance: at - position }))
             .filter(({ distance }) => Math.abs(distance) < (cache.window ?? Infinity));
           return runsOf(row, cache.headSize).flatMap((query, head, queries) => {
             const keyHead = Math.floor((head * cache.heads) / queries.length);
@@ -241,9 +241,11 @@ export function reference(
               return (softCap ? softCap * Math.tanh(score / softCap) : score) + bias;
             });
             const weights = softmax(sinks ? [...capped, rowOf(sinks, head)[0]] : capped);
-            return query.map((_, index) =>
-              seen.reduce((total, { values }, key) => total + weights[key] * values[keyHead][index], 0),
-            );
+            const mixed = query.map(() => 0);
+            for (const [key, { values }] of seen.entries())
+              for (let index = 0; index < mixed.length; index++)
+                mixed[index] += weights[key] * values[keyHead][index];
+            return mixed;
           });
         }),
 

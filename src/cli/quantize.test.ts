@@ -31,7 +31,9 @@ beforeEach(async () => {
 
 const weightBytes = async (path) => (await stat(join(path, "model.safetensors"))).size;
 
-test("a copy from the Hub is small, has its tokenizer, and runs as the source does with q4", async () => {
+test("a copy from the Hub is small, has its tokenizer, and runs as the source does with q4", {
+  tags: "large",
+}, async () => {
   const hub = await startHub({ "tiny/llama": DENSE });
   onTestFinished(() => hub.close());
   vi.stubEnv("HF_ENDPOINT", hub.url);

@@ -108,7 +108,7 @@ describe("the drawn distribution", () => {
     [tokenOfRank(900), 9],
   ]);
 
-  test.for([
+  const settings = [
     ["a high temperature", ZIPF, { temperature: 1.5 }],
     ["a low temperature and a bias", ZIPF, { temperature: 0.6, logitBias }],
     ["top-k", ZIPF, { temperature: 1.3, topK: 7 }],
@@ -118,7 +118,13 @@ describe("the drawn distribution", () => {
     ["min-p", ZIPF, { temperature: 1.2, minP: 0.07 }],
     ["a long flat tail", FLAT_TAIL, { temperature: 1 }],
     ["top-p that ends inside a long flat tail", FLAT_TAIL, { temperature: 1, topP: 0.7 }],
-  ])("is exact with %s", async ([, logits, sampling]) => {
+  ];
+  // Each draw with top-k or top-p takes a software GPU many passes.
+  const isSlow = ([name]) => /^top-/.test(name) && name !== "top-p of what top-k leaves";
+  test.for(settings.filter((each) => !isSlow(each)))("is exact with %s", expectExact);
+  test.for(settings.filter(isSlow))("is exact with %s", { tags: "large" }, expectExact);
+
+  async function expectExact([, logits, sampling]) {
     const tokens = await draw(logits, { ...sampling, seed: 1 }, { count: DRAWS });
     const chances = exactChances(logits, sampling);
     const allowed = new Set(chances.map(({ token }) => token));
@@ -128,7 +134,7 @@ describe("the drawn distribution", () => {
     // The same draws must tell a temperature that is a third off, or the test has no power.
     const off = exactChances(logits, { ...sampling, temperature: sampling.temperature * 1.33 });
     expect(deviation(tokens, off)).toBeGreaterThan(3.5);
-  });
+  }
 
   test.for([
     ["top-k parts scores that differ by a hair", closeRace, { topK: 5 }, 5],

@@ -87,7 +87,9 @@ describe.each(["worker", "page"])("in a %s", (thread) => {
   });
 });
 
-test("a tab that is closed halfway leaves a download that the next tab takes up", async () => {
+test("a tab that is closed halfway leaves a download that the next tab takes up", {
+  tags: "large",
+}, async () => {
   const files = modelFiles({ a: 72 * MIB });
   const hub = await faultyHub(files);
   const openTab = await newSite();

@@ -75,9 +75,10 @@ describe("from the Hub", () => {
     expect(await cache.loadFrom(hub)).toEqual(cached(hub));
   });
 
-  test.each([1, 2, 3])(
-    "a download that is cut at a random byte fetches at most 32 MB again: seed %i",
-    async (seed) => {
+  for (const seed of [1, 2, 3])
+    test(`a download that is cut at a random byte fetches at most 32 MB again: seed ${seed}`, {
+      tags: seed > 1 ? ["large"] : [],
+    }, async () => {
       const files = modelFiles({ a: 50 * MIB + 1, b: 1000, c: 30 * MIB });
       const [hub, cache] = [await faultyHub(files), newCache()];
       const size = files[WEIGHTS].length;
@@ -93,8 +94,7 @@ describe("from the Hub", () => {
       expect(await cache.loadFrom(hub)).toEqual(fresh(hub));
       expect(hub.weightBytes - size).toBeLessThanOrEqual(32e6);
       expect(await cache.list()).toMatchObject([{ complete: true }]);
-    },
-  );
+    });
 
   test("two loads at once both succeed, and leave one copy", async () => {
     const files = modelFiles({ a: 9 * MIB });
