@@ -1,3 +1,3 @@
-import { describePublishedModel, GPT2 } from "./published.ts";
+import { describePublishedModel, GPT2 } from "./testing/published.ts";
 
 describePublishedModel(GPT2, ["auto", "portable"]);

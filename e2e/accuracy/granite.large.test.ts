@@ -1,3 +1,3 @@
-import { describePublishedModel, GRANITE } from "./published.ts";
+import { describePublishedModel, GRANITE } from "./testing/published.ts";
 
 describePublishedModel(GRANITE, ["auto", "portable"]);

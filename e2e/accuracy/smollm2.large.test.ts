@@ -1,3 +1,3 @@
-import { describePublishedModel, SMOLLM2 } from "./published.ts";
+import { describePublishedModel, SMOLLM2 } from "./testing/published.ts";
 
 describePublishedModel(SMOLLM2, ["auto", "portable"]);

@@ -7,7 +7,7 @@ import { createEngine } from "../../src/engine/node.ts";
 import { describeTiers, overrideCapabilities } from "../../src/gpu/testing/devices.ts";
 import { cachedModel } from "../support/hub-cache.ts";
 import { divergence, mean } from "./distances.ts";
-import { GRANITE, readRecording, SMOLLM2 } from "./published.ts";
+import { GRANITE, readRecording, SMOLLM2 } from "./testing/published.ts";
 
 const MAX_MEAN_DIVERGENCE = 0.005;
 const POSITION_STEP = 4;

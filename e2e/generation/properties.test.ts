@@ -12,7 +12,7 @@ import { GREEDY } from "../../src/generation/testing/sampling.ts";
 import { Readback } from "../../src/gpu/readback.ts";
 import { relativeError } from "../accuracy/distances.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
-import { expectPrefillAsDecode } from "./lengths.ts";
+import { expectPrefillAsDecode } from "./testing/lengths.ts";
 
 /** Its windows of 24 lie in rings of 128 slots. */
 const GEMMA = "gemma3_text";

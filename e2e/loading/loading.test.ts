@@ -169,3 +169,12 @@ test("bad arguments and unknown models are errors, not verdicts", async () => {
   ];
   for (const { reason } of await Promise.allSettled(calls)) expect(reason.code).toBe("invalid-option");
 });
+
+test.for([
+  ["{{ messages }}", ["chat", "completions"]],
+  ["{{ messages }}[TOOL_CALLS]", ["chat", "completions", "tools"]],
+  ["{{ messages }}<think>", ["chat", "completions", "reasoning"]],
+])("with the template %s, inspectModel gives the capabilities %j", async ([template, capabilities]) => {
+  const folder = variant("templated", { "chat_template.jinja": template });
+  expect(await inspectModel(folder, OPTIONS)).toMatchObject({ capabilities });
+});

@@ -27,6 +27,18 @@ test.for([
   ["unsupported-config", /3 query heads.*2 key heads/, (g) => attend(g, 64, 3, 2)],
   ["unsupported-config", /2000 experts/, (g) => g.route(tensor(2000), { count: 2 })],
   ["unsupported-config", /5 of 4 experts/, (g) => g.route(tensor(4), { count: 5 })],
+  [
+    "invalid-graph",
+    /distance bias needs bidirectional/,
+    (g) =>
+      g.attention({
+        query: tensor(16),
+        key: tensor(16),
+        value: tensor(16),
+        headSize: 16,
+        distanceBias: { rows: 3 },
+      }),
+  ],
 ])("what no kernel could run is refused as %s: %s", ([code, message, build]) => {
   expect(() => build(new Graph())).toThrow(
     expect.objectContaining({ code, message: expect.stringMatching(message) }),

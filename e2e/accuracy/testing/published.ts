@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { createEngine } from "shaderlm";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { hasTier } from "../../src/gpu/testing/devices.ts";
-import { cachedModel } from "../support/hub-cache.ts";
-import { startHub } from "../support/stand-in-hub.ts";
-import { coarseDivergence, divergence, mean } from "./distances.ts";
-import { FIXTURES_FOLDER, readBytes, splitRows } from "./fixtures.ts";
+import { hasTier } from "../../../src/gpu/testing/devices.ts";
+import { cachedModel } from "../../support/hub-cache.ts";
+import { startHub } from "../../support/stand-in-hub.ts";
+import { coarseDivergence, divergence, mean } from "../distances.ts";
+import { FIXTURES_FOLDER, readBytes, splitRows } from "../fixtures.ts";
 
 export const SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct";
 export const GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct";

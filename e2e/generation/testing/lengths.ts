@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { freshRunner, loadForTest, MAX_RELATIVE_ERROR } from "../../src/generation/testing/runners.ts";
-import { relativeError } from "../accuracy/distances.ts";
-import { readFixture } from "../accuracy/fixtures.ts";
+import { freshRunner, loadForTest, MAX_RELATIVE_ERROR } from "../../../src/generation/testing/runners.ts";
+import { relativeError } from "../../accuracy/distances.ts";
+import { readFixture } from "../../accuracy/fixtures.ts";
 
 /** For each length, a prompt in a fresh cache must give the logits that its tokens give one by one. */
 export async function expectPrefillAsDecode(lengths: number[]): Promise<void> {
