@@ -32,6 +32,8 @@ export function nameOfGpu({ description, vendor, architecture }: EngineInfo["ada
   return description || `${vendor} ${architecture}`.trim() || "an unnamed GPU";
 }
 
+export const CANNOT_CHAT = "This model embeds, reranks or classifies text, and cannot chat. Choose another.";
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

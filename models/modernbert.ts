@@ -55,7 +55,8 @@ export function readModernBert(file: Fields): ModernBertConfig {
   const full = { rope: ropeOf("full_attention", "global_rope_theta") };
   // `local_attention` spans both sides of the query. A window counts one side, and the query itself.
   const window = Math.floor(config.count("local_attention", LIMITS.positions) / 2) + 1;
-  const sliding = { rope: ropeOf("sliding_attention", "local_rope_theta"), window };
+  const localThetaKey = config.has("local_rope_theta") ? "local_rope_theta" : "global_rope_theta";
+  const sliding = { rope: ropeOf("sliding_attention", localThetaKey), window };
   return {
     vocabularySize: config.count("vocab_size", LIMITS.vocabulary),
     hiddenSize: config.count("hidden_size", LIMITS.width),

@@ -4,7 +4,7 @@ import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { inspectModel, type ModelInspection } from "shaderlm";
 import { loadOptions } from "../settings/settings.ts";
-import { formatBytes, messageOf } from "../wording.ts";
+import { CANNOT_CHAT, formatBytes, messageOf } from "../wording.ts";
 import { type Choice, locate } from "./choice.ts";
 import { gpu } from "./gpu.ts";
 import { SUGGESTIONS } from "./suggestions.ts";
@@ -35,6 +35,7 @@ export function ModelFacts({ choice, mayInspect, onAsk }: Props) {
 
   function describe(found: ModelInspection) {
     if (!found.supported) return { text: found.reason, isFault: true };
+    if (!found.capabilities.includes("completions")) return { text: CANNOT_CHAT, isFault: true };
     const missingBytes = choice.files ? 0 : found.downloadBytes - found.cachedBytes;
     const download = missingBytes > 0 ? formatBytes(missingBytes) : "Nothing";
     return { text: `${download} to download, and ${formatBytes(found.gpuBytes)} of GPU memory.` };

@@ -4,7 +4,7 @@ import { batch, signal } from "@preact/signals";
 import { createEngine, type Engine, type EngineOptions, inspectModel, type LoadProgress } from "shaderlm";
 import { loadOptions } from "../settings/settings.ts";
 import { announce, notify } from "../ui/notices.tsx";
-import { messageOf } from "../wording.ts";
+import { CANNOT_CHAT, messageOf } from "../wording.ts";
 import { cachedModels, refreshCache } from "./cache.ts";
 import { type Choice, chosen, isPickerOpen, linkedHub, linkedModel, locate, titleOf } from "./choice.ts";
 import { gpu } from "./gpu.ts";
@@ -51,6 +51,10 @@ export async function load(choice: Choice): Promise<void> {
         loading.value = { ...state, progress, bytesPerSecond };
       },
     });
+    if (!engine.info.capabilities.includes("completions")) {
+      await engine.dispose();
+      throw new Error(CANNOT_CHAT);
+    }
     loaded.value = { engine, choice, options };
     isPickerOpen.value = false;
     announce(`${titleOf(choice)} is ready.`);

@@ -12,7 +12,10 @@ const ADAPTER = { vendor: "", architecture: "", device: "", description: "a scri
  * `answer`, `reasoning` and `tokensPerSecond` make a reply. It stays open at its end while `holdsReply` is
  * set, and then fails if there is an `error`. A load stops half way while `holdsLoad` is set.
  */
-const script = Object.assign({ answer: "Hello.", reasoning: "", tokensPerSecond: Infinity }, window.script);
+const script = Object.assign(
+  { answer: "Hello.", reasoning: "", tokensPerSecond: Infinity, capabilities: ["chat", "completions"] },
+  window.script,
+);
 const calls = { loads: [], inspections: [], requests: [], sentTokens: 0 };
 Object.assign(window, { script, calls });
 Object.defineProperty(navigator, "gpu", {
@@ -31,7 +34,13 @@ export async function deleteCachedModel(id, replacement = []) {
 export async function inspectModel(source) {
   calls.inspections.push(source);
   const cachedBytes = (await listCachedModels()).find(({ id }) => id === source)?.bytes ?? 0;
-  return { supported: true, downloadBytes: MODEL_BYTES, cachedBytes, gpuBytes: 310e6 };
+  return {
+    supported: true,
+    capabilities: script.capabilities,
+    downloadBytes: MODEL_BYTES,
+    cachedBytes,
+    gpuBytes: 310e6,
+  };
 }
 
 export async function createEngine(source, { signal, onProgress, onWarning, ...options }) {
@@ -56,7 +65,14 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
   }
   if (typeof source === "string") await cache(MODEL_BYTES);
   return {
-    info: { weightFormat: "q8", gpuBytes: 310e6, contextLength: 4096, vocabularySize: 100, adapter: ADAPTER },
+    info: {
+      capabilities: script.capabilities,
+      weightFormat: "q8",
+      gpuBytes: 310e6,
+      contextLength: 4096,
+      vocabularySize: 100,
+      adapter: ADAPTER,
+    },
     chat: { completions: { create: async (body, { signal }) => reply(body, signal) } },
     completions: { create: async () => ({ usage: usageOf(128) }) },
     profile: async () => script.profile,

@@ -45,6 +45,15 @@ test("a download shows its pace, and can be cancelled, resumed and deleted", asy
   expect(await callsOf(page)).toMatchObject({ loads: [], inspections: [] });
 });
 
+test("a model that cannot chat says so, both before and after its load", async () => {
+  const page = await site.visit();
+  await setScript(page, { capabilities: ["rerank", "classify"] });
+  await page.getByRole("radio", { name: /^Qwen3 1.7B/ }).check();
+  await page.getByRole("status").getByText("cannot chat").waitFor();
+  await button(page, "Load model").click();
+  expect(await page.getByRole("alert").textContent()).toContain("cannot chat");
+});
+
 test("a link fills in a model and a mirror, and loads neither, nor the last model", async () => {
   const page = await site.visit();
   await loadModel(page);

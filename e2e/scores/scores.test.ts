@@ -80,6 +80,17 @@ describe("a language model that reranks", () => {
     expect((await count("<|im_end|>")) - (await count(""))).toBe("<|im_end|>".length);
   });
 
+  test("takes the template's own instruction if it has no prompt, and refuses a query that leaves no room", async () => {
+    const folder = changedCopy(folderOf("judge"), { "config_sentence_transformers.json": undefined });
+    const path = join(folder, "chat_template.jinja");
+    writeFileSync(path, readFileSync(path, "utf8").replace("| first", "| first | default('Find it.')"));
+    const engine = await engineFor(folder, options);
+    expectRanked(await engine.rerank(rerankRequest(cases)), cases, TINY_TOLERANCE);
+    await expect(engine.rerank({ query: "q ".repeat(250), documents: ["a"] })).rejects.toMatchObject(
+      failure("context-overflow", /no room for a document/),
+    );
+  });
+
   test("is known by the name Qwen3-Reranker alone, and then gets the prompt of its model card", async () => {
     const bare = { "modules.json": undefined, "chat_template.jinja": undefined };
     const engine = await engineFor(changedCopy(folderOf("judge"), bare, "Qwen3-Reranker-0.6B"), options);
@@ -218,4 +229,42 @@ test("a checkpoint whose config names a head that it lacks only embeds, with a w
     code: "unused-head",
     message: expect.stringContaining('"classifier.weight"'),
   });
+});
+
+test.for([
+  ["bert", { "config.json": (old) => ({ ...old, id2label: { 1: "first" } }) }, ["embeddings"], /id2label/],
+  ["bert", { "config.json": (old) => ({ ...old, problem_type: "other" }) }, ["embeddings"], /problem_type/],
+  ["roberta", { "config.json": ({ id2label, ...old }) => old }, ["embeddings"], /out_proj/],
+  ["judge", { "1_LogitScore/config.json": undefined }, ["chat", "completions"], /1_LogitScore/],
+])(
+  "%s with a damaged head loads without it, and says why: %#",
+  async ([name, changes, capabilities, cause]) => {
+    const onWarning = vi.fn();
+    expect(await inspectModel(changedCopy(folderOf(name), changes), { onWarning })).toMatchObject({
+      capabilities,
+    });
+    expect(onWarning).toHaveBeenCalledExactlyOnceWith({
+      code: "unused-head",
+      message: expect.stringMatching(cause),
+    });
+  },
+);
+
+test.for([
+  ["qwen3-reranker-eval/model", false],
+  ["models--Qwen--Qwen3-Reranker-0.6B/snapshots/0123abc", true],
+])("only a model's own name makes it Qwen3-Reranker: %s", async ([path, reranks]) => {
+  const { capabilities } = await inspectModel(
+    changedCopy(folderOf("judge"), { "modules.json": undefined }, path),
+  );
+  expect(capabilities.includes("rerank")).toBe(reranks);
+});
+
+test("an embedder is one whatever its name", async () => {
+  const folder = changedCopy(
+    join(import.meta.dirname, "../embeddings/fixtures/qwen3"),
+    {},
+    "Qwen3-Reranker-student",
+  );
+  expect(await inspectModel(folder)).toMatchObject({ capabilities: ["embeddings"] });
 });

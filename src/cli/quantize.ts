@@ -92,6 +92,7 @@ export async function quantize(source: Source, folder: string, options: Quantize
   await refuseOtherFormats(source);
   const { description, architecture, capabilities, graphs, weights } = await readTask(source);
   const { checkpoint } = weights;
+  const isJudge = capabilities.includes("rerank") && !capabilities.includes("classify");
   const operations = graphs.stages.decode?.operations;
   if (!operations) {
     throw new ShaderLMError(
@@ -114,14 +115,20 @@ export async function quantize(source: Source, folder: string, options: Quantize
   const [fresh, old] = [join(work, "new"), join(work, "old")];
   try {
     await mkdir(fresh);
-    for (const file of [...SMALL_FILES, ...(capabilities.includes("rerank") ? RERANKER_FILES : [])]) {
+    for (const file of [...SMALL_FILES, ...(isJudge ? RERANKER_FILES : [])]) {
       const bytes = await source.readFile(file);
       if (!bytes) continue;
       await mkdir(dirname(join(fresh, file)), { recursive: true });
       await writeFile(join(fresh, file), bytes);
     }
+    // A reranker with no modules.json is known only by its name, which the new folder may lack.
+    const isNamed = isJudge && !(await source.readFile("modules.json"));
+    const name = isNamed ? { _name_or_path: "Qwen3-Reranker" } : {};
     const configText = (await readText(source, "config.json")) ?? "";
-    await writeFile(join(fresh, "config.json"), withKeys(configText, mlxKeys(config, options.bits)));
+    await writeFile(
+      join(fresh, "config.json"),
+      withKeys(configText, { ...mlxKeys(config, options.bits), ...name }),
+    );
     const device = await openDevice(await dawnGpu());
     const bytes = await writeCheckpoint(join(fresh, "model.safetensors"), tensors, {
       ...options,

@@ -4,7 +4,7 @@ import { catalogReader, findQuantization } from "../checkpoint/quantized/index.t
 import { readCheckpoint } from "../checkpoint/safetensors.ts";
 import { addQuantizationHints } from "../compiler/quantization-hints.ts";
 import { ShaderLMError } from "../error.ts";
-import { Fields } from "../fields.ts";
+import { aString, Fields, rule } from "../fields.ts";
 import { Graph, Scope } from "../graph/index.ts";
 import type { Trace, Traced } from "../protocol/trace.ts";
 import type { Source } from "../sources/source.ts";
@@ -68,14 +68,19 @@ const withQuantizationHints = (traced: Traced): Traced => ({
   operations: addQuantizationHints(traced.operations),
 });
 
+const someNames = rule<string | string[]>("a list of names", (value) =>
+  [value].flat().every(aString.accepts),
+);
+
 /** The class in config.json's `architectures` decides, with sentence-transformers' modules.json where it cannot. */
 function chooseTask(model: Model, { isQuantized }: { isQuantized: boolean }): keyof typeof TASKS {
   const { config, checkpoint, isEncoder, modules = "" } = model;
-  const [className = "ForCausalLM"] = config.list("architectures", (names, index) => names.text(index));
-  // An embedder may keep the config of the classifier that it was trained from.
-  if (className.endsWith("ForSequenceClassification") && !modules.includes("Pooling")) return "classify";
+  const [className = "ForCausalLM"] = [config.optional("architectures", someNames) ?? []].flat();
+  // An embedder may keep the config, or the name, of the model that it was trained from.
+  const pools = modules.includes("Pooling");
+  if (className.endsWith("ForSequenceClassification") && !pools) return "classify";
   if (isEncoder) return "embed";
-  if (modules.includes("LogitScore") || isQwen3Reranker(model)) return "judge";
+  if (modules.includes("LogitScore") || (isQwen3Reranker(model) && !pools)) return "judge";
   if (!modules) return "chat";
   if (!/ForCausalLM|ForConditionalGeneration|LMHead/.test(className)) return "embed";
   // Qwen3-Embedding's config names a language model, but its checkpoint has no head, and so no prefix.

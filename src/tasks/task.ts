@@ -59,8 +59,11 @@ export function chooseContextLength(model: Model, { usual, most }: { usual: numb
   );
 }
 
+/** The last part of a repository's id, a path or a URL, but for a revision after it. */
+const QWEN3_RERANKER = /qwen3[\w.-]*reranker[^/\\]*([/\\](snapshots|resolve)[/\\][^/\\]+)?[/\\]?$/i;
+
 /** Copies that have no modules.json differ from Qwen3 itself only by their name. */
 export function isQwen3Reranker({ source, config }: Model): boolean {
-  const names = [source.name, config.optional("_name_or_path", aString)];
-  return config.is("model_type", "qwen3") && /qwen3[\w.-]*reranker/i.test(names.join(" "));
+  const names = [source.name, config.optional("_name_or_path", aString) ?? ""];
+  return config.is("model_type", "qwen3") && names.some((name) => QWEN3_RERANKER.test(name));
 }

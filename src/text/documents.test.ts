@@ -22,3 +22,15 @@ test("only the start of a huge text is encoded, however far its tokens lie apart
   expect(encode(`word${"\n".repeat(100)}`.repeat(100_000))).toEqual(expected);
   expect(Math.max(...spy.mock.calls.map(([text]) => text.length))).toBeLessThan(100_000);
 });
+
+test("a pair keeps its special tokens and types when another step follows the template", () => {
+  const post_processor = { type: "Sequence", processors: [definition.post_processor, { type: "ByteLevel" }] };
+  const other = documentEncoder(new Tokenizer({ ...definition, post_processor }, {}), { maxTokens: 8 });
+  expect(other.pair("a", "b")).toEqual({ ids: [101, 1037, 102, 1038, 102], types: [0, 0, 0, 1, 1] });
+});
+
+test("a context with no room for both texts of a pair is refused", () => {
+  expect(() => documentEncoder(new Tokenizer(definition, {}), { maxTokens: 4 }).pair("a", "b")).toThrow(
+    /no room/,
+  );
+});

@@ -2,6 +2,7 @@
  * Texts and pairs of texts to the ids that an encoder takes, as sentence-transformers makes them. On a fast GPU this is
  * much of the work, so a word that was seen before does not go through the tokenizer again.
  */
+import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 import type { Tokenizer } from "./tokenizer.ts";
 
@@ -66,6 +67,11 @@ export function documentEncoder(
     text: (text) => ({ ids: fill(single, [encodeUpTo(text, roomIn(single))]).ids }),
     pair(firstText, secondText) {
       const room = roomIn(double);
+      if (room < 2)
+        throw new ShaderLMError(
+          "context-overflow",
+          `A context of ${maxTokens} leaves no room for a pair of texts.`,
+        );
       if (latest?.text !== firstText) latest = { text: firstText, ids: encodeUpTo(firstText, room) };
       let [first, second] = [latest.ids, encodeUpTo(secondText, room)];
       // An odd token goes to the longer text, so two that are both too long are read until one ends.
@@ -96,15 +102,22 @@ export function encodeEnough(
 /** What the tokenizer puts around its texts. A place without an id is that of the next text. */
 type Frame = readonly { readonly id: number | undefined; readonly type: number }[];
 
+type Framed = { tokens: string[]; tokens_pair?: string[] | null; token_type_ids?: number[] };
+
 function frameOf({ library }: Tokenizer, textCount: 1 | 2): Frame {
   // No vocabulary holds this token.
   const place = ["\0a text\0"];
-  const pair = textCount === 2 ? place : null;
-  const framed = library.post_processor?.(place, pair, true);
-  const tokens = framed?.token_type_ids ? framed.tokens : [...place, ...(pair ?? [])];
-  return tokens.map((token, index) => ({
+  let framed: Framed = { tokens: place, tokens_pair: textCount === 2 ? place : null };
+  // Step by step, since the library's Sequence gives the types of its last step alone.
+  const { post_processor: whole } = library;
+  for (const step of Object(whole).processors ?? (whole ? [whole] : []))
+    framed = {
+      token_type_ids: framed.token_type_ids,
+      ...step(framed.tokens, framed.tokens_pair ?? null, true),
+    };
+  return [...framed.tokens, ...(framed.tokens_pair ?? [])].map((token, index) => ({
     id: library.token_to_id(token),
-    type: framed?.token_type_ids?.[index] ?? 0,
+    type: framed.token_type_ids?.[index] ?? 0,
   }));
 }
 

@@ -111,6 +111,8 @@ function asInPython(node: SyntaxNode, evaluate: (part?: SyntaxNode) => Value): S
     if (name === "list") return Array.isArray(value) ? evaluated(operand) : call(iterate, operand);
     if (name === "length" && Array.isArray(value)) return fromPlain(value.length);
     if (name === "string" && typeof value === "number") return fromPlain(operand.toString());
+    if ((name === "first" || name === "last") && Array.isArray(value) && value.length === 0)
+      return fromPlain(undefined);
     if (name === "items" && operand.type === "UndefinedValue") return fromPlain([]);
     // The library takes only literal arguments for these two.
     if (name === "selectattr" || name === "rejectattr") {

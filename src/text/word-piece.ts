@@ -4,7 +4,6 @@ import { Fields, type Json } from "../fields.ts";
 import type { TextFiles } from "./files.ts";
 
 const DEFAULTS = {
-  tokenizer_class: "BertTokenizer",
   do_lower_case: true,
   tokenize_chinese_chars: true,
   unk_token: "[UNK]",
@@ -16,15 +15,20 @@ const DEFAULTS = {
 
 /** `settings` are those of tokenizer_config.json. Undefined if the model has another kind of tokenizer. */
 export async function readWordPiece(files: TextFiles, settings: Json): Promise<Json | undefined> {
-  const config = new Fields(settings, "tokenizer_config.json", "invalid-file").withDefaults(DEFAULTS);
-  if (!/^(Distil)?BertTokenizer(Fast)?$/.test(config.text("tokenizer_class"))) return undefined;
+  const { tokenizer_class } = (await files.readJson("config.json")) ?? {};
+  const config = new Fields(settings, "tokenizer_config.json", "invalid-file").withDefaults({
+    ...DEFAULTS,
+    tokenizer_class: tokenizer_class ?? "BertTokenizer",
+  });
+  const isBert = /^(Distil)?BertTokenizer(Fast)?$/.test(config.text("tokenizer_class"));
+  if (!isBert || config.has("word_tokenizer_type")) return undefined;
   const text = await files.readText("vocab.txt");
   if (text === undefined) return undefined;
   const ids = new Map(
     text
       .replace(/\n$/, "")
       .split("\n")
-      .map((token, id) => [token, id]),
+      .map((token, id) => [token.trimEnd(), id]),
   );
 
   const special = (name: string): [string, number] => {
@@ -41,11 +45,18 @@ export async function readWordPiece(files: TextFiles, settings: Json): Promise<J
     ...Object(token),
     id: Number(id),
   }));
-  const older = listed.length > 0 ? {} : ((await files.readJson("added_tokens.json")) ?? {});
+  const older: Json = listed.length > 0 ? {} : ((await files.readJson("added_tokens.json")) ?? {});
+  const more = { ...(await files.readJson("special_tokens_map.json")), ...settings };
+  for (const token of [more.additional_special_tokens ?? [], more.extra_special_tokens ?? []].flat()) {
+    const content = String(Object(token).content ?? token);
+    const id = ids.get(content) ?? older[content];
+    if (typeof id === "number") specials.push([content, id]);
+  }
+  const plain = Object.entries(older).filter(([content]) => !specials.some(([token]) => token === content));
   return {
     added_tokens: [
       ...specials.map(([content, id]) => ({ id, content, special: true, normalized: false })),
-      ...Object.entries(older).map(([content, id]) => ({ id, content, special: false, normalized: true })),
+      ...plain.map(([content, id]) => ({ id, content, special: false, normalized: true })),
       ...listed,
     ],
     normalizer: {

@@ -4,7 +4,7 @@ import { LIMITS } from "../../../models/blocks/limits.ts";
 import { readTensors } from "../../checkpoint/safetensors-header.ts";
 import type { Checkpoint } from "../../checkpoint/types.ts";
 import { ShaderLMError } from "../../error.ts";
-import { aString, type Fields, rule } from "../../fields.ts";
+import { aString, type Fields, oneOf, rule } from "../../fields.ts";
 import { type Activation, type Graph, Scope, type Tensor } from "../../graph/index.ts";
 import type { PoolingMode } from "../../graph/operations.ts";
 import { type Module, readModules, type TextSettings } from "../pooling/modules.ts";
@@ -70,7 +70,9 @@ export async function readEmbeddingHead(model: Model, { prompt }: TextSettings):
 
 function readModes(pooling: Fields): PoolingMode[] {
   const known = Object.keys(MODE_FLAGS) as PoolingMode[];
-  const flagged = known.filter((mode) => pooling.flag(MODE_FLAGS[mode]));
+  const flagged = known.filter((mode) =>
+    pooling.optional(MODE_FLAGS[mode], oneOf<unknown>(true, false, 1, 0)),
+  );
   const modes = [pooling.optional("pooling_mode", someModes) ?? flagged].flat() as PoolingMode[];
   if (modes.every((mode) => known.includes(mode))) return modes.length > 0 ? modes : ["mean"];
   throw pooling.unsupported("pooling_mode", `the supported values are ${known.join(", ")}`);

@@ -1,6 +1,4 @@
-/** The task of a `ForSequenceClassification` checkpoint. With a single label it is a cross-encoder, and reranks too. */
-import { ShaderLMError } from "../../error.ts";
-import { anArray, aString, integerFrom } from "../../fields.ts";
+import { anArray, aString, type Fields, integerFrom } from "../../fields.ts";
 import { embeddingTables } from "../../graph/inputs.ts";
 import { weightsIn } from "../../graph/weight.ts";
 import type { ScoreInput } from "../../protocol/backend.ts";
@@ -12,35 +10,31 @@ import { readModules, readTextSettings, type TextSettings } from "../pooling/mod
 import type { PoolingRunner } from "../pooling/runner.ts";
 import { type BuildHead, pooledContextLength, poolingStages, withStandInHead } from "../pooling/stages.ts";
 import type { Handlers, Model, Task } from "../task.ts";
+import { headless, isFileFault } from "./headless.ts";
 import { readLabels } from "./labels.ts";
-import { promptEncoder } from "./prompt.ts";
+import { pairEncoder } from "./prompt.ts";
 import { rerankHandler } from "./rerank.ts";
 import { type ChatTask, maxTokensWithChat, withChat } from "./with-chat.ts";
 
 const NOT_AN_EMBEDDER =
   "This model was trained with a classification head, which embeddings leave out, so their distances mean little. Use engine.rerank or engine.classify.";
 
-const isMissingTensor = (error: unknown): error is ShaderLMError =>
-  error instanceof ShaderLMError && error.code === "missing-tensor";
-
 export async function classifierTask(model: Model): Promise<Task> {
+  await readModules(model, { pattern: /^$/, words: "and no other module" });
   // A decoder has a language-model head too if that is tied to its embedding.
   const chat = model.isEncoder
     ? undefined
-    : await chatTask(model).catch((error) => (isMissingTensor(error) ? undefined : Promise.reject(error)));
-  let reason = "it was not stored with the cached model, and the network is away";
+    : await chatTask(model).catch((error) => (isFileFault(error) ? undefined : Promise.reject(error)));
+  let reason = "It was not stored with the cached model, and the network is away.";
   try {
     const task = await withHead(model, chat);
     if (await canReadHead(model, task)) return chat ? withChat(task, chat) : task;
   } catch (error) {
-    if (!isMissingTensor(error) || !(chat || model.isEncoder)) throw error;
-    reason = error.message.replace(/^The (.*)\.$/, "the $1");
+    if (!isFileFault(error) || !(chat || model.isEncoder)) throw error;
+    reason = error.message;
   }
-  // A tensor that the encoder itself lacks fails this too.
-  const task = chat ?? (await embedTask({ ...model, modules: undefined }));
-  const message = `The classification head cannot be loaded: ${reason}. This is now ${task.description}.`;
-  model.onWarning?.({ code: "unused-head", message });
-  return task;
+  // A fault of the encoder itself fails this too.
+  return headless(model, chat ?? (await embedTask({ ...model, modules: undefined })), reason);
 }
 
 async function withHead(
@@ -49,10 +43,9 @@ async function withHead(
 ): Promise<Task<string, PoolingRunner<"score" | "embed">>> {
   const { source, config } = model;
   const settings = await readTextSettings(model);
-  await readModules(model, { pattern: /^$/, words: "and no other module" });
   const labels = readLabels(config);
   const checkpoint = withStandInHead(model.checkpoint);
-  const traced = model.trace(checkpoint, { tokenTypes: givesTokenTypes(settings) });
+  const traced = model.trace(checkpoint, { tokenTypes: givesTokenTypes(settings, config) });
   const maxTokens = chat
     ? maxTokensWithChat(chat, settings.maxTokens)
     : pooledContextLength(model, traced, settings.maxTokens);
@@ -78,13 +71,10 @@ async function withHead(
     async createHandlers({ text, inTurn }) {
       const { prompt } = settings;
       const encoder = documentEncoder(text.tokenizer, { ...settings, maxTokens });
-      const inPrompt = promptEncoder(model, { ...settings, maxTokens }, text);
+      const plain = (first: string, second: string) => encoder.pair(prompt + first, second);
+      const encodePair = pairEncoder(model, { ...settings, maxTokens }, { text, plain });
       const encode = ([first, second]: ScoreInput) =>
-        unpadded(
-          second === undefined
-            ? encoder.text(prompt + first)
-            : (inPrompt?.(first, second) ?? encoder.pair(prompt + first, second)),
-        );
+        unpadded(second === undefined ? encoder.text(prompt + first) : encodePair(first, second));
       const embed = embedHandler({ maxTokens, width: widths.embed }, encoder, inTurn);
       let hasWarned = false;
       const handlers: Handlers = {
@@ -107,11 +97,14 @@ async function withHead(
 }
 
 /** transformers passes token types to the model only if the tokenizer lists them among its outputs, as BERT's does. */
-function givesTokenTypes({ tokenizer }: TextSettings): boolean {
+export function givesTokenTypes({ tokenizer }: TextSettings, config: Fields): boolean {
   const outputs = tokenizer.optional("model_input_names", anArray);
-  const className = tokenizer.optional("tokenizer_class", aString) ?? "";
+  const className =
+    tokenizer.optional("tokenizer_class", aString) ??
+    config.optional("tokenizer_class", aString) ??
+    config.text("model_type");
   return (
-    outputs?.includes("token_type_ids") ?? !/Roberta|DistilBert|MPNet|PreTrained|Backend/.test(className)
+    outputs?.includes("token_type_ids") ?? !/Roberta|DistilBert|MPNet|PreTrained|Backend/i.test(className)
   );
 }
 

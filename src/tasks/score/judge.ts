@@ -13,9 +13,10 @@ import { readModules, readTextSettings } from "../pooling/modules.ts";
 import type { PoolingRunner } from "../pooling/runner.ts";
 import { type BuildHead, poolingStages, withDecoderPrefix } from "../pooling/stages.ts";
 import type { Model, Task } from "../task.ts";
-import { promptEncoder } from "./prompt.ts";
+import { headless, isFileFault } from "./headless.ts";
+import { pairEncoder } from "./prompt.ts";
 import { rerankHandler } from "./rerank.ts";
-import { maxTokensWithChat, withChat } from "./with-chat.ts";
+import { type ChatTask, maxTokensWithChat, withChat } from "./with-chat.ts";
 
 /** The ids of "yes", and of "no" if the score is their difference. */
 type Answers = readonly [number, ...number[]];
@@ -24,23 +25,34 @@ export async function judgeTask(given: Model): Promise<Task> {
   const checkpoint = withDecoderPrefix(given.checkpoint);
   const traced = given.trace(checkpoint);
   const model = { ...given, checkpoint, trace: () => traced };
-  const [chat, settings, answers] = await Promise.all([
-    chatTask(model),
-    readTextSettings(model),
-    readAnswers(model, traced),
-  ]);
+  const chat = await chatTask(model);
+  try {
+    return withChat(await scoringTask(model, { chat, traced }), chat);
+  } catch (error) {
+    if (isFileFault(error)) return headless(model, chat, error.message);
+    throw error;
+  }
+}
+
+async function scoringTask(
+  model: Model,
+  { chat, traced }: { chat: ChatTask; traced: Traced },
+): Promise<Task<string, PoolingRunner<"score">>> {
+  const [settings, answers] = await Promise.all([readTextSettings(model), readAnswers(model, traced)]);
   const options = { ...settings, maxTokens: maxTokensWithChat(chat, settings.maxTokens) };
-  const scoring: Task<string, PoolingRunner<"score">> = {
+  return {
     description: "a reranker that also generates text",
     capabilities: [...chat.capabilities, "rerank"],
     weights: chat.weights,
     ...poolingStages(traced, { score: answerHead(traced, answers) }, options.maxTokens),
     async createHandlers({ text, inTurn }) {
-      const encodePair = promptEncoder(model, options, text) ?? documentEncoder(text.tokenizer, options).pair;
+      const encodePair = pairEncoder(model, options, {
+        text,
+        plain: documentEncoder(text.tokenizer, options).pair,
+      });
       return { rerank: rerankHandler(encodePair, inTurn) };
     },
   };
-  return withChat(scoring, chat);
 }
 
 async function readAnswers(model: Model, { output }: Traced): Promise<Answers> {

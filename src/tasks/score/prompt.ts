@@ -18,12 +18,26 @@ const qwen3Prompt = (instruction: string, query: string, document: string) =>
   `<|im_start|>user\n<Instruct>: ${instruction}\n<Query>: ${query}\n<Document>: ${document}<|im_end|>\n` +
   "<|im_start|>assistant\n<think>\n\n</think>\n\n";
 
-/** Undefined for a model that takes its pairs with no prompt. */
-export function promptEncoder(
+type EncodePair = (query: string, document: string) => Encoded;
+
+/** `plain` is for a model that takes its pairs with no prompt. A template that fails, fails requests and not the load. */
+export function pairEncoder(
+  model: Model,
+  settings: TextSettings,
+  { text, plain }: { text: ModelText; plain: EncodePair },
+): EncodePair {
+  let encode: EncodePair | undefined;
+  return (query, document) => {
+    encode ??= promptEncoder(model, settings, text) ?? plain;
+    return encode(query, document);
+  };
+}
+
+function promptEncoder(
   model: Model,
   settings: TextSettings,
   { chatTemplate, controls }: ModelText,
-): ((query: string, document: string) => Encoded) | undefined {
+): EncodePair | undefined {
   const render = chooseRender();
   if (!render) return undefined;
   // The score is read at the last token, so a prompt that is too long keeps what follows the document.
@@ -31,23 +45,22 @@ export function promptEncoder(
     number[],
     number[],
   ];
-  const ending = one
-    .slice(
-      0,
-      one.findIndex((id, index) => id !== other[index]),
-    )
-    .reverse();
+  const shared = one.findIndex((id, index) => id !== other[index]);
+  const ending = one.slice(0, shared).reverse();
   const { maxTokens } = settings;
+  const encode = (query: string, document: string) =>
+    encodeEnough(render(controls.escapeText(query), controls.escapeText(document)), {
+      count: maxTokens,
+      encode: (start) => controls.encode(start),
+    });
 
   return (query, document) => {
-    if (ending.length >= maxTokens)
-      throw new ShaderLMError(
-        "context-overflow",
-        `The reranker's prompt leaves no room in a context of ${maxTokens}.`,
-      );
-    const text = render(controls.escapeText(query), controls.escapeText(document));
-    const ids = encodeEnough(text, { count: maxTokens, encode: (start) => controls.encode(start) });
-    return { ids: ids.length <= maxTokens ? ids : ids.slice(0, maxTokens - ending.length).concat(ending) };
+    const ids = encode(query, document);
+    if (ids.length <= maxTokens) return { ids };
+    if (encode(query, "").length < maxTokens)
+      return { ids: ids.slice(0, maxTokens - ending.length).concat(ending) };
+    const message = `The query and the reranker's prompt leave no room for a document in a context of ${maxTokens}.`;
+    throw new ShaderLMError("context-overflow", message);
   };
 
   function chooseRender(): Render | undefined {

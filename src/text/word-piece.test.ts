@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { Tokenizer } from "./tokenizer.ts";
+import { readWordPiece } from "./word-piece.ts";
+
+const VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "b", "[E1]"];
+const filesOf = (vocabulary, json = {}) => ({
+  readText: async () => vocabulary,
+  readJson: async (name) => json[name],
+});
+
+test("additional special tokens stay whole, and spaces at the ends of lines do not count", async () => {
+  const files = filesOf(VOCABULARY.join(" \n"), {
+    "added_tokens.json": { "[E2]": 7 },
+    "special_tokens_map.json": { additional_special_tokens: ["[E1]", { content: "[E2]" }] },
+  });
+  expect(new Tokenizer(await readWordPiece(files, {}), {}).encode("A [E1] b[E2]")).toEqual([4, 6, 5, 7]);
+});
+
+test.for([
+  [{ "config.json": { tokenizer_class: "BertJapaneseTokenizer" } }, {}],
+  [{}, { word_tokenizer_type: "mecab" }],
+])("another tokenizer with a vocab.txt is not taken for BERT's: %#", async ([json, settings]) => {
+  expect(await readWordPiece(filesOf(VOCABULARY.join("\n"), json), settings)).toBeUndefined();
+});
