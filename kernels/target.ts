@@ -13,8 +13,10 @@ export interface Target {
   readonly contextLength: number;
   /** The most tokens that any prefill program takes at once. */
   readonly chunkTokens: number;
-  /** The most tokens that this program takes at once. One means decode. */
+  /** The most tokens that this program takes at once. */
   readonly tokens: number;
+  /** Each token is a row with a sequence and a position of its own. A row's result does not depend on `tokens`. */
+  readonly decoding?: boolean;
   /** A run holds several whole sequences, which `spans` tells apart, and keeps nothing for the next. */
   readonly packed?: boolean;
   /** Tensors with buffers of their own, outside the pool, by the buffer's name. */

@@ -39,6 +39,8 @@ export interface Case {
   build(builder: Builder): Tensor | Tensor[];
   /** Run in turn on one cache. If none has more than one token, the program is a decode program. */
   steps: Step[];
+  /** Makes it a decode program of several rows. */
+  decoding?: boolean;
   /** The lengths of the sequences of a packed program, whose one step holds them all. */
   sequences?: number[];
   /** Matches the launches' names, a line each: a case must not drift away from what it is there for. */
@@ -96,10 +98,11 @@ export function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
     contextLength: Math.max(...steps.map((step) => step.position + step.tokens)),
     chunkTokens: tokens,
     tokens,
+    decoding: testCase.decoding ?? tokens === 1,
     pinned: new Map([...inputs.keys(), ...outputs].map((tensor) => [tensor, `pinned${tensor.id}`])),
     packed: testCase.sequences !== undefined,
   };
-  const rules = tokens === 1 ? DECODE_RULES : CHUNK_RULES;
+  const rules = target.decoding ? DECODE_RULES : CHUNK_RULES;
   const [launches] = plan([select(fuse(g.operations, outputs, rules), target)]);
   return { operations: g.operations, checkpoint, inputs, outputs, target, launches };
 }

@@ -38,7 +38,7 @@ export interface Graphs<Name extends string> {
   runnerBuffers(compiled: Compiled<Name>): Resource[];
 }
 
-export type CompileOptions = Omit<Target, "tokens" | "packed" | "pinned">;
+export type CompileOptions = Omit<Target, "tokens" | "decoding" | "packed" | "pinned">;
 
 export interface Program {
   readonly target: Target;
@@ -72,7 +72,8 @@ function compileStage(stage: Stage, options: CompileOptions): Program[] {
   const { pinned, tokens, packed, maxContextLength = Infinity } = stage;
   const contextLength = Math.min(options.contextLength, maxContextLength);
   // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
-  const rules = tokens === 1 && !packed ? DECODE_RULES : CHUNK_RULES;
+  const decoding = tokens === 1 && !packed;
+  const rules = decoding ? DECODE_RULES : CHUNK_RULES;
   const operations = prune(fuse(stage.operations, [...pinned.keys()], rules), stage.outputs);
   // A packed sequence cannot be split over runs, since its first token may attend to its last.
   const chunkTokens = packed
@@ -80,7 +81,7 @@ function compileStage(stage: Stage, options: CompileOptions): Program[] {
     : options.chunkTokens;
   const sizes = tokens ? [tokens] : [...SHORT_CHUNKS.filter((size) => size < chunkTokens), chunkTokens];
   return sizes.map((size) => {
-    const target = { ...options, contextLength, chunkTokens, tokens: size, packed, pinned };
+    const target = { ...options, contextLength, chunkTokens, tokens: size, decoding, packed, pinned };
     return { target, launches: select(operations, target) };
   });
 }
