@@ -10,6 +10,7 @@ import type { Readback } from "../gpu/readback.ts";
 import { type BoundStage, type Dispatch, recordPass } from "../runtime/executor.ts";
 import type { ModelProfile } from "../runtime/info.ts";
 import { programFor } from "../runtime/submission-queue.ts";
+import { takeTurns } from "../runtime/turns.ts";
 import type { Picker, Picks, Sampler } from "./sampler.ts";
 import { type PrefillPrograms, Sequence } from "./sequence.ts";
 import type { GenerationRequest, TokenBatch, TokenGenerator } from "./types.ts";
@@ -50,7 +51,7 @@ export class Runner implements TokenGenerator {
     this.#picked = programs.executor.readbackOf(programs.picked);
   }
 
-  async logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
+  async #logitsOf(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
     const sequence = this.#sequence;
     await sequence.prefill(ids, signal);
     sequence.cached.willWrite(ids.length);
@@ -65,7 +66,20 @@ export class Runner implements TokenGenerator {
     return logits;
   }
 
-  async *generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void> {
+  readonly #inTurn = takeTurns(async () => undefined);
+
+  logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
+    return this.#inTurn(() => this.#logitsOf(ids, signal), signal);
+  }
+
+  generate(request: GenerationRequest): Promise<void> {
+    return this.#inTurn(async () => {
+      for await (const batch of this.#generate(request)) if (request.onBatch(batch)) return;
+    }, request.signal);
+  }
+
+  async *#generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void> {
+    const admittedAtMs = performance.now();
     const { prompt, maxTokens, endTokens, signal } = request;
     const { executor, sampler } = this.programs;
     const sequence = this.#sequence;
@@ -76,7 +90,7 @@ export class Runner implements TokenGenerator {
     for (;;) {
       const end = Math.min(limit, executor.ropeLimit(ids.length) + 1);
       for await (const picks of this.#decode({ ids, end, picker, position: ids.length - 1 }, request)) {
-        yield { ...picks, cachedTokens };
+        yield { ...picks, cachedTokens, admittedAtMs };
       }
       if (ids.length === limit || endTokens.has(ids.at(-1) as number)) return;
       // LongRoPE switches to its other frequencies here, which changes every cached key, so prefill runs again.
@@ -84,7 +98,7 @@ export class Runner implements TokenGenerator {
     }
   }
 
-  forgetPrefix(): void {
+  async standAside(): Promise<void> {
     this.#sequence.cached.hold([]);
   }
 

@@ -17,7 +17,7 @@ const FREEZES = 0x40000000;
 const MIN_TEMPERATURE = 1e-6;
 const ANY_DEPTH = 1e30;
 
-export type Picks = Omit<TokenBatch, "cachedTokens">;
+export type Picks = Pick<TokenBatch, "tokens" | "logprobs">;
 
 export interface SamplerRequest
   extends Pick<GenerationRequest, "prompt" | "sampling" | "topLogprobs" | "constraint"> {

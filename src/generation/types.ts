@@ -51,7 +51,11 @@ export interface GenerationRequest {
   topLogprobs?: number;
   /** Applied before top-k and top-p. */
   constraint?: Constraint;
+  /** Lower goes first. The default is 0. */
+  priority?: number;
   signal?: AbortSignal;
+  /** Takes the new tokens, and returns true to end the request. If it throws, the request fails. */
+  onBatch(batch: TokenBatch): boolean | undefined;
 }
 
 /** From the softmax of the raw logits: before any bias, penalty, constraint or temperature. */
@@ -66,18 +70,23 @@ export interface TokenBatch {
   tokens: number[];
   /** How many tokens of the prompt were in the prefix cache. */
   cachedTokens: number;
+  /** When the request left the queue, by `performance.now()`. */
+  admittedAtMs: number;
   /** One for each token, if the request set `topLogprobs`. */
   logprobs?: TokenLogprobs[];
 }
 
-/** One request at a time: the caller waits for a request to end before it starts the next. */
+/**
+ * Takes any number of `logits` and `generate` requests at once. If the device is lost, those that have not yet left
+ * the queue reject with `NotStarted`. The other two methods need the GPU to themselves.
+ */
 export interface TokenGenerator {
   /** The logits of the token after `ids`. */
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>>;
-  /** Leaving the loop early stops generation and leaves the cache ready for the next request. */
-  generate(request: GenerationRequest): AsyncGenerator<TokenBatch, void>;
-  /** Forgets the cached prefix, before another stage overwrites the recurrent state. */
-  forgetPrefix(): void;
-  /** Times each kernel. This is a request like any other, but it empties the prefix cache. */
+  /** Requests with the same prompt share its pages. */
+  generate(request: GenerationRequest): Promise<void>;
+  /** Call before another stage runs. It waits for the work that ended requests left, and gives up recurrent state. */
+  standAside(): Promise<void>;
+  /** Times each kernel, and empties the prefix cache. */
   profile(signal?: AbortSignal): Promise<ModelProfile>;
 }

@@ -15,10 +15,17 @@ export interface Workload<Name extends string, Runner> {
   testRunner?(programs: Programs<Name>): Promise<void>;
 }
 
+export interface Limits {
+  /** The most requests that generate at once. */
+  readonly maxConcurrency?: number;
+  readonly maxMemoryBytes?: number;
+}
+
 export interface Programs<Name extends string> {
   readonly compiled: Compiled<Name>;
   readonly executor: Executor;
   readonly pacer: Pacer;
+  readonly limits?: Limits;
 }
 
 export async function loadWorkload<Name extends string, Runner>(

@@ -16,3 +16,6 @@ export function takeTurns<Given>(prepare: () => Promise<Given>): InTurn<Given> {
     return result;
   };
 }
+
+/** Work rejects with this if its device was lost before it began, so that it can start on the next one. */
+export class NotStarted extends Error {}
