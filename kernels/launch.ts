@@ -4,10 +4,22 @@ import type { Operation } from "../src/graph/operations.ts";
 import { ceilDivide } from "./arithmetic.ts";
 import type { Resource } from "./resources.ts";
 
-/** The tokens that one run of a program takes: `tokens` of them, the first at `position`. */
+/**
+ * The tokens that one run of a program takes: `tokens` of them, the first at `position`. In decode they are rows of
+ * different sequences, and `position` is the furthest.
+ */
 export interface Step {
   readonly position: number;
   readonly tokens: number;
+}
+
+/** `Row` in common.wgsl. What is left out is zero. */
+export interface Row {
+  readonly position: number;
+  readonly sequence?: number;
+  readonly state?: number;
+  readonly ropeLength?: number;
+  readonly pick?: number;
 }
 
 export type Grid = readonly [x: number, y?: number, z?: number];

@@ -1,36 +1,57 @@
 /** Descriptions of the buffers that launches bind. The executor allocates them. */
 import type { Cache, Rope, Tensor } from "../src/graph/operations.ts";
 import type { Weight } from "../src/graph/weight.ts";
-import { quadsOf, roundUp } from "./arithmetic.ts";
+import { ceilDivide, quadsOf, roundUp } from "./arithmetic.ts";
 import type { MatrixPart } from "./formats/matrix.ts";
 import type { Target } from "./target.ts";
 
-export type Resource = { readonly name: string; readonly bytes: number } & (
+/** Buffers of one pool grow together, and each holds `unitBytes` of every unit: a page, a sequence or a row. */
+export interface Growth {
+  readonly pool: string;
+  readonly unitBytes: number;
+}
+
+/** `bytes` is what one request needs with the context full. */
+export type Resource = { readonly name: string; readonly bytes: number; readonly growth?: Growth } & (
   | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
   | { readonly kind: "state" } // Lives as long as the model.
-  | { readonly kind: "cache"; readonly slots: number; readonly window?: number }
-  | { readonly kind: "recurrent" } // Zero at position 0, and advanced by each step that is not frozen.
-  | { readonly kind: "snapshot" } // A copy of recurrent state, which cannot otherwise rewind.
+  | { readonly kind: "cache"; readonly window: number; readonly growth: Growth }
+  | { readonly kind: "pageTable"; readonly window: number; readonly pages: number }
+  | { readonly kind: "recurrent"; readonly growth: Growth } // Zero at position 0, and advanced by each step that is not frozen.
   | { readonly kind: "readback"; readonly source: Resource } // A mappable copy, through which the host reads.
   | { readonly kind: "constant"; readonly value: number } // A uniform, not a constant, so that layers share one pipeline.
   | { readonly kind: "matrix"; readonly part: MatrixPart }
   | { readonly kind: "vector"; readonly weight: Weight }
-  | { readonly kind: "rope"; readonly rope: Rope; readonly positions: number }
+  | { readonly kind: "rope"; readonly rope: Rope; readonly growth: Growth }
 );
 
 /** Identifies a buffer. The kind is part of it, so that no weight's name can collide with one of ours. */
 export const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
 
-/** Attention reads aligned tiles of this many keys, which must not straddle the end of a ring buffer. */
+/** The tokens in a page of the KV cache, and the most that attention reads as one tile. */
 export const KEY_TILE = 64;
+
+/** The most rows in a decode step, and the most sequences that generate at once. */
+export const MAX_ROWS = 8;
+export const MAX_CONCURRENCY = 64;
+
+/** One request's recurrent state, and three snapshots of it. */
+const MIN_STATE_SLOTS = 4;
 
 export const state = (name: string, bytes: number): Resource => ({ kind: "state", name, bytes });
 export const scratch = (name: string, bytes: number): Resource => ({ kind: "activation", name, bytes });
 
-/** The `Step` that kernels read. */
-export const STEP = state("step", 16);
+/** A buffer with `unitBytes` for each row of a decode step, or for each sequence. */
+export const perUnit = (pool: "rows" | "sequences", name: string, unitBytes: number): Resource => ({
+  ...state(name, unitBytes),
+  growth: { pool, unitBytes },
+});
 
-/** The ids that a run embeds. */
+/** Where the parts of `Step` in common.wgsl start, in bytes. */
+export const STEP_OFFSETS = { rows: 48, feeds: 48 + 32 * MAX_ROWS };
+export const STEP = state("step", STEP_OFFSETS.feeds + 16 * MAX_CONCURRENCY);
+
+/** The ids that a chunk embeds. */
 export const tokenIds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
   state("tokens", 4 * chunkTokens);
 
@@ -76,8 +97,10 @@ export function matrix(part: MatrixPart): Resource {
   return { kind: "matrix", name: part.name, bytes: part.bytes, part };
 }
 
-export function recurrent({ stateId }: { stateId: number }, bytes: number): Resource {
-  return { kind: "recurrent", name: `recurrent${stateId}`, bytes };
+/** One layer's recurrent state, in slots of `unitBytes`. */
+export function recurrent({ stateId }: { stateId: number }, unitBytes: number): Resource {
+  const growth = { pool: "states", unitBytes };
+  return { kind: "recurrent", name: `recurrent${stateId}`, bytes: MIN_STATE_SLOTS * unitBytes, growth };
 }
 
 /** A gain or bias, as float32. */
@@ -85,32 +108,42 @@ export function vector(weight: Weight): Resource {
   return { kind: "vector", name: weight.name, bytes: weight.experts * quadsOf(weight.rows) * 16, weight };
 }
 
-/** RoPE's table: for each position, the cosines and then the sines. */
-export function ropeTable(rope: Rope, { contextLength }: Target): Resource {
-  const { magnitude, offset = 0, frequencies, long } = rope;
+/** RoPE's table: for each position the cosines and the sines, and then LongRoPE's if the context reaches those. */
+export function ropeTable(given: Rope, { contextLength }: Target): Resource & { kind: "rope" } {
+  const long = given.long && given.long.after < contextLength ? given.long : undefined;
+  const { magnitude, offset = 0, frequencies } = given;
   const name = `rope ${magnitude} ${offset} ${frequencies} ${long ? `${long.after} ${long.frequencies}` : ""}`;
+  const unitBytes = frequencies.length * (long ? 16 : 8);
+  const growth = { pool: "positions", unitBytes };
+  return { kind: "rope", name, bytes: contextLength * unitBytes, growth, rope: { ...given, long } };
+}
+
+/**
+ * For each sequence, the page that holds each 64 positions. Layers with the same window share a table. One sequence
+ * needs `pages` at most: its whole context, or its window and a chunk.
+ */
+export function pageTable(cache: Cache, target: Target): Resource & { kind: "pageTable" } {
+  const { contextLength, chunkTokens } = target;
+  const window = cache.window && cache.window < contextLength ? cache.window : Infinity;
+  const entries = ceilDivide(contextLength, KEY_TILE);
+  const pages = Math.min(entries, ceilDivide(window - 1, KEY_TILE) + ceilDivide(chunkTokens, KEY_TILE));
   return {
-    kind: "rope",
-    name,
-    bytes: contextLength * frequencies.length * 8,
-    rope,
-    positions: contextLength,
+    ...perUnit("sequences", `pages of window ${window}`, 4 * entries),
+    kind: "pageTable",
+    window,
+    pages,
   };
 }
 
 /**
- * One layer's KV cache, laid out [slot][keys, values][head][size], with position `p` in slot `p % slots`. A
- * sliding window's ring buffer also holds a whole chunk, so that the chunk's last key cannot evict what its
- * first query needs. A packed program needs a layer's keys and values only while that layer runs.
+ * One layer's KV cache, laid out [page][position][keys, values][head][size]. Its pool is named after its page
+ * table. A packed program has no pages, and needs a layer's keys and values only while that layer runs.
  */
-export function kvCache(
-  { id, heads, headSize, window }: Cache,
-  target: Target,
-): Resource & { slots: number } {
-  const { packed, contextLength, chunkTokens } = target;
-  const positions = packed ? chunkTokens : Math.min(contextLength, (window ?? Infinity) + chunkTokens);
-  const slots = roundUp(positions, KEY_TILE);
-  const valueBytes = target.kvQuantization === "q8" ? 1 : 2;
-  const buffer = { name: `cache${id}`, bytes: 2 * slots * heads * headSize * valueBytes, slots };
-  return packed ? { kind: "activation", ...buffer } : { kind: "cache", ...buffer, window };
+export function kvCache(cache: Cache, target: Target): Resource {
+  const name = `cache${cache.id}`;
+  const positionBytes = 2 * cache.heads * cache.headSize * (target.kvQuantization === "q8" ? 1 : 2);
+  if (target.packed) return scratch(name, roundUp(target.chunkTokens, KEY_TILE) * positionBytes);
+  const { name: pool, window, pages } = pageTable(cache, target);
+  const unitBytes = KEY_TILE * positionBytes;
+  return { kind: "cache", name, bytes: pages * unitBytes, window, growth: { pool, unitBytes } };
 }

@@ -1,9 +1,9 @@
 import { float, type Shader } from "../../src/gpu/compose.ts";
 import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
-import type { Cost, Step } from "../launch.ts";
-import { kvCache } from "../resources.ts";
+import type { Cost, Launch, Step } from "../launch.ts";
+import { KEY_TILE, kvCache, pageTable, STEP, spans } from "../resources.ts";
+import { positions, shader } from "../shared/fragments.ts";
 import halves from "../shared/halves.wgsl?raw";
-import positions from "../shared/positions.wgsl?raw";
 import type { Target } from "../target.ts";
 import source from "./cache.wgsl?raw";
 import f16Entry from "./entry-f16.wgsl?raw";
@@ -24,24 +24,28 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
     distanceBias,
     bidirectional = false,
   } = operation.kind === "attention" ? operation : {};
-  return {
-    fragments: [halves, positions, target.kvQuantization === "q8" ? q8Entry : f16Entry, source],
-    constants: {
-      QUERY_HEADS: output.width / cache.headSize,
-      KEY_HEADS: cache.heads,
-      HEAD_BLOCKS: cache.headSize / 8,
-      SLOTS: kvCache(cache, target).slots,
-      WINDOW: Math.min(cache.window ?? ENDLESS, ENDLESS),
-      SCORE_SCALE: float(scoreScale),
-      HAS_SOFT_CAP: softCap !== undefined,
-      SOFT_CAP: float(softCap ?? 1),
-      BIDIRECTIONAL: bidirectional,
-      BIAS_REACH: distanceBias ? ((distanceBias.rows * cache.headSize) / output.width - 1) / 2 : 0,
-      HAS_SINKS: sinks !== undefined,
-      POSITION_BETA: float(positionScale?.beta ?? 0),
-      POSITION_PERIOD: positionScale?.period ?? 1,
-    },
-  };
+  return shader([halves, positions(target), target.kvQuantization === "q8" ? q8Entry : f16Entry, source], {
+    QUERY_HEADS: output.width / cache.headSize,
+    KEY_HEADS: cache.heads,
+    HEAD_BLOCKS: cache.headSize / 8,
+    PAGE_TOKENS: KEY_TILE,
+    TABLE_PAGES: target.packed ? 0 : pageTable(cache, target).bytes / 4,
+    WINDOW: Math.min(cache.window ?? ENDLESS, ENDLESS),
+    SCORE_SCALE: float(scoreScale),
+    HAS_SOFT_CAP: softCap !== undefined,
+    SOFT_CAP: float(softCap ?? 1),
+    BIDIRECTIONAL: bidirectional,
+    BIAS_REACH: distanceBias ? ((distanceBias.rows * cache.headSize) / output.width - 1) / 2 : 0,
+    HAS_SINKS: sinks !== undefined,
+    POSITION_BETA: float(positionScale?.beta ?? 0),
+    POSITION_PERIOD: positionScale?.period ?? 1,
+  });
+}
+
+/** The buffers through which a kernel reaches its keys and values. */
+export function cacheBindings({ cache }: Attention | StoreHeads, target: Target): Launch["bindings"] {
+  const pages = target.packed ? undefined : pageTable(cache, target);
+  return { step: STEP, spans: spans(target), pages, cache: kvCache(cache, target) };
 }
 
 /** How many keys the query at `position` sees. */

@@ -1,19 +1,22 @@
 // The KV cache's layout and what every attention kernel knows of the mask and the scores.
 
+// [sequence][TABLE_PAGES]. A packed run has no table, and its positions lie in order.
+var<storage, read> pages: array<u32>;
 var<storage, read> sinks: array<f32>;
 // [2 * BIAS_REACH + 1][query head]
 var<storage, read> distanceBias: array<f32>;
 
 // GQA: the query heads per KV head.
 const GROUP = QUERY_HEADS / KEY_HEADS;
-// The cache is [slot][keys, values][head][block of eight values], each block an `Entry`.
+// The cache is [page][position][keys, values][head][block of eight values], each block an `Entry`.
 const VALUE_BLOCKS = KEY_HEADS * HEAD_BLOCKS;
 const SLOT_BLOCKS = 2u * VALUE_BLOCKS;
 const LOG2_E = 1.4426950408889634;
 
 // Where a head's keys start. Its values lie VALUE_BLOCKS further.
-fn keyIndex(position: u32, head: u32) -> u32 {
-  return position % SLOTS * SLOT_BLOCKS + head * HEAD_BLOCKS;
+fn keyIndex(sequence: u32, position: u32, head: u32) -> u32 {
+  let paged = pages[sequence * TABLE_PAGES + position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS;
+  return select(position, paged, TABLE_PAGES > 0u) * SLOT_BLOCKS + head * HEAD_BLOCKS;
 }
 
 // The first position that the query at `position` sees.

@@ -9,7 +9,7 @@ import source from "./decode.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 import { headReader } from "./store-heads.ts";
 
-/** Flash decoding: attention for one token, split over the keys, and a second dispatch that merges the splits. */
+/** Flash decoding: attention for each row's token, split over the keys, and a second dispatch that merges the splits. */
 export function decodeAttention(attention: Attention, target: Target): Launch[] {
   const { stores = false, cache, output } = attention;
   const heads = output.width / cache.headSize;
@@ -26,8 +26,15 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
         STORES: stores,
       }),
       bindings: { ...reader.bindings, partials },
-      grid: ({ position }) => [heads, Math.min(splits, ceilDivide(keysSeen(attention, position), tileKeys))],
-      cost: (step) => attentionCost(attention, step),
+      grid: ({ position, tokens }) => [
+        heads,
+        Math.min(splits, ceilDivide(keysSeen(attention, position), tileKeys)),
+        tokens,
+      ],
+      cost({ position, tokens }) {
+        const { bytes, flops } = attentionCost(attention, { position, tokens: 1 });
+        return { bytes: tokens * bytes, flops: tokens * flops };
+      },
     },
     merge,
   ];

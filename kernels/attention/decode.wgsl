@@ -1,5 +1,5 @@
-// Flash decoding: attention for one token, split over the keys so that a few heads still fill the GPU. A
-// workgroup takes one query head and every MAX_SPLITS-th tile of keys. Each row of HEAD_BLOCKS threads takes
+// Flash decoding: attention for single tokens, split over the keys so that a few heads still fill the GPU. A
+// workgroup takes one token's query head and every MAX_SPLITS-th tile of keys. Each row of HEAD_BLOCKS threads takes
 // four keys of a tile and keeps an online softmax. The rows are merged at the end, and merge.wgsl merges the
 // workgroups. The kernel is bound by latency, instruction fetch included, so its code is kept short.
 //
@@ -26,10 +26,10 @@ fn sumTerms(row: u32, index: u32) -> f32 {
 }
 
 // Applies the norm and RoPE to the new token: row 0 takes the query, row 1 the key and row 2 the value.
-fn finishNewHeads(queryHead: u32, row: u32, block: u32, writes: bool) {
+fn finishNewHeads(token: u32, queryHead: u32, row: u32, block: u32, writes: bool) {
   let cacheHead = queryHead / GROUP + (min(row, 2u) - 1u) * KEY_HEADS;
   let head = select(queryHead, QUERY_HEADS + cacheHead, STORES && row > 0u);
-  var loaded = loadHead(0u, head, block);
+  var loaded = loadHead(token, head, block);
   if HAS_NORM {
     terms[row][0][block] = loaded.squares;
     workgroupBarrier();
@@ -41,7 +41,7 @@ fn finishNewHeads(queryHead: u32, row: u32, block: u32, writes: bool) {
     let entry = packEntry(loaded.values);
     newEntry[row - 1u][block] = entry;
     if writes {
-      cache[keyIndex(step.position, cacheHead) + block] = entry;
+      cache[keyIndex(rowOf(token).sequence, rowOf(token).position, cacheHead) + block] = entry;
     }
   }
   workgroupBarrier();
@@ -52,8 +52,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
   let block = local.x;
   let row = local.y;
   let head = group.x;
-  let position = step.position;
+  let token = group.z;
+  let sequence = rowOf(token).sequence;
+  let position = rowOf(token).position;
   let firstKey = windowStart(position) + group.y * TILE_KEYS;
+  // The grid has the splits of the step's longest sequence.
+  if firstKey > position {
+    return;
+  }
 
   var peak = LOWEST;
   var weight = 0.0;
@@ -63,13 +69,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
     var keys: array<Entry, 4>;
     var values: array<Entry, 4>;
     for (var i = 0u; i < 4u; i++) { // unroll
-      let index = keyIndex(min(positions[i], position), head / GROUP) + block;
+      let index = keyIndex(sequence, min(positions[i], position), head / GROUP) + block;
       keys[i] = cache[index];
       values[i] = cache[index + VALUE_BLOCKS];
     }
     // Placed after the first loads from the KV cache, to hide their latency.
     if start == firstKey {
-      finishNewHeads(head, row, block, head % GROUP == 0u && group.y == 0u);
+      finishNewHeads(token, head, row, block, head % GROUP == 0u && group.y == 0u);
     }
     let query = sharedQuery[block];
     for (var i = 0u; i < 4u; i++) { // unroll
@@ -116,7 +122,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local
       joined.weight += factor * rowStates[i].y;
       joined.sum += factor * rowSums[i][quad];
     }
-    let first = partialIndex(head, group.y);
+    let first = partialIndex(token * QUERY_HEADS + head, group.y);
     partials[first + quad] = joined.sum;
     if quad == 0u {
       partials[first + HEAD_QUADS] = vec4f(joined.peak, joined.weight, 0.0, 0.0);

@@ -45,9 +45,9 @@ fn main(
     atomicStore(&rowPeaks[thread], toOrdered(LOWEST));
   }
 
-  let firstTile = windowStart(step.position + firstToken) / TILE_KEYS;
-  for (var tile = firstTile + group.z; tile <= windowEnd(step.position + lastToken) / TILE_KEYS; tile += MAX_SPLITS) {
-    let firstBlock = keyIndex(tile * TILE_KEYS, head / GROUP);
+  let firstTile = windowStart(step.chunk.position + firstToken) / TILE_KEYS;
+  for (var tile = firstTile + group.z; tile <= windowEnd(step.chunk.position + lastToken) / TILE_KEYS; tile += MAX_SPLITS) {
+    let firstBlock = keyIndex(step.chunk.sequence, tile * TILE_KEYS, head / GROUP);
 
     // Without the initialiser, Tint zeroes a variable once and not in each iteration.
     var scores = array<vec4f, ROWS>();
@@ -69,7 +69,7 @@ fn main(
 
     let keys = tile * TILE_KEYS + 4u * x + vec4u(0u, 1u, 2u, 3u);
     for (var row = 0u; row < ROWS; row++) { // unroll
-      scores[row] = toScores(scores[row], keys, step.position + min(firstToken + y * ROWS + row, lastToken), head);
+      scores[row] = toScores(scores[row], keys, step.chunk.position + min(firstToken + y * ROWS + row, lastToken), head);
       if largest(scores[row]) > peaks[row] {
         atomicMax(&rowPeaks[y * ROWS + row], toOrdered(largest(scores[row])));
       }

@@ -69,9 +69,9 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   let firstRow = subgroupOf(thread) * MATRIX_M;
   let row = thread.index % TILE_ROWS;
   let share = thread.index / TILE_ROWS;
-  let position = step.position + min(firstToken + row, lastToken);
-  let firstTile = windowStart(step.position + firstToken) / TILE_KEYS;
-  let lastTile = windowEnd(step.position + lastToken) / TILE_KEYS;
+  let position = step.chunk.position + min(firstToken + row, lastToken);
+  let firstTile = windowStart(step.chunk.position + firstToken) / TILE_KEYS;
+  let lastTile = windowEnd(step.chunk.position + lastToken) / TILE_KEYS;
 
   var query: array<Left, HEAD_STEPS>;
   for (var span = 0u; span < SPANS; span++) { // unroll
@@ -91,10 +91,10 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
 
   var peaks = vec4f(LOWEST);
   var keys: Share;
-  loadTile(&keys, keyIndex(firstTile * TILE_KEYS, head / GROUP), thread.index);
+  loadTile(&keys, keyIndex(step.chunk.sequence, firstTile * TILE_KEYS, head / GROUP), thread.index);
   for (var tile = firstTile; tile <= lastTile; tile++) {
     stageTile(keys, 0u, thread.index);
-    loadTile(&keys, keyIndex(select(tile + 1u, firstTile, tile == lastTile) * TILE_KEYS, head / GROUP), thread.index);
+    loadTile(&keys, keyIndex(step.chunk.sequence, select(tile + 1u, firstTile, tile == lastTile) * TILE_KEYS, head / GROUP), thread.index);
     workgroupBarrier();
     multiplyKeys(query, firstRow);
     workgroupBarrier();
@@ -113,9 +113,9 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   var sums: array<Sums, HEAD_COLUMNS>;
   for (var tile = firstTile; tile <= lastTile; tile++) {
     stageTile(keys, 0u, thread.index);
-    loadTile(&keys, keyIndex(min(tile + 1u, lastTile) * TILE_KEYS, head / GROUP), thread.index);
+    loadTile(&keys, keyIndex(step.chunk.sequence, min(tile + 1u, lastTile) * TILE_KEYS, head / GROUP), thread.index);
     var values: Share;
-    loadTile(&values, keyIndex(tile * TILE_KEYS, head / GROUP) + VALUE_BLOCKS, thread.index);
+    loadTile(&values, keyIndex(step.chunk.sequence, tile * TILE_KEYS, head / GROUP) + VALUE_BLOCKS, thread.index);
     workgroupBarrier();
     multiplyKeys(query, firstRow);
     workgroupBarrier();

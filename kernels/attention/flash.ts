@@ -2,12 +2,12 @@ import type { Shader } from "../../src/gpu/compose.ts";
 import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
-import { activation, KEY_TILE, kvCache, STEP, spans, vector } from "../resources.ts";
+import { activation, KEY_TILE, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
 import type { Target } from "../target.ts";
 import { chooseSplits } from "../tiles.ts";
-import { attentionCost, cacheShader, describeHeads } from "./cache.ts";
+import { attentionCost, cacheBindings, cacheShader, describeHeads } from "./cache.ts";
 import floatSource from "./flash-float.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 
@@ -35,10 +35,8 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
     name: `${kernel.name} ${describeHeads(attention, target)}`,
     shader: shader([kernel.shader, cacheShader(attention, target), splitting.shader]),
     bindings: {
-      step: STEP,
-      spans: spans(target),
+      ...cacheBindings(attention, target),
       queries: activation(input, target),
-      cache: kvCache(cache, target),
       sinks: sinks && vector(sinks),
       distanceBias: distanceBias && vector(distanceBias),
       output: splits > 1 ? splitting.partials : activation(output, target),

@@ -33,7 +33,7 @@ fn loadHead(token: u32, head: u32, block: u32) -> HeadBlock {
     }
   }
   if HAS_ROPE {
-    own = rotateBlock(own, partner, block, positionOf(token));
+    own = rotateBlock(own, partner, block, rowOf(token));
   }
   return HeadBlock(mat2x4f(select(own[0], plain[0], isValue), select(own[1], plain[1], isValue)), squares);
 }

@@ -35,7 +35,6 @@ export function splitKeys(
   const merge: Launch = {
     name: `attention-merge ${describeHeads(attention, target)}`,
     shader: shader([cacheShader(unscored, target), common, source], {
-      DECODING: target.tokens === 1,
       TILE_KEYS: tileKeys,
       TILE_QUADS: tileQuads,
       TEAMS: Math.min(splits, TEAMS),

@@ -2,24 +2,24 @@ import { float } from "../../src/gpu/compose.ts";
 import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
 import { ceilDivide, roundUp } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
-import { activation, KEY_TILE, kvCache, ropeTable, STEP, spans, vector } from "../resources.ts";
-import ropeSource from "../rotate/rope.wgsl?raw";
+import { activation, KEY_TILE, ropeTable, vector } from "../resources.ts";
+import { ropeShader } from "../rotate/rotate.ts";
 import { fusedNames, shader } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
-import { cacheShader, describeHeads } from "./cache.ts";
+import { cacheBindings, cacheShader, describeHeads } from "./cache.ts";
 import headsSource from "./heads.wgsl?raw";
 import source from "./store-heads.wgsl?raw";
 
 /** heads.wgsl with its buffers, and the names of what it fuses. */
 export function headReader(
-  { input, cache, norm, rope }: Attention | StoreHeads,
+  operation: Attention | StoreHeads,
   target: Target,
 ): Pick<Launch, "name" | "shader" | "bindings"> {
+  const { input, cache, norm, rope } = operation;
   return {
     name: fusedNames({ norm, rope }),
-    shader: shader([ropeSource, headsSource], {
+    shader: shader([ropeShader(rope, cache.headSize, target), headsSource], {
       INPUT_BLOCKS: input.width / 8,
-      ROPE_BLOCKS: rope ? rope.frequencies.length / 4 : cache.headSize / 8,
       HAS_NORM: norm !== undefined,
       WHOLE_NORM: norm?.over === "projections",
       VALUE_NORM: norm?.over === "allHeads",
@@ -27,12 +27,10 @@ export function headReader(
       HAS_ROPE: rope !== undefined,
     }),
     bindings: {
-      step: STEP,
-      spans: spans(target),
+      ...cacheBindings(operation, target),
       input: activation(input, target),
       gain: norm && vector(norm.gain),
       angles: rope && ropeTable(rope, target),
-      cache: kvCache(cache, target),
     },
   };
 }
@@ -46,10 +44,10 @@ export function storeHeads(operation: StoreHeads, target: Target): Launch {
     name: `store-heads ${describeHeads(operation, target)}${reader.name}`,
     shader: shader([cacheShader(operation, target), reader.shader, source], { TILE_HEADS: tileHeads }),
     bindings: { ...reader.bindings, output: activation(output, target) },
-    grid: ({ tokens }) => [
+    grid: ({ position, tokens }) => [
       1,
       ceilDivide(heads, tileHeads),
-      target.packed ? roundUp(tokens, KEY_TILE) : tokens,
+      roundUp(position + tokens, KEY_TILE) - position,
     ],
     cost: ({ tokens }) => ({ bytes: tokens * (6 * heads * cache.headSize + 2 * output.width), flops: 0 }),
   };

@@ -1,6 +1,6 @@
 // Applies QK norm and RoPE to a chunk, outputs its queries, and writes its keys and values to the KV cache. A
-// workgroup takes TILE_HEADS heads of one token. A packed run's KV cache is a pool buffer with stale
-// contents, so such a run also fills the rest of its last tile of keys, with copies of its last token.
+// workgroup takes TILE_HEADS heads of one token. The rest of the last page gets copies of the last token: flash
+// attention weights it by zero, but it may be stale, and 0 * NaN is NaN.
 
 var<storage, read_write> cache: array<Entry>;
 var<storage, read_write> output: array<mat2x4f>;
@@ -27,6 +27,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
   if head < QUERY_HEADS {
     output[(token * QUERY_HEADS + head) * HEAD_BLOCKS + block] = loaded.values;
   } else if head < INPUT_HEADS {
-    cache[keyIndex(step.position + id.z, head - QUERY_HEADS) + block] = packEntry(loaded.values);
+    cache[keyIndex(step.chunk.sequence, step.chunk.position + id.z, head - QUERY_HEADS) + block] = packEntry(loaded.values);
   }
 }

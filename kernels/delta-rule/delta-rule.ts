@@ -4,7 +4,7 @@ import { ceilDivide } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { activation, recurrent, STEP, vector } from "../resources.ts";
 import activations from "../shared/activations.wgsl?raw";
-import { columnConstants, shader } from "../shared/fragments.ts";
+import { columnConstants, positions, shader } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
 
 const source = () => import("./delta-rule.wgsl?raw");
@@ -25,7 +25,7 @@ export function deltaRule(operation: DeltaRule, target: Target): Launch {
   const stateBytes = 4 * heads * keySize * valueSize;
   return {
     name: `delta-rule ${heads}/${keyHeads} x ${keySize} x ${valueSize}`,
-    shader: shader([source, activations, ...readers], {
+    shader: shader([source, positions(target), activations, ...readers], {
       ...columnConstants({ QUERY: query, KEY: key, VALUE: value, DECAY: decay, STRENGTH: strength }),
       HEADS: heads,
       GROUP: heads / keyHeads,
@@ -42,9 +42,9 @@ export function deltaRule(operation: DeltaRule, target: Target): Launch {
       state: recurrent(operation, stateBytes),
       output: activation(output, target),
     },
-    grid: () => [valueSize / COLUMNS, 1, heads],
+    grid: ({ tokens }) => [valueSize / COLUMNS, target.decoding ? tokens : 1, heads],
     cost: ({ tokens }) => ({
-      bytes: 2 * stateBytes + 16 * tokens * output.width,
+      bytes: 2 * stateBytes * (target.decoding ? tokens : 1) + 16 * tokens * output.width,
       flops: 2 * tokens * stateBytes,
     }),
   };

@@ -1,13 +1,13 @@
 // The gated delta rule in its recurrent form, with the state matrices in registers. A matrix's columns are
 // independent, so a workgroup takes COLUMNS columns of one head, and each of its SLICES rows of threads a
-// share of the key dimension. A token then costs one reduction across those rows.
+// share of the key dimension. A token then costs one reduction across those rows. In decode, the workgroup's y
+// is the token.
 //
 // delta-rule.ts generates `queryAt`, `keyAt`, `valueAt`, `decayAt` and `strengthAt`.
 
-var<uniform> step: Step;
 // Each head's log rate, then each head's decay bias.
 var<storage, read> parameters: array<f32>;
-// [head][four keys][value]
+// [slot][head][four keys][value]
 var<storage, read_write> state: array<vec4f>;
 var<storage, read_write> output: array<f32>;
 
@@ -49,18 +49,20 @@ fn stage(token: u32, head: u32, value: u32, local: vec3u) {
 
 @compute @workgroup_size(COLUMNS, SLICES)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
+  let firstToken = id.y / SLICES;
+  let place = rowOf(firstToken);
   let head = id.z;
   let value = head * VALUE_SIZE + id.x;
   let firstQuad = local.y * SLICE_QUADS;
-  let firstState = (head * KEY_QUADS + firstQuad) * VALUE_SIZE + id.x;
+  let firstState = ((place.state * HEADS + head) * KEY_QUADS + firstQuad) * VALUE_SIZE + id.x;
   var held: array<vec4f, SLICE_QUADS>;
   for (var i = 0u; i < SLICE_QUADS; i++) { // unroll
-    held[i] = select(vec4f(), state[firstState + i * VALUE_SIZE], step.position > 0u);
+    held[i] = select(vec4f(), state[firstState + i * VALUE_SIZE], place.position > 0u);
   }
 
-  for (var first = 0u; first < step.tokens; first += SLICES) {
-    let count = min(SLICES, step.tokens - first);
-    stage(first + min(local.y, count - 1u), head, value, local);
+  for (var first = 0u; first < runLength(); first += SLICES) {
+    let count = min(SLICES, runLength() - first);
+    stage(firstToken + first + min(local.y, count - 1u), head, value, local);
     workgroupBarrier();
 
     for (var slot = 0u; slot < count; slot++) {
@@ -100,11 +102,11 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
       for (var slice = 0u; slice < SLICES; slice++) { // unroll
         result += results[local.y][slice][local.x];
       }
-      output[(first + local.y) * HEADS * VALUE_SIZE + value] = result;
+      output[(firstToken + first + local.y) * HEADS * VALUE_SIZE + value] = result;
     }
   }
 
-  if step.frozen == 0u {
+  if !isFrozen(place) {
     for (var i = 0u; i < SLICE_QUADS; i++) { // unroll
       state[firstState + i * VALUE_SIZE] = held[i];
     }

@@ -10,5 +10,5 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   }
   let block = id.x % HEAD_BLOCKS;
   let head = id.y * ROW_BLOCKS + id.x - block;
-  output[head + block] = rotateBlock(input[head + block], input[head + partnerOf(block)], block, positionOf(id.y));
+  output[head + block] = rotateBlock(input[head + block], input[head + partnerOf(block)], block, rowOf(id.y));
 }

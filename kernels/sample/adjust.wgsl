@@ -1,5 +1,6 @@
 // Applies the logit bias, the penalties and the grammar's mask to the logits, and finds each workgroup's argmax.
 
+var<uniform> step: Step;
 var<storage, read> logits: array<f32>;
 var<storage, read> bias: array<f32>;
 var<storage, read> history: array<u32>;
@@ -11,17 +12,19 @@ var<storage, read_write> candidates: array<Candidate>;
 // Lower than any clamped score.
 const MASKED = 2.0 * LOWEST;
 
-fn adjusted(logit: f32, token: u32) -> f32 {
+fn adjusted(logit: f32, token: u32, row: u32) -> f32 {
+  let settings = settingsOf(row);
+  let index = step.rows[row].sequence * STRIDE + token;
   var score = logit;
   if settings.hasBias != 0u {
-    score += bias[token];
+    score += bias[index];
   }
-  if settings.hasPenalties != 0u && (history[token] & ~FREEZES) != 0u {
+  if settings.hasPenalties != 0u && (history[index] & ~FREEZES) != 0u {
     score = select(score / settings.repetitionPenalty, score * settings.repetitionPenalty, score < 0.0);
-    let uses = f32(history[token] & USES);
+    let uses = f32(history[index] & USES);
     score -= uses * settings.frequencyPenalty + min(uses, 1.0) * settings.presencePenalty;
   }
-  if settings.hasMask != 0u && ((mask[token / 32u] >> (token % 32u)) & 1u) == 0u {
+  if settings.hasMask != 0u && ((mask[step.rows[row].sequence * MASK_WORDS + token / 32u] >> (token % 32u)) & 1u) == 0u {
     return MASKED;
   }
   return clamp(score, LOWEST, -LOWEST);
@@ -29,13 +32,14 @@ fn adjusted(logit: f32, token: u32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let row = group.y;
   var best = NO_CANDIDATE;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
     if token < VOCABULARY {
-      let logit = logits[token];
-      let score = adjusted(logit, token);
-      scores[token] = score;
+      let logit = logits[row * STRIDE + token];
+      let score = adjusted(logit, token, row);
+      scores[row * STRIDE + token] = score;
       best = better(best, Candidate(score, token));
       if !isFinite(vec4f(logit)).x {
         best = NOT_FINITE;
@@ -44,10 +48,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   best = workgroupBest(best);
   if thread == 0u {
-    candidates[group.x] = best;
-    atomicMax(&search.peak, toOrdered(best.score));
+    candidates[row * CANDIDATES + group.x] = best;
+    atomicMax(&searches[row].peak, toOrdered(best.score));
     if group.x == 0u {
-      search.limit = BINS * BINS - 1u;
+      searches[row].limit = BINS * BINS - 1u;
     }
   }
 }

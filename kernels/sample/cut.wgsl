@@ -1,5 +1,7 @@
 // Finds the first bin at which the histogram's prefix sum reaches top-k's count or top-p's mass, and clears
-// the histogram. There is one workgroup, and each thread takes RUN consecutive bins.
+// the histogram. A row has one workgroup, and each thread takes RUN consecutive bins.
+
+var<uniform> step: Step;
 
 const RUN = BINS / THREADS;
 const TEAM = 16u;
@@ -9,9 +11,9 @@ var<workgroup> teamSums: array<f32, THREADS / TEAM>;
 // Counted from the last bin, so that the initial zero keeps every token if rounding lets no bin reach the goal.
 var<workgroup> binsDropped: atomic<u32>;
 
-fn binMass(bin: u32) -> f32 {
-  let weight = f32(atomicExchange(&search.histogram[bin], 0u));
-  return select(weight, weight * edgeMass(select(bin, search.bin, FINE)), BY_MASS);
+fn binMass(bin: u32, row: u32) -> f32 {
+  let weight = f32(atomicExchange(&searches[row].histogram[bin], 0u));
+  return select(weight, weight * edgeMass(select(bin, searches[row].bin, FINE)), BY_MASS);
 }
 
 fn edgeMass(coarseBin: u32) -> f32 {
@@ -19,11 +21,16 @@ fn edgeMass(coarseBin: u32) -> f32 {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let row = group.y;
+  if skipsStage(row) {
+    return;
+  }
+  let settings = settingsOf(row);
   var masses: array<f32, RUN>;
   var runSum = 0.0;
   for (var i = 0u; i < RUN; i++) {
-    masses[i] = binMass(thread * RUN + i);
+    masses[i] = binMass(thread * RUN + i, row);
     runSum += masses[i];
   }
   runSums[thread] = runSum;
@@ -42,7 +49,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     whole += teamSums[team];
   }
 
-  let goal = select(select(settings.topK, settings.topP * whole, BY_MASS), search.remaining, FINE);
+  let goal = select(select(settings.topK, settings.topP * whole, BY_MASS), searches[row].remaining, FINE);
   var bin = thread * RUN;
   var reached = false;
   for (var i = 0u; i < RUN; i++) {
@@ -59,10 +66,10 @@ fn main(@builtin(local_invocation_index) thread: u32) {
   storageBarrier();
   if bin == BINS - 1u - atomicLoad(&binsDropped) {
     if FINE {
-      search.limit = min(search.limit, search.bin * BINS + bin);
+      searches[row].limit = min(searches[row].limit, searches[row].bin * BINS + bin);
     } else {
-      search.bin = bin;
-      search.remaining = goal - before;
+      searches[row].bin = bin;
+      searches[row].remaining = goal - before;
     }
   }
 }

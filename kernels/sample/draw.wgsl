@@ -12,8 +12,9 @@ fn scramble(value: u32) -> u32 {
   return bits ^ (bits >> 16u);
 }
 
-fn gumbel(token: u32) -> f32 {
-  let stream = scramble(scramble(scramble(settings.seed.x) + settings.seed.y) + step.position);
+fn gumbel(token: u32, row: u32) -> f32 {
+  let seed = settingsOf(row).seed;
+  let stream = scramble(scramble(scramble(seed.x) + seed.y) + step.rows[row].position);
   let bits = scramble(scramble(token + 0x9e3779b9u) + stream);
   let chance = min((f32(bits) + 0.5) / 4294967296.0, 0.9999999);
   // Small values of `chance` give the winners, and there log(1 - x) is too imprecise, so its series is used.
@@ -23,16 +24,21 @@ fn gumbel(token: u32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let row = group.y;
+  if skipsStage(row) {
+    return;
+  }
   var best = NO_CANDIDATE;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
-    let depth = depthOf(scores[min(token, VOCABULARY - 1u)]);
-    if token < VOCABULARY && keyOf(depth) <= search.limit && depth <= settings.maxDepth {
-      best = better(best, Candidate(gumbel(token) - depth, token));
+    let depth = depthOf(scores[row * STRIDE + min(token, VOCABULARY - 1u)], row);
+    if token < VOCABULARY && keyOf(depth) <= searches[row].limit && depth <= settingsOf(row).maxDepth {
+      best = better(best, Candidate(gumbel(token, row) - depth, token));
     }
   }
   best = workgroupBest(best);
-  if thread == 0u && candidates[group.x].token != NOT_FINITE.token {
-    candidates[group.x] = best;
+  let index = row * CANDIDATES + group.x;
+  if thread == 0u && candidates[index].token != NOT_FINITE.token {
+    candidates[index] = best;
   }
 }

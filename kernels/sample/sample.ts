@@ -1,10 +1,9 @@
 /** The sampler's kernels, which follow the decode program. sampling.wgsl explains the method. */
 import type { Constants } from "../../src/gpu/compose.ts";
-import { ceilDivide } from "../arithmetic.ts";
+import { ceilDivide, quadsOf } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
-import { type Resource, STEP, state, tokenIds } from "../resources.ts";
+import { MAX_CONCURRENCY, perUnit, type Resource, STEP, state } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
-import type { Target } from "../target.ts";
 import adjust from "./adjust.wgsl?raw";
 import count from "./count.wgsl?raw";
 import cut from "./cut.wgsl?raw";
@@ -17,33 +16,35 @@ const THREADS = 256;
 const PER_THREAD = 4;
 const BINS = 2048;
 
-/** The token picked after position `p` is in slot `p % PICKED_SLOTS` of `picked`. */
-export const PICKED_SLOTS = 64;
+/** The most tokens that one submission picks, over all its rows. */
+export const PICKED_SLOTS = 48;
+export const SETTINGS_BYTES = 64;
 export const MAX_TOP_LOGPROBS = 20;
 
 /** The stages in running order. A request skips those it does not need: greedy needs only "adjust" and "pick". */
-export type SamplerStage = "adjust" | "topK" | "topP" | "draw" | "pick" | "logprobs";
+export const SAMPLER_STAGES = ["adjust", "topK", "topP", "draw", "pick", "logprobs"] as const;
+export type SamplerStage = (typeof SAMPLER_STAGES)[number];
 
 export interface SamplerKernels {
   readonly stages: Readonly<Record<SamplerStage, Launch[]>>;
-  /** The buffers that the host writes, and the one that it reads. */
-  readonly buffers: Readonly<Record<"settings" | "bias" | "history" | "mask" | "picked", Resource>>;
+  /** The buffers that the host writes, and those that it reads. */
+  readonly buffers: Readonly<
+    Record<"logits" | "settings" | "bias" | "history" | "mask" | "picked", Resource>
+  >;
 }
 
-export function samplerKernels(
-  logits: Resource,
-  vocabulary: number,
-  target: Pick<Target, "capabilities" | "chunkTokens">,
-): SamplerKernels {
+export function samplerKernels(vocabulary: number): SamplerKernels {
   const workgroups = ceilDivide(vocabulary, THREADS * PER_THREAD);
-  const settings = state("sampler settings", 64);
-  const bias = state("logit bias", 4 * vocabulary);
-  const history = state("token history", 4 * vocabulary);
-  const mask = state("token mask", 4 * ceilDivide(vocabulary, 32));
+  const stride = 4 * quadsOf(vocabulary);
+  const settings = state("sampler settings", SETTINGS_BYTES * MAX_CONCURRENCY);
   const picked = state("picked tokens", PICKED_SLOTS * (4 + 8 * (1 + MAX_TOP_LOGPROBS)));
-  const search = state("sampler search", 16 + 4 * BINS);
-  const scores = state("scores", 4 * vocabulary);
-  const candidates = state("candidates", 8 * workgroups);
+  const bias = perUnit("sequences", "logit bias", 4 * stride);
+  const history = perUnit("sequences", "token history", 4 * stride);
+  const mask = perUnit("sequences", "token mask", 4 * ceilDivide(vocabulary, 32));
+  const logits = perUnit("rows", "logits", 4 * stride);
+  const scores = perUnit("rows", "scores", 4 * stride);
+  const searches = perUnit("rows", "sampler search", 16 + 4 * BINS);
+  const candidates = perUnit("rows", "candidates", 8 * workgroups);
 
   const sizes = {
     THREADS,
@@ -51,33 +52,35 @@ export function samplerKernels(
     PICKED_SLOTS,
     MAX_TOP_LOGPROBS,
     VOCABULARY: vocabulary,
+    STRIDE: stride,
+    MASK_WORDS: mask.bytes / 4,
     CANDIDATES: workgroups,
   };
   const launch = (
-    name: string,
+    stage: SamplerStage,
     source: string,
     bindings: Launch["bindings"],
     constants?: Constants,
   ): Launch => ({
-    name: `sample ${name}`,
-    shader: shader([sampling, source], { ...sizes, ...constants }),
-    bindings: { settings, search, ...bindings },
-    grid: () => [[cut, pick, logprobs].includes(source) ? 1 : workgroups],
+    name: `sample ${stage}`,
+    shader: shader([sampling, source], { ...sizes, STAGE: 1 << SAMPLER_STAGES.indexOf(stage), ...constants }),
+    bindings: { step: STEP, allSettings: settings, searches, ...bindings },
+    grid: ({ tokens }) => [[cut, pick, logprobs].includes(source) ? 1 : workgroups, tokens],
   });
-  const filter = (BY_MASS: boolean) =>
+  const filter = (stage: "topK" | "topP") =>
     [false, true].flatMap((FINE) => [
-      launch("count", count, { scores }, { BY_MASS, FINE }),
-      launch("cut", cut, {}, { BY_MASS, FINE }),
+      launch(stage, count, { scores }, { BY_MASS: stage === "topP", FINE }),
+      launch(stage, cut, {}, { BY_MASS: stage === "topP", FINE }),
     ]);
   return {
     stages: {
       adjust: [launch("adjust", adjust, { logits, bias, history, mask, scores, candidates })],
-      topK: filter(false),
-      topP: filter(true),
-      draw: [launch("draw", draw, { step: STEP, scores, candidates })],
-      pick: [launch("pick", pick, { candidates, step: STEP, tokens: tokenIds(target), history, picked })],
-      logprobs: [launch("logprobs", logprobs, { logits, step: STEP, picked })],
+      topK: filter("topK"),
+      topP: filter("topP"),
+      draw: [launch("draw", draw, { scores, candidates })],
+      pick: [launch("pick", pick, { candidates, history, picked })],
+      logprobs: [launch("logprobs", logprobs, { logits, picked })],
     },
-    buffers: { settings, bias, history, mask, picked },
+    buffers: { logits, settings, bias, history, mask, picked },
   };
 }

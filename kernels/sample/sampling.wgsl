@@ -1,5 +1,6 @@
 // What the sampler's kernels share. Nothing is sorted: top-k and top-p each find a cut-off with a coarse and
-// then a fine histogram (radix select), and the Gumbel-max trick draws the token exactly.
+// then a fine histogram (radix select), and the Gumbel-max trick draws the token exactly. A workgroup's y is
+// the row, and a row leaves at once the stages that only others need.
 
 struct Settings {
   seed: vec2u,
@@ -15,6 +16,8 @@ struct Settings {
   hasBias: u32,
   hasMask: u32,
   topLogprobs: u32,
+  // A bit for each stage that the request needs.
+  @size(12) stages: u32,
 }
 
 struct Search {
@@ -33,15 +36,23 @@ struct Candidate {
   token: u32,
 }
 
-// What the host reads, for the token picked after position `p`, in slot `p % PICKED_SLOTS`.
+// What the host reads, in the slot that a row's `pick` names.
 struct Picked {
   tokens: array<u32, PICKED_SLOTS>,
   // Log-probabilities: that of the picked token, then those of the likeliest.
   logprobs: array<array<Candidate, 1u + MAX_TOP_LOGPROBS>, PICKED_SLOTS>,
 }
 
-var<uniform> settings: Settings;
-var<storage, read_write> search: Search;
+var<uniform> allSettings: array<Settings, MAX_CONCURRENCY>;
+var<storage, read_write> searches: array<Search>;
+
+fn settingsOf(row: u32) -> Settings {
+  return allSettings[step.rows[row].sequence];
+}
+
+fn skipsStage(row: u32) -> bool {
+  return (settingsOf(row).stages & STAGE) == 0u;
+}
 
 // A token's depth is how far its log-probability lies below the peak, and its key is the depth in fixed
 // point. Two levels of BINS bins span 32 nats, and deeper tokens are too unlikely ever to be drawn.
@@ -57,8 +68,8 @@ const USES = FREEZES - 1u;
 const NOT_FINITE = Candidate(3e38, 0xffffffffu);
 const NO_CANDIDATE = Candidate(-3e38, 0u);
 
-fn depthOf(score: f32) -> f32 {
-  return (fromOrdered(atomicLoad(&search.peak)) - score) * settings.inverseTemperature;
+fn depthOf(score: f32, row: u32) -> f32 {
+  return (fromOrdered(atomicLoad(&searches[row].peak)) - score) * settingsOf(row).inverseTemperature;
 }
 
 fn keyOf(depth: f32) -> u32 {

@@ -1,4 +1,4 @@
-// A token's position in its sequence. A packed run holds whole sequences one after another, and starts at
+// A token's place in its sequence. A packed run holds whole sequences one after another, and starts at
 // position 0. Any other run leaves `spans` unbound, so that it reads as zeros.
 
 struct Span {
@@ -10,6 +10,20 @@ struct Span {
 var<uniform> step: Step;
 var<storage, read> spans: array<Span>;
 
-fn positionOf(token: u32) -> u32 {
-  return step.position + token - spans[token].start;
+fn rowOf(token: u32) -> Row {
+  if DECODING {
+    return step.rows[token];
+  }
+  var row = step.chunk;
+  row.position += token - spans[token].start;
+  return row;
+}
+
+// How many consecutive tokens of a sequence the step takes.
+fn runLength() -> u32 {
+  return select(step.tokens, 1u, DECODING);
+}
+
+fn isFrozen(row: Row) -> bool {
+  return DECODING && step.feeds[row.sequence].frozen != 0u;
 }

@@ -2,8 +2,7 @@ import type { Sinusoids } from "../../src/graph/operations.ts";
 import { ceilDivide, quadsOf } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { activation, ropeTable, STEP, spans } from "../resources.ts";
-import { shader } from "../shared/fragments.ts";
-import positions from "../shared/positions.wgsl?raw";
+import { positions, shader } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
 
 const source = () => import("./sinusoids.wgsl?raw");
@@ -13,7 +12,7 @@ const THREADS = 64;
 export function sinusoids({ rope, interleaved, output }: Sinusoids, target: Target): Launch {
   return {
     name: `sinusoids ${output.width}`,
-    shader: shader([positions, source], {
+    shader: shader([positions(target), source], {
       THREADS,
       PAIRS: rope.frequencies.length,
       STRIDE: 4 * quadsOf(output.width),

@@ -9,7 +9,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   if id.x >= PAIRS {
     return;
   }
-  let cosine = 2u * PAIRS * positionOf(id.y) + id.x;
+  let cosine = 2u * PAIRS * rowOf(id.y).position + id.x;
   let sine = id.y * STRIDE + select(id.x, 2u * id.x, INTERLEAVED);
   output[sine] = angles[cosine + PAIRS];
   output[sine + select(PAIRS, 1u, INTERLEAVED)] = angles[cosine];

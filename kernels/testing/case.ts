@@ -14,7 +14,7 @@ import { select } from "../../src/compiler/select.ts";
 import type { Capabilities } from "../../src/gpu/capabilities.ts";
 import type { Device } from "../../src/gpu/device.ts";
 import { Graph, type Tensor } from "../../src/graph/index.ts";
-import { Executor } from "../../src/runtime/executor.ts";
+import { Executor, pagesInOrder } from "../../src/runtime/executor.ts";
 import { quadsOf } from "../arithmetic.ts";
 import type { Step } from "../launch.ts";
 import { activation, spans, tokenIds } from "../resources.ts";
@@ -107,6 +107,9 @@ export function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
   return { operations: g.operations, checkpoint, inputs, outputs, target, launches };
 }
 
+/** Not the first of anything, so that an index that is left out shows. */
+const PLACE = { sequence: 1, state: 2 };
+
 /** Puts a case on the device. After `feed(step)`, its dispatches are ready to run for that step. */
 export async function loadCase(device: Device, testCase: Case, capabilities = device.capabilities) {
   const compiled = compileCase(testCase, capabilities);
@@ -124,12 +127,19 @@ export async function loadCase(device: Device, testCase: Case, capabilities = de
     checkpoint: checkpoint.tensors,
   });
   const dispatches = await executor.bind(launches);
+  await executor.grow("sequences", PLACE.sequence + 1);
+  for (const table of resources.filter(({ kind }) => kind === "pageTable")) {
+    const backwards = pagesInOrder(table).map((page) => table.pages - 1 - page);
+    executor.write(table, backwards, PLACE.sequence * table.bytes);
+  }
 
   /** Writes the step's inputs, with NaN wherever a kernel has no business to read, and gives them. */
   function feed(step: Step) {
     const positions = Array.from({ length: step.tokens }, (_, token) => step.position + token);
     const tokens = positions.map(testCase.tokenAt ?? ((position) => position));
-    executor.writeStep(step);
+    executor.writeStep({ ...step, ...PLACE });
+    if (target.decoding) executor.writeRows(positions.map((position) => ({ ...PLACE, position })));
+    executor.writeFeed(PLACE.sequence, tokens[0]);
     executor.write(tokenIds(target), Uint32Array.from(tokens));
     if (testCase.sequences) executor.write(spans(target), spansOf(testCase.sequences));
     const rows = new Map<Tensor, number[][]>();

@@ -67,6 +67,9 @@ async function check(testCase, tuning) {
   const results = outputs.map((tensor) => activation(tensor, target));
   const readbacks = results.map((resource) => new Readback(device, executor.bufferOf(resource)));
   const poisoned = [...results, ...resources.filter(({ kind }) => kind === "activation")];
+  // All that another sequence may have left in a page or a slot.
+  for (const resource of resources.filter(({ kind }) => kind === "cache" || kind === "recurrent"))
+    executor.write(resource, new Uint32Array(resource.bytes / 4).fill(~0));
   for (const step of testCase.steps) {
     for (const resource of poisoned) executor.write(resource, new Float32Array(resource.bytes / 4).fill(NaN));
     const expected = evaluate(loaded.feed(step));

@@ -68,7 +68,17 @@ export function compile<Name extends string>(graphs: Graphs<Name>, options: Comp
   return { options, stages, resources: distinct([...resources, ...runnerBuffers]) };
 }
 
-function compileStage(stage: Stage, options: CompileOptions): Program[] {
+/** A decode stage for these numbers of rows. The programs share a pool of their own, so they can run in mid-chunk. */
+export function compileRows(stage: Stage, options: CompileOptions, rowCounts: readonly number[]): Program[] {
+  const programs = compileStage(stage, options, rowCounts);
+  const planned = plan(
+    programs.map(({ launches }) => launches),
+    "row pool",
+  );
+  return programs.map(({ target }, index) => ({ target, launches: planned[index] as Launch[] }));
+}
+
+function compileStage(stage: Stage, options: CompileOptions, rowCounts?: readonly number[]): Program[] {
   const { pinned, tokens, packed, maxContextLength = Infinity } = stage;
   const contextLength = Math.min(options.contextLength, maxContextLength);
   // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
@@ -79,7 +89,9 @@ function compileStage(stage: Stage, options: CompileOptions): Program[] {
   const chunkTokens = packed
     ? (tokens ?? Math.max(options.chunkTokens, roundUp(contextLength, KEY_TILE)))
     : options.chunkTokens;
-  const sizes = tokens ? [tokens] : [...SHORT_CHUNKS.filter((size) => size < chunkTokens), chunkTokens];
+  const sizes = tokens
+    ? (rowCounts ?? [tokens])
+    : [...SHORT_CHUNKS.filter((size) => size < chunkTokens), chunkTokens];
   return sizes.map((size) => {
     const target = { ...options, contextLength, chunkTokens, tokens: size, decoding, packed, pinned };
     return { target, launches: select(operations, target) };

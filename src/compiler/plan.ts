@@ -13,10 +13,10 @@ interface Lifetime {
 }
 
 /** Replaces each program's activations by pool buffers. Programs share the pool, since no two run at once. */
-export function plan(programs: readonly (readonly Launch[])[]): Launch[][] {
+export function plan(programs: readonly (readonly Launch[])[], poolName = "pool"): Launch[][] {
   const poolBytes: number[] = [];
   const assignments = programs.map((launches) => assign(lifetimesOf(launches), poolBytes));
-  const pool = poolBytes.map((bytes, index) => scratch(`pool${index}`, bytes));
+  const pool = poolBytes.map((bytes, index) => scratch(`${poolName}${index}`, bytes));
   return programs.map((launches, program) => {
     const pooled = (resource: Resource | undefined) =>
       resource?.kind === "activation" ? pool[assignments[program]?.get(resource.name) ?? -1] : resource;

@@ -59,7 +59,7 @@ function launchesOf(operation: Operation, target: Target): Launch[] {
     case "storeHeads":
       return [storeHeads(operation, target)];
     case "attention":
-      return target.tokens === 1 ? decodeAttention(operation, target) : flashAttention(operation, target);
+      return target.decoding ? decodeAttention(operation, target) : flashAttention(operation, target);
     case "concatenate":
       return concatenate(operation, target);
     case "route":

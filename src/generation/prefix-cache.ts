@@ -1,58 +1,151 @@
-import type { Resource } from "../../kernels/resources.ts";
-import type { RecurrentState } from "./recurrent-state.ts";
+/**
+ * The prefix cache: a tree of blocks of 64 tokens, in which conversations with a common prefix share a path. A block
+ * has a page for each window size of the model's layers, and may have snapshots of recurrent state. Either can be
+ * evicted, so a prompt reuses the longest prefix that still has all that its next token reads.
+ */
+import { KEY_TILE } from "../../kernels/resources.ts";
+import type { Pool, Unit } from "./pool.ts";
 
-/** The prefix cache: which tokens the KV cache and the recurrent state hold, and how many a new prompt can reuse. */
+/** The pages of all layers with one window, which is Infinity for full attention. */
+export interface PageGroup {
+  readonly pool: Pool;
+  readonly window: number;
+  /** The most pages that one sequence holds at once. */
+  readonly pagesPerSequence: number;
+}
+
+export interface Block {
+  readonly parent: Block | undefined;
+  readonly children: Set<Block>;
+  /** The position of the first token. */
+  readonly start: number;
+  /** The tokens whose keys and values are written, or will be by work that is submitted. */
+  readonly tokens: number[];
+  /** By group. */
+  readonly pages: (Unit | undefined)[];
+  readonly snapshots: Set<Snapshot>;
+  /** How many running sequences pass through it. */
+  sequences: number;
+}
+
+/** The recurrent state after `position` tokens. It belongs to the block that holds the last of them. */
+export interface Snapshot {
+  readonly position: number;
+  readonly slot: Unit;
+  turn: Turn | undefined;
+}
+
+/** The snapshots of one turn of a conversation, which the next turn makes obsolete. */
+export interface Turn {
+  readonly promptLength: number;
+  readonly slots: Unit[];
+}
+
+export interface Match {
+  /** The tokens to reuse, and the block that holds the last of them. */
+  readonly length: number;
+  readonly block: Block;
+  readonly snapshot?: Snapshot;
+  /** The longest prefix that any cached sequence has in common with the prompt, whether or not it can be reused. */
+  readonly shared: number;
+}
+
+/** The first block that the query at `position` reads. */
+export const firstBlockSeen = (position: number, { window }: PageGroup): number =>
+  Math.floor(Math.max(0, position + 1 - window) / KEY_TILE);
+
 export class PrefixCache {
-  readonly #rings: { slots: number; window: number }[];
-  readonly #recurrent: RecurrentState | undefined;
-  #ids: readonly number[] = [];
-  /** The position after the last one written since the cache was empty, counting steps queued past an end token. */
-  #writtenEnd = 0;
+  readonly groups: readonly PageGroup[];
+  /** Slots of recurrent state, if the model has any. */
+  readonly states: Pool | undefined;
+  readonly #roots = new Map<number, Block>();
 
-  constructor(resources: readonly Resource[], recurrent?: RecurrentState) {
-    this.#rings = resources.flatMap((resource) =>
-      resource.kind === "cache" && resource.window ? { slots: resource.slots, window: resource.window } : [],
-    );
-    this.#recurrent = recurrent;
+  constructor(groups: readonly PageGroup[], states?: Pool) {
+    this.groups = groups;
+    this.states = states;
   }
 
-  /** How many tokens `prompt` shares with the cache. Its last token never counts, since logits are not cached. */
-  sharedWith(prompt: readonly number[]): number {
-    let length = 0;
-    while (length < prompt.length - 1 && this.#ids[length] === prompt[length]) length++;
-    return length;
+  /**
+   * The longest reusable prefix of `ids`. The last token never counts, since logits are not cached. Sequences of
+   * different `variant`s share nothing.
+   */
+  match(ids: readonly number[], variant: number): Match {
+    const root = this.#roots.get(variant) ?? newBlock(undefined);
+    this.#roots.set(variant, root);
+    let best: Omit<Match, "shared"> = { length: 0, block: root };
+    let shared = 0;
+    // `intactFrom` is, for each group, the block from which the path has all its pages.
+    const paths = [{ parent: root, intactFrom: this.groups.map(() => 0) }];
+    for (const path of paths) {
+      for (const block of path.parent.children) {
+        const { start, tokens } = block;
+        let end = start;
+        while (end < ids.length - 1 && tokens[end - start] === ids[end]) end++;
+        if (end === start) continue;
+        shared = Math.max(shared, end);
+        const intactFrom = path.intactFrom.map((first, group) =>
+          block.pages[group] ? first : start / KEY_TILE + 1,
+        );
+        for (const snapshot of this.states ? block.snapshots : [undefined]) {
+          const length = snapshot?.position ?? end;
+          const isIntact = this.groups.every(
+            (group, index) => (intactFrom[index] ?? 0) <= firstBlockSeen(length, group),
+          );
+          if (isIntact && length <= end && length > best.length) best = { length, block, snapshot };
+        }
+        if (end === start + KEY_TILE) paths.push({ parent: block, intactFrom });
+      }
+    }
+    return { ...best, shared };
   }
 
-  /** Forgets all but the longest usable prefix of `prompt`, and returns its length. */
-  rewindFor(prompt: readonly number[]): number {
-    const shared = this.sharedWith(prompt);
-    let length = this.#recurrent?.reach(shared) ?? shared;
-    // A sliding window's ring buffer can rewind only if the next query's window has not been overwritten.
-    const intact = this.#rings.every(
-      ({ slots, window }) => this.#writtenEnd - slots <= Math.max(0, length + 1 - window),
-    );
-    if (!intact) length = 0;
-    if (length === 0) this.#writtenEnd = 0;
-    this.#recurrent?.rewindTo(length);
-    this.#ids = prompt.slice(0, length);
-    return length;
+  /** An empty block whose pages have one user. */
+  addBlock(parent: Block): Block {
+    const block = newBlock(parent);
+    parent.children.add(block);
+    block.sequences++;
+    for (const [group, { pool }] of this.groups.entries()) {
+      const page = pool.take();
+      block.pages.push(page);
+      page.onEvict = () => {
+        block.pages[group] = undefined;
+        this.prune(block);
+      };
+    }
+    return block;
   }
 
-  /** Call before submitting work that writes positions up to `end`. */
-  willWrite(end: number): void {
-    this.#writtenEnd = Math.max(this.#writtenEnd, end);
-    if (this.#recurrent) this.#recurrent.position = end;
+  /** Keeps a slot that has one user as a snapshot. */
+  addSnapshot(block: Block, snapshot: Snapshot): void {
+    block.snapshots.add(snapshot);
+    snapshot.slot.onEvict = () => {
+      block.snapshots.delete(snapshot);
+      this.prune(block);
+    };
+    this.states?.release(snapshot.slot);
   }
 
-  /** Call once all the work that writes these tokens is submitted. */
-  hold(ids: readonly number[]): void {
-    this.#ids = ids;
+  /** Removes blocks from the end of a path for as long as no prompt could resume in them. */
+  prune(last: Block): void {
+    for (let block = last; block.parent; block = block.parent) {
+      const { children, sequences, tokens, pages, snapshots } = block;
+      const isOfUse = tokens.length > 0 && !pages.includes(undefined) && pages.length + snapshots.size > 0;
+      if (isOfUse || children.size > 0 || sequences > 0) return;
+      block.parent.children.delete(block);
+      for (const [group, page] of pages.entries()) if (page) this.groups[group]?.pool.discard(page);
+      for (const { slot } of snapshots) this.states?.discard(slot);
+    }
   }
 
-  /** Call when the token at `position` ended a reply. The sampler froze the recurrent state at that position. */
-  endedAt(position: number): void {
-    if (!this.#recurrent) return;
-    this.#recurrent.position = position;
-    this.#ids = this.#ids.slice(0, position);
+  /** Forgets everything. No sequence may be running. */
+  clear(): void {
+    this.#roots.clear();
+    for (const { pool } of this.groups) pool.clear();
+    this.states?.clear();
   }
+}
+
+function newBlock(parent: Block | undefined): Block {
+  const start = parent ? parent.start + KEY_TILE : -KEY_TILE;
+  return { parent, children: new Set(), start, tokens: [], pages: [], snapshots: new Set(), sequences: 0 };
 }

@@ -1,6 +1,5 @@
 /** The sampler's part of the self-test: known logits, of which a few scattered tokens lead, through every stage. */
-import type { Resource } from "../../kernels/resources.ts";
-import type { SamplerKernels } from "../../kernels/sample/sample.ts";
+import { PICKED_SLOTS, type SamplerKernels } from "../../kernels/sample/sample.ts";
 import { Readback } from "../gpu/readback.ts";
 import { type Executor, recordPass } from "../runtime/executor.ts";
 import { miscomputed } from "../runtime/self-test/trial.ts";
@@ -11,15 +10,15 @@ import { GREEDY, type Sampling } from "./types.ts";
 const DEPTHS = [0, 0.06, 0.13, 0.135, 0.2];
 /** The best logit is 2, and that of all but the leaders is this. */
 const OTHERS = -3;
-/** Three tokens of nearly equal chances all come up in this many draws, but for one seed in a billion. */
-const DRAWS = 64;
+/** Three tokens of nearly equal chances all come up in this many draws, but for one seed in ten million. */
+const DRAWS = PICKED_SLOTS;
 const PLAIN: Sampling = { ...GREEDY, temperature: 1, seed: 1 };
 
 /** It borrows the model's own buffers, which each request writes anew. Rejects with "gpu-error" if a stage miscomputes. */
 export async function testSampler(
   executor: Executor,
   kernels: SamplerKernels,
-  { logitsBuffer, vocabularySize }: { logitsBuffer: Resource; vocabularySize: number },
+  vocabularySize: number,
 ): Promise<void> {
   if (vocabularySize < DEPTHS.length) return;
   const sampler = await createSampler(executor, kernels, vocabularySize);
@@ -28,7 +27,7 @@ export async function testSampler(
   const leaders = DEPTHS.map((_, rank) => leaderAt(rank));
   const logits = new Float32Array(vocabularySize).fill(OTHERS);
   for (const [rank, token] of leaders.entries()) logits[token] = 2 - (DEPTHS[rank] as number);
-  executor.write(logitsBuffer, logits);
+  executor.write(kernels.buffers.logits, logits);
   const total = DEPTHS.reduce(
     (sum, depth) => sum + Math.exp(2 - depth) - Math.exp(OTHERS),
     vocabularySize * Math.exp(OTHERS),
@@ -63,13 +62,18 @@ export async function testSampler(
   const verdicts: Promise<boolean>[] = [];
   for (const [sampling, request, count, isRight] of problems) {
     const readback = await device.checked(() => new Readback(device, bufferOf(kernels.buffers.picked)));
-    const picker = await sampler({ prompt: [], ...request, sampling: { ...PLAIN, ...sampling } });
-    const steps = Array.from({ length: count }, (_, position) => ({ position, tokens: 1 }));
-    picker.constrain();
-    executor.writeStep({ position: 0, tokens: 1 });
-    const picked = readback.read((encoder) => recordPass(encoder, picker.dispatches, steps));
+    const picker = sampler.pickerFor({ prompt: [], ...request, sampling: { ...PLAIN, ...sampling } });
+    await sampler.compile(picker.stages);
+    const step = { position: 0, tokens: 1 };
+    picker.start(0, []);
+    picker.prepareMask();
+    picker.writeMask(0);
+    executor.writeRows([step]);
+    const picked = readback.read((encoder) =>
+      recordPass(encoder, sampler.dispatchesFor([picker]), Array(count).fill(step)),
+    );
     verdicts.push(
-      picked.then((bytes) => isRight(picker.read(bytes, steps))).finally(() => readback.destroy()),
+      picked.then((bytes) => isRight(picker.read(bytes, 0, count))).finally(() => readback.destroy()),
     );
     // A failure surfaces below.
     verdicts.at(-1)?.catch(() => {});

@@ -1,10 +1,11 @@
-/** The host's side of the GPU's sampler: its settings and masks go in, and what it picked comes out. */
-import type { Step } from "../../kernels/launch.ts";
+/** The host's side of the GPU's sampler: each sequence's settings and masks go in, and what it picked comes out. */
 import {
   MAX_TOP_LOGPROBS,
   PICKED_SLOTS,
+  SAMPLER_STAGES,
   type SamplerKernels,
   type SamplerStage,
+  SETTINGS_BYTES,
 } from "../../kernels/sample/sample.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Dispatch, Executor } from "../runtime/executor.ts";
@@ -25,53 +26,84 @@ export interface SamplerRequest
   freezingTokens?: ReadonlySet<number>;
 }
 
-/** The sampler as one request has set it up. */
+/** The sampler as one request needs it. */
 export interface Picker {
-  /** The dispatches that follow the decode program and pick one token. */
-  readonly dispatches: readonly Dispatch[];
-  /** How much of the buffer of picked tokens `read` needs. */
-  readonly pickedBytes: number;
-  /** Uploads the constraint's mask for the next token. */
-  constrain(): void;
-  read(picked: ArrayBuffer, steps: readonly Step[]): Picks;
+  readonly stages: readonly SamplerStage[];
+  /** Writes the request's settings for a sequence, whose `ids` are the prompt and the reply so far. */
+  start(sequence: number, ids: readonly number[]): void;
+  /** Works out the constraint's mask for the next token, unless that is done. */
+  prepareMask(): void;
+  writeMask(sequence: number): void;
+  /** Tells the constraint of a token. */
+  accept(token: number): void;
+  /** Reads `count` slots of the picked tokens. */
+  read(picked: ArrayBuffer, first: number, count: number): Picks;
 }
 
-export type Sampler = (request: SamplerRequest) => Promise<Picker>;
+export interface Sampler {
+  pickerFor(request: SamplerRequest): Picker;
+  /** Must have resolved before a picker's stages run. */
+  compile(stages: readonly SamplerStage[]): Promise<void>;
+  /** The dispatches that follow the decode program, and pick a token for each row. */
+  dispatchesFor(pickers: readonly Picker[]): Dispatch[];
+  /** How much of the buffer of picked tokens these pickers read. */
+  pickedBytesFor(pickers: readonly Picker[]): number;
+}
 
 export async function createSampler(
   executor: Executor,
   kernels: SamplerKernels,
   vocabularySize: number,
 ): Promise<Sampler> {
-  const { buffers } = kernels;
-  const names = Object.keys(kernels.stages) as SamplerStage[];
   const bound: Partial<Record<SamplerStage, Dispatch[]>> = {};
-  const bind = async (name: SamplerStage) => (bound[name] ??= await executor.bind(kernels.stages[name]));
+  const compile = async (stages: readonly SamplerStage[]) => {
+    await Promise.all(
+      stages.map(async (stage) => (bound[stage] ??= await executor.bind(kernels.stages[stage]))),
+    );
+  };
   // A software GPU takes seconds to compile a stage, so it compiles each on first use.
-  if (!executor.device.capabilities.software) await Promise.all(names.map(bind));
-  const mask = new Uint32Array(buffers.mask.bytes / 4);
+  if (!executor.device.capabilities.software) await compile(SAMPLER_STAGES);
+  const anyNeeds = (pickers: readonly Picker[], stage: SamplerStage) =>
+    pickers.some(({ stages }) => stages.includes(stage));
+  return {
+    compile,
+    pickerFor: (request) => pickerFor(request, { executor, kernels, vocabularySize }),
+    dispatchesFor: (pickers) =>
+      SAMPLER_STAGES.flatMap((stage) => (anyNeeds(pickers, stage) && bound[stage]) || []),
+    pickedBytesFor: (pickers) =>
+      anyNeeds(pickers, "logprobs") ? kernels.buffers.picked.bytes : 4 * PICKED_SLOTS,
+  };
+}
 
-  return async ({ prompt, sampling, topLogprobs, constraint, freezingTokens }) => {
-    const { temperature, topK, topP, minP, repetitionPenalty, frequencyPenalty, presencePenalty, logitBias } =
-      sampling;
-    const hasPenalties = repetitionPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0;
-    if (hasPenalties || freezingTokens) {
-      const history = new Uint32Array(vocabularySize);
-      for (const token of prompt) history[token] = IN_PROMPT;
-      for (const token of freezingTokens ?? []) history[token] = (history[token] ?? 0) | FREEZES;
-      executor.write(buffers.history, history);
-    }
-    if (logitBias.size > 0) {
-      const bias = new Float32Array(vocabularySize);
-      for (const [token, value] of logitBias) bias[token] = value;
-      executor.write(buffers.bias, bias);
-    }
+function pickerFor(
+  { prompt, sampling, topLogprobs, constraint, freezingTokens }: SamplerRequest,
+  {
+    executor,
+    kernels,
+    vocabularySize,
+  }: { executor: Executor; kernels: SamplerKernels; vocabularySize: number },
+): Picker {
+  const { buffers } = kernels;
+  const { temperature, topK, topP, minP, repetitionPenalty, frequencyPenalty, presencePenalty, logitBias } =
+    sampling;
+  const hasPenalties = repetitionPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0;
+  const draws = temperature >= MIN_TEMPERATURE;
+  const ranks = Math.min(topLogprobs ?? 0, vocabularySize);
+  const needed: Record<SamplerStage, boolean> = {
+    adjust: true,
+    topK: draws && topK > 0 && topK < vocabularySize,
+    topP: draws && topP < 1,
+    draw: draws,
+    pick: true,
+    logprobs: topLogprobs !== undefined,
+  };
+  let mask: Uint32Array<ArrayBuffer> | undefined;
 
-    const draws = temperature >= MIN_TEMPERATURE;
+  /** The fields of `Settings` in sampling.wgsl, in order. */
+  function settings(): Uint32Array<ArrayBuffer> {
+    const words = new Uint32Array(SETTINGS_BYTES / 4);
+    new BigInt64Array(words.buffer)[0] = BigInt(sampling.seed);
     const maxDepth = minP > 0 ? -Math.log(minP) : ANY_DEPTH;
-    // The fields of `Settings` in sampling.wgsl, in order.
-    const settings = new Uint32Array(buffers.settings.bytes / 4);
-    new BigInt64Array(settings.buffer)[0] = BigInt(sampling.seed);
     const floats = [
       draws ? 1 / temperature : 1,
       topK,
@@ -81,40 +113,58 @@ export async function createSampler(
       frequencyPenalty,
       presencePenalty,
     ];
-    new Float32Array(settings.buffer).set(floats, 2);
-    const ranks = Math.min(topLogprobs ?? 0, vocabularySize);
-    settings.set([Number(hasPenalties), logitBias.size, constraint ? 1 : 0, ranks], 2 + floats.length);
-    executor.write(buffers.settings, settings);
+    new Float32Array(words.buffer).set(floats, 2);
+    const stageBits = SAMPLER_STAGES.reduce(
+      (bits, stage, index) => bits | (Number(needed[stage]) << index),
+      0,
+    );
+    words.set(
+      [Number(hasPenalties), logitBias.size, constraint ? 1 : 0, ranks, stageBits],
+      2 + floats.length,
+    );
+    return words;
+  }
 
-    const needed: Record<SamplerStage, boolean> = {
-      adjust: true,
-      topK: draws && topK > 0 && topK < vocabularySize,
-      topP: draws && topP < 1,
-      draw: draws,
-      pick: true,
-      logprobs: topLogprobs !== undefined,
-    };
-    const stages = await Promise.all(names.filter((name) => needed[name]).map(bind));
-    return {
-      dispatches: stages.flat(),
-      pickedBytes: needed.logprobs ? buffers.picked.bytes : 4 * PICKED_SLOTS,
-      constrain() {
-        const allowed = constraint?.allowed();
-        if (allowed) mask.fill(0).set(allowed.subarray(0, mask.length));
-        else mask.fill(0xffffffff);
-        if (mask.every((word) => word === 0)) {
-          throw new ShaderLMError("invalid-request", "No token can continue the reply in the required form.");
-        }
-        executor.write(buffers.mask, mask);
-      },
-      read(picked, steps) {
-        const view = new DataView(picked);
-        const slots = steps.map(({ position }) => position % PICKED_SLOTS);
-        const tokens = slots.map((slot) => view.getUint32(4 * slot, true));
-        if (!needed.logprobs) return { tokens };
-        return { tokens, logprobs: slots.map((slot) => logprobsIn(view, slot, ranks)) };
-      },
-    };
+  return {
+    stages: SAMPLER_STAGES.filter((stage) => needed[stage]),
+    start(sequence, ids) {
+      if (hasPenalties || freezingTokens) {
+        const history = new Uint32Array(vocabularySize);
+        for (const token of prompt) history[token] = IN_PROMPT;
+        for (const token of ids.slice(prompt.length)) history[token] = (history[token] ?? 0) + 1;
+        for (const token of freezingTokens ?? []) history[token] = (history[token] ?? 0) | FREEZES;
+        executor.write(buffers.history, history, sequence * buffers.history.bytes);
+      }
+      if (logitBias.size > 0) {
+        const bias = new Float32Array(vocabularySize);
+        for (const [token, value] of logitBias) bias[token] = value;
+        executor.write(buffers.bias, bias, sequence * buffers.bias.bytes);
+      }
+      executor.write(buffers.settings, settings(), sequence * SETTINGS_BYTES);
+    },
+    prepareMask() {
+      if (mask || !constraint) return;
+      const allowed = constraint.allowed();
+      mask = new Uint32Array(buffers.mask.bytes / 4);
+      if (allowed) mask.set(allowed.subarray(0, mask.length));
+      else mask.fill(0xffffffff);
+      if (mask.every((word) => word === 0))
+        throw new ShaderLMError("invalid-request", "No token can continue the reply in the required form.");
+    },
+    writeMask(sequence) {
+      if (mask) executor.write(buffers.mask, mask, sequence * buffers.mask.bytes);
+    },
+    accept(token) {
+      mask = undefined;
+      constraint?.accept(token);
+    },
+    read(picked, first, count) {
+      const view = new DataView(picked);
+      const slots = Array.from({ length: count }, (_, index) => first + index);
+      const tokens = slots.map((slot) => view.getUint32(4 * slot, true));
+      if (!needed.logprobs) return { tokens };
+      return { tokens, logprobs: slots.map((slot) => logprobsIn(view, slot, ranks)) };
+    },
   };
 }
 

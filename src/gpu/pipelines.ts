@@ -9,6 +9,9 @@ export interface BoundShader {
   readonly bindGroup: GPUBindGroup;
 }
 
+/** Binds a compiled shader without waiting, so that no buffer can be replaced meanwhile. Call it inside `checked`. */
+export type Binder = (bufferNamed: (name: string) => GPUBuffer) => BoundShader;
+
 interface CompiledShader extends Pick<ComposedShader, "bindings"> {
   readonly layout: GPUBindGroupLayout;
   readonly pipeline: GPUComputePipeline;
@@ -25,17 +28,23 @@ export class Pipelines {
   }
 
   async bind(label: string, shader: Shader, buffers: ReadonlyMap<string, GPUBuffer>): Promise<BoundShader> {
-    const names = [...buffers.keys()];
+    const binder = await this.binderOf(label, shader, [...buffers.keys()]);
+    return this.#device.checked(() => binder((name) => buffers.get(name) as GPUBuffer));
+  }
+
+  /** Compiles a shader for the buffers of these names. */
+  async binderOf(label: string, shader: Shader, names: readonly string[]): Promise<Binder> {
     const key = JSON.stringify([shader.fragments.map((each) => this.#idOf(each)), shader.constants, names]);
     const compiled = this.#compiled.get(key) ?? this.#compile(label, shader, new Set(names));
     this.#compiled.set(key, compiled);
     const { pipeline, layout, bindings } = await compiled;
-    const entries = bindings.map(({ name }, binding) => {
-      return { binding, resource: { buffer: buffers.get(name) as GPUBuffer } };
-    });
-    const { handle } = this.#device;
-    const bindGroup = await this.#device.checked(() => handle.createBindGroup({ label, layout, entries }));
-    return { pipeline, bindGroup };
+    return (bufferNamed) => {
+      const entries = bindings.map(({ name }, binding) => ({
+        binding,
+        resource: { buffer: bufferNamed(name) },
+      }));
+      return { pipeline, bindGroup: this.#device.handle.createBindGroup({ label, layout, entries }) };
+    };
   }
 
   async #compile(label: string, shader: Shader, bound: ReadonlySet<string>): Promise<CompiledShader> {

@@ -1,37 +1,43 @@
-import type { Launch, Step } from "../../kernels/launch.ts";
-import { keyOf, type Resource, STEP } from "../../kernels/resources.ts";
+import type { Launch, Row, Step } from "../../kernels/launch.ts";
+import { KEY_TILE, keyOf, MAX_ROWS, type Resource, STEP, STEP_OFFSETS } from "../../kernels/resources.ts";
 import { ropeAngles } from "../../kernels/rotate/rotate.ts";
 import type { Target } from "../../kernels/target.ts";
 import type { Program } from "../compiler/compile.ts";
 import { type Device, Usage } from "../gpu/device.ts";
-import { type BoundShader, Pipelines } from "../gpu/pipelines.ts";
+import { type Binder, type BoundShader, Pipelines } from "../gpu/pipelines.ts";
 import { READBACK_USAGE, Readback } from "../gpu/readback.ts";
 
-/** A launch with its pipeline and its bind group. The group is replaced only when the KV cache grows. */
+/** A launch with its pipeline and its bind group. The group is replaced only when one of its buffers grows. */
 export type Dispatch = Launch & BoundShader;
 
-/** A stage's programs, in rising order of the tokens that they take. */
-export type BoundStage = readonly { readonly target: Target; readonly dispatches: readonly Dispatch[] }[];
+export interface BoundProgram {
+  readonly target: Target;
+  readonly dispatches: readonly Dispatch[];
+}
 
-type Table = Resource & { kind: "rope" };
+/** A stage's programs, in rising order of the tokens that they take. */
+export type BoundStage = readonly BoundProgram[];
+
+interface Held {
+  readonly resource: Resource;
+  buffer: GPUBuffer;
+  /** If the buffer may grow, the dispatches to bind again. */
+  readonly users: Map<Dispatch, Binder>;
+}
 
 /**
- * Owns the buffers that launches name, and binds launches to them. KV caches and RoPE tables are laid out
- * position by position, so a shorter buffer serves a shorter sequence with the same shaders.
+ * Owns the buffers that launches name, and binds launches to them. A buffer that grows is laid out unit by unit, so
+ * the same shaders serve every size.
  */
 export class Executor {
   readonly device: Device;
   readonly pipelines: Pipelines;
-  readonly #held = new Map<string, { resource: Resource; buffer: GPUBuffer }>();
-  /** The dispatches that bind a buffer that may grow. */
-  readonly #growing: Dispatch[] = [];
+  readonly #held = new Map<string, Held>();
   readonly #firstPositions: number;
-  /** How many positions all dispatches are bound for. */
+  /** How many positions the RoPE tables hold. */
   #positions: number;
-  /** The length of the sequence that the RoPE tables are chosen for. */
-  #ropeLength = 0;
 
-  /** KV caches and RoPE tables start with room for `positions`, a multiple of KEY_TILE, or else at full size. */
+  /** KV caches and RoPE tables start with room for `positions`, a multiple of KEY_TILE, or else for the context. */
   constructor(device: Device, positions = Infinity, pipelines = new Pipelines(device)) {
     this.device = device;
     this.pipelines = pipelines;
@@ -40,9 +46,7 @@ export class Executor {
   }
 
   /** The resource's buffer, made on first use. The loader fills those of weights. */
-  bufferOf = (resource: Resource): GPUBuffer =>
-    this.#held.get(keyOf(resource))?.buffer ??
-    this.#keep(resource, this.#create(resource, bytesFor(resource, this.#firstPositions)));
+  bufferOf = (resource: Resource): GPUBuffer => this.#hold(resource).buffer;
 
   /** The present size of the buffers of these kinds. */
   bytesOf(...kinds: Resource["kind"][]): number {
@@ -50,9 +54,14 @@ export class Executor {
     return counted.reduce((sum, { buffer }) => sum + buffer.size, 0);
   }
 
+  /** How many units all buffers of a pool hold now. */
+  unitsOf(pool: string): number {
+    return Math.min(...this.#membersOf(pool).map(({ held, unitBytes }) => held.buffer.size / unitBytes));
+  }
+
   /** The write takes effect after all that was submitted so far. */
-  write(resource: Resource, contents: ArrayBufferView<ArrayBuffer>): void {
-    this.device.handle.queue.writeBuffer(this.bufferOf(resource), 0, contents);
+  write(resource: Resource, contents: ArrayBufferView<ArrayBuffer>, offsetBytes = 0): void {
+    this.device.handle.queue.writeBuffer(this.bufferOf(resource), offsetBytes, contents);
   }
 
   /** Reads `source` through the readback buffers that its task has declared. */
@@ -63,67 +72,104 @@ export class Executor {
     return new Readback(this.device, this.bufferOf(source), staging);
   }
 
-  /** Also unfreezes the recurrent state, which the sampler freezes at the end of a reply. */
-  writeStep({ position, tokens }: Step): void {
-    this.write(STEP, Uint32Array.of(position, tokens, 0));
+  /** Sets the next chunk. Until `writeRows`, a decode program finds the chunk's first token in every row. */
+  writeStep(step: Step & Row): void {
+    const row = wordsOf(step);
+    this.write(STEP, Uint32Array.from([row, step.tokens, 0, 0, 0, ...Array(MAX_ROWS).fill(row)].flat()));
   }
 
-  bind(launches: readonly Launch[]): Promise<Dispatch[]> {
-    return Promise.all(launches.map(async (launch) => ({ ...launch, ...(await this.#bound(launch)) })));
+  writeRows(rows: readonly Row[]): void {
+    this.write(STEP, Uint32Array.from(rows.flatMap(wordsOf)), STEP_OFFSETS.rows);
   }
 
-  /** As `bind`, and these dispatches are bound again whenever the KV caches grow. */
-  bindStage(programs: readonly Program[]): Promise<BoundStage> {
-    const grows = ({ bindings }: Launch) => Object.values(bindings).some((each) => each && positionsOf(each));
-    return Promise.all(
-      programs.map(async ({ target, launches }) => {
-        const dispatches = await this.bind(launches);
-        this.#growing.push(...dispatches.filter(grows));
-        return { target, dispatches };
+  /** Sets the token of a sequence's next decode step, and unfreezes its recurrent state. */
+  writeFeed(sequence: number, token: number): void {
+    this.write(STEP, Uint32Array.of(token, 0), STEP_OFFSETS.feeds + 16 * sequence);
+  }
+
+  async bind(launches: readonly Launch[]): Promise<Dispatch[]> {
+    const binders = await Promise.all(
+      launches.map(({ name, shader, bindings }) =>
+        this.pipelines.binderOf(
+          name,
+          shader,
+          Object.keys(bindings).filter((binding) => bindings[binding]),
+        ),
+      ),
+    );
+    return this.device.checked(() =>
+      launches.map((launch, index) => {
+        const binder = binders[index] as Binder;
+        const dispatch = { ...launch, ...this.#bound(launch, binder) };
+        for (const resource of Object.values(launch.bindings)) {
+          const held = resource && this.#hold(resource);
+          if (held?.resource.growth) held.users.set(dispatch, binder);
+        }
+        return dispatch;
       }),
     );
   }
 
-  /** Doubles KV caches and RoPE tables until they hold `positions`. */
+  /** Lets go of dispatches that will not run again. */
+  unbind(dispatches: readonly Dispatch[]): void {
+    for (const { users } of this.#held.values()) for (const dispatch of dispatches) users.delete(dispatch);
+  }
+
+  bindStage(programs: readonly Program[]): Promise<BoundStage> {
+    return Promise.all(
+      programs.map(async ({ target, launches }) => ({ target, dispatches: await this.bind(launches) })),
+    );
+  }
+
+  /** Doubles the RoPE tables until they hold `positions`. */
   async reserve(positions: number): Promise<void> {
-    if (positions <= this.#positions) return;
-    let room = this.#firstPositions;
+    let room = this.#positions;
     while (room < positions) room *= 2;
-    // If this fails half-way, the next call must bind again, however little it asks for.
-    this.#positions = 0;
-    // Buffers grow one at a time, so that only one ever exists in both sizes.
-    for (const { resource, buffer } of this.#held.values()) {
-      const bytes = bytesFor(resource, room);
-      if (bytes > buffer.size) await this.#grow(resource, buffer, bytes);
-    }
-    const bound = await Promise.all(this.#growing.map((dispatch) => this.#bound(dispatch)));
-    for (const [index, dispatch] of this.#growing.entries()) Object.assign(dispatch, bound[index]);
+    if (room === this.#positions) return;
+    await this.grow("positions", room);
     this.#positions = room;
   }
 
-  /** The longest sequence that takes the same RoPE tables as one of `length` tokens. */
-  ropeLimit(length: number): number {
-    const limits = this.#tables().map(({ rope }) => rope.long?.after ?? Infinity);
-    return Math.min(...limits.filter((limit) => limit >= length));
-  }
-
-  /** Rewrites the RoPE tables if a sequence of `length` tokens needs LongRoPE's other frequencies. */
-  switchRope(length: number): void {
-    const changed = this.ropeLimit(length) !== this.ropeLimit(this.#ropeLength);
-    this.#ropeLength = length;
-    if (changed) for (const table of this.#tables()) this.#writeAngles(table);
+  /**
+   * Grows a pool's buffers to `units`, and keeps their contents. Other work may go on meanwhile. They grow one at a
+   * time, so that only one ever exists in both sizes.
+   */
+  async grow(pool: string, units: number): Promise<void> {
+    for (const { held, unitBytes } of this.#membersOf(pool)) {
+      const { kind, bytes } = held.resource;
+      const wanted = Math.min(units * unitBytes, kind === "rope" ? bytes : Infinity);
+      if (wanted > held.buffer.size) await this.#replace(held, wanted);
+    }
   }
 
   destroy(): void {
     for (const { buffer } of this.#held.values()) this.device.destroyBuffer(buffer);
   }
 
-  #bound({ name, shader, bindings }: Launch): Promise<BoundShader> {
-    const buffers = new Map<string, GPUBuffer>();
-    for (const [binding, resource] of Object.entries(bindings)) {
-      if (resource) buffers.set(binding, this.bufferOf(resource));
-    }
-    return this.pipelines.bind(name, shader, buffers);
+  #membersOf(pool: string): { held: Held; unitBytes: number }[] {
+    return [...this.#held.values()].flatMap((held) => {
+      const { growth } = held.resource;
+      return growth?.pool === pool ? { held, unitBytes: growth.unitBytes } : [];
+    });
+  }
+
+  #bound({ bindings }: Launch, binder: Binder): BoundShader {
+    return binder((name) => this.bufferOf(bindings[name] as Resource));
+  }
+
+  #hold(resource: Resource): Held {
+    let held = this.#held.get(keyOf(resource));
+    if (held) return held;
+    const { kind, bytes, growth } = resource;
+    const units =
+      kind === "rope" ? this.#firstPositions : kind === "cache" ? this.#firstPositions / KEY_TILE : Infinity;
+    const buffer = this.#create(resource, Math.min(bytes, units * (growth?.unitBytes ?? 1)));
+    held = { resource, buffer, users: new Map() };
+    this.#held.set(keyOf(resource), held);
+    if (kind === "constant") this.write(resource, Uint32Array.of(resource.value));
+    if (kind === "pageTable") this.write(resource, pagesInOrder(resource));
+    this.#writeAngles(held);
+    return held;
   }
 
   #create({ kind, name }: Resource, bytes: number): GPUBuffer {
@@ -136,51 +182,48 @@ export class Executor {
     return this.device.createBuffer(kind === "rope" ? kind : name, bytes, usage);
   }
 
-  #keep(resource: Resource, buffer: GPUBuffer): GPUBuffer {
-    this.#held.set(keyOf(resource), { resource, buffer });
-    if (resource.kind === "rope") this.#writeAngles(resource);
-    if (resource.kind === "constant") this.write(resource, Uint32Array.of(resource.value));
-    return buffer;
-  }
-
-  async #grow(resource: Resource, old: GPUBuffer, bytes: number): Promise<void> {
+  async #replace(held: Held, bytes: number): Promise<void> {
     const { device } = this;
-    let grown: GPUBuffer | undefined;
+    let larger: GPUBuffer | undefined;
     try {
-      const buffer = await device.checked(() => {
-        const larger = this.#create(resource, bytes);
-        grown = larger;
-        device.submit((encoder) => encoder.copyBufferToBuffer(old, 0, larger, 0, old.size));
-        return larger;
+      await device.checked(() => {
+        larger = this.#create(held.resource, bytes);
       });
-      device.destroyBuffer(old);
-      this.#keep(resource, buffer);
     } catch (error) {
-      if (grown) device.destroyBuffer(grown);
+      if (larger) device.destroyBuffer(larger);
       throw error;
     }
+    const [old, buffer] = [held.buffer, larger as GPUBuffer];
+    if (old.size >= bytes) return device.destroyBuffer(buffer);
+    await device.checked(() => {
+      device.submit((encoder) => encoder.copyBufferToBuffer(old, 0, buffer, 0, old.size));
+      device.destroyBuffer(old);
+      held.buffer = buffer;
+      for (const [dispatch, binder] of held.users) Object.assign(dispatch, this.#bound(dispatch, binder));
+      this.#writeAngles(held);
+    });
   }
 
-  #tables(): Table[] {
-    return [...this.#held.values()].flatMap(({ resource }) => (resource.kind === "rope" ? resource : []));
-  }
-
-  #writeAngles(table: Table): void {
-    const { rope } = table;
-    const { frequencies } = rope.long && this.#ropeLength > rope.long.after ? rope.long : rope;
-    const positions = this.bufferOf(table).size / (table.bytes / table.positions);
-    this.write(table, ropeAngles({ ...rope, frequencies }, positions));
+  #writeAngles({ resource, buffer }: Held): void {
+    if (resource.kind === "rope")
+      this.write(resource, ropeAngles(resource.rope, buffer.size / resource.growth.unitBytes));
   }
 }
 
-function positionsOf(resource: Resource): number | undefined {
-  if (resource.kind === "cache") return resource.slots;
-  return resource.kind === "rope" ? resource.positions : undefined;
-}
+const wordsOf = ({ position, sequence = 0, state = 0, ropeLength = 0, pick = 0 }: Row) => [
+  position,
+  sequence,
+  state,
+  ropeLength,
+  pick,
+  0,
+  0,
+  0,
+];
 
-function bytesFor(resource: Resource, positions: number): number {
-  const all = positionsOf(resource);
-  return all && positions < all ? (resource.bytes / all) * positions : resource.bytes;
+/** A page table for a sequence that has the KV cache to itself. With a window, it goes round its pages. */
+export function pagesInOrder({ bytes, pages }: Resource & { kind: "pageTable" }): Uint32Array<ArrayBuffer> {
+  return new Uint32Array(bytes / 4).map((_, index) => index % pages);
 }
 
 /** One compute pass that runs the dispatches once for each step. */

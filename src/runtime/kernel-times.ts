@@ -43,11 +43,12 @@ export async function timeKernels(
     const all = program.filter((dispatch) => dispatch.name === name);
     const alike = all.filter(({ bindings }) => signature(bindings) === signature(first.bindings));
     const timed = await executor.bind(alike.map((launch) => onActivationsOf(first, launch)));
+    const ms = await meanMs(executor, timed, timing).finally(() => executor.unbind(timed));
     const costs = all.flatMap(({ cost }) => cost?.(step) ?? []);
     kernels.push({
       name,
       dispatches: all.length,
-      ms: all.length * (await meanMs(executor, timed, timing)),
+      ms: all.length * ms,
       bytes: sum(costs.map(({ bytes }) => bytes)),
       flops: sum(costs.map(({ flops }) => flops)),
     });

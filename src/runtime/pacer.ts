@@ -5,7 +5,7 @@
 import type { Device } from "../gpu/device.ts";
 
 const WORK = {
-  /** In tokens. */
+  /** In steps. */
   decode: { targetMs: 8, firstUnits: 1 },
   /** In floating-point operations. */
   prefill: { targetMs: 20, firstUnits: 4e9 },
@@ -13,6 +13,9 @@ const WORK = {
 
 /** A dispatch cannot be split, and Windows resets a GPU that is busy with one for two seconds. */
 const MAX_DISPATCH_MS = 200;
+
+/** A new prompt waits for the chunk that is under way. */
+const MAX_CHUNK_MS = 2000;
 
 /** The decay of the moving average: how much of the past it keeps at each new measurement. */
 const MEMORY = 0.7;
@@ -33,9 +36,9 @@ export class Pacer {
     this.roundTripMs = times.sort((a, b) => a - b)[1] ?? 0;
   }
 
-  /** How much work the next submission should hold. */
-  budget(work: keyof typeof WORK): number {
-    const { targetMs, firstUnits } = WORK[work];
+  /** How much work the next submission should hold: `targetMs` of it, or a round trip if that is longer. */
+  budget(work: keyof typeof WORK, targetMs = WORK[work].targetMs): number {
+    const { firstUnits } = WORK[work];
     const { units, ms } = this.#measured[work];
     return ms > 0 ? (Math.max(targetMs, this.roundTripMs) * units) / ms : firstUnits;
   }
@@ -45,6 +48,11 @@ export class Pacer {
     const { targetMs, firstUnits } = WORK.prefill;
     const { units, ms } = this.#measured.prefill;
     return MAX_DISPATCH_MS * (ms > 0 ? units / ms : firstUnits / targetMs);
+  }
+
+  /** The most floating-point operations that a chunk of a prompt should take. */
+  chunkLimit(): number {
+    return this.#measured.prefill.ms > 0 ? this.budget("prefill", MAX_CHUNK_MS) : Infinity;
   }
 
   /** Times a submission that was just made: from now, or from the end of the one before it. */

@@ -12,6 +12,12 @@ export const SUBMISSIONS_IN_FLIGHT = 3;
 /** Submits what `record` encodes, and resolves with whatever it reads back. */
 type Submit<Result> = (record: (encoder: GPUCommandEncoder) => void) => Promise<Result | undefined>;
 
+export interface Slice {
+  record(encoder: GPUCommandEncoder): void;
+  readonly flops: number;
+  readonly isLast: boolean;
+}
+
 /** The smallest program of a stage that takes the step. */
 export function programFor(stage: BoundStage, step: Step): readonly Dispatch[] {
   return stage.find(({ target }) => target.tokens >= step.tokens)?.dispatches ?? [];
@@ -20,26 +26,29 @@ export function programFor(stage: BoundStage, step: Step): readonly Dispatch[] {
 export class SubmissionQueue<Result = void> {
   readonly #device: Device;
   readonly #pacer: Pacer;
-  readonly #onFailure: (() => void) | undefined;
   /** Oldest first. */
   readonly #inFlight: Promise<Result | undefined>[] = [];
 
-  /** `onFailure` is called when a submission has failed and all later ones have ended. */
-  constructor(device: Device, pacer: Pacer, onFailure?: () => void) {
+  constructor(device: Device, pacer: Pacer) {
     this.#device = device;
     this.#pacer = pacer;
-    this.#onFailure = onFailure;
   }
 
   get isFull(): boolean {
     return this.#inFlight.length >= SUBMISSIONS_IN_FLIGHT;
   }
 
+  get isEmpty(): boolean {
+    return this.#inFlight.length === 0;
+  }
+
   /** Shortens a step until the stage can take it, and no dispatch would run too long on this GPU. */
-  longestStep(stage: BoundStage, { position, tokens: wanted }: Step): Step {
+  longestStep(stage: BoundStage, { position, tokens: wanted }: Step, maxFlops = Infinity): Step {
     const limit = this.#pacer.dispatchLimit();
-    const isTooLong = (step: Step) =>
-      programFor(stage, step).some(({ cost }) => (cost?.(step).flops ?? 0) > limit);
+    const isTooLong = (step: Step) => {
+      const flops = programFor(stage, step).map(({ cost }) => cost?.(step).flops ?? 0);
+      return Math.max(...flops) > limit || flops.reduce((sum, each) => sum + each, 0) > maxFlops;
+    };
     let tokens = Math.min(wanted, stage.at(-1)?.target.tokens ?? 0);
     while (tokens > KEY_TILE && isTooLong({ position, tokens })) tokens = roundUp(tokens / 2, KEY_TILE);
     return { position, tokens };
@@ -54,18 +63,24 @@ export class SubmissionQueue<Result = void> {
     step: Step,
     { signal, submitLast }: { signal?: AbortSignal; submitLast?: Submit<Result> } = {},
   ): Promise<void> {
+    for (const { record, flops, isLast } of this.slicesOf(stage, step)) {
+      if (this.isFull) await this.finishOldest();
+      signal?.throwIfAborted();
+      const done = isLast && submitLast ? submitLast(record) : this.#device.run(record);
+      this.track(this.#pacer.measure<Result | undefined>("prefill", flops, done));
+    }
+  }
+
+  /** Cuts a step into submissions, each by the pace that is known when it is asked for. */
+  *slicesOf(stage: BoundStage, step: Step): Generator<Slice, undefined> {
     const program = programFor(stage, step);
     let [first, flops] = [0, 0];
     for (const [index, { cost }] of program.entries()) {
       const isLast = index === program.length - 1;
       flops += cost?.(step).flops ?? 0;
       if (flops < this.#pacer.budget("prefill") && !isLast) continue;
-      if (this.isFull) await this.finishOldest();
-      signal?.throwIfAborted();
       const batch = program.slice(first, index + 1);
-      const record = (encoder: GPUCommandEncoder) => recordPass(encoder, batch, [step]);
-      const done = isLast && submitLast ? submitLast(record) : this.#device.run(record);
-      this.track(this.#pacer.measure<Result | undefined>("prefill", flops, done));
+      yield { record: (encoder) => recordPass(encoder, batch, [step]), flops, isLast };
       [first, flops] = [index + 1, 0];
     }
   }
@@ -77,12 +92,12 @@ export class SubmissionQueue<Result = void> {
     this.#inFlight.push(submission);
   }
 
+  /** If the submission failed, this waits for all later ones and drops them, since they built on it. */
   async finishOldest(): Promise<Result | undefined> {
     try {
       return await this.#inFlight.shift();
     } catch (error) {
       await Promise.allSettled(this.#inFlight.splice(0));
-      this.#onFailure?.();
       throw error;
     }
   }

@@ -28,7 +28,7 @@ export function describeModel(task: Task, { compiled, executor }: Programs<strin
     vocabularySize: task.vocabularySize,
     gpuBytes: device.bytes,
     weightBytes: ifHeld(bytesOf(compiled, "matrix", "vector")),
-    cacheBytes: ifHeld(executor.bytesOf("cache", "recurrent", "snapshot")),
+    cacheBytes: ifHeld(executor.bytesOf("cache", "recurrent")),
     adapter: device.adapter,
     kernelTier: kernelTierOf(compiled),
   };

@@ -17,8 +17,8 @@ export function writerOf(
   own: Program,
   programs: readonly Program[],
 ): (Placed<StoreHeads> & { name: string }) | undefined {
-  for (const { launches, target } of own.target.tokens > 1 ? [own] : programs) {
-    if (target.tokens === 1 || target.packed !== own.target.packed) continue;
+  for (const { launches, target } of own.target.decoding ? programs : [own]) {
+    if (target.decoding || target.packed !== own.target.packed) continue;
     for (const { name, operation } of launches)
       if (operation?.kind === "storeHeads" && operation.cache === cache) return { name, operation, target };
   }
@@ -41,7 +41,7 @@ export async function testAttention(
   const [writing, reading] = await Promise.all([bind(writer), bind(reader)]);
 
   const tokens = Math.min(TOKENS, target.contextLength, writer.target.tokens);
-  const decoding = target.tokens === 1;
+  const { decoding } = target;
   const heads = output.width / headSize;
   // This size makes the scores about 1, so that many keys count.
   const size = Math.min(2, 1.5 / Math.sqrt(Math.abs(scoreScale) * Math.sqrt(headSize)));
@@ -103,7 +103,9 @@ function fillHeads(trial: Trial, { operation, target }: Placed<Attention | Store
   const { headSize } = cache;
   const rows = trial.fill(activation(input, target), norm ? 2 : size);
   const gains = norm && trial.fill(vector(norm.gain), size);
-  const angles = rope && trial.fill(ropeTable(rope, target), 1);
+  const table = rope && ropeTable(rope, target);
+  const angles = table && trial.fill(table, 1);
+  const stride = (table?.growth.unitBytes ?? 0) / 4;
   const pairs = rope?.frequencies.length ?? 0;
   const bounds = [0, output.width, output.width + cache.heads * headSize, Infinity];
   const rowAt = (position: number) =>
@@ -122,7 +124,7 @@ function fillHeads(trial: Trial, { operation, target }: Placed<Attention | Store
     if (!angles || kind === 2) return head;
     return head.map((x, i) => {
       if (i >= 2 * pairs) return x;
-      const cosine = 2 * pairs * position + (i % pairs);
+      const cosine = stride * position + (i % pairs);
       const partner = i < pairs ? -(head[i + pairs] as number) : (head[i - pairs] as number);
       return x * (angles[cosine] as number) + partner * (angles[cosine + pairs] as number);
     });

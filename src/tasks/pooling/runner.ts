@@ -124,8 +124,7 @@ export class PoolingRunner<Head extends string> {
       return values;
     };
     await executor.reserve(Math.max(...lengths));
-    executor.switchRope(step.tokens);
-    executor.writeStep(step);
+    executor.writeStep({ ...step, ropeLength: step.tokens });
     executor.write(tokenIds(target), joined("ids"));
     if (this.#readsTypes) executor.write(tokenTypes(target), joined("types"));
     executor.write(spans(target) as Resource, spansOf(lengths));

@@ -1,0 +1,56 @@
+/** The decode programs, one for each number of rows. All but the first compile on first need, while decode goes on. */
+import type { Program } from "../compiler/compile.ts";
+import type { BoundProgram } from "../runtime/executor.ts";
+import type { Programs } from "../runtime/load.ts";
+import { needsSelfTest, testKernels } from "../runtime/self-test.ts";
+
+export class DecodePrograms {
+  readonly #programs: Programs<string>;
+  readonly #all: readonly Program[];
+  readonly #compiling = new Map<Program, Promise<void>>();
+  /** In rising order of rows. */
+  readonly #ready: BoundProgram[];
+
+  /** `all` is in rising order of rows, and `first` is the first of them. */
+  constructor(programs: Programs<string>, all: readonly Program[], first: BoundProgram) {
+    this.#programs = programs;
+    this.#all = all;
+    this.#ready = [first];
+  }
+
+  /** The most rows that can decode now. */
+  get maxRows(): number {
+    return (this.#ready.at(-1) as BoundProgram).target.tokens;
+  }
+
+  /** The smallest program that is ready and takes these rows, which are at most `maxRows`. */
+  for(rows: number): BoundProgram {
+    return this.#ready.find(({ target }) => target.tokens >= rows) as BoundProgram;
+  }
+
+  /** Compiles the best program for this many sequences. If that fails, they take turns in a smaller one. */
+  async prepare(sequences: number): Promise<void> {
+    const program =
+      this.#all.find(({ target }) => target.tokens >= sequences) ?? (this.#all.at(-1) as Program);
+    if (program.target.tokens === 1) return;
+    if (!this.#compiling.has(program))
+      this.#compiling.set(
+        program,
+        this.#compile(program).catch(() => {}),
+      );
+    return this.#compiling.get(program);
+  }
+
+  async #compile(program: Program): Promise<void> {
+    const { compiled, executor } = this.#programs;
+    const { target, launches } = program;
+    const alone = { ...this.#programs, compiled: { ...compiled, stages: { decode: [program] } } };
+    const [dispatches] = await Promise.all([
+      executor.bind(launches),
+      executor.grow("rows", target.tokens),
+      needsSelfTest(executor.device) && testKernels(alone),
+    ]);
+    this.#ready.push({ target, dispatches });
+    this.#ready.sort((a, b) => a.target.tokens - b.target.tokens);
+  }
+}

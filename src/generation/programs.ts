@@ -1,0 +1,73 @@
+/** Binds all that generation runs on a device. */
+import { copyLaunches } from "../../kernels/copy/copy.ts";
+import type { Resource } from "../../kernels/resources.ts";
+import type { SamplerKernels } from "../../kernels/sample/sample.ts";
+import { compileRows, resourcesOf, type Stage } from "../compiler/compile.ts";
+import type { BoundProgram, BoundStage, Dispatch } from "../runtime/executor.ts";
+import type { Programs } from "../runtime/load.ts";
+import { type Capacity, DEFAULT_CONCURRENCY, planCapacity, rowsFor } from "./capacity.ts";
+import { DecodePrograms } from "./decode-programs.ts";
+import { createSampler, type Sampler } from "./sampler.ts";
+
+export type GenerationStage = "decode" | "prefill";
+
+export interface GenerationPrograms extends Programs<string> {
+  readonly prefill: BoundStage;
+  readonly decode: DecodePrograms;
+  readonly sampler: Sampler;
+  readonly copies: readonly Dispatch[];
+  readonly capacity: Capacity;
+  /** One for each window size. */
+  readonly pageTables: readonly (Resource & { kind: "pageTable" })[];
+  readonly buffers: SamplerKernels["buffers"];
+  readonly vocabularySize: number;
+}
+
+export async function bindGeneration(
+  programs: Programs<GenerationStage>,
+  {
+    decodeStage,
+    kernels,
+    vocabularySize,
+  }: { decodeStage: Stage; kernels: SamplerKernels; vocabularySize: number },
+): Promise<GenerationPrograms> {
+  const { compiled, executor, limits = {} } = programs;
+  const rowCountsUpTo = (rows: number) => [1, 2, 4, 8].filter((count) => count <= rows);
+  const batched = compileRows(
+    decodeStage,
+    compiled.options,
+    rowCountsUpTo(rowsFor(limits.maxConcurrency ?? DEFAULT_CONCURRENCY)),
+  );
+  const rowPool = resourcesOf(batched.flatMap(({ launches }) => launches)).filter(
+    ({ kind }) => kind === "activation",
+  );
+  const capacity = planCapacity(
+    compiled,
+    limits,
+    rowPool.reduce((sum, { bytes }) => sum + bytes, 0),
+  );
+  // A lone sequence never decodes in mid-chunk, so it needs no activations beside those of prefill.
+  const rows = capacity.get("rows") ?? 1;
+  const decodes = rows > 1 ? batched.filter(({ target }) => target.tokens <= rows) : compiled.stages.decode;
+  if (rows > 1) await executor.device.checked(() => rowPool.map(executor.bufferOf));
+
+  const [[first], prefill, sampler, copies] = await Promise.all([
+    executor.bindStage(decodes.slice(0, 1)),
+    executor.bindStage(compiled.stages.prefill),
+    createSampler(executor, kernels, vocabularySize),
+    executor.bind(copyLaunches(compiled.resources)),
+  ]);
+  const decode = new DecodePrograms(programs, decodes, first as BoundProgram);
+  const pageTables = compiled.resources.filter((resource) => resource.kind === "pageTable");
+  return {
+    ...programs,
+    prefill,
+    decode,
+    sampler,
+    copies,
+    capacity,
+    pageTables,
+    buffers: kernels.buffers,
+    vocabularySize,
+  };
+}

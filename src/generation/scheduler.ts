@@ -1,0 +1,305 @@
+/**
+ * Continuous batching, as plain data: which sequences run, whose prompt is read next, and which rows decode together.
+ * A sequence takes pages as it goes. When there are none, the least urgent one is preempted: it goes back to the
+ * queue, and is later recomputed from what the prefix cache still has. The most urgent one thus always advances.
+ */
+import { ceilDivide, roundUp } from "../../kernels/arithmetic.ts";
+import type { Step } from "../../kernels/launch.ts";
+import { KEY_TILE } from "../../kernels/resources.ts";
+import { type Copy, PageTable } from "./page-table.ts";
+import type { Growth, Pool, Unit } from "./pool.ts";
+import { firstBlockSeen, type Match, type PrefixCache } from "./prefix-cache.ts";
+
+export interface Job {
+  readonly prompt: readonly number[];
+  /** The most tokens to add to the prompt. */
+  readonly maxTokens: number;
+  readonly endTokens: ReadonlySet<number>;
+  readonly priority: number;
+}
+
+export interface Sequence<Own extends Job> {
+  readonly job: Own;
+  readonly arrival: number;
+  /** The prompt, and the tokens that have been read back. */
+  ids: readonly number[];
+  /** By when, in tokens of prefill, its prompt is due. Short prompts thus go first, and long ones cannot starve. */
+  deadline?: number;
+  run?: Run<Own>;
+}
+
+/** A sequence's time on the GPU, from its admission to its end or its preemption. */
+export interface Run<Own extends Job> {
+  readonly sequence: Sequence<Own>;
+  /** Its index is the sequence's in the GPU's buffers. */
+  readonly slot: Unit;
+  readonly table: PageTable;
+  readonly ids: number[];
+  /** Prefill takes the tokens before this position, and decode the rest. */
+  readonly prefillEnd: number;
+  /** Decode stops at this position. */
+  readonly end: number;
+  /** The position of the next token to submit. */
+  position: number;
+  isMidChunk: boolean;
+  /** When it was last in a batch. */
+  servedAt: number;
+}
+
+/** `steps` decode steps of a run, from `position` on. */
+export interface BatchRow<Own extends Job> {
+  readonly run: Run<Own>;
+  readonly position: number;
+  readonly steps: number;
+}
+
+/** A pool's limit was lowered so far that this sequence does not fit even alone. */
+interface Starvation<Own extends Job> {
+  readonly kind: "starvation";
+  readonly run: Run<Own>;
+}
+
+export type Obstacle<Own extends Job> = Growth | Starvation<Own>;
+
+export type Prefill<Own extends Job> =
+  | { readonly kind: "admission"; readonly run: Run<Own> }
+  | { readonly kind: "chunk"; readonly run: Run<Own>; readonly step: Step };
+
+export interface SchedulerOptions {
+  readonly cache: PrefixCache;
+  /** A unit for each sequence that may run. */
+  readonly slots: Pool;
+  readonly chunkTokens: number;
+  /** The longest sequence that takes the same RoPE frequencies as one of this length. */
+  ropeLimit(length: number): number;
+  copy(copy: Copy): void;
+}
+
+type Rank = Pick<Sequence<Job>, "job" | "arrival" | "deadline">;
+const byUrgency = (a: Rank, b: Rank) => a.job.priority - b.job.priority || a.arrival - b.arrival;
+const byDeadline = (a: Rank, b: Rank) =>
+  a.job.priority - b.job.priority || (a.deadline ?? 0) - (b.deadline ?? 0) || a.arrival - b.arrival;
+
+export class Scheduler<Own extends Job> {
+  /** Both are in order of urgency. */
+  readonly waiting: Sequence<Own>[] = [];
+  readonly running: Run<Own>[] = [];
+  readonly #options: SchedulerOptions;
+  #arrivals = 0;
+  #batches = 0;
+  #prefilledTokens = 0;
+
+  constructor(options: SchedulerOptions) {
+    this.#options = options;
+  }
+
+  get sequences(): Sequence<Own>[] {
+    return [...this.running.map(({ sequence }) => sequence), ...this.waiting];
+  }
+
+  add(job: Own): Sequence<Own> {
+    const sequence = { job, arrival: this.#arrivals++, ids: job.prompt };
+    this.#enqueue(sequence);
+    return sequence;
+  }
+
+  /** Ends a sequence, wherever it is. What it has computed stays in the prefix cache. */
+  remove(sequence: Sequence<Own>): void {
+    if (sequence.run) this.#stop(sequence.run);
+    else if (this.waiting.includes(sequence)) this.waiting.splice(this.waiting.indexOf(sequence), 1);
+  }
+
+  /** Preempts every sequence and empties the cache, whose contents are in doubt. */
+  restart(): void {
+    for (const run of [...this.running]) this.#preempt(run);
+    this.#options.cache.clear();
+  }
+
+  /** Admits a sequence, or plans a chunk of a prompt, which `shorten` may cut. Call it between chunks. */
+  nextPrefill(shorten: (step: Step) => Step): Prefill<Own> | Obstacle<Own> | undefined {
+    const reading = this.running.filter(({ position, prefillEnd }) => position < prefillEnd);
+    const admissible = this.#admissible(reading);
+    const [first] = [...reading.map(({ sequence }) => sequence), ...admissible.keys()].sort(byDeadline);
+    if (!first) return undefined;
+    const { run } = first;
+    if (!run) return this.#admit(first, admissible.get(first) as Match);
+
+    const { position, table } = run;
+    const stop = table.state ? table.branchPoints.find((point) => point > position) : undefined;
+    const step = shorten({
+      position,
+      tokens: Math.min(stop ?? run.prefillEnd, this.#reach(position)) - position,
+    });
+    const end = position + step.tokens;
+    const obstacle = this.#growthFor(table.shortfall(end), Number(end === stop)) ?? this.#extend(run, end);
+    if (obstacle) return obstacle;
+    if (!first.run) return this.nextPrefill(shorten);
+    run.isMidChunk = true;
+    return { kind: "chunk", run, step };
+  }
+
+  /** Call once the whole chunk is submitted. */
+  finishChunk(run: Run<Own>, { tokens }: Step): void {
+    run.isMidChunk = false;
+    run.position += tokens;
+    this.#prefilledTokens += tokens;
+    run.table.commit(run.ids, run.position);
+    if (run.table.branchPoints.includes(run.position)) run.table.snapshot();
+  }
+
+  /** The runs that have a step to decode, those that have waited longest first. */
+  decodable(): Run<Own>[] {
+    const runs = this.running.filter(
+      ({ position, prefillEnd, end }) => position >= prefillEnd && position < end,
+    );
+    return runs.sort((a, b) => a.servedAt - b.servedAt);
+  }
+
+  /** Plans up to so many steps for some decodable runs. The rows with the most steps come first. */
+  nextBatch(wanted: ReadonlyMap<Run<Own>, number>): BatchRow<Own>[] | Obstacle<Own> {
+    const rows = this.running.flatMap((run) => {
+      const { position, end } = run;
+      const steps = Math.min(wanted.get(run) ?? 0, end - position, this.#reach(position) - position);
+      return steps > 0 ? { run, position, steps } : [];
+    });
+    const pages = rows.reduce(
+      (sum, { run, position, steps }) => sum + run.table.shortfall(position + steps),
+      0,
+    );
+    let obstacle: Obstacle<Own> | undefined = this.#growthFor(pages, 0);
+    for (const { run, position, steps } of rows)
+      if (isLive(run)) obstacle ??= this.#extend(run, position + steps);
+    if (obstacle) return obstacle;
+    const kept = rows.filter(({ run }) => isLive(run));
+    for (const { run, steps } of kept) {
+      run.position += steps;
+      run.servedAt = ++this.#batches;
+    }
+    return kept.sort((a, b) => b.steps - a.steps);
+  }
+
+  /** Adds the tokens that were read back, up to an end token. Returns those, and whether the sequence has ended. */
+  accept(run: Run<Own>, picked: readonly number[]): { tokens: number[]; hasEnded: boolean } {
+    const { ids, table, sequence } = run;
+    const { prompt, maxTokens, endTokens } = sequence.job;
+    const ending = picked.findIndex((token) => endTokens.has(token));
+    const tokens = picked.slice(0, ending < 0 ? undefined : ending + 1);
+    ids.push(...tokens);
+    table.commit(ids, ids.length - 1);
+    // The sampler froze the recurrent state at the end token, whatever steps were queued past it.
+    if (ending >= 0) run.position = ids.length - 1;
+    const hasEnded = ending >= 0 || ids.length === prompt.length + maxTokens;
+    if (hasEnded) this.#stop(run);
+    // LongRoPE switches to its other frequencies here, which changes every key.
+    else if (ids.length > run.end) this.#preempt(run);
+    return { tokens, hasEnded };
+  }
+
+  /** The waiting sequences that could start now, with their matches. None overtakes one that waits for memory. */
+  #admissible(reading: readonly Run<Own>[]): Map<Sequence<Own>, Match> {
+    const { cache, slots, ropeLimit } = this.#options;
+    const admissible = new Map<Sequence<Own>, Match>();
+    for (const sequence of this.waiting.slice(
+      0,
+      Math.min(slots.available, cache.states?.available ?? Infinity),
+    )) {
+      const { ids } = sequence;
+      const match = cache.match(ids, ropeLimit(ids.length));
+      const hasRoom = cache.groups.every((group, index) => {
+        const pagesFor = ({ length }: readonly number[]) =>
+          Math.min(group.pagesPerSequence, ceilDivide(length, KEY_TILE));
+        const promised = reading.reduce(
+          (sum, run) => sum + Math.max(0, pagesFor(run.ids) - run.table.heldIn(index)),
+          0,
+        );
+        // Pages that a running sequence holds already cost nothing.
+        let shared = 0;
+        for (let block = match.block; block.parent; block = block.parent) {
+          const isRead =
+            block.start >= KEY_TILE * firstBlockSeen(match.length, group) &&
+            block.start + KEY_TILE <= match.length;
+          if (isRead && block.pages[index]?.users) shared++;
+        }
+        // Each running sequence is left a page to grow into.
+        return pagesFor(ids) - shared + promised + this.running.length <= group.pool.available;
+      });
+      if (!hasRoom && this.running.length > 0) break;
+      sequence.deadline ??= this.#prefilledTokens + ids.length - match.length;
+      admissible.set(sequence, match);
+    }
+    return admissible;
+  }
+
+  #admit(sequence: Sequence<Own>, match: Match): Prefill<Own> | Growth {
+    const { cache, slots, ropeLimit, copy } = this.#options;
+    const growth = slots.growthFor(1) ?? this.#growthFor(1, 1);
+    if (growth) return growth;
+    const ids = [...sequence.ids];
+    const { prompt, maxTokens } = sequence.job;
+    const run: Run<Own> = {
+      sequence,
+      slot: slots.take(),
+      table: new PageTable(cache, match, { promptLength: ids.length, copy }),
+      ids,
+      prefillEnd: ids.length - 1,
+      end: Math.min(prompt.length + maxTokens - 1, ropeLimit(ids.length)),
+      position: match.length,
+      isMidChunk: false,
+      servedAt: 0,
+    };
+    this.remove(sequence);
+    Object.assign(sequence, { ids, run });
+    this.running.push(run);
+    this.running.sort((a, b) => byUrgency(a.sequence, b.sequence));
+    return { kind: "admission", run };
+  }
+
+  /** A step may end here at the latest, so that a window and the step fit in `pagesPerSequence`. */
+  #reach(position: number): number {
+    return position - (position % KEY_TILE) + roundUp(this.#options.chunkTokens, KEY_TILE);
+  }
+
+  #growthFor(pages: number, slots: number): Growth | undefined {
+    const { groups, states } = this.#options.cache;
+    return groups.map(({ pool }) => pool.growthFor(pages)).find(Boolean) ?? states?.growthFor(slots);
+  }
+
+  /** Gives a run its pages up to `end`, and preempts others for them, or else the run itself. */
+  #extend(run: Run<Own>, end: number): Starvation<Own> | undefined {
+    const { table } = run;
+    table.slideTo(run.position);
+    while (this.#options.cache.groups.some(({ pool }) => pool.available < table.shortfall(end))) {
+      if (this.running.length === 1) return { kind: "starvation", run };
+      this.#preempt(this.running.at(-1) as Run<Own>);
+      if (!isLive(run)) return undefined;
+    }
+    table.extendTo(end);
+    return undefined;
+  }
+
+  #preempt(run: Run<Own>): void {
+    this.#stop(run);
+    this.#enqueue(run.sequence);
+  }
+
+  #stop(run: Run<Own>): void {
+    const { ids, position, table, slot, sequence } = run;
+    table.commit(ids, Math.min(position, ids.length));
+    table.close(!run.isMidChunk && position === table.length);
+    this.#options.slots.release(slot);
+    this.#options.slots.discard(slot);
+    this.running.splice(this.running.indexOf(run), 1);
+    sequence.run = undefined;
+  }
+
+  #enqueue(sequence: Sequence<Own>): void {
+    this.waiting.splice(
+      this.waiting.findLastIndex((other) => byUrgency(other, sequence) < 0) + 1,
+      0,
+      sequence,
+    );
+  }
+}
+
+/** What a run has in flight when it ends or is preempted is dropped. */
+export const isLive = <Own extends Job>(run: Run<Own>): boolean => run.sequence.run === run;

@@ -1,0 +1,118 @@
+/**
+ * Turns what the scheduler plans into GPU commands. Every write is made while a submission is recorded, so that an
+ * error in it fails that submission and no other.
+ */
+import { COPY } from "../../kernels/copy/copy.ts";
+import type { Row, Step } from "../../kernels/launch.ts";
+import { tokenIds } from "../../kernels/resources.ts";
+import { recordPass } from "../runtime/executor.ts";
+import type { Copy } from "./page-table.ts";
+import type { GenerationPrograms } from "./programs.ts";
+import type { Picker } from "./sampler.ts";
+import { type BatchRow, isLive, type Job, type Run } from "./scheduler.ts";
+
+/** A job whose `picker` is set from its first admission on, unless it wants logits. */
+export interface PickedJob extends Job {
+  picker?: Picker;
+}
+
+export class StepEncoder {
+  readonly #programs: GenerationPrograms;
+  /** Writes and copies that go ahead of the next submission. */
+  #pending: (() => void)[] = [];
+
+  constructor(programs: GenerationPrograms) {
+    this.#programs = programs;
+  }
+
+  copy = ({ pool, source, destination }: Copy): void => {
+    const { executor, copies } = this.#programs;
+    this.#pending.push(() => {
+      executor.write(COPY, Uint32Array.of(source, destination));
+      const dispatches = copies.filter(({ name }) => name === pool);
+      executor.device.submit((encoder) => recordPass(encoder, dispatches, [{ position: 0, tokens: 1 }]));
+    });
+  };
+
+  /** Sets up a run that was just admitted. */
+  start(run: Run<PickedJob>): void {
+    const { slot, ids, prefillEnd, sequence } = run;
+    this.#pending.push(() => {
+      if (!isLive(run)) return;
+      this.#programs.executor.writeFeed(slot.index, ids[prefillEnd] as number);
+      sequence.job.picker?.start(slot.index, ids);
+    });
+  }
+
+  /** Drops what is pending, when the cache is emptied. */
+  reset(): void {
+    this.#pending = [];
+  }
+
+  /** Writes the input of a chunk. */
+  feedChunk(run: Run<PickedJob>, step: Step): void {
+    const { compiled, executor } = this.#programs;
+    this.#flush([run]);
+    executor.writeStep({ ...rowOf(run, step.position), ...step });
+    executor.write(
+      tokenIds(compiled.options),
+      Uint32Array.from(run.ids.slice(step.position, step.position + step.tokens)),
+    );
+  }
+
+  /**
+   * Records the steps of a batch: the forward pass, the sampler or both. Rows drop out from the end as their steps
+   * run out, and each row's picks follow those of the row before.
+   */
+  recordBatch(encoder: GPUCommandEncoder, rows: readonly BatchRow<PickedJob>[], parts: BatchParts): void {
+    const { executor, decode, sampler } = this.#programs;
+    this.#flush(rows.map(({ run }) => run));
+    executor.writeRows(
+      rows.map(({ run, position }, index) => ({ ...rowOf(run, position), pick: firstPick(rows, index) })),
+    );
+    if (parts.sample) for (const { run } of rows) run.sequence.job.picker?.writeMask(run.slot.index);
+
+    for (let done = 0, active = rows; active.length > 0; active = rows.filter(({ steps }) => steps > done)) {
+      const position = Math.max(...active.map((row) => row.position)) + done;
+      const length = (active.at(-1)?.steps ?? 0) - done;
+      const dispatches = [
+        ...(parts.forward ? decode.for(active.length).dispatches : []),
+        ...(parts.sample ? sampler.dispatchesFor(pickersOf(active)) : []),
+      ];
+      const tokens = active.length;
+      recordPass(
+        encoder,
+        dispatches,
+        Array.from({ length }, (_, step) => ({ position: position + step, tokens })),
+      );
+      done += length;
+    }
+  }
+
+  #flush(runs: readonly Run<PickedJob>[]): void {
+    const { executor, pageTables } = this.#programs;
+    for (const write of this.#pending.splice(0)) write();
+    for (const { table, slot } of runs) {
+      if (!table.hasChanged) continue;
+      table.hasChanged = false;
+      for (const [group, resource] of pageTables.entries())
+        executor.write(resource, table.entriesOf(group), slot.index * resource.bytes);
+    }
+  }
+}
+
+export interface BatchParts {
+  readonly forward?: boolean;
+  readonly sample?: boolean;
+}
+
+export const pickersOf = (rows: readonly BatchRow<PickedJob>[]): Picker[] =>
+  rows.flatMap(({ run }) => run.sequence.job.picker ?? []);
+
+/** Where a row's picks start. */
+export const firstPick = (rows: readonly BatchRow<PickedJob>[], row: number): number =>
+  rows.slice(0, row).reduce((sum, { steps }) => sum + steps, 0);
+
+function rowOf({ slot, table, prefillEnd }: Run<PickedJob>, position: number): Row {
+  return { position, sequence: slot.index, state: table.state?.index, ropeLength: prefillEnd + 1 };
+}
