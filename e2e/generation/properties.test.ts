@@ -6,7 +6,6 @@ import {
   loadForTest,
   MAX_RELATIVE_ERROR,
   reply,
-  request,
 } from "../../src/generation/testing/runners.ts";
 import { GREEDY } from "../../src/generation/types.ts";
 import { Readback } from "../../src/gpu/readback.ts";
@@ -37,7 +36,7 @@ describe("the same logits come", () => {
   test("without any fusion", { tags: "large" }, async () => {
     const name = "qwen3_5_moe_text";
     const [fused, unfused] = [await loadForTest(name), await loadForTest(name, { rules: [] })];
-    expect(unfused.decode[0].dispatches.length).toBeGreaterThan(2 * fused.decode[0].dispatches.length);
+    expect(unfused.decode.for(1).dispatches.length).toBeGreaterThan(2 * fused.decode.for(1).dispatches.length);
     const logitsOf = (programs) => freshRunner(programs).logits(readFixture(name).ids.slice(0, 66));
     expect(relativeError(await logitsOf(unfused), await logitsOf(fused))).toBeLessThanOrEqual(
       MAX_RELATIVE_ERROR,
@@ -136,11 +135,8 @@ describe("a reused prefix equals a fresh one", () => {
 
   test("after the reader left in mid-reply", async () => {
     const runner = freshRunner();
-    const next = IDS.slice(0, 20);
-    for await (const { tokens } of runner.generate(request([...next], { maxTokens: 100 }))) {
-      if (next.push(...tokens) > 24) break;
-    }
-    next.push(5, 6);
+    const { tokens } = await reply(runner, IDS.slice(0, 20), { maxTokens: 100, until: ({ length }) => length > 4 });
+    const next = [...IDS.slice(0, 20), ...tokens, 5, 6];
     await expectAsFresh(await runner.logits(next), next);
   });
 
@@ -215,10 +211,8 @@ describe("generate", () => {
   test("rejects with an abort's reason", async () => {
     const controller = new AbortController();
     const runner = freshRunner();
-    const batches = runner.generate(request([1, 2], { signal: controller.signal }));
-    await batches.next();
-    controller.abort("enough");
-    await expect(batches.next()).rejects.toBe("enough");
+    const until = () => controller.abort("enough");
+    await expect(reply(runner, [1, 2], { signal: controller.signal, until })).rejects.toBe("enough");
     await expectAsFresh(await runner.logits([1, 2, 3]), [1, 2, 3]);
   });
 });
@@ -229,7 +223,7 @@ test("a profile has a time for every kernel, and harms no later request", async 
   const before = await runner.logits(IDS.slice(0, 30));
   const profile = await runner.profile();
   for (const [{ kernels, dispatches, ms }, program] of [
-    [profile.decode, decode[0].dispatches],
+    [profile.decode, decode.for(1).dispatches],
     [profile.prefill, prefill[0].dispatches],
   ]) {
     expect(kernels.map(({ name }) => name)).toEqual([...new Set(program.map(({ name }) => name))]);

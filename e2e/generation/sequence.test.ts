@@ -7,7 +7,6 @@ import {
   loadForTest,
   MAX_RELATIVE_ERROR,
   reply,
-  request,
 } from "../../src/generation/testing/runners.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { relativeError } from "../accuracy/distances.ts";
@@ -60,11 +59,8 @@ describe.for(["qwen3_5", "lfm2"])("the recurrent state of %s", async (name) => {
 
   test("goes back after the reader left in mid-reply", async () => {
     const runner = freshRunner(programs);
-    const next = [...prompt];
-    for await (const { tokens } of runner.generate(request(prompt, { maxTokens: 100 }))) {
-      if (next.push(...tokens) > prompt.length + 3) break;
-    }
-    await expectNextTurn(runner, [...next, 5], 39);
+    const { tokens } = await reply(runner, prompt, { maxTokens: 100, until: ({ length }) => length > 3 });
+    await expectNextTurn(runner, [...prompt, ...tokens, 5], 39);
   });
 
   test("goes back after an abort in the middle of a chunk", async () => {
@@ -103,12 +99,13 @@ async function slowReply(programs, prompt, count) {
   return { tokens: ids.slice(prompt.length), logprobs };
 }
 
-test("a sequence that crosses longrope's limit of 64, either way, is computed anew", async () => {
+test("a sequence that crosses longrope's limit of 64, either way, shares no keys with those on the other side", async () => {
   const programs = await loadForTest("phi3");
   const prompt = IDS.slice(0, 61);
   const expected = await slowReply(programs, prompt, 8);
-  const runner = freshRunner(programs);
+  let runner;
   for (const constraint of [undefined, anything]) {
+    runner = freshRunner(programs);
     const actual = await reply(runner, prompt, { maxTokens: 8, topLogprobs: 0, constraint });
     expect(actual).toEqual({ ...expected, cachedTokens: 0 });
   }
@@ -116,7 +113,7 @@ test("a sequence that crosses longrope's limit of 64, either way, is computed an
   for (const length of [66, 65, 64, 63, 65]) {
     kept.push((await reply(runner, IDS.slice(0, length), { maxTokens: 1 })).cachedTokens);
   }
-  expect(kept).toEqual([61, 64, 0, 62, 0]);
+  expect(kept).toEqual([61, 64, 61, 62, 64]);
 });
 
 describe("a cache that grows", () => {

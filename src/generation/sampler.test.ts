@@ -1,6 +1,5 @@
 /** The GPU's sampler on fixed logits, against exact distributions. Seeds are fixed, so nothing here is luck. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { state } from "../../kernels/resources.ts";
 import { PICKED_SLOTS, samplerKernels } from "../../kernels/sample/sample.ts";
 import { noise } from "../../kernels/testing/random.ts";
 import { softmax } from "../../kernels/testing/reference.ts";
@@ -26,21 +25,23 @@ afterAll(() => device.destroy());
 /** Gives a function that runs one request of `count` steps, each on the same logits. */
 async function samplerFor(vocabulary) {
   const executor = new Executor(device);
-  const buffer = state("logits", 4 * vocabulary);
-  const kernels = samplerKernels(buffer, vocabulary, { chunkTokens: 1, capabilities: device.capabilities });
+  const kernels = samplerKernels(vocabulary);
   const sampler = await createSampler(executor, kernels, vocabulary);
   const readback = new Readback(device, executor.bufferOf(kernels.buffers.picked));
   return async (logits, sampling, { count = 1, prompt = [], onPicks, ...request } = {}) => {
-    executor.write(buffer, Float32Array.from(logits));
-    executor.writeStep({ position: 0, tokens: 1 });
-    const picker = await sampler({ sampling: { ...GREEDY, ...sampling }, prompt, ...request });
-    if (request.constraint) picker.constrain();
+    executor.write(kernels.buffers.logits, Float32Array.from(logits));
+    const picker = sampler.pickerFor({ sampling: { ...GREEDY, ...sampling }, prompt, ...request });
+    await sampler.compile(picker.stages);
+    picker.start(0, prompt);
+    picker.prepareMask();
+    picker.writeMask(0);
     const tokens = [];
     while (tokens.length < count) {
       const length = Math.min(PICKED_SLOTS, count - tokens.length);
-      const steps = Array.from({ length }, (_, index) => ({ position: tokens.length + index, tokens: 1 }));
-      const record = (encoder) => recordPass(encoder, picker.dispatches, steps);
-      const picks = picker.read(await readback.read(record, picker.pickedBytes), steps);
+      const step = { position: tokens.length, tokens: 1 };
+      executor.writeRows([step]);
+      const record = (encoder) => recordPass(encoder, sampler.dispatchesFor([picker]), Array(length).fill(step));
+      const picks = picker.read(await readback.read(record, sampler.pickedBytesFor([picker])), 0, length);
       onPicks?.(picks);
       tokens.push(...picks.tokens);
     }

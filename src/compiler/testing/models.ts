@@ -89,9 +89,9 @@ export const fewLayersOf = (name: string) => graphOf(name, { num_hidden_layers: 
 export const programsOf = ({ stages }) =>
   Object.values(stages).flatMap((programs) => programs.map(({ launches }) => launches));
 
-export function samplerLaunchesOf({ options, resources }) {
+export function samplerLaunchesOf({ resources }) {
   const logits = resources.find(({ name }) => name === "logits");
-  return Object.values(samplerKernels(logits, logits.bytes / 4, options).stages).flat();
+  return Object.values(samplerKernels(logits.bytes / 4).stages).flat();
 }
 
 /** The graph of a language model's checkpoint. */

@@ -38,7 +38,7 @@ export async function load(name, settings = {}) {
   const compiled = withRules(rules, () =>
     compileToFit({ ...task.graphs, maxChunkTokens }, { quantization: "none", ...settings, capabilities }),
   );
-  const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer() };
+  const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer(), limits: settings };
   return (await loadWorkload(task, programs)).programs;
 }
 
@@ -48,20 +48,15 @@ export async function loadForTest(name, tuning) {
   return programs;
 }
 
-/** Two f16 values near 40. Not NaN, since attention multiplies the unused slots of a tile by zero. */
-const POISON = 0x5123d0f1;
-
 /**
- * A runner with an empty cache. Whatever earlier runners left in the cache is overwritten, so that a prefill which
- * wrote nothing would show. Its pace is fixed, so that no test depends on the GPU's speed.
+ * A runner with an empty cache. Whatever earlier runners left in the cache is overwritten with NaN, so that a read of
+ * anything unwritten would show. Its pace is fixed, so that no test depends on the GPU's speed.
  */
 export function freshRunner(programs, { decode = 4, prefill = Infinity, onSubmit } = {}) {
   const { compiled, executor } = programs;
   const { device, bufferOf } = executor;
-  for (const resource of compiled.resources.filter(({ kind }) =>
-    ["cache", "recurrent", "snapshot"].includes(kind),
-  ))
-    executor.write(resource, new Uint32Array(bufferOf(resource).size / 4).fill(POISON));
+  for (const resource of compiled.resources.filter(({ kind }) => ["cache", "recurrent"].includes(kind)))
+    executor.write(resource, new Uint32Array(bufferOf(resource).size / 4).fill(~0));
   // An earlier runner may still be reading through the shared staging buffers.
   executor.readbackOf = (resource) => {
     const staging = () => device.createBuffer("staging", resource.bytes, READBACK_USAGE);
@@ -71,8 +66,9 @@ export function freshRunner(programs, { decode = 4, prefill = Infinity, onSubmit
     roundTripMs: 0,
     budget: (work) => ({ decode, prefill })[work],
     dispatchLimit: () => Infinity,
-    measure(_work, _units, done) {
-      onSubmit?.();
+    chunkLimit: () => Infinity,
+    measure(work, _units, done) {
+      onSubmit?.(work);
       return done;
     },
   };
@@ -82,21 +78,16 @@ export function freshRunner(programs, { decode = 4, prefill = Infinity, onSubmit
 /** Left alone, a random model says one token for ever, and a reply would show no mistake. */
 export const NO_REPEATS = { ...GREEDY, presencePenalty: 1000 };
 
-export const request = (prompt, options) => ({
-  prompt,
-  maxTokens: 12,
-  endTokens: new Set(),
-  sampling: NO_REPEATS,
-  ...options,
-});
-
-export async function reply(runner, prompt, options) {
+/** `until` takes the tokens so far, and returns true to end the reply. */
+export async function reply(runner, prompt, { until, ...options } = {}) {
   const result = { tokens: [], logprobs: [] };
-  for await (const { tokens, logprobs = [], cachedTokens } of runner.generate(request(prompt, options))) {
+  function onBatch({ tokens, logprobs = [], cachedTokens }) {
     result.tokens.push(...tokens);
     result.logprobs.push(...logprobs);
     result.cachedTokens = cachedTokens;
+    return until?.(result.tokens);
   }
+  await runner.generate({ prompt, maxTokens: 12, endTokens: new Set(), sampling: NO_REPEATS, ...options, onBatch });
   return result;
 }
 

@@ -10,7 +10,7 @@ export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, po
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
   const submissionsMs = [];
-  let step;
+  let chunk;
   let busyUntilMs = 0;
   const done = () => {
     const now = performance.now();
@@ -22,7 +22,7 @@ export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, po
   function createCommandEncoder() {
     let ms = 0;
     const setPipeline = (launch) => {
-      const { bytes = 0, flops = 0 } = launch?.cost?.(step) ?? {};
+      const { bytes = 0, flops = 0 } = launch?.cost?.(launch.rows ? { position: 512, tokens: launch.rows } : chunk) ?? {};
       ms += Math.max(bytes / bytesPerMs, flops / flopsPerMs);
     };
     const pass = { setPipeline, setBindGroup: nothing, dispatchWorkgroups: nothing, end: nothing };
@@ -40,10 +40,11 @@ export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, po
       mapAsync: done,
       getMappedRange: (_offset, bytes) => new ArrayBuffer(bytes),
       unmap: nothing,
+      destroy: nothing,
     }),
     queue: {
-      writeBuffer({ label }, _offset, contents) {
-        if (label === "step") step = { position: contents[0], tokens: contents[1] };
+      writeBuffer({ label }, offset, contents) {
+        if (label === "step" && offset === 0) chunk = { position: contents[0], tokens: contents[8] };
       },
       submit([ms]) {
         submissionsMs.push(ms);
@@ -53,8 +54,12 @@ export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, po
     },
   };
 
-  const executor = new Executor(new Device(handle, {}, compiled.options.capabilities));
-  executor.bind = async (launches) => launches.map((launch) => ({ ...launch, pipeline: launch }));
+  // As a software GPU it skips the self-test, which it could not pass.
+  const executor = new Executor(new Device(handle, {}, { ...compiled.options.capabilities, software: true }));
+  executor.bind = async (launches) => {
+    const rows = launches.some(({ name }) => name.startsWith("attention-decode")) ? 1 : 0;
+    return launches.map((launch) => ({ ...launch, pipeline: { ...launch, rows } }));
+  };
   compiled.resources.forEach(executor.bufferOf);
   const pacer = Object.assign(new Pacer(), { roundTripMs: pollMs });
   const runner = await generationStages(graph, compiled.options.contextLength).createRunner({
