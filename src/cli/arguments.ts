@@ -2,6 +2,7 @@
 
 import type { EngineOptions } from "../engine/load-types.ts";
 import { createEngine } from "../engine/node.ts";
+import { MAX_CONCURRENCY } from "../engine/options.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
 import { progressBar } from "./terminal.ts";
@@ -23,7 +24,9 @@ export const MODEL_USAGE = `  --quantization NAME    auto (default), none, q8 or
 
 <model> is a Hub id, a URL or a folder. HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
 
-type ModelValues = Partial<Record<"quantization" | "context-length" | "revision" | "kernels", string>> & {
+type ModelValues = Partial<
+  Record<"quantization" | "context-length" | "revision" | "kernels" | "max-concurrency", string>
+> & {
   "no-cache"?: boolean;
 };
 
@@ -57,6 +60,7 @@ export function modelLoader(positionals: string[], values: ModelValues): () => P
     quantization: values.quantization as EngineOptions["quantization"],
     kernels: values.kernels as EngineOptions["kernels"],
     contextLength: wholeNumber("context-length", values["context-length"]),
+    maxConcurrency: wholeNumber("max-concurrency", values["max-concurrency"], 1, MAX_CONCURRENCY),
     revision: values.revision,
     cache: !values["no-cache"],
     ...hubFromEnvironment(),

@@ -13,13 +13,19 @@ Answers OpenAI's API at http://127.0.0.1:PORT/v1, to this machine alone.
 
   --port N               ${DEFAULT_PORT} by default; 0 takes a free one
   --allow-origin URL     lets pages from there call it; may be repeated
+  --max-concurrency N    requests that decode together; 8 by default
 ${MODEL_USAGE}`;
 
 export async function runServe(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
-    options: { ...MODEL_FLAGS, port: { type: "string" }, "allow-origin": { type: "string", multiple: true } },
+    options: {
+      ...MODEL_FLAGS,
+      port: { type: "string" },
+      "max-concurrency": { type: "string" },
+      "allow-origin": { type: "string", multiple: true },
+    },
   });
   if (values.help) return console.log(USAGE);
   const load = modelLoader(positionals, values);

@@ -29,7 +29,7 @@ describe.each([false, true])("in a worker: %s", (inWorker) => {
     expect([await engine.tokenize(""), await engine.detokenize([])]).toEqual([[], ""]);
   });
 
-  test("requests made together take turns", async () => {
+  test("a profile runs alone among requests made together", async () => {
     const { engine } = await scriptedEngine({ inWorker });
     const stream = await engine.completions.create({ ...short, stream: true });
     const results = await Promise.all([
@@ -57,7 +57,7 @@ describe.each([false, true])("in a worker: %s", (inWorker) => {
   });
 
   test("an abort rejects with its reason at once, before, in the queue or under way", async () => {
-    const { engine, model } = await scriptedEngine({ inWorker });
+    const { engine, model } = await scriptedEngine({ inWorker, maxConcurrency: 1 });
     const { create } = engine.completions;
     await expect(create(long, { signal: AbortSignal.abort(reason) })).rejects.toBe(reason);
 

@@ -7,7 +7,7 @@ import { check, stringUpTo } from "../fields.ts";
 import { endpoint } from "../openai/completions.ts";
 import { chatDialect, completionDialect } from "../openai/dialects.ts";
 import { embeddingsEndpoint } from "../openai/embeddings.ts";
-import { type EndpointHost, requestSignal } from "../openai/host.ts";
+import { type EndpointHost, keepOrder, requestSignal } from "../openai/host.ts";
 import { readIds } from "../openai/request.ts";
 import { scoreEndpoints } from "../openai/score.ts";
 import { type Backend, type Call, untilAborted } from "../protocol/backend.ts";
@@ -32,7 +32,7 @@ export function engineOver(
   };
   // A signal for each call: Node warns of a leak when many listeners wait on one.
   const whileAlive = () => ({ signal: AbortSignal.any([lifetime]) });
-  const host = { call, modelName, vocabularySize, lifetime, onWarning };
+  const host = { call, inOrder: keepOrder(), modelName, vocabularySize, lifetime, onWarning };
 
   const engine: Engine = {
     get info() {

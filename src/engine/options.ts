@@ -17,6 +17,8 @@ import type { EngineOptions } from "./load-types.ts";
 
 export type CheckedOptions = Omit<EngineOptions, "architecture"> & Pick<LoadRequest, "location" | "trace">;
 
+export const MAX_CONCURRENCY = 64;
+
 const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
 const aLocation = rule<string>("a Hub id, a URL or a path, a model's Files, or a directory handle", isText);
 const aCallback = rule<(event: unknown) => void>("a function", (value) => typeof value === "function");
@@ -41,6 +43,7 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
     worker: fields.optional("worker", aBoolean),
     kernels: fields.optional("kernels", oneOf("auto", "portable")),
     maxMemoryBytes: fields.optional("maxMemoryBytes", aPositiveNumber),
+    maxConcurrency: fields.optional("maxConcurrency", integerFrom(1, MAX_CONCURRENCY)),
     trace:
       architecture && (async (headers) => (await import("./graph/trace.ts")).trace(architecture, headers)),
   };

@@ -6,7 +6,7 @@ import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 export type EngineInfo = ModelInfo;
 export type EngineProfile = ModelProfile;
 
-/** A loaded model. Requests that need the GPU run one at a time, and each reuses the prefix cache. */
+/** A loaded model. Chats and completions run side by side, up to `maxConcurrency`, and share the prefix cache. */
 export interface Engine extends Endpoints {
   readonly info: EngineInfo;
   /** A `fetch` that answers OpenAI's routes under `/v1`, whatever the host, and never uses the network. */

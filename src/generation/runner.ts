@@ -66,7 +66,7 @@ export class Runner implements TokenGenerator {
     return logits;
   }
 
-  readonly #inTurn = takeTurns(async () => undefined);
+  readonly #inTurn = takeTurns({ current: () => this }).inTurn;
 
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
     return this.#inTurn(() => this.#logitsOf(ids, signal), signal);

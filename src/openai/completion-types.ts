@@ -27,8 +27,10 @@ interface CommonRequest {
   logit_bias?: Readonly<Record<string, number>> | null;
   /** Keeps generating past the model's end tokens. */
   ignore_eos?: boolean | null;
-  /** How many replies to give. They are made one after another, and share the prompt's KV cache. */
+  /** How many replies to give. They decode together, and share the prompt's KV cache. */
   n?: number | null;
+  /** An integer. Of the requests that wait, the lowest starts first. The default is 0. */
+  priority?: number | null;
 }
 
 export interface ToolCall {

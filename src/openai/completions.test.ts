@@ -84,7 +84,7 @@ describe("shapes", () => {
 });
 
 describe("choices and log probabilities", () => {
-  test("n choices take turns with seeds of their own, and share one usage", async () => {
+  test("n choices run together with seeds of their own, and share one usage", async () => {
     const { engine, model } = await scriptedEngine();
     const { choices, usage } = await engine.chat.completions.create({ messages, n: 3, seed: 7 });
     expect(choices.map(({ index, message }) => [index, message.content])).toEqual(
@@ -92,17 +92,26 @@ describe("choices and log probabilities", () => {
     );
     expect(usage).toMatchObject({ prompt_tokens: 9, completion_tokens: 18, total_tokens: 27 });
     expect(model.requests.map(({ sampling }) => sampling.seed)).toEqual([7, 6, 5]);
+    expect(model.mostRunning).toBe(3);
+  });
 
-    const chunks = await collect(await engine.chat.completions.create({ messages, n: 2, stream: true }));
-    expect(
-      chunks.map(({ choices: [choice] }) => [choice.index, choice.delta.role, choice.finish_reason]),
-    ).toEqual(
-      [0, 1].flatMap((index) => [
-        [index, "assistant", null],
-        [index, undefined, null],
-        [index, undefined, "stop"],
-      ]),
+  test("choices interleave in a stream, and each has one first chunk and offsets of its own", async () => {
+    const { engine } = await scriptedEngine({ script: "abcdefg" });
+    const chat = await collect(await engine.chat.completions.create({ messages, n: 2, stream: true }));
+    expect(chat.slice(0, 4).map(({ choices: [choice] }) => [choice.index, choice.delta])).toEqual([
+      [0, { role: "assistant", content: "abc" }],
+      [1, { role: "assistant", content: "abc" }],
+      [0, { content: "def" }],
+      [1, { content: "def" }],
+    ]);
+    const text = await collect(
+      await engine.completions.create({ prompt: "a", n: 2, logprobs: 0, stream: true }),
     );
+    for (const index of [0, 1]) {
+      const own = text.flatMap(({ choices }) => choices).filter((choice) => choice.index === index);
+      expect(own.flatMap(({ logprobs }) => logprobs?.text_offset ?? [])).toEqual([0, 1, 2, 3, 4, 5, 6]);
+      expect(own.at(-1).finish_reason).toBe("stop");
+    }
   });
 
   test("a chat lists each token with its bytes, whole and streamed", async () => {

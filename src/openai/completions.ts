@@ -1,6 +1,6 @@
 /** OpenAI's two completion endpoints. They differ only in how a request is read and a reply is shaped. */
 
-import type { Piece } from "../protocol/backend.ts";
+import { type Piece, untilAborted } from "../protocol/backend.ts";
 import { chunkStream } from "./chunk-stream.ts";
 import type { Dialect, WholeChoice } from "./dialects.ts";
 import { type EndpointHost, requestSignal } from "./host.ts";
@@ -8,7 +8,7 @@ import type { Endpoint } from "./types.ts";
 
 export function endpoint<Body, Reply, Chunk extends object>(
   dialect: Dialect<Reply, Chunk>,
-  { call, modelName, vocabularySize, lifetime }: EndpointHost,
+  { call, inOrder, modelName, vocabularySize, lifetime }: EndpointHost,
 ): Endpoint<Body, Reply, Chunk> {
   async function create(body: Body, options?: unknown): Promise<Reply | AsyncIterable<Chunk>> {
     const { prompt, settings, stream, includeUsage } = dialect.read(body, vocabularySize);
@@ -21,7 +21,7 @@ export function endpoint<Body, Reply, Chunk extends object>(
     const generation = {
       ...settings,
       // A separate call, so that a bad prompt rejects `create` itself, without waiting in the queue.
-      prompt: await call("encodePrompt", prompt, { signal }),
+      prompt: await untilAborted(inOrder(call("encodePrompt", prompt, { signal })), signal),
       rules: prompt.kind === "chat" ? prompt.rules : undefined,
     };
 
@@ -32,14 +32,14 @@ export function endpoint<Body, Reply, Chunk extends object>(
       return dialect.reply(header, choices.map(joinPieces), usage);
     }
     return chunkStream<Chunk>(signal, async (push, streamSignal) => {
-      let earlier = { choice: -1, tokensLength: 0 };
+      // For each choice that has begun, the length of its tokens so far. The pieces of choices interleave.
+      const offsets: number[] = [];
       const onEvent = (piece: Piece) => {
-        const isFirst = piece.choice !== earlier.choice;
-        const offset = isFirst ? 0 : earlier.tokensLength;
-        for (const chunk of dialect.chunks(header, piece, { isFirst, offset }))
+        const earlier = offsets[piece.choice];
+        const offset = earlier ?? 0;
+        for (const chunk of dialect.chunks(header, piece, { isFirst: earlier === undefined, offset }))
           push(includeUsage ? { ...chunk, usage: null } : chunk);
-        const tokensLength = (piece.logprobs ?? []).reduce((sum, { token }) => sum + token.length, offset);
-        earlier = { choice: piece.choice, tokensLength };
+        offsets[piece.choice] = (piece.logprobs ?? []).reduce((sum, { token }) => sum + token.length, offset);
       };
       const usage = await call("generate", generation, { signal: streamSignal, onEvent });
       if (includeUsage) push(dialect.usageChunk(header, usage));

@@ -11,6 +11,8 @@ const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
 export interface EndpointHost {
   /** Rejects as soon as its signal aborts. */
   call: Call;
+  /** From `keepOrder`. */
+  inOrder<Result>(work: Promise<Result>): Promise<Result>;
   modelName: string;
   vocabularySize: number;
   /** Aborts when the engine is disposed of. */
@@ -19,6 +21,21 @@ export interface EndpointHost {
 }
 
 export const inputUsage = (tokens: number) => ({ prompt_tokens: tokens, total_tokens: tokens });
+
+/**
+ * Returns a function whose promises settle in the order of its calls. Requests then reach the queue in the order that
+ * they were made, though a prompt with tools takes longer to encode than the plain one after it.
+ */
+export function keepOrder(): EndpointHost["inOrder"] {
+  const ignore = () => {};
+  let earlier = Promise.resolve();
+  return (work) => {
+    work.catch(ignore);
+    const result = earlier.then(() => work);
+    earlier = result.then(ignore, ignore);
+    return result;
+  };
+}
 
 /** Aborts with the caller's signal, or at the end of the engine's life. */
 export function requestSignal(options: unknown, lifetime: AbortSignal): AbortSignal {

@@ -48,6 +48,8 @@ test.each([
   [{ top_p: 1.5 }, "top_p"],
   [{ repetition_penalty: 0 }, "repetition_penalty"],
   [{ seed: 0.5 }, "seed"],
+  [{ priority: 0.5 }, "priority.*integer"],
+  [{ priority: "high" }, "priority.*high"],
   [{ stop: [""] }, "stop"],
   [{ stop: Array(65).fill("a") }, "stop"],
   [{ stream: "true" }, "stream"],
@@ -105,6 +107,8 @@ test.each([
   ["a/b", { quantisation: "q4" }, "quantisation"],
   ["a/b", { contextLength: 1.5 }, "contextLength"],
   ["a/b", { maxMemoryBytes: -1 }, "maxMemoryBytes"],
+  ["a/b", { maxConcurrency: 0 }, "maxConcurrency.*1 to 64"],
+  ["a/b", { maxConcurrency: 65 }, "maxConcurrency.*1 to 64"],
   ["a/b", { onProgress: true }, "onProgress"],
   ["a/b", "q4", "options"],
 ])("createEngine(%j, %j) is refused", (source, options, cause) => {

@@ -32,6 +32,7 @@ const MAX_STOP_LENGTH = 1000;
 const MAX_CHOICES = 128;
 const MAX_IDS = 2 ** 22;
 const aLogprobCount = integerFrom(0, 20);
+const aSafeInteger = rule<number>("a safe integer", Number.isSafeInteger);
 
 /** Unsupported fields that clients send by default, each with the value at which it has no effect. */
 const HARMLESS_FIELDS = {
@@ -134,6 +135,7 @@ function readCommonFields(
   const maxTokens = fields.optional("max_tokens", integerFrom(1));
   const settings: Settings = {
     choiceCount: fields.optional("n", integerFrom(1, MAX_CHOICES)) ?? 1,
+    priority: fields.optional("priority", aSafeInteger) ?? 0,
     topLogprobs,
     maxTokens: fields.optional("max_completion_tokens", integerFrom(1)) ?? maxTokens,
     stop: [fields.optional("stop", someStops) ?? []].flat(),
@@ -147,7 +149,7 @@ function readCommonFields(
       frequencyPenalty: fields.optional("frequency_penalty", numberFrom(-2, 2)),
       presencePenalty: fields.optional("presence_penalty", numberFrom(-2, 2)),
       logitBias: readLogitBias(fields.optional("logit_bias", anObject) ?? {}, vocabularySize),
-      seed: fields.optional("seed", rule<number>("a safe integer", Number.isSafeInteger)),
+      seed: fields.optional("seed", aSafeInteger),
     },
   };
   const stream = fields.optional("stream", aBoolean) ?? false;

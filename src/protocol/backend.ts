@@ -50,6 +50,8 @@ export interface EncodedPrompt {
 /** What a request asks of generation. The model's defaults fill what it leaves out. */
 export interface Settings {
   choiceCount: number;
+  /** Lower goes first. */
+  priority: number;
   maxTokens: number | undefined;
   stop: string[];
   ignoreEos: boolean;

@@ -18,6 +18,8 @@ export interface LoadSettings {
   kernels?: "auto" | "portable";
   /** A limit on GPU memory. */
   maxMemoryBytes?: number;
+  /** How many requests decode together, from 1 to 64. The default is 8, and 1 gives strict order. */
+  maxConcurrency?: number;
 }
 
 export interface LoadProgress {

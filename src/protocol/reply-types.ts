@@ -20,10 +20,11 @@ export interface Usage {
   completion_tokens: number;
   total_tokens: number;
   prompt_tokens_details: { cached_tokens: number };
-  /** With `truncation: "auto"`: how many of the oldest messages were left out. System messages stay. */
+  /** With `truncation`: how many of the oldest messages were left out. System messages stay. */
   dropped_messages?: number;
-  /** Measured from when the request started to run: time in the queue is left out. */
   timings: {
+    /** The wait in the queue. The other timings start where it ends. */
+    queued_ms: number;
     first_token_ms: number;
     total_ms: number;
     /** Counts the prompt tokens that were not cached. */

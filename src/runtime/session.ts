@@ -1,21 +1,21 @@
 /**
  * A workload on a GPU device of its own. Where the first choice of kernels or of weight format fails, the session
- * tries the next, and after the device is lost, the next request loads it again.
+ * tries the next, and after the device is lost, it loads again, once, for all the requests that wait.
  */
 import { compileToFit, type FitOptions } from "../compiler/fit.ts";
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 import { NO_OPTIONAL_FEATURES } from "../gpu/capabilities.ts";
 import { type DeviceOptions, openDevice } from "../gpu/device.ts";
 import { Executor } from "./executor.ts";
-import { loadWorkload, type Programs, type Workload } from "./load.ts";
+import { type Limits, loadWorkload, type Programs, type Workload } from "./load.ts";
 import { Pacer } from "./pacer.ts";
 import { needsSelfTest, withSelfTest } from "./self-test.ts";
-import { type InTurn, takeTurns } from "./turns.ts";
+import { type Turns, takeTurns } from "./turns.ts";
 
 /** The positions that the KV cache starts with. Most chats never wait for it to grow. */
 const FIRST_POSITIONS = 1024;
 
-export interface SessionOptions extends Omit<FitOptions, "capabilities">, DeviceOptions {
+export interface SessionOptions extends Omit<FitOptions, "capabilities">, DeviceOptions, Limits {
   /** `navigator.gpu` or Dawn's. Undefined gives the "no-webgpu" error. */
   readonly gpu: GPU | undefined;
   readonly signal?: AbortSignal;
@@ -24,12 +24,10 @@ export interface SessionOptions extends Omit<FitOptions, "capabilities">, Device
   onWarning?(warning: LoadWarning): void;
 }
 
-export interface Session<Runner> {
+export interface Session<Runner> extends Turns<Runner> {
   /** The programs on the latest device, which may be lost. */
   programs(): Programs<string>;
-  /** Queues a request. One that is aborted during a reload still waits for the reload, which the next one needs. */
-  readonly inTurn: InTurn<Runner>;
-  /** Frees the device. A request in flight rejects with the code "disposed". */
+  /** Frees the device. Requests, running or waiting, reject with the code "disposed". */
   dispose(): void;
 }
 
@@ -45,14 +43,15 @@ export async function openSession<Name extends string, Runner>(
   const disposal = new AbortController();
   return {
     programs: () => loaded.programs,
-    inTurn: takeTurns(async () => {
-      disposal.signal.throwIfAborted();
-      if (!device().isLost) return loaded.runner;
-      device().destroy();
-      const fresh = { adapter: undefined, onProgress: undefined, signal: disposal.signal };
-      loaded = await loadWithFallbacks(workload, { ...loaded.attempt, ...fresh });
-      if (disposal.signal.aborted) device().destroy();
-      return loaded.runner;
+    ...takeTurns({
+      current: () => (disposal.signal.aborted || device().isLost ? undefined : loaded.runner),
+      async restore() {
+        disposal.signal.throwIfAborted();
+        device().destroy();
+        const fresh = { adapter: undefined, onProgress: undefined, signal: disposal.signal };
+        loaded = await loadWithFallbacks(workload, { ...loaded.attempt, ...fresh });
+        if (disposal.signal.aborted) device().destroy();
+      },
     }),
     dispose() {
       disposal.abort(new ShaderLMError("disposed", "The engine was disposed."));
@@ -65,7 +64,7 @@ async function loadWithFallbacks<Name extends string, Runner>(
   workload: Workload<Name, Runner>,
   attempt: Attempt,
 ): Promise<{ programs: Programs<Name>; runner: Runner; attempt: Attempt }> {
-  const { signal, hasFailed, quantization = "auto" } = attempt;
+  const { signal, hasFailed, maxConcurrency, maxMemoryBytes, quantization = "auto" } = attempt;
   const device = await openDevice(attempt.gpu, attempt);
   const abandon = () => device.destroy();
   const retry = (change: Partial<Attempt>) => {
@@ -78,7 +77,13 @@ async function loadWithFallbacks<Name extends string, Runner>(
     const capabilities = { ...device.capabilities, ...(hasFailed && NO_OPTIONAL_FEATURES) };
     const compiled = compileToFit(workload.graphs, { ...attempt, capabilities });
     canUseFewerBits = quantization === "auto" && compiled.options.quantization !== "q4";
-    const programs = { compiled, executor: new Executor(device, FIRST_POSITIONS), pacer: new Pacer() };
+    const limits = { maxConcurrency, maxMemoryBytes };
+    const programs = {
+      compiled,
+      executor: new Executor(device, FIRST_POSITIONS),
+      pacer: new Pacer(),
+      limits,
+    };
     const checked = needsSelfTest(device) ? withSelfTest(workload) : workload;
     const runner = await loadWorkload(checked, programs, attempt);
     await programs.pacer.calibrate(device);

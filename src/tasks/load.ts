@@ -27,7 +27,11 @@ export async function loadModel(source: Source, options: LoadOptions): Promise<B
   text.catch(() => {});
   const task = await readTask(source, { ...options, files });
   const handlers = text.then((modelText) =>
-    task.createHandlers({ text: modelText, inTurn: async (...turn) => (await opening).inTurn(...turn) }),
+    task.createHandlers({
+      text: modelText,
+      inTurn: async (...turn) => (await opening).inTurn(...turn),
+      inSharedTurn: async (...turn) => (await opening).inSharedTurn(...turn),
+    }),
   );
   handlers.catch(() => {});
 

@@ -9,7 +9,7 @@ import type { CallContext, Calls } from "../protocol/backend.ts";
 import type { Traced } from "../protocol/trace.ts";
 import type { Capability } from "../runtime/info.ts";
 import type { Workload } from "../runtime/load.ts";
-import type { InTurn } from "../runtime/turns.ts";
+import type { Turns } from "../runtime/turns.ts";
 import type { Source } from "../sources/source.ts";
 import type { TextFiles } from "../text/files.ts";
 import type { ModelText } from "../text/load.ts";
@@ -45,8 +45,8 @@ export interface Task<Name extends string = string, Runner = unknown> extends Wo
   readonly architecture: string;
   readonly capabilities: readonly Capability[];
   readonly vocabularySize: number;
-  /** The calls that the task answers. They reach the GPU through `inTurn`. */
-  createHandlers(given: { text: ModelText; inTurn: InTurn<Runner> }): Promise<Handlers>;
+  /** The calls that the task answers. They reach the GPU by taking turns. */
+  createHandlers(given: Turns<Runner> & { text: ModelText }): Promise<Handlers>;
 }
 
 /** The caller's context length, or else the task's default. */

@@ -4,92 +4,20 @@ import { takeTurns } from "../../runtime/turns.ts";
 import { backendOf } from "../../tasks/backend.ts";
 import { loadGenerationConfig } from "../../tasks/chat/generation-config.ts";
 import { chatHandlers } from "../../tasks/chat/task.ts";
-import { isAllowed, seededRandom } from "../../text/grammar/testing/walks.ts";
 import { loadText } from "../../text/load.ts";
 import { byteTokenizerWith, EOS, filesOf } from "../../text/testing/files.ts";
 import { workerBackend } from "../../worker/client.ts";
 import { hostBackend } from "../../worker/host.ts";
 import { startEngine } from "../start.ts";
+import { nextTask, scriptedModel } from "./scripted-model.ts";
 
-export const nextTask = () => new Promise((resolve) => setImmediate(resolve));
+export { nextTask };
 
-const VOCABULARY = [...Array(300).keys()];
 const FILES = {
   "tokenizer_config.json": { bos_token: "<s>", eos_token: "</s>" },
   "chat_template.jinja":
     "{{ bos_token }}{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}{{ mood }}",
 };
-
-/**
- * Repeats `script` for ever, `batchSize` tokens at a time. While `gate` is a pending promise, it stalls.
- * Where a constraint bars the script's token, it notes so in `refusals` and takes an allowed one at random.
- */
-function scriptedModel({ script, contextLength, batchSize }) {
-  const random = seededRandom(1);
-  return {
-    info: { contextLength, vocabularySize: VOCABULARY.length },
-    script,
-    requests: [],
-    refusals: 0,
-    tokenCount: 0,
-    busy: false,
-    disposals: 0,
-    gate: undefined,
-    choose({ maxTokens, endTokens, constraint }) {
-      const tokens = [];
-      while (tokens.length < maxTokens && !endTokens.has(tokens.at(-1))) {
-        const mask = constraint?.allowed();
-        let token = this.script[tokens.length % this.script.length];
-        if (!isAllowed(mask, token)) {
-          this.refusals++;
-          const allowed = VOCABULARY.filter((id) => isAllowed(mask, id));
-          token = allowed[Math.floor(random() * allowed.length)];
-        }
-        if (!endTokens.has(token)) constraint?.accept(token);
-        tokens.push(token);
-      }
-      return tokens;
-    },
-    async *generate(request) {
-      if (this.busy) throw new Error("Two requests ran at once.");
-      this.requests.push(request);
-      const unsent = this.choose(request);
-      this.busy = true;
-      try {
-        while (unsent.length > 0) {
-          await nextTask();
-          await this.gate;
-          const tokens = unsent.splice(0, batchSize);
-          this.tokenCount += tokens.length;
-          const logprobs = request.topLogprobs === undefined ? undefined : tokens.map(logprobsOf(request));
-          yield { tokens, cachedTokens: 1, logprobs };
-        }
-      } finally {
-        await nextTask();
-        this.busy = false;
-      }
-    },
-    async logits(ids) {
-      if (this.busy) throw new Error("Two requests ran at once.");
-      return Float32Array.from(ids);
-    },
-    async profile() {
-      if (this.busy) throw new Error("Two requests ran at once.");
-      return { decode: { tokens: 1 } };
-    },
-    dispose() {
-      this.disposals++;
-    },
-  };
-}
-
-/** A token's log probability is minus its id, and the ids after it come next. */
-const logprobsOf =
-  ({ topLogprobs }) =>
-  (token) => ({
-    logprob: -token,
-    top: Array.from({ length: topLogprobs }, (_, rank) => ({ token: token + rank, logprob: -token - rank })),
-  });
 
 /** Clones each message and delivers it in a later task, as a real worker does. */
 export function fakeWorker(open) {
@@ -123,23 +51,23 @@ export async function scriptedEngine({
   contextLength = 200,
   batchSize = 3,
   inWorker = false,
+  maxConcurrency = undefined,
 } = {}) {
   const allFiles = filesOf({ ...FILES, "tokenizer.json": byteTokenizerWith({ special, added }), ...files });
   const text = await loadText(allFiles);
   const toScript = (reply) => (typeof reply === "string" ? [...text.tokenizer.encode(reply), EOS] : reply);
   const model = scriptedModel({ script: toScript(script), contextLength, batchSize });
-  const open = async () => {
+  const open = async (request) => {
+    model.maxConcurrency = request.maxConcurrency ?? 8;
     const chat = { ...text, ...model.info, generationConfig: await loadGenerationConfig(allFiles) };
-    const handlers = chatHandlers(
-      chat,
-      takeTurns(async () => model),
-    );
+    const handlers = chatHandlers(chat, takeTurns({ current: () => model }));
     const facts = { description: "a language model", info: () => model.info, dispose: () => model.dispose() };
     return backendOf(facts, text, handlers);
   };
   const worker = inWorker ? fakeWorker(open) : undefined;
   const engine = await startEngine(worker ? (...load) => workerBackend(worker, ...load) : open, {
     location: "test/model",
+    maxConcurrency,
   });
   const say = (reply) => {
     model.script = toScript(reply);

@@ -1,7 +1,17 @@
-/** Generates a request's replies: batches of tokens become pieces, until an end token, a stop string or the limit. */
-import type { Sampling, TokenGenerator, TokenLogprobs } from "../../generation/types.ts";
+/**
+ * Generates a request's choices, side by side. Batches of tokens become pieces, until an end token, a stop string or
+ * the limit. A choice that fails stops the others.
+ */
+import type {
+  GenerationRequest,
+  Sampling,
+  TokenBatch,
+  TokenGenerator,
+  TokenLogprobs,
+} from "../../generation/types.ts";
 import type { CallContext, Generation, Piece } from "../../protocol/backend.ts";
 import type { ChatLogprobs, TokenLogprob, Usage } from "../../protocol/reply-types.ts";
+import type { InTurn } from "../../runtime/turns.ts";
 import { ReplyReader } from "../../text/reply/reader.ts";
 import type { Tokenizer } from "../../text/tokenizer.ts";
 import { endsOfTurn } from "./end-of-turn.ts";
@@ -9,115 +19,117 @@ import { chooseSampling } from "./generation-config.ts";
 import { chooseTemplate } from "./prompt.ts";
 import { planReply } from "./reply-plan.ts";
 import type { ChatModel, ReplyPlan } from "./types.ts";
+import { meterUsage, type UsageMeter } from "./usage.ts";
 
 /** OpenAI's logprob for a token of probability zero, since JSON has no infinity. */
 const LEAST_LOGPROB = -9999;
 
-/** How many tokens had arrived `ms` after the start. */
-interface Arrival {
-  ms: number;
-  tokenCount: number;
-  cachedTokens: number;
+/** What the choices of one request have in common. */
+interface Reply {
+  model: ChatModel;
+  request: Generation;
+  plan: ReplyPlan;
+  endTokens: ReadonlySet<number>;
+  meter: UsageMeter;
+  inSharedTurn: InTurn<TokenGenerator>;
+  onEvent?: (piece: Piece) => void;
 }
 
 export async function generate(
   model: ChatModel,
   request: Generation,
-  context: CallContext<Piece> & { generator: TokenGenerator },
+  { signal, ...context }: CallContext<Piece> & Pick<Reply, "inSharedTurn">,
 ): Promise<Usage> {
-  const { ids, thinking, droppedMessages } = request.prompt;
-  const plan = await planReply(model, request.rules, thinking);
+  signal.throwIfAborted();
+  const meter = meterUsage(request.prompt);
+  const plan = planReply(model, request.rules, request.prompt.thinking);
+  const reply = { ...context, model, request, plan, meter, endTokens: chooseEndTokens(model, request, plan) };
   const { seed, ...sampling } = chooseSampling(request.sampling, model.generationConfig);
 
-  const startMs = performance.now();
-  let first: Arrival | undefined;
-  let last: Arrival = { ms: 0, tokenCount: 0, cachedTokens: 0 };
-  const onBatch = (tokenCount: number, cachedTokens: number) => {
-    last = { ms: performance.now() - startMs, tokenCount: last.tokenCount + tokenCount, cachedTokens };
-    first ??= last;
+  // A signal for each choice: Node warns of a leak when many listeners wait on one.
+  const controllers = Array.from({ length: request.choiceCount }, () => new AbortController());
+  const stopAll = (reason: unknown) => {
+    for (const controller of controllers) controller.abort(reason);
   };
-  for (let index = 0; index < request.choiceCount; index++) {
-    // Each choice's seed steps towards zero, so that it stays a safe integer.
-    const ownSeed = seed > 0 ? seed - index : seed + index;
-    await generateChoice(model, request, {
-      ...context,
-      index,
-      plan,
-      onBatch,
-      sampling: { ...sampling, seed: ownSeed },
-    });
+  const abort = () => stopAll(signal.reason);
+  signal.addEventListener("abort", abort);
+  try {
+    await Promise.all(
+      controllers.map(({ signal }, index) =>
+        // Each choice's seed steps towards zero, so that it stays a safe integer.
+        generateChoice(reply, {
+          index,
+          signal,
+          sampling: { ...sampling, seed: seed > 0 ? seed - index : seed + index },
+        }),
+      ),
+    );
+    return meter.usage();
+  } catch (error) {
+    stopAll(error);
+    throw error;
+  } finally {
+    signal.removeEventListener("abort", abort);
   }
-
-  first ??= last;
-  return {
-    prompt_tokens: ids.length,
-    completion_tokens: last.tokenCount,
-    total_tokens: ids.length + last.tokenCount,
-    prompt_tokens_details: { cached_tokens: first.cachedTokens },
-    ...(droppedMessages !== undefined && { dropped_messages: droppedMessages }),
-    timings: {
-      first_token_ms: first.ms,
-      total_ms: last.ms,
-      prefill_tokens_per_second: perSecond(ids.length - first.cachedTokens, first.ms),
-      decode_tokens_per_second: perSecond(last.tokenCount - first.tokenCount, last.ms - first.ms),
-    },
-  };
 }
 
-interface Choice extends CallContext<Piece> {
-  generator: TokenGenerator;
-  index: number;
-  plan: ReplyPlan;
-  sampling: Sampling;
-  onBatch(tokenCount: number, cachedTokens: number): void;
-}
+async function generateChoice(
+  { model, request, plan, endTokens, meter, inSharedTurn, onEvent }: Reply,
+  { index, signal, sampling }: { index: number; signal: AbortSignal; sampling: Sampling },
+): Promise<void> {
+  const { prompt, topLogprobs, priority } = request;
+  const room = model.contextLength - prompt.ids.length;
+  // Both are made on first use, so that a choice in the queue holds little memory.
+  const reader = lazy(() => new ReplyReader(model, plan.format, request.stop));
+  const { constrain } = plan;
+  const matcher = constrain && lazy(() => constrain(endTokens));
 
-async function generateChoice(model: ChatModel, request: Generation, choice: Choice): Promise<void> {
-  const { contextLength, tokenizer } = model;
-  const { plan, signal, sampling } = choice;
-  const { prompt, topLogprobs } = request;
-  const endTokens = chooseEndTokens(model, request, plan);
-  const room = contextLength - prompt.ids.length;
-  const batches = choice.generator.generate({
-    prompt: prompt.ids,
-    maxTokens: Math.min(request.maxTokens ?? room, room),
-    endTokens,
-    sampling,
-    topLogprobs,
-    constraint: plan.constrain?.(endTokens),
-    signal,
-  });
-
-  const reader = new ReplyReader(model, plan.format, request.stop);
   let isFirst = true;
-  const send = (more: Pick<Piece, "logprobs" | "finishReason"> = {}) => {
-    const piece = reader.takePiece();
-    const hasNews = piece.content || piece.reasoning || piece.calls.length > 0 || more.logprobs?.length;
-    if (hasNews || isFirst || more.finishReason)
-      choice.onEvent?.({ ...piece, ...more, choice: choice.index });
-    isFirst = false;
-  };
   let stopped = false;
-  for await (const batch of batches) {
+  function send(more: Pick<Piece, "logprobs" | "finishReason"> = {}): void {
     signal.throwIfAborted();
+    const piece = reader().takePiece();
+    const hasNews = piece.content || piece.reasoning || piece.calls.length > 0 || more.logprobs?.length;
+    if (hasNews || isFirst || more.finishReason) onEvent?.({ ...piece, ...more, choice: index });
+    isFirst = false;
+  }
+  function onBatch(batch: TokenBatch): boolean {
     const logprobs: ChatLogprobs["content"] = [];
     let tokenCount = 0;
     for (const token of batch.tokens) {
       const own = batch.logprobs?.[tokenCount];
       tokenCount++;
       const isEnd = endTokens.has(token);
-      if (!isEnd) reader.push(token);
-      if (!isEnd && own) logprobs.push(describeToken(tokenizer, token, own));
-      stopped = isEnd || reader.isOver;
+      if (!isEnd) reader().push(token);
+      if (!isEnd && own) logprobs.push(describeToken(model.tokenizer, token, own));
+      stopped = isEnd || reader().isOver;
       if (stopped) break;
     }
-    choice.onBatch(tokenCount, batch.cachedTokens);
+    meter.count(index, batch, tokenCount);
     send(batch.logprobs && { logprobs });
-    if (stopped) break;
+    return stopped;
   }
-  const isWhole = reader.end(stopped);
+
+  const generation: GenerationRequest = {
+    prompt: prompt.ids,
+    maxTokens: Math.min(request.maxTokens ?? room, room),
+    endTokens,
+    sampling,
+    topLogprobs,
+    constraint: matcher && { allowed: () => matcher().allowed(), accept: (token) => matcher().accept(token) },
+    priority,
+    signal,
+    onBatch,
+  };
+  await inSharedTurn((generator) => generator.generate(generation), signal);
+  const isWhole = reader().end(stopped);
   send();
-  send({ finishReason: !isWhole ? "length" : reader.callCount > 0 ? "tool_calls" : "stop" });
+  send({ finishReason: !isWhole ? "length" : reader().callCount > 0 ? "tool_calls" : "stop" });
+}
+
+function lazy<Value>(make: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => (value ??= make());
 }
 
 function chooseEndTokens(model: ChatModel, request: Generation, plan: ReplyPlan): Set<number> {
@@ -144,8 +156,4 @@ function describeToken(
     return { token: utf8.decode(bytes), logprob: Math.max(entry.logprob, LEAST_LOGPROB), bytes: [...bytes] };
   };
   return { ...describe({ token, logprob }), top_logprobs: top.map(describe) };
-}
-
-function perSecond(count: number, ms: number): number {
-  return ms > 0 ? (count * 1000) / ms : 0;
 }

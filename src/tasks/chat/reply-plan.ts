@@ -3,16 +3,22 @@ import { findReasoningStyle, type Thinking } from "../../text/reply/reasoning.ts
 import { chooseTemplate } from "./prompt.ts";
 import type { ChatModel, ReplyPlan } from "./types.ts";
 
-export async function planReply(
-  model: ChatModel,
-  rules: ReplyRules | undefined,
-  thinking: Thinking | undefined,
-): Promise<ReplyPlan> {
+let structured: typeof import("./structured-reply.ts");
+
+const isStructured = ({ tools, schema }: ReplyRules) => tools.length > 0 || !!schema;
+
+/** Fails if the rules cannot be kept. It also fetches the code for them, so it must come before `planReply`. */
+export async function checkRules(model: ChatModel, rules: ReplyRules, thinking?: Thinking): Promise<void> {
+  if (isStructured(rules)) structured ??= await import("./structured-reply.ts");
+  planReply(model, rules, thinking).constrain?.(new Set());
+}
+
+/** Synchronous, so that no request loses its place in the queue. */
+export function planReply(model: ChatModel, rules?: ReplyRules, thinking?: Thinking): ReplyPlan {
   if (!rules) return { format: { continuesText: true } };
   const format = {
     reasoning: findReasoningStyle(chooseTemplate(model, rules).source, model.controls),
     thinking,
   };
-  if (rules.tools.length === 0 && !rules.schema) return { format };
-  return (await import("./structured-reply.ts")).planStructuredReply(model, rules, format);
+  return isStructured(rules) ? structured.planStructuredReply(model, rules, format) : { format };
 }

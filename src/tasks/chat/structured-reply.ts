@@ -58,11 +58,21 @@ export function planStructuredReply(model: ChatModel, rules: ReplyRules, format:
   const barsCalls = toolChoice === "none" && syntax && !syntax.opens.includes("");
   if (!schema && !barsCalls && !rules.strictCalls) return plan;
 
-  const g = new GrammarBuilder();
-  const markup = (text = "") => g.sequence(...controls.parts(text));
-  const answer = answerGrammar({ g, model, syntax, opening: markup(format.reasoning?.answer) }, rules);
-  const grammar = g.sequence(thinkingGrammar(g, model, format), answer);
-  return { ...plan, constrain: (endTokens) => createMatcher(g, grammar, vocabularyOf(model), endTokens) };
+  function build(): [GrammarBuilder, Grammar] {
+    const g = new GrammarBuilder();
+    const opening = g.sequence(...controls.parts(format.reasoning?.answer ?? ""));
+    const answer = answerGrammar({ g, model, syntax, opening }, rules);
+    return [g, g.sequence(thinkingGrammar(g, model, format), answer)];
+  }
+  // A grammar may take megabytes, so a request in the queue has none yet.
+  let built: [GrammarBuilder, Grammar] | undefined;
+  return {
+    ...plan,
+    constrain(endTokens) {
+      built ??= build();
+      return createMatcher(...built, vocabularyOf(model), endTokens);
+    },
+  };
 }
 
 /** As in OpenAI's API, a tool that declares no parameters takes none. */

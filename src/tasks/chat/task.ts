@@ -2,7 +2,7 @@
 import { type GenerationStage, generationStages } from "../../generation/stages.ts";
 import type { TokenGenerator } from "../../generation/types.ts";
 import type { Capability } from "../../runtime/info.ts";
-import type { InTurn } from "../../runtime/turns.ts";
+import type { Turns } from "../../runtime/turns.ts";
 import type { TextFiles } from "../../text/files.ts";
 import { readTemplates } from "../../text/load.ts";
 import { marksReasoning } from "../../text/reply/reasoning.ts";
@@ -11,7 +11,7 @@ import { chooseContextLength, type Handlers, type Model, type Task } from "../ta
 import { generate } from "./generate.ts";
 import { loadGenerationConfig } from "./generation-config.ts";
 import { checkLength, encodePrompt } from "./prompt.ts";
-import { planReply } from "./reply-plan.ts";
+import { checkRules } from "./reply-plan.ts";
 import type { ChatModel } from "./types.ts";
 
 const DEFAULT_CONTEXT_LENGTH = 4096;
@@ -28,9 +28,9 @@ export async function chatTask(model: Model): Promise<Task<GenerationStage, Toke
     vocabularySize,
     weights: { source, checkpoint },
     ...generationStages({ operations, logits }, contextLength),
-    async createHandlers({ text, inTurn }) {
+    async createHandlers({ text, ...turns }) {
       const generationConfig = await loadGenerationConfig(files);
-      return chatHandlers({ ...text, contextLength, vocabularySize, generationConfig }, inTurn);
+      return chatHandlers({ ...text, contextLength, vocabularySize, generationConfig }, turns);
     },
   };
 }
@@ -44,19 +44,18 @@ async function readCapabilities(files: TextFiles): Promise<Capability[]> {
   return capabilities;
 }
 
-export function chatHandlers(model: ChatModel, inTurn: InTurn<TokenGenerator>): Handlers {
+export function chatHandlers(model: ChatModel, { inTurn, inSharedTurn }: Turns<TokenGenerator>): Handlers {
   return {
     async encodePrompt(prompt) {
       const encoded = await encodePrompt(model, prompt);
-      // Planned here only to fail early: a bad schema rejects the request itself, not its stream.
-      if (prompt.kind === "chat") await planReply(model, prompt.rules, encoded.thinking);
+      // A bad schema rejects the request itself, not its stream.
+      if (prompt.kind === "chat") await checkRules(model, prompt.rules, encoded.thinking);
       return encoded;
     },
-    generate: (request, context) =>
-      inTurn((generator) => generate(model, request, { ...context, generator }), context.signal),
+    generate: (request, context) => generate(model, request, { ...context, inSharedTurn }),
     async logits(ids, { signal }) {
       checkLength(ids.length, model.contextLength, { replyTokens: 0 });
-      return inTurn((generator) => generator.logits(ids, signal), signal);
+      return inSharedTurn((generator) => generator.logits(ids, signal), signal);
     },
     profile: (_, { signal }) => inTurn((generator) => generator.profile(signal), signal),
   };

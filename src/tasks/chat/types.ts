@@ -14,6 +14,6 @@ export interface ReplyPlan {
   format: ReplyFormat;
   /** One more token that ends the reply. */
   endToken?: number;
-  /** Returns a new constraint for each choice. */
-  constrain?(endTokens: ReadonlySet<number>): Constraint;
+  /** Returns a new constraint for each choice. The first call builds the grammar, which may fail. */
+  constrain?: (endTokens: ReadonlySet<number>) => Constraint;
 }

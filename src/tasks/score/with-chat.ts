@@ -1,5 +1,6 @@
 /** A decoder that both scores and generates: the stages of the two tasks share one copy of the weights. */
 import type { TokenGenerator } from "../../generation/types.ts";
+import type { InTurn } from "../../runtime/turns.ts";
 import { DEFAULT_CONTEXT_LENGTH } from "../pooling/stages.ts";
 import type { Task } from "../task.ts";
 
@@ -23,19 +24,24 @@ export function withChat<Scorer>(
     },
     createRunner: (programs) => Promise.all([scoring.createRunner(programs), chat.createRunner(programs)]),
     testRunner: chat.testRunner,
-    createHandlers: async ({ text, inTurn }) => ({
-      ...(await chat.createHandlers({
-        text,
-        inTurn: (work, signal) => inTurn(([, generator]) => work(generator), signal),
-      })),
-      ...(await scoring.createHandlers({
-        text,
-        inTurn: (work, signal) =>
-          inTurn(([scorer, generator]) => {
-            generator.forgetPrefix();
-            return work(scorer);
-          }, signal),
-      })),
-    }),
+    async createHandlers({ text, inTurn, inSharedTurn }) {
+      const forChat =
+        (queue: InTurn<[Scorer, TokenGenerator]>): InTurn<TokenGenerator> =>
+        (work, signal) =>
+          queue(([, generator]) => work(generator), signal);
+      const forScoring: InTurn<Scorer> = (work, signal) =>
+        inTurn(async ([scorer, generator]) => {
+          await generator.standAside();
+          return work(scorer);
+        }, signal);
+      return {
+        ...(await chat.createHandlers({
+          text,
+          inTurn: forChat(inTurn),
+          inSharedTurn: forChat(inSharedTurn),
+        })),
+        ...(await scoring.createHandlers({ text, inTurn: forScoring, inSharedTurn: forScoring })),
+      };
+    },
   };
 }

@@ -53,6 +53,8 @@ export function createMatcher(
       return mask;
     },
     accept(token) {
+      // The choices of a request share their terms, and must not be charged for each other's work.
+      terms.renewWorkLimit();
       const bytes = vocabulary.bytesOf(token);
       const next = terms.choice([
         terms.after(state, FIRST_TOKEN_SYMBOL + token),

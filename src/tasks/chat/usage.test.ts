@@ -1,0 +1,29 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { meterUsage } from "./usage.ts";
+
+test("usage follows the choice that started first, whichever answers first", () => {
+  const now = vi.spyOn(performance, "now").mockReturnValue(1000);
+  onTestFinished(() => now.mockRestore());
+  const meter = meterUsage({ ids: Array(110).fill(0) });
+  for (const [atMs, choice, admittedAtMs, cachedTokens, tokenCount] of [
+    [1500, 1, 1400, 109, 1],
+    [1550, 0, 1400, 10, 1],
+    [1700, 2, 1600, 109, 9],
+  ]) {
+    now.mockReturnValue(atMs);
+    meter.count(choice, { admittedAtMs, cachedTokens }, tokenCount);
+  }
+  expect(meter.usage()).toEqual({
+    prompt_tokens: 110,
+    completion_tokens: 11,
+    total_tokens: 121,
+    prompt_tokens_details: { cached_tokens: 10 },
+    timings: {
+      queued_ms: 400,
+      first_token_ms: 100,
+      total_ms: 300,
+      prefill_tokens_per_second: 1000,
+      decode_tokens_per_second: 50,
+    },
+  });
+});

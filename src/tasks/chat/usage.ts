@@ -1,0 +1,50 @@
+/** Counts and times the tokens of a request's choices, whose batches arrive in any order. */
+import type { TokenBatch } from "../../generation/types.ts";
+import type { EncodedPrompt } from "../../protocol/backend.ts";
+import type { Usage } from "../../protocol/reply-types.ts";
+
+export interface UsageMeter {
+  /** `tokenCount` leaves out the tokens of the batch that came after a stop. */
+  count(choice: number, batch: TokenBatch, tokenCount: number): void;
+  usage(): Usage;
+}
+
+/** The time in the queue counts from this call. */
+export function meterUsage({ ids, droppedMessages }: EncodedPrompt): UsageMeter {
+  const calledAtMs = performance.now();
+  /** Of the choice that started first. Later ones find the prompt in the cache only because of it. */
+  let start: { choice: number; admittedAtMs: number; cachedTokens: number } | undefined;
+  let last = { atMs: calledAtMs, tokenCount: 0 };
+  let first: typeof last | undefined;
+  return {
+    count(choice, { admittedAtMs, cachedTokens }, tokenCount) {
+      // A browser's clock is coarse, so choices may tie.
+      if (!start || (admittedAtMs - start.admittedAtMs || choice - start.choice) < 0)
+        start = { choice, admittedAtMs, cachedTokens };
+      last = { atMs: performance.now(), tokenCount: last.tokenCount + tokenCount };
+      first ??= last;
+    },
+    usage() {
+      const { admittedAtMs = calledAtMs, cachedTokens = 0 } = start ?? {};
+      first ??= last;
+      return {
+        prompt_tokens: ids.length,
+        completion_tokens: last.tokenCount,
+        total_tokens: ids.length + last.tokenCount,
+        prompt_tokens_details: { cached_tokens: cachedTokens },
+        ...(droppedMessages !== undefined && { dropped_messages: droppedMessages }),
+        timings: {
+          queued_ms: admittedAtMs - calledAtMs,
+          first_token_ms: first.atMs - admittedAtMs,
+          total_ms: last.atMs - admittedAtMs,
+          prefill_tokens_per_second: perSecond(ids.length - cachedTokens, first.atMs - admittedAtMs),
+          decode_tokens_per_second: perSecond(last.tokenCount - first.tokenCount, last.atMs - first.atMs),
+        },
+      };
+    },
+  };
+}
+
+function perSecond(count: number, ms: number): number {
+  return ms > 0 ? (count * 1000) / ms : 0;
+}
