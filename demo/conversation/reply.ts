@@ -107,7 +107,8 @@ async function streamInto(turn: Turn, { engine, messages, signal, onText }: Requ
       {
         ...options,
         messages,
-        truncation: "auto",
+        // A full chat drops to half the context, so that it is not read again on every turn.
+        truncation: { type: "retention_ratio", retention_ratio: 0.5 },
         stream: true,
         stream_options: { include_usage: true },
       },

@@ -149,7 +149,10 @@ test("a failed reply can be tried again, and an edit that replaces answers can b
   await button(page, "Regenerate").click();
   await second.getByText("did not see the oldest 2 messages").waitFor();
   const { messages, truncation } = await lastRequest(page);
-  expect([messages.map(({ content }) => content), truncation]).toEqual([["First", "One.", "Second"], "auto"]);
+  expect([messages.map(({ content }) => content), truncation]).toEqual([
+    ["First", "One.", "Second"],
+    { type: "retention_ratio", retention_ratio: 0.5 },
+  ]);
 
   await editQuestion(first, "Other");
   await button(page, "Undo").waitFor();

@@ -17,6 +17,9 @@ Each line is a message. Ctrl+C stops a reply, and Ctrl+D leaves.
   --temperature X        0 is greedy (default: the model's own)
 ${MODEL_USAGE}`;
 
+/** A full chat drops to half the context, so that it is not read again on every turn. */
+const TRUNCATION = { type: "retention_ratio", retention_ratio: 0.5 } as const;
+
 export interface Streams {
   stdin: Readable & { isTTY?: boolean };
   stdout: Output;
@@ -101,7 +104,7 @@ async function answer(
     const sampling = engine.info.recommendedSampling?.default;
     const temperature = request.temperature ?? sampling?.temperature;
     const stream = await engine.chat.completions.create(
-      { ...sampling, ...request, temperature, stream: true, truncation: "auto" },
+      { ...sampling, ...request, temperature, stream: true, truncation: TRUNCATION },
       { signal },
     );
     for await (const { choices } of stream) {

@@ -1,7 +1,18 @@
-/** Reads the nested parts of a chat request: messages, tools and the response format. */
+/** Reads the nested parts of a chat request: messages, tools, the response format and truncation. */
 import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
-import { aBoolean, anArray, anObject, aString, check, Fields, oneOf, rule, stringUpTo } from "../fields.ts";
+import {
+  aBoolean,
+  anArray,
+  anObject,
+  aString,
+  check,
+  Fields,
+  numberFrom,
+  oneOf,
+  rule,
+  stringUpTo,
+} from "../fields.ts";
 import type { ReplyRules } from "../protocol/backend.ts";
 import type { Message } from "../text/chat-template.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
@@ -34,6 +45,10 @@ const aToolChoice = rule<"auto" | "none" | "required" | Json>(
   `"auto", "none", "required" or an object that names a function`,
   (value) => oneOf("auto", "none", "required").accepts(value) || anObject.accepts(value),
 );
+const aTruncation = rule<"auto" | "disabled" | Json>(
+  `"auto", "disabled" or { type: "retention_ratio", retention_ratio }`,
+  (value) => value === "auto" || value === "disabled" || anObject.accepts(value),
+);
 const FUNCTION = oneOf("function");
 
 export function readMessages(request: Fields, budget: RequestBudget): Message[] {
@@ -58,6 +73,17 @@ export function readReplyRules(request: Fields, budget: RequestBudget): ReplyRul
       (request.optional("parallel_tool_calls", aBoolean) ?? true) && typeof toolChoice === "string",
     schema: readResponseSchema(request.optional("response_format", anObject) ?? { type: "text" }, budget),
   };
+}
+
+/** Undefined if no turn may be dropped. */
+export function readTruncation(request: Fields): { retentionRatio?: number } | undefined {
+  const truncation = request.optional("truncation", aTruncation) ?? "disabled";
+  if (typeof truncation === "string") return truncation === "auto" ? {} : undefined;
+  const fields = request.section("truncation");
+  fields.required("type", oneOf("retention_ratio"));
+  const retentionRatio = fields.required("retention_ratio", numberFrom(0, 1));
+  fields.refuseTheRest();
+  return { retentionRatio };
 }
 
 function readMessage(given: unknown, path: string, budget: RequestBudget): Message {

@@ -85,8 +85,11 @@ export interface ChatCompletionRequest extends CommonRequest {
   parallel_tool_calls?: boolean | null;
   /** Constrains the content to JSON. A reasoning model may think first. */
   response_format?: ResponseFormat | null;
-  /** "auto" drops the oldest turns of a conversation that is too long, and keeps the system prompt. */
-  truncation?: "auto" | "disabled" | null;
+  /**
+   * Drops the oldest turns of a conversation that is too long, and keeps the system prompt. "auto" drops as few as it
+   * can. A ratio, from 0 to 1, drops down to that share of the context, so that the next turns find their prefix cached.
+   */
+  truncation?: "auto" | "disabled" | { type: "retention_ratio"; retention_ratio: number } | null;
   /** For models whose template reads it. */
   reasoning_effort?: string | null;
   logprobs?: boolean | null;

@@ -12,12 +12,11 @@ import {
   Fields,
   integerFrom,
   numberFrom,
-  oneOf,
   rule,
 } from "../fields.ts";
 import type { Prompt, Settings } from "../protocol/backend.ts";
 import { RequestBudget } from "./budget.ts";
-import { aLabel, readMessages, readReplyRules } from "./chat-request.ts";
+import { aLabel, readMessages, readReplyRules, readTruncation } from "./chat-request.ts";
 
 export interface CheckedRequest {
   prompt: Prompt;
@@ -78,7 +77,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   );
   if ("messages" in variables) throw new ShaderLMError(CODE, `chat_template_kwargs cannot set "messages".`);
   const reasoningEffort = fields.optional("reasoning_effort", aLabel);
-  const truncates = fields.optional("truncation", oneOf("auto", "disabled")) === "auto";
+  const truncating = readTruncation(fields);
 
   const wantsLogprobs = fields.optional("logprobs", aBoolean);
   const topLogprobs = fields.optional("top_logprobs", aLogprobCount) ?? 0;
@@ -91,7 +90,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
     const others = `a "response_format", a forced call or a strict tool, which must be able to end`;
     throw new ShaderLMError(CODE, `"ignore_eos" cannot go with ${others}.`);
   }
-  const truncation = truncates ? { maxTokens } : undefined;
+  const truncation = truncating && { ...truncating, maxTokens };
   return { ...request, prompt: { kind: "chat", messages, variables, reasoningEffort, rules, truncation } };
 }
 

@@ -34,8 +34,8 @@ export interface Chat {
   variables: Json;
   reasoningEffort: string | undefined;
   rules: ReplyRules;
-  /** If set, old turns are dropped to make room for a reply of about this length. */
-  truncation: { maxTokens: number | undefined } | undefined;
+  /** If set, old turns are dropped to make room for a reply of about `maxTokens`: with no ratio, as few as can be. */
+  truncation: { maxTokens: number | undefined; retentionRatio?: number } | undefined;
 }
 
 export type Prompt = Chat | { kind: "text"; text: string } | { kind: "ids"; ids: number[] };

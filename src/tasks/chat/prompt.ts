@@ -2,22 +2,17 @@
 import { ShaderLMError } from "../../error.ts";
 import type { Chat, EncodedPrompt, Prompt, ReplyRules } from "../../protocol/backend.ts";
 import type { ChatTemplate, Message } from "../../text/chat-template.ts";
-import { OutOfSteps } from "../../text/jinja/budget.ts";
 import { refuseEmptyTemplate } from "../../text/load.ts";
 import { findReasoningStyle, thinkingAfter } from "../../text/reply/reasoning.ts";
 import { AMPLE_CHARACTERS_A_TOKEN } from "../../text/tokenizer.ts";
 import type { Conversation } from "../../text/tools/syntaxes.ts";
+import { type Attempt, atLeast, dropOldestTurns } from "./truncation.ts";
 import type { ChatModel } from "./types.ts";
 
 /** A prompt is counted up to so many tokens past the context, and no further, since megabytes take seconds. */
 const COUNTED_EXCESS = 8192;
 /** Of reasoning, calls, names and ids. A template may leave them out, so they cannot be held against the context. */
 const MAX_SIDE_CHARACTERS = 2_000_000;
-/** What a template adds for the role and the end of a message. */
-const FEW_TOKENS_A_MESSAGE = 2;
-
-/** `excess` completes "The prompt has". */
-type Attempt = EncodedPrompt | { excess: string };
 
 export async function encodePrompt(model: ChatModel, prompt: Prompt): Promise<EncodedPrompt> {
   const { contextLength } = model;
@@ -94,56 +89,13 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   if (!truncation) return encode(chat.messages);
 
   const replyTokens = Math.min(truncation.maxTokens ?? contextLength / 4, contextLength / 2);
-  return dropOldestTurns(chat.messages, encode, contextLength - replyTokens);
-}
-
-/** Drops as few turns as it can. A turn starts with a user's message, so a call stays with its result. */
-function dropOldestTurns(
-  messages: readonly Message[],
-  encode: (messages: readonly Message[]) => Attempt,
-  maxTokens: number,
-): Attempt {
-  const starts = [0, ...messages.flatMap(({ role }, index) => (role === "user" ? [index] : []))];
-  const last = starts.length - 1;
-  function attempt(turn: number): Attempt {
-    const kept = messages.filter(({ role }, index) => role === "system" || index >= (starts[turn] ?? 0));
-    try {
-      return { ...encode(kept), droppedMessages: messages.length - kept.length };
-    } catch (error) {
-      if (turn === last || !((error as Error).cause instanceof OutOfSteps)) throw error;
-      // Turns that the template has no steps for count as too long.
-      return atLeast(maxTokens);
-    }
-  }
-  const fits = (tried: Attempt) => "ids" in tried && tried.ids.length <= maxTokens;
-
-  // A template may take quadratic time, so the search starts with the turns that may fit, and doubles them if they do.
-  // The estimate is low, so that a chat that fits is usually tried whole.
-  let room = maxTokens;
-  const firstOver = messages.findLastIndex(({ content }) => {
-    room -= FEW_TOKENS_A_MESSAGE + content.length / AMPLE_CHARACTERS_A_TOKEN;
-    return room < 0;
-  });
-  let tooFew = Math.min(starts.findLastIndex((start) => start <= firstOver) + 1, last);
-  let enough = last;
-  let best: Attempt | undefined;
-  let longest = attempt(tooFew);
-  while (fits(longest)) {
-    if (tooFew === 0) return longest;
-    [enough, best] = [tooFew, longest];
-    tooFew = Math.max(2 * tooFew - starts.length, 0);
-    longest = attempt(tooFew);
-  }
-
-  // The last turn stays even if it leaves less room than was asked for.
-  best ??= tooFew === last ? longest : attempt(last);
-  while (fits(best) && enough - tooFew > 1) {
-    const middle = (tooFew + enough) >> 1;
-    const tried = attempt(middle);
-    if (fits(tried)) [enough, best] = [middle, tried];
-    else tooFew = middle;
-  }
-  return best;
+  const room = { messages: chat.messages, encode, maxTokens: contextLength - replyTokens };
+  const ratio = truncation.retentionRatio;
+  if (ratio === undefined) return dropOldestTurns(room);
+  const { findLastingCut } = await import("./retention.ts");
+  return dropOldestTurns(room, (least) =>
+    findLastingCut(model, { ...room, ratio, reasoningEnd: style?.close }, least),
+  );
 }
 
 function encodeUpToLimit({ contextLength }: ChatModel, encode: (limit: number) => number[]): Attempt {
@@ -186,8 +138,6 @@ function tooLong(
   const fewestTokens = Math.max(Math.ceil(length / tokenizer.longestTokenLength), messageCount);
   return fewestTokens > contextLength ? atLeast(fewestTokens) : undefined;
 }
-
-const atLeast = (tokenCount: number) => ({ excess: `at least ${tokenCount} tokens` });
 
 function chatAdvice({ truncation }: Chat): string {
   return truncation
