@@ -12,12 +12,11 @@ import {
   Fields,
   integerFrom,
   numberFrom,
-  oneOf,
   rule,
 } from "../fields.ts";
 import type { Prompt, Settings } from "../protocol/backend.ts";
 import { RequestBudget } from "./budget.ts";
-import { aLabel, readMessages, readReplyRules } from "./chat-request.ts";
+import { aLabel, readMessages, readReplyRules, readTruncation } from "./chat-request.ts";
 
 export interface CheckedRequest {
   prompt: Prompt;
@@ -32,6 +31,7 @@ const MAX_STOP_LENGTH = 1000;
 const MAX_CHOICES = 128;
 const MAX_IDS = 2 ** 22;
 const aLogprobCount = integerFrom(0, 20);
+const aSafeInteger = rule<number>("a safe integer", Number.isSafeInteger);
 
 /** Unsupported fields that clients send by default, each with the value at which it has no effect. */
 const HARMLESS_FIELDS = {
@@ -77,7 +77,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   );
   if ("messages" in variables) throw new ShaderLMError(CODE, `chat_template_kwargs cannot set "messages".`);
   const reasoningEffort = fields.optional("reasoning_effort", aLabel);
-  const truncates = fields.optional("truncation", oneOf("auto", "disabled")) === "auto";
+  const truncating = readTruncation(fields);
 
   const wantsLogprobs = fields.optional("logprobs", aBoolean);
   const topLogprobs = fields.optional("top_logprobs", aLogprobCount) ?? 0;
@@ -90,7 +90,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
     const others = `a "response_format", a forced call or a strict tool, which must be able to end`;
     throw new ShaderLMError(CODE, `"ignore_eos" cannot go with ${others}.`);
   }
-  const truncation = truncates ? { maxTokens } : undefined;
+  const truncation = truncating && { ...truncating, maxTokens };
   return { ...request, prompt: { kind: "chat", messages, variables, reasoningEffort, rules, truncation } };
 }
 
@@ -134,6 +134,7 @@ function readCommonFields(
   const maxTokens = fields.optional("max_tokens", integerFrom(1));
   const settings: Settings = {
     choiceCount: fields.optional("n", integerFrom(1, MAX_CHOICES)) ?? 1,
+    priority: fields.optional("priority", aSafeInteger) ?? 0,
     topLogprobs,
     maxTokens: fields.optional("max_completion_tokens", integerFrom(1)) ?? maxTokens,
     stop: [fields.optional("stop", someStops) ?? []].flat(),
@@ -147,7 +148,7 @@ function readCommonFields(
       frequencyPenalty: fields.optional("frequency_penalty", numberFrom(-2, 2)),
       presencePenalty: fields.optional("presence_penalty", numberFrom(-2, 2)),
       logitBias: readLogitBias(fields.optional("logit_bias", anObject) ?? {}, vocabularySize),
-      seed: fields.optional("seed", rule<number>("a safe integer", Number.isSafeInteger)),
+      seed: fields.optional("seed", aSafeInteger),
     },
   };
   const stream = fields.optional("stream", aBoolean) ?? false;
