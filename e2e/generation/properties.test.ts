@@ -4,6 +4,7 @@ import {
   freshRunner as freshRunnerOn,
   load,
   loadForTest,
+  loadTight,
   MAX_RELATIVE_ERROR,
   reply,
 } from "../../src/generation/testing/runners.ts";
@@ -13,7 +14,7 @@ import { relativeError } from "../accuracy/distances.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
 import { expectPrefillAsDecode } from "./testing/lengths.ts";
 
-/** Its windows of 24 lie in rings of 128 slots. */
+/** It has windows of 24, of which one request needs two pages. */
 const GEMMA = "gemma3_text";
 const GRANITE = "granitemoe";
 const IDS = readFixture(GEMMA).ids;
@@ -36,7 +37,9 @@ describe("the same logits come", () => {
   test("without any fusion", { tags: "large" }, async () => {
     const name = "qwen3_5_moe_text";
     const [fused, unfused] = [await loadForTest(name), await loadForTest(name, { rules: [] })];
-    expect(unfused.decode.for(1).dispatches.length).toBeGreaterThan(2 * fused.decode.for(1).dispatches.length);
+    expect(unfused.decode.for(1).dispatches.length).toBeGreaterThan(
+      2 * fused.decode.for(1).dispatches.length,
+    );
     const logitsOf = (programs) => freshRunner(programs).logits(readFixture(name).ids.slice(0, 66));
     expect(relativeError(await logitsOf(unfused), await logitsOf(fused))).toBeLessThanOrEqual(
       MAX_RELATIVE_ERROR,
@@ -87,23 +90,26 @@ test("a prompt that ends at the edge of a tile or a chunk gives what decode give
 
 test("a prefill that writes nothing would be seen, even where the right keys lay before", async () => {
   const ids = IDS.slice(0, 40);
-  const right = await freshRunner().logits(ids);
+  await freshRunner().logits(ids);
   const idle = shared[GEMMA].prefill.map((program) => ({
     ...program,
     dispatches: program.dispatches.slice(0, 1),
   }));
-  const wrong = await freshRunner({ ...shared[GEMMA], prefill: idle }).logits(ids);
-  expect(relativeError(wrong, right)).toBeGreaterThan(100 * MAX_RELATIVE_ERROR);
+  await expect(freshRunner({ ...shared[GEMMA], prefill: idle }).logits(ids)).rejects.toThrow(/not finite/);
 });
 
-describe("a reused prefix equals a fresh one", () => {
+describe("a reused prefix equals a fresh one", async () => {
+  const tight = await loadTight(GEMMA);
+  afterAll(() => tight.executor.device.destroy());
+
   test.for([
-    ["at the end of the cache", 200, 200],
-    ["as far back as the rings reach", 95, 95],
-    ["past the rings' reach", 94, 0],
-  ])("%s", async ([, common, cachedTokens]) => {
+    ["at the end of the cache", tight, 200, 200],
+    ["as far back as the windows' two pages reach", tight, 151, 151],
+    ["past their reach", tight, 150, 0],
+    ["anywhere, with memory to spare", shared[GEMMA], 94, 94],
+  ])("%s", async ([, programs, common, cachedTokens]) => {
     const prompt = [...IDS.slice(0, common), ...IDS.slice(3, 9)];
-    const runner = freshRunner();
+    const runner = freshRunner(programs);
     await runner.logits(IDS);
     expect(await reply(runner, prompt, { maxTokens: 1 })).toMatchObject({ cachedTokens });
     await expectAsFresh(await runner.logits(prompt), prompt);
@@ -111,18 +117,18 @@ describe("a reused prefix equals a fresh one", () => {
 
   test.for([
     ["a few steps ran past the end token", 4, true],
-    ["so many ran past it that they went round the rings", 64, false],
+    ["so many ran past it that they took the windows' pages", 64, false],
   ])("after %s", async ([, decode, reuses]) => {
-    const prompt = IDS.slice(0, 40);
+    const prompt = IDS.slice(0, 60);
     const { tokens } = await reply(freshRunner(), prompt);
-    const stop = 2;
-    const runner = freshRunner(shared[GEMMA], { decode });
+    const stop = 8;
+    const runner = freshRunner(tight, { decode });
     const stopped = await reply(runner, prompt, { maxTokens: 300, endTokens: new Set([tokens[stop]]) });
     expect(stopped.tokens).toEqual(tokens.slice(0, stop + 1));
 
     const next = [...prompt, ...stopped.tokens, ...IDS.slice(3, 9)];
     const { cachedTokens } = await reply(runner, next, { maxTokens: 1 });
-    expect(cachedTokens).toBe(reuses ? prompt.length + stop + 1 : 0);
+    expect(cachedTokens).toBe(reuses ? prompt.length + stop : 0);
     await expectAsFresh(await runner.logits(next), next);
   });
 
@@ -135,7 +141,10 @@ describe("a reused prefix equals a fresh one", () => {
 
   test("after the reader left in mid-reply", async () => {
     const runner = freshRunner();
-    const { tokens } = await reply(runner, IDS.slice(0, 20), { maxTokens: 100, until: ({ length }) => length > 4 });
+    const { tokens } = await reply(runner, IDS.slice(0, 20), {
+      maxTokens: 100,
+      until: ({ length }) => length > 4,
+    });
     const next = [...IDS.slice(0, 20), ...tokens, 5, 6];
     await expectAsFresh(await runner.logits(next), next);
   });

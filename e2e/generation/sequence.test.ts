@@ -71,7 +71,7 @@ describe.for(["qwen3_5", "lfm2"])("the recurrent state of %s", async (name) => {
     await runner.logits(prompt);
     submissionsLeft = programs.prefill[0].dispatches.length - 2;
     await expect(runner.logits(IDS.slice(0, 90), controller.signal)).rejects.toBe("enough");
-    await expectNextTurn(runner, IDS.slice(0, 90), 39);
+    await expectNextTurn(runner, IDS.slice(0, 90), 40);
   });
 
   test("takes one token after another with no prefill", async () => {

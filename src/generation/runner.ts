@@ -1,32 +1,21 @@
 /**
  * The generation loop. It keeps the GPU's queue full with what the scheduler plans, and alternates slices of a prompt
- * with bursts of decode. Prefill takes all of a prompt except its last token, which starts decode. Each decode step
- * leaves its tokens on the GPU, so steps queue up ahead of readback.
+ * with bursts of decode. Prefill takes all of a prompt except its last token, which starts decode.
  */
-import { clamp } from "../../kernels/arithmetic.ts";
 import type { Step } from "../../kernels/launch.ts";
 import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
 import { ShaderLMError } from "../error.ts";
-import type { Readback } from "../gpu/readback.ts";
 import type { ModelProfile } from "../runtime/info.ts";
 import { type Slice, SubmissionQueue } from "../runtime/submission-queue.ts";
 import { NotStarted } from "../runtime/turns.ts";
+import { Decoder } from "./decoder.ts";
 import { Pool } from "./pool.ts";
 import { PrefixCache } from "./prefix-cache.ts";
 import type { GenerationPrograms } from "./programs.ts";
-import { type BatchRow, isLive, type Obstacle, type Run, Scheduler, type Sequence } from "./scheduler.ts";
-import { firstPick, type PickedJob, pickersOf, StepEncoder } from "./step-encoder.ts";
+import { type Delivery, fail, type Request, type Track } from "./request.ts";
+import { isLive, type Obstacle, type Run, Scheduler } from "./scheduler.ts";
+import { StepEncoder } from "./step-encoder.ts";
 import type { GenerationRequest, TokenGenerator } from "./types.ts";
-
-interface Request extends PickedJob {
-  /** Undefined if it wants logits. */
-  readonly generation: GenerationRequest | undefined;
-  admission?: { readonly admittedAtMs: number; cachedTokens: number };
-  resolve(logits?: Float32Array<ArrayBuffer>): void;
-  reject(error: unknown): void;
-}
-
-type Batch = readonly BatchRow<Request>[];
 
 /** A submission failed. Its runs fail with it, and all others are recomputed. */
 class SubmissionError extends Error {
@@ -43,14 +32,10 @@ export class Runner implements TokenGenerator {
   readonly cache: PrefixCache;
   readonly #scheduler: Scheduler<Request>;
   readonly #encoder: StepEncoder;
-  /** A submission's result hands out what it read back. */
-  readonly #queue: SubmissionQueue<() => void>;
-  readonly #picked: Readback;
+  readonly #decoder: Decoder;
+  readonly #queue: SubmissionQueue<Delivery>;
   #working: Promise<void> | undefined;
   #chunk: { run: Run<Request>; step: Step; slices: Iterator<Slice, undefined>; isFed?: boolean } | undefined;
-  /** A batch whose forward pass is submitted, and whose sampler waits for masks. */
-  #unsampled: Batch | undefined;
-  #isReadingLogits = false;
   /** How many more submissions' worth of prefill may go before the next burst of decode. */
   #prefillCredit = 0;
   #allocationError: unknown;
@@ -78,7 +63,11 @@ export class Runner implements TokenGenerator {
       copy: this.#encoder.copy,
     });
     this.#queue = new SubmissionQueue(executor.device, pacer);
-    this.#picked = executor.readbackOf(programs.buffers.picked);
+    this.#decoder = new Decoder(programs, {
+      scheduler: this.#scheduler,
+      encoder: this.#encoder,
+      track: this.#track,
+    });
   }
 
   logits(prompt: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
@@ -107,7 +96,7 @@ export class Runner implements TokenGenerator {
     return new Promise<Float32Array<ArrayBuffer> | undefined>((resolve, reject) => {
       signal?.throwIfAborted();
       const sequence = this.#scheduler.add({ ...job, resolve, reject });
-      abort = () => this.#fail(sequence, signal?.reason);
+      abort = () => fail(this.#scheduler, sequence, signal?.reason);
       signal?.addEventListener("abort", abort);
       this.#working ??= this.#work();
     }).finally(() => signal?.removeEventListener("abort", abort));
@@ -131,7 +120,7 @@ export class Runner implements TokenGenerator {
 
   /** Does the next thing, or returns false if all waits for the GPU. */
   async #advance(): Promise<boolean> {
-    if (this.#unsampled) return this.#sampleWithMasks(this.#unsampled);
+    if (this.#decoder.awaitsMasks) return this.#decoder.sampleWithMasks();
     await this.#reservePositions();
     if (this.#prefillCredit > 0) return (await this.#prefill()) || this.#decode();
     return (await this.#decode()) || this.#prefill();
@@ -183,133 +172,16 @@ export class Runner implements TokenGenerator {
     return true;
   }
 
-  /** Submits a burst of decode steps. */
   async #decode(): Promise<boolean> {
-    const { executor, pacer, decode } = this.programs;
-    const { running } = this.#scheduler;
-    const constrained = running.filter(isConstrained).length;
-    // A mask depends on the previous token, but only the sampler needs it. So if no other request would be held up,
-    // the forward pass goes first, and runs while that token is read back and the mask is made.
-    const masksLater = constrained === running.length && constrained <= decode.maxRows && !this.#chunk;
-    const runs = this.#chooseRuns(masksLater);
-    const [first] = runs;
-    if (!first) return false;
-
-    // A constrained row takes one step a burst, so bursts are then short. So is one with a first token.
-    const budget = pacer.budget("decode", constrained > 0 ? 0 : undefined);
-    const hasFirstToken = runs.some(({ position, prefillEnd }) => position === prefillEnd);
-    const steps = hasFirstToken ? 1 : clamp(Math.round(budget), 1, Math.floor(PICKED_SLOTS / runs.length));
-    const rows = this.#scheduler.nextBatch(new Map(runs.map((run) => [run, isConstrained(run) ? 1 : steps])));
-    if (!Array.isArray(rows)) return this.#overcome(rows);
-    const longest = rows[0]?.steps;
-    if (!longest) return true;
-    this.#prefillCredit = Math.max(1, longest / pacer.budget("decode"));
-
-    if (!first.sequence.job.generation) this.#readLogits(first, rows);
-    else if (masksLater) {
-      const record = (encoder: GPUCommandEncoder) =>
-        this.#encoder.recordBatch(encoder, rows, { forward: true });
-      this.#track(
-        runsOf(rows),
-        executor.device.checked(() => executor.device.submit(record)).then(() => undefined),
-      );
-      this.#unsampled = rows;
-    } else this.#track(runsOf(rows), pacer.measure("decode", longest, this.#sample(rows, true)));
-    return true;
+    const steps = this.#decoder.submitBurst();
+    if (typeof steps !== "number") return this.#overcome(steps);
+    // Where one step outlasts a burst's budget, prefill keeps its share of the time.
+    if (steps > 0) this.#prefillCredit = Math.max(1, steps / this.programs.pacer.budget("decode"));
+    return steps > 0;
   }
 
-  /** The runs of the next burst. One that wants logits decodes alone. */
-  #chooseRuns(masksLater: boolean): Run<Request>[] {
-    const { decode } = this.programs;
-    const decodable = this.#scheduler.decodable();
-    const generating = decodable.filter(({ sequence }) => sequence.job.generation);
-    void decode.prepare(generating.length);
-    const ready = decodable.filter((run) => {
-      if (!run.sequence.job.generation) return !this.#isReadingLogits;
-      if (!isConstrained(run)) return true;
-      return masksLater
-        ? run.position <= run.ids.length
-        : run.position < run.ids.length && this.#prepareMask(run);
-    });
-    if (ready[0] && !generating.includes(ready[0])) return [ready[0]];
-    return ready.filter((run) => generating.includes(run)).slice(0, decode.maxRows);
-  }
-
-  #sampleWithMasks(rows: Batch): boolean {
-    const live = rows.filter(({ run }) => isLive(run));
-    if (live.some(({ run, position }) => position >= run.ids.length)) return false;
-    this.#unsampled = undefined;
-    if (live.filter(({ run }) => this.#prepareMask(run)).length > 0)
-      this.#track(runsOf(rows), this.#sample(rows, false));
-    return true;
-  }
-
-  #prepareMask({ sequence }: Run<Request>): boolean {
-    try {
-      sequence.job.picker?.prepareMask();
-      return true;
-    } catch (error) {
-      this.#fail(sequence, error);
-      return false;
-    }
-  }
-
-  async #sample(rows: Batch, forward: boolean): Promise<() => void> {
-    const picked = await this.#picked.read(
-      (encoder) => this.#encoder.recordBatch(encoder, rows, { forward, sample: true }),
-      this.programs.sampler.pickedBytesFor(pickersOf(rows)),
-    );
-    return () => {
-      for (const [index, { run, steps }] of rows.entries()) {
-        try {
-          if (isLive(run)) this.#deliver(run, picked, firstPick(rows, index), steps);
-        } catch (error) {
-          this.#fail(run.sequence, error);
-        }
-      }
-    };
-  }
-
-  #deliver(run: Run<Request>, picked: ArrayBuffer, first: number, count: number): void {
-    const { picker, generation, admission, endTokens, resolve } = run.sequence.job;
-    if (!picker || !generation || !admission) return;
-    const picks = picker.read(picked, first, count);
-    const ending = picks.tokens.find(
-      (token) => endTokens.has(token) || token >= this.programs.vocabularySize,
-    );
-    if (ending !== undefined && !endTokens.has(ending)) throw notFinite(run);
-    const { tokens, hasEnded } = this.#scheduler.accept(run, picks.tokens);
-    for (const token of tokens) if (token !== ending) picker.accept(token);
-    const isEnough = generation.onBatch({
-      ...admission,
-      tokens,
-      logprobs: picks.logprobs?.slice(0, tokens.length),
-    });
-    if (!hasEnded && !isEnough) return;
-    this.#scheduler.remove(run.sequence);
-    resolve();
-  }
-
-  #readLogits(run: Run<Request>, rows: Batch): void {
-    const { executor, buffers, vocabularySize } = this.programs;
-    const record = (encoder: GPUCommandEncoder) =>
-      this.#encoder.recordBatch(encoder, rows, { forward: true });
-    this.#isReadingLogits = true;
-    const reading = executor.readbackOf(buffers.logits).read(record, buffers.logits.bytes);
-    const deliver = (contents: ArrayBuffer) => () => {
-      this.#isReadingLogits = false;
-      if (!isLive(run)) return;
-      const logits = new Float32Array(contents, 0, vocabularySize);
-      if (!logits.every(Number.isFinite)) return this.#fail(run.sequence, notFinite(run));
-      this.#scheduler.remove(run.sequence);
-      run.sequence.job.resolve(logits);
-    };
-    this.#track([run], reading.then(deliver));
-  }
-
-  #track(runs: readonly Run<Request>[], submission: Promise<(() => void) | undefined>): void {
+  readonly #track: Track = (runs, submission) =>
     this.#queue.track(submission.catch((error) => Promise.reject(new SubmissionError(error, runs))));
-  }
 
   /** Grows the RoPE tables for the furthest step that could be planned next. */
   async #reservePositions(): Promise<void> {
@@ -320,7 +192,7 @@ export class Runner implements TokenGenerator {
       if (run) await this.programs.executor.reserve(reachOf(run));
     } catch (error) {
       if (!run || !hasCode(error, "out-of-memory")) throw error;
-      this.#fail(run.sequence, error);
+      fail(this.#scheduler, run.sequence, error);
       await this.#reservePositions();
     }
   }
@@ -329,7 +201,7 @@ export class Runner implements TokenGenerator {
   async #overcome(obstacle: Obstacle<Request>): Promise<true> {
     const { executor, capacity } = this.programs;
     if (obstacle.kind === "starvation") {
-      this.#fail(obstacle.run.sequence, this.#allocationError);
+      fail(this.#scheduler, obstacle.run.sequence, this.#allocationError);
       for (const { pool } of this.cache.groups) pool.limit = capacity.get(pool.name) ?? 0;
       return true;
     }
@@ -352,37 +224,19 @@ export class Runner implements TokenGenerator {
     const isLost = hasCode(error, "device-lost");
     if (isLost || hasCode(error, "disposed")) {
       for (const sequence of sequences)
-        this.#fail(sequence, isLost && !sequence.job.admission ? new NotStarted() : error);
+        fail(this.#scheduler, sequence, isLost && !sequence.job.admission ? new NotStarted() : error);
     }
     for (const sequence of runs.length > 0 ? runs.map((run) => run.sequence) : sequences.slice(0, 1))
-      this.#fail(sequence, error);
+      fail(this.#scheduler, sequence, error);
     this.#restart();
   }
 
   #restart(): void {
     this.#scheduler.restart();
     this.#encoder.reset();
-    this.#unsampled = undefined;
-    this.#isReadingLogits = false;
-  }
-
-  #fail(sequence: Sequence<Request>, error: unknown): void {
-    this.#scheduler.remove(sequence);
-    sequence.job.reject(error);
+    this.#decoder.reset();
   }
 }
-
-const runsOf = (rows: Batch) => rows.map(({ run }) => run);
-
-const isConstrained = ({ sequence }: Run<Request>) => sequence.job.generation?.constraint !== undefined;
 
 const hasCode = (error: unknown, code: ShaderLMError["code"]) =>
   error instanceof ShaderLMError && error.code === code;
-
-function notFinite({ table }: Run<Request>): ShaderLMError {
-  table.withdraw();
-  return new ShaderLMError(
-    "gpu-error",
-    "The logits are not finite: the weights are damaged, or the GPU miscomputed.",
-  );
-}

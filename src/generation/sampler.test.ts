@@ -40,7 +40,8 @@ async function samplerFor(vocabulary) {
       const length = Math.min(PICKED_SLOTS, count - tokens.length);
       const step = { position: tokens.length, tokens: 1 };
       executor.writeRows([step]);
-      const record = (encoder) => recordPass(encoder, sampler.dispatchesFor([picker]), Array(length).fill(step));
+      const record = (encoder) =>
+        recordPass(encoder, sampler.dispatchesFor([picker]), Array(length).fill(step));
       const picks = picker.read(await readback.read(record, sampler.pickedBytesFor([picker])), 0, length);
       onPicks?.(picks);
       tokens.push(...picks.tokens);

@@ -8,13 +8,11 @@ import { tokenIds } from "../../kernels/resources.ts";
 import { recordPass } from "../runtime/executor.ts";
 import type { Copy } from "./page-table.ts";
 import type { GenerationPrograms } from "./programs.ts";
+import type { Request } from "./request.ts";
 import type { Picker } from "./sampler.ts";
-import { type BatchRow, isLive, type Job, type Run } from "./scheduler.ts";
+import { type BatchRow, isLive, type Run } from "./scheduler.ts";
 
-/** A job whose `picker` is set from its first admission on, unless it wants logits. */
-export interface PickedJob extends Job {
-  picker?: Picker;
-}
+export type Batch = readonly BatchRow<Request>[];
 
 export class StepEncoder {
   readonly #programs: GenerationPrograms;
@@ -35,7 +33,7 @@ export class StepEncoder {
   };
 
   /** Sets up a run that was just admitted. */
-  start(run: Run<PickedJob>): void {
+  start(run: Run<Request>): void {
     const { slot, ids, prefillEnd, sequence } = run;
     this.#pending.push(() => {
       if (!isLive(run)) return;
@@ -50,7 +48,7 @@ export class StepEncoder {
   }
 
   /** Writes the input of a chunk. */
-  feedChunk(run: Run<PickedJob>, step: Step): void {
+  feedChunk(run: Run<Request>, step: Step): void {
     const { compiled, executor } = this.#programs;
     this.#flush([run]);
     executor.writeStep({ ...rowOf(run, step.position), ...step });
@@ -64,7 +62,7 @@ export class StepEncoder {
    * Records the steps of a batch: the forward pass, the sampler or both. Rows drop out from the end as their steps
    * run out, and each row's picks follow those of the row before.
    */
-  recordBatch(encoder: GPUCommandEncoder, rows: readonly BatchRow<PickedJob>[], parts: BatchParts): void {
+  recordBatch(encoder: GPUCommandEncoder, rows: Batch, parts: BatchParts): void {
     const { executor, decode, sampler } = this.#programs;
     this.#flush(rows.map(({ run }) => run));
     executor.writeRows(
@@ -89,7 +87,7 @@ export class StepEncoder {
     }
   }
 
-  #flush(runs: readonly Run<PickedJob>[]): void {
+  #flush(runs: readonly Run<Request>[]): void {
     const { executor, pageTables } = this.#programs;
     for (const write of this.#pending.splice(0)) write();
     for (const { table, slot } of runs) {
@@ -101,18 +99,17 @@ export class StepEncoder {
   }
 }
 
-export interface BatchParts {
+interface BatchParts {
   readonly forward?: boolean;
   readonly sample?: boolean;
 }
 
-export const pickersOf = (rows: readonly BatchRow<PickedJob>[]): Picker[] =>
-  rows.flatMap(({ run }) => run.sequence.job.picker ?? []);
+export const pickersOf = (rows: Batch): Picker[] => rows.flatMap(({ run }) => run.sequence.job.picker ?? []);
 
 /** Where a row's picks start. */
-export const firstPick = (rows: readonly BatchRow<PickedJob>[], row: number): number =>
+export const firstPick = (rows: Batch, row: number): number =>
   rows.slice(0, row).reduce((sum, { steps }) => sum + steps, 0);
 
-function rowOf({ slot, table, prefillEnd }: Run<PickedJob>, position: number): Row {
+function rowOf({ slot, table, prefillEnd }: Run<Request>, position: number): Row {
   return { position, sequence: slot.index, state: table.state?.index, ropeLength: prefillEnd + 1 };
 }

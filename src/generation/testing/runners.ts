@@ -5,6 +5,7 @@
 import { onTestFinished } from "vitest";
 import { readFixture } from "../../../e2e/accuracy/fixtures.ts";
 import { noise } from "../../../kernels/testing/random.ts";
+import { bytesOf } from "../../compiler/compile.ts";
 import { compileToFit } from "../../compiler/fit.ts";
 import { DECODE_RULES } from "../../compiler/fuse.ts";
 import { withRules } from "../../compiler/testing/rules.ts";
@@ -38,9 +39,17 @@ export async function load(name, settings = {}) {
   const compiled = withRules(rules, () =>
     compileToFit({ ...task.graphs, maxChunkTokens }, { quantization: "none", ...settings, capabilities }),
   );
-  const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer(), limits: settings };
+  const { maxConcurrency, spareBytes } = settings;
+  const limits = {
+    maxConcurrency,
+    maxMemoryBytes: spareBytes === undefined ? undefined : bytesOf(compiled) + spareBytes,
+  };
+  const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer(), limits };
   return (await loadWorkload(task, programs)).programs;
 }
+
+/** With no memory to spare beyond one request's. */
+export const loadTight = (name) => load(name, { spareBytes: 0 });
 
 export async function loadForTest(name, tuning) {
   const programs = await load(name, tuning);
@@ -87,7 +96,14 @@ export async function reply(runner, prompt, { until, ...options } = {}) {
     result.cachedTokens = cachedTokens;
     return until?.(result.tokens);
   }
-  await runner.generate({ prompt, maxTokens: 12, endTokens: new Set(), sampling: NO_REPEATS, ...options, onBatch });
+  await runner.generate({
+    prompt,
+    maxTokens: 12,
+    endTokens: new Set(),
+    sampling: NO_REPEATS,
+    ...options,
+    onBatch,
+  });
   return result;
 }
 

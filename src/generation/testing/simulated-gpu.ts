@@ -22,7 +22,8 @@ export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, po
   function createCommandEncoder() {
     let ms = 0;
     const setPipeline = (launch) => {
-      const { bytes = 0, flops = 0 } = launch?.cost?.(launch.rows ? { position: 512, tokens: launch.rows } : chunk) ?? {};
+      const { bytes = 0, flops = 0 } =
+        launch?.cost?.(launch.rows ? { position: 512, tokens: launch.rows } : chunk) ?? {};
       ms += Math.max(bytes / bytesPerMs, flops / flopsPerMs);
     };
     const pass = { setPipeline, setBindGroup: nothing, dispatchWorkgroups: nothing, end: nothing };

@@ -1,0 +1,45 @@
+import { expect, test } from "vitest";
+import { bytesOf } from "../compiler/compile.ts";
+import { compileGraph, graphOf, INT8, MIB } from "../compiler/testing/models.ts";
+import { planCapacity } from "./capacity.ts";
+
+const ROW_POOL_BYTES = 2 * MIB;
+const MODELS = ["qwen3-0.6b", "gemma-3-1b", "qwen3.5-0.8b"];
+const compiled = Object.fromEntries(
+  MODELS.map((name) => [name, compileGraph(graphOf(name), { capabilities: INT8 })]),
+);
+
+function bytesAtLimit({ resources }, capacity) {
+  const sizes = resources.map(({ bytes, growth }) =>
+    capacity.has(growth?.pool) ? capacity.get(growth.pool) * growth.unitBytes : bytes,
+  );
+  return sizes.reduce((sum, bytes) => sum + bytes, capacity.get("rows") > 1 ? ROW_POOL_BYTES : 0);
+}
+
+test.for(MODELS)("%s stays within any limit, and gives up concurrency only for want of memory", (name) => {
+  const needed = bytesOf(compiled[name]);
+  const sequences = [0, 1, 10, 40, 400, undefined].map((mebibytes) => {
+    const maxMemoryBytes = mebibytes === undefined ? undefined : needed + mebibytes * MIB;
+    const capacity = planCapacity(compiled[name], { maxMemoryBytes }, ROW_POOL_BYTES);
+    expect(bytesAtLimit(compiled[name], capacity)).toBeGreaterThanOrEqual(needed);
+    expect(bytesAtLimit(compiled[name], capacity)).toBeLessThanOrEqual(maxMemoryBytes ?? needed + 768 * MIB);
+    return capacity.get("sequences");
+  });
+  expect(sequences).toEqual(sequences.toSorted());
+  expect([sequences[0], ...sequences.slice(-2)]).toEqual([1, 8, 8]);
+});
+
+test("by default Qwen3-0.6B caches five chats of 2,048 tokens, however few run at once", () => {
+  for (const maxConcurrency of [1, 8]) {
+    const capacity = planCapacity(compiled["qwen3-0.6b"], { maxConcurrency }, ROW_POOL_BYTES);
+    expect(capacity.get("sequences")).toBe(maxConcurrency);
+    expect(capacity.get("pages of window Infinity")).toBeGreaterThanOrEqual(5 * 32);
+  }
+});
+
+test("no buffer outgrows a binding", () => {
+  const portable = compileGraph(graphOf("qwen3-0.6b"), { contextLength: 16_384 });
+  const capacity = planCapacity(portable, { maxMemoryBytes: 2 ** 40 }, ROW_POOL_BYTES);
+  // A layer's page takes 256 KiB, and a binding 128 MiB.
+  expect(capacity.get("pages of window Infinity")).toBe(512);
+});

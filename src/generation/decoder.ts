@@ -1,0 +1,176 @@
+/**
+ * Decodes the running sequences together, in bursts of steps, and hands each request its tokens. A step leaves its
+ * tokens on the GPU, so bursts queue up ahead of readback.
+ *
+ * A constrained row needs a round trip for each token's mask. In company it joins only a burst's first step, and the
+ * others do not wait for it. If all rows are constrained, their forward pass goes ahead of the sampler, and runs while
+ * the tokens before are read back and the masks are made.
+ */
+import { clamp } from "../../kernels/arithmetic.ts";
+import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
+import { ShaderLMError } from "../error.ts";
+import type { Readback } from "../gpu/readback.ts";
+import type { GenerationPrograms } from "./programs.ts";
+import { type Delivery, fail, type Request, type Track } from "./request.ts";
+import { isLive, type Obstacle, type Run, type Scheduler } from "./scheduler.ts";
+import { type Batch, firstPick, pickersOf, type StepEncoder } from "./step-encoder.ts";
+
+interface Loop {
+  readonly scheduler: Scheduler<Request>;
+  readonly encoder: StepEncoder;
+  readonly track: Track;
+}
+
+export class Decoder {
+  readonly #programs: GenerationPrograms;
+  readonly #loop: Loop;
+  readonly #picked: Readback;
+  /** A batch whose forward pass is submitted, and whose sampler waits for masks. */
+  #unsampled: Batch | undefined;
+  #isReadingLogits = false;
+
+  constructor(programs: GenerationPrograms, loop: Loop) {
+    this.#programs = programs;
+    this.#loop = loop;
+    this.#picked = programs.executor.readbackOf(programs.buffers.picked);
+  }
+
+  /** While this holds, no sequence may be admitted, and the next call must be to `sampleWithMasks`. */
+  get awaitsMasks(): boolean {
+    return this.#unsampled !== undefined;
+  }
+
+  /** Forgets the work in flight, after it has failed. */
+  reset(): void {
+    this.#unsampled = undefined;
+    this.#isReadingLogits = false;
+  }
+
+  /** Submits a burst, and returns how many steps it has. That is zero if no sequence is ready. */
+  submitBurst(): number | Obstacle<Request> {
+    const { executor, pacer, decode } = this.#programs;
+    const { scheduler, encoder, track } = this.#loop;
+    const constrained = scheduler.running.filter(isConstrained).length;
+    const masksLater = constrained === scheduler.running.length && constrained <= decode.maxRows;
+    const runs = this.#chooseRuns(masksLater);
+    if (runs.length === 0) return 0;
+
+    // Short bursts bring a first token soon, and a constrained row its next turn.
+    const hasFirstToken = runs.some(({ position, prefillEnd }) => position === prefillEnd);
+    const budget = hasFirstToken ? 1 : pacer.budget("decode", constrained > 0 ? 0 : undefined);
+    const steps = clamp(Math.round(budget), 1, Math.floor(PICKED_SLOTS / runs.length));
+    const rows = scheduler.nextBatch(new Map(runs.map((run) => [run, isConstrained(run) ? 1 : steps])));
+    if (!Array.isArray(rows)) return rows;
+    const [longest] = rows;
+    if (!longest) return this.submitBurst();
+
+    const forward = (commands: GPUCommandEncoder) => encoder.recordBatch(commands, rows, { forward: true });
+    if (!generates(longest.run)) {
+      track(runsOf(rows), this.#readLogits(longest.run, forward));
+    } else if (masksLater) {
+      const { device } = executor;
+      track(
+        runsOf(rows),
+        device.checked(() => void device.submit(forward)),
+      );
+      this.#unsampled = rows;
+    } else {
+      track(runsOf(rows), pacer.measure("decode", longest.steps, this.#sample(rows, { forward: true })));
+    }
+    return longest.steps;
+  }
+
+  /** Returns false if a token that a mask depends on is still in flight. */
+  sampleWithMasks(): boolean {
+    const rows = this.#unsampled ?? [];
+    const live = rows.filter(({ run }) => isLive(run));
+    if (live.some(({ run, position }) => position >= run.ids.length)) return false;
+    this.#unsampled = undefined;
+    const masked = live.filter(({ run }) => this.#prepareMask(run));
+    if (masked.length > 0) this.#loop.track(runsOf(rows), this.#sample(rows, { forward: false }));
+    return true;
+  }
+
+  /** Those that have waited longest go first. One that wants logits decodes alone. */
+  #chooseRuns(masksLater: boolean): Run<Request>[] {
+    const { decode } = this.#programs;
+    const decodable = this.#loop.scheduler.decodable();
+    void decode.prepare(decodable.filter(generates).length);
+    const ready = decodable.filter((run) => {
+      if (!generates(run)) return !this.#isReadingLogits;
+      if (!isConstrained(run)) return true;
+      const stepsInFlight = run.position + 1 - run.ids.length;
+      return masksLater ? stepsInFlight <= 1 : stepsInFlight === 0 && this.#prepareMask(run);
+    });
+    const [first] = ready;
+    return first && !generates(first) ? [first] : ready.filter(generates).slice(0, decode.maxRows);
+  }
+
+  #prepareMask({ sequence }: Run<Request>): boolean {
+    try {
+      sequence.job.picker?.prepareMask();
+      return true;
+    } catch (error) {
+      fail(this.#loop.scheduler, sequence, error);
+      return false;
+    }
+  }
+
+  async #sample(rows: Batch, { forward }: { forward: boolean }): Promise<Delivery> {
+    const picked = await this.#picked.read(
+      (commands) => this.#loop.encoder.recordBatch(commands, rows, { forward, sample: true }),
+      this.#programs.sampler.pickedBytesFor(pickersOf(rows)),
+    );
+    return () => {
+      for (const [index, { run, steps }] of rows.entries()) {
+        try {
+          if (isLive(run)) this.#deliver(run, picked, { first: firstPick(rows, index), count: steps });
+        } catch (error) {
+          fail(this.#loop.scheduler, run.sequence, error);
+        }
+      }
+    };
+  }
+
+  #deliver(run: Run<Request>, picked: ArrayBuffer, { first, count }: { first: number; count: number }): void {
+    const { scheduler } = this.#loop;
+    const { picker, generation, admission, endTokens, resolve } = run.sequence.job;
+    if (!picker || !generation || !admission) return;
+    const picks = picker.read(picked, first, count);
+    const last = picks.tokens.find((token) => endTokens.has(token) || token >= this.#programs.vocabularySize);
+    if (last !== undefined && !endTokens.has(last)) throw notFinite(run);
+    const { tokens, hasEnded } = scheduler.accept(run, picks.tokens);
+    for (const token of tokens) if (token !== last) picker.accept(token);
+    const logprobs = picks.logprobs?.slice(0, tokens.length);
+    if (!generation.onBatch({ ...admission, tokens, logprobs }) && !hasEnded) return;
+    scheduler.remove(run.sequence);
+    resolve();
+  }
+
+  async #readLogits(run: Run<Request>, record: (commands: GPUCommandEncoder) => void): Promise<Delivery> {
+    const { executor, buffers, vocabularySize } = this.#programs;
+    const { scheduler } = this.#loop;
+    this.#isReadingLogits = true;
+    const contents = await executor.readbackOf(buffers.logits).read(record, buffers.logits.bytes);
+    return () => {
+      this.#isReadingLogits = false;
+      if (!isLive(run)) return;
+      const logits = new Float32Array(contents, 0, vocabularySize);
+      if (!logits.every(Number.isFinite)) return fail(scheduler, run.sequence, notFinite(run));
+      scheduler.remove(run.sequence);
+      run.sequence.job.resolve(logits);
+    };
+  }
+}
+
+const runsOf = (rows: Batch) => rows.map(({ run }) => run);
+const generates = ({ sequence }: Run<Request>) => sequence.job.generation !== undefined;
+const isConstrained = ({ sequence }: Run<Request>) => sequence.job.generation?.constraint !== undefined;
+
+function notFinite({ table }: Run<Request>): ShaderLMError {
+  table.withdraw();
+  return new ShaderLMError(
+    "gpu-error",
+    "The logits are not finite: the weights are damaged, or the GPU miscomputed.",
+  );
+}

@@ -1,0 +1,25 @@
+/** A request as the generation loop holds it, and what the loop's parts share. */
+import type { Picker } from "./sampler.ts";
+import type { Job, Run, Scheduler, Sequence } from "./scheduler.ts";
+import type { GenerationRequest } from "./types.ts";
+
+export interface Request extends Job {
+  /** Undefined if it wants logits. */
+  readonly generation: GenerationRequest | undefined;
+  /** These two are set from its first admission on. */
+  admission?: { readonly admittedAtMs: number; cachedTokens: number };
+  picker?: Picker;
+  resolve(logits?: Float32Array<ArrayBuffer>): void;
+  reject(error: unknown): void;
+}
+
+/** Hands out what a submission read back. It is called only once all earlier submissions have succeeded. */
+export type Delivery = () => void;
+
+/** Adds a submission to the queue. If it fails, these runs fail with it. */
+export type Track = (runs: readonly Run<Request>[], submission: Promise<Delivery | undefined>) => void;
+
+export function fail(scheduler: Scheduler<Request>, sequence: Sequence<Request>, error: unknown): void {
+  scheduler.remove(sequence);
+  sequence.job.reject(error);
+}
