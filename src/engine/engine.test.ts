@@ -95,6 +95,14 @@ describe.each([false, true])("in a worker: %s", (inWorker) => {
     await expect(stream.next()).rejects.toBe(reason);
   });
 
+  test("a disposal drops chunks that have arrived but were not read", async () => {
+    const { engine } = await scriptedEngine({ inWorker });
+    const stream = await engine.completions.create({ ...short, stream: true });
+    await replyOf(engine);
+    await engine.dispose();
+    await expect(stream.next()).rejects.toEqual(failure("disposed"));
+  });
+
   test("the model's error keeps its class and code, and the queue goes on", async () => {
     const { engine, model } = await scriptedEngine({ inWorker });
     model.gate = Promise.reject(new ShaderLMError("gpu-error", "It broke."));

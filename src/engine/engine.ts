@@ -26,12 +26,23 @@ export function engineOver(
   const lifetime = disposal.signal;
   let disposed: Promise<void> | undefined;
 
-  const call: Call = async (name, input, context) => {
-    context.signal.throwIfAborted();
-    return untilAborted(backend.call(name, input, context), context.signal);
+  // Not `AbortSignal.any`: Node 20 would keep an entry on the lifetime for every call that was ever made.
+  const running = new Set<AbortController>();
+  const call: Call = async (name, input, { signal, onEvent }) => {
+    signal.throwIfAborted();
+    lifetime.throwIfAborted();
+    const own = new AbortController();
+    const abort = () => own.abort(signal.reason);
+    signal.addEventListener("abort", abort);
+    running.add(own);
+    try {
+      return await untilAborted(backend.call(name, input, { signal: own.signal, onEvent }), own.signal);
+    } finally {
+      running.delete(own);
+      signal.removeEventListener("abort", abort);
+    }
   };
-  // A signal for each call: Node warns of a leak when many listeners wait on one.
-  const whileAlive = () => ({ signal: AbortSignal.any([lifetime]) });
+  const whileAlive = () => ({ signal: requestSignal() });
   const host = { call, inOrder: keepOrder(), modelName, vocabularySize, lifetime, onWarning };
 
   const engine: Engine = {
@@ -52,9 +63,10 @@ export function engineOver(
     tokenize: async (text) =>
       call("tokenize", check(text, aText, "The text", "invalid-request"), whileAlive()),
     detokenize: async (ids) => call("detokenize", readIds(ids, "ids", vocabularySize), whileAlive()),
-    profile: async (options) => call("profile", null, { signal: requestSignal(options, lifetime) }),
+    profile: async (options) => call("profile", null, { signal: requestSignal(options) }),
     dispose: () => {
       disposal.abort(new ShaderLMError("disposed", "The engine has been disposed of."));
+      for (const each of running) each.abort(lifetime.reason);
       disposed ??= backend.dispose();
       return disposed;
     },

@@ -1,9 +1,9 @@
 /**
  * Turns pushed chunks into an async iterable. The producer never waits for the reader: a slow page does
- * not slow the GPU, and a stream that nobody reads runs to its end and frees the queue.
+ * not slow the GPU, and a stream that nobody reads runs to its end and frees its place.
  */
 export function chunkStream<Chunk extends object>(
-  signal: AbortSignal,
+  { signal, lifetime }: { signal: AbortSignal; lifetime: AbortSignal },
   produce: (push: (chunk: Chunk) => void, signal: AbortSignal) => Promise<void>,
 ): AsyncIterableIterator<Chunk> {
   const readerLeft = new AbortController();
@@ -24,8 +24,9 @@ export function chunkStream<Chunk extends object>(
 
   async function* read(): AsyncGenerator<Chunk, void> {
     while (!readerLeft.signal.aborted) {
-      // As with fetch, an abort also drops what has arrived but was not read.
+      // As with fetch, an abort or a disposal also drops what has arrived but was not read.
       signal.throwIfAborted();
+      lifetime.throwIfAborted();
       const chunk = unread.shift();
       if (chunk) yield chunk;
       else if (!producing) return await production;

@@ -12,7 +12,7 @@ export function endpoint<Body, Reply, Chunk extends object>(
 ): Endpoint<Body, Reply, Chunk> {
   async function create(body: Body, options?: unknown): Promise<Reply | AsyncIterable<Chunk>> {
     const { prompt, settings, stream, includeUsage } = dialect.read(body, vocabularySize);
-    const signal = requestSignal(options, lifetime);
+    const signal = requestSignal(options);
     const header = {
       id: `${dialect.idPrefix}-${crypto.randomUUID()}`,
       created: Math.floor(Date.now() / 1000),
@@ -31,7 +31,7 @@ export function endpoint<Body, Reply, Chunk extends object>(
       const usage = await call("generate", generation, { signal, onEvent });
       return dialect.reply(header, choices.map(joinPieces), usage);
     }
-    return chunkStream<Chunk>(signal, async (push, streamSignal) => {
+    return chunkStream<Chunk>({ signal, lifetime }, async (push, streamSignal) => {
       // For each choice that has begun, the length of its tokens so far. The pieces of choices interleave.
       const offsets: number[] = [];
       const onEvent = (piece: Piece) => {

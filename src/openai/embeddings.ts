@@ -19,13 +19,7 @@ const anInput = rule<Input>(
   },
 );
 
-export function embeddingsEndpoint({
-  call,
-  modelName,
-  vocabularySize,
-  lifetime,
-  onWarning,
-}: EndpointHost): Embeddings {
+export function embeddingsEndpoint({ call, modelName, vocabularySize, onWarning }: EndpointHost): Embeddings {
   async function create(
     body: unknown,
     options?: unknown,
@@ -44,7 +38,7 @@ export function embeddingsEndpoint({
     fields.refuseTheRest();
 
     const { vectors, tokenCount } = await call("embed", job, {
-      signal: requestSignal(options, lifetime),
+      signal: requestSignal(options),
       onEvent: onWarning,
     });
     const spell = format === "base64" ? toBase64 : (vector: Float32Array) => Array.from(vector);

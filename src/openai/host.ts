@@ -9,7 +9,7 @@ export const MAX_INPUTS = 16_384;
 const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
 
 export interface EndpointHost {
-  /** Rejects as soon as its signal aborts. */
+  /** Rejects as soon as its signal aborts, or the engine is disposed of. */
   call: Call;
   /** From `keepOrder`. */
   inOrder<Result>(work: Promise<Result>): Promise<Result>;
@@ -37,10 +37,10 @@ export function keepOrder(): EndpointHost["inOrder"] {
   };
 }
 
-/** Aborts with the caller's signal, or at the end of the engine's life. */
-export function requestSignal(options: unknown, lifetime: AbortSignal): AbortSignal {
+/** Follows the caller's signal, which many requests may share: Node warns of a leak when many listeners wait on one. */
+export function requestSignal(options?: unknown): AbortSignal {
   const fields = new Fields(options ?? {}, "the request's options", "invalid-request");
-  const sources = [fields.optional("signal", aSignal), lifetime].filter((source) => source !== undefined);
+  const sources = [fields.optional("signal", aSignal)].filter((source) => source !== undefined);
   fields.refuseTheRest();
   const signal = AbortSignal.any(sources);
   // Node 20 holds a combined signal's sources weakly, and would collect an `AbortSignal.timeout`.

@@ -22,11 +22,7 @@ const anInput = rule<string | [string, string]>(
     (Array.isArray(value) && value.length === 2 && [...value].every(aString.accepts)),
 );
 
-export function scoreEndpoints({
-  call,
-  modelName,
-  lifetime,
-}: EndpointHost): Pick<Endpoints, "rerank" | "classify"> {
+export function scoreEndpoints({ call, modelName }: EndpointHost): Pick<Endpoints, "rerank" | "classify"> {
   return {
     async rerank(body, options) {
       const fields = new Fields(body, "the request", CODE);
@@ -42,7 +38,7 @@ export function scoreEndpoints({
       const { results, tokenCount } = await call(
         "rerank",
         { query, documents },
-        { signal: requestSignal(options, lifetime) },
+        { signal: requestSignal(options) },
       );
       // By logit, since the sigmoid rounds large ones to the same score.
       const ranked = [...results.entries()].sort(([, a], [, b]) => b - a).slice(0, count);
@@ -64,7 +60,7 @@ export function scoreEndpoints({
       fields.refuseTheRest();
 
       const { results, tokenCount } = await call("classify", inputs, {
-        signal: requestSignal(options, lifetime),
+        signal: requestSignal(options),
       });
       const data = results.map((result, index) => ({ index, ...result }));
       return { model: modelName, data, usage: inputUsage(tokenCount) };
