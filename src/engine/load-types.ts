@@ -44,7 +44,7 @@ export interface SupportedModel {
   downloadBytes: number;
   /** The part of `downloadBytes` that is in the cache, that of an unfinished download included. */
   cachedBytes: number;
-  /** GPU memory with the context full. */
+  /** GPU memory with one request at the full context. More requests and cached conversations may add to it. */
   gpuBytes: number;
 }
 

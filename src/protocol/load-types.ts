@@ -16,7 +16,7 @@ export interface LoadSettings {
   cache?: boolean;
   /** "portable" keeps to WebGPU's default limits and uses no optional feature. */
   kernels?: "auto" | "portable";
-  /** A limit on GPU memory. */
+  /** A limit on GPU memory. Without it, the KV cache grows at most 768 MiB past what one request needs. */
   maxMemoryBytes?: number;
   /** How many requests decode together, from 1 to 64. The default is 8, and 1 gives strict order. */
   maxConcurrency?: number;
