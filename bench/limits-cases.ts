@@ -87,6 +87,10 @@ export const REFUSALS: Record<string, Refusal> = {
     drawn(66_000, "-=").replace(/./g, (sign) => sign.repeat(50)),
   ),
   "32,000 messages": asking(() => ({ messages: listOf(32_000, () => user("Hi")) })),
+  "32,000 messages, with a retention ratio": asking(() => ({
+    messages: listOf(32_000, () => user(drawn(200, "etaoinsh  "))),
+    truncation: { type: "retention_ratio", retention_ratio: 0.5 },
+  })),
   "A million messages": asking(() => ({ messages: listOf(1e6, () => user("Hi")) })),
   "A name of 8 MB": asking(() => ({ messages: [{ ...user("Hi"), name: word(8e6) }] })),
   "Reasoning of 8 MB": asking(() => ({ messages: [{ role: "assistant", reasoning_content: word(8e6) }] })),

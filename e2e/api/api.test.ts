@@ -89,6 +89,20 @@ test("requests made together equal the same made in turn", async () => {
   expect(await Promise.all([askStreamed(question), askStreamed(second)])).toEqual(inTurn);
 });
 
+test("choices equal the requests with their seeds, and a maxConcurrency of 1 keeps the order", async () => {
+  const sampled = { ...question, max_tokens: 8, temperature: 2 };
+  const { choices } = await engine.chat.completions.create({ ...sampled, n: 3, seed: 9 });
+
+  const single = await createEngine(FOLDER, { ...OPTIONS, maxConcurrency: 1 });
+  onTestFinished(() => single.dispose());
+  const finished = [];
+  await Promise.all([
+    ...[9, 8, 7].map(async (seed) => finished.push(await ask({ ...sampled, seed }, single))),
+    ask({ ...other, max_tokens: 1 }, single).then(() => finished.push("the shortest")),
+  ]);
+  expect(finished).toEqual([...choices.map(({ message }) => message.content), "the shortest"]);
+});
+
 test("a second turn reuses the first, reply included, and answers as if it had not", async () => {
   // Only letters come back as the same tokens when the reply is encoded again.
   const letters = await engine.tokenize("abcdefgh");
@@ -100,8 +114,9 @@ test("a second turn reuses the first, reply included, and answers as if it had n
     first.usage.total_tokens - 1,
   );
 
-  await engine.logits([0]);
-  const uncached = await engine.chat.completions.create({ ...question, messages });
+  const fresh = await createEngine(FOLDER, OPTIONS);
+  onTestFinished(() => fresh.dispose());
+  const uncached = await fresh.chat.completions.create({ ...question, messages });
   expect(uncached.usage.prompt_tokens_details.cached_tokens).toBe(0);
   expect(second.choices).toEqual(uncached.choices);
 });

@@ -143,6 +143,7 @@ export function testInNode({ folder, library, write }) {
     [["chat", "./model", "--fast"], 2, /--fast/],
     [["chat", "./model", "--quantization", "q3"], 2, /quantization/],
     [["serve", "./model", "--port", "80x"], 2, /--port takes a whole number/],
+    [["serve", "./model", "--max-concurrency", "65"], 2, /--max-concurrency .* 1 to 64/],
     [["chat", "./nothing"], 1, /^shaderlm: .*nothing/m],
   ])("`shaderlm` with %j exits with %i", (args, status, message) => {
     const result = shaderlm(args);

@@ -159,3 +159,21 @@ test.each([
   expect(reply.match(/(?<=HTTP\/1.1 )\d+/g)).toEqual([status]);
   expect(model.tokenCount).toBeLessThan(9e4);
 });
+
+test("requests run together, and a client that leaves stops only its own", async () => {
+  const script = ({ sampling }) => bytesOf(`${sampling.seed}`);
+  const { client, model } = await serve({ script, maxConcurrency: 16 });
+  let release = () => {};
+  model.gate = new Promise((resolve) => {
+    release = resolve;
+  });
+  const leaving = await client.chat.completions.create({ ...CHAT, seed: 0, stream: true });
+  const seeds = Array.from({ length: 40 }, (_, index) => 10 + index);
+  const replies = seeds.map((seed) => client.chat.completions.create({ ...CHAT, seed, max_tokens: 4 }));
+  await vi.waitUntil(() => model.runningCount === 16 && model.waitingCount === 25, 60_000);
+  leaving.controller.abort();
+  await vi.waitUntil(() => model.requests[0].signal.aborted, 60_000);
+  release();
+  const contents = (await Promise.all(replies)).map(({ choices }) => choices[0].message.content);
+  expect(contents).toEqual(seeds.map((seed) => `${seed}${seed}`));
+});
