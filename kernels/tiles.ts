@@ -31,14 +31,23 @@ export function chooseSplits(
  * more rows, and a very tall one, such as an output head, uses few threads to shorten the reduction.
  */
 export function matVecTile(
-  { quads: allQuads, blocks, words }: Record<"quads" | "blocks" | "words", number>,
+  {
+    quads: allQuads,
+    blocks,
+    words,
+    tokens,
+    routed,
+  }: Record<"quads" | "blocks" | "words" | "tokens", number> & { routed: boolean },
   { software }: Capabilities,
 ) {
-  if (software) return { threads: 8, quads: 2, unrolled: 1 };
+  // Each row of a routed product has weights of its own.
+  const rows = routed || tokens % 2 === 1 ? 1 : 2;
+  if (software) return { threads: 8, quads: 2, rows, unrolled: 1 };
   const quads = allQuads >= 6144 ? 4 : allQuads >= 2048 ? 2 : 1;
   const maxThreads = allQuads >= 16384 ? 32 : quads > 1 ? 160 : 256;
   const threads = roundUp(blocks / ceilDivide(blocks, maxThreads), 32);
-  return { threads, quads, unrolled: ceilDivide(words > 2 ? 2 : 4, quads) };
+  if (rows > 1) return { threads, quads: threads > 192 ? 1 : 2, rows, unrolled: 1 };
+  return { threads, quads, rows, unrolled: ceilDivide(words > 2 ? 2 : 4, quads) };
 }
 
 /** The register tile of the float and the int8 matmul. */

@@ -75,7 +75,7 @@ for (const [stride, tags] of [
 describe("a miscompile in a portable kernel ends the load", () => {
   const LARGE = { tags: "large" };
   for (const [kernel, right, wrong, options = {}, model = "mistral", settings = {}] of [
-    ["mat-vec", "operands[i].gain", "operands[i].inputs"],
+    ["mat-vec", "(inputs, operands[i].gain)", "(inputs, inputs)"],
     ["matmul-float", "stagedQuad, values[1]", "stagedQuad, values[0]"],
     ["attention-decode", "weight = weight * decay + dot(keyWeights, vec4f(1.0))", "weight += keyWeights.x"],
     ["the sampler", "gumbel(token) - depth", "gumbel(token) + depth"],
@@ -90,8 +90,8 @@ describe("a miscompile in a portable kernel ends the load", () => {
     ["the sampler", "logMass = max(log(whole), 0.0);", "", LARGE],
     ["q4", "input % 4u * 8u + input / 4u * 4u", "input * 4u", LARGE, "llama", { quantization: "q4" }],
     ["q8", "block / AFFINE_BLOCKS", "1u - block / AFFINE_BLOCKS", LARGE, "llama", { quantization: "q8" }],
-    ["post-norm", "newStream[first + i * THREADS] = inputs;", "", LARGE, "gemma3_text"],
-    ["mix", "choice = routing[index / BLOCKS];", "choice = routing[0];", LARGE, "granitemoe"],
+    ["post-norm", "newStream[(tile.firstRow + row) * BLOCKS + block] = inputs;", "", LARGE, "gemma3_text"],
+    ["mix", "choice = routing[firstRow];", "choice = routing[0];", LARGE, "granitemoe"],
     [
       "x 16 q8",
       "vec4u(24u, 16u, 8u, 0u)",

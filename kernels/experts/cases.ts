@@ -56,6 +56,14 @@ export const cases: Case[] = [
     launches: /^route.*\nmat-vec q4 3 x .* \+norm \+glu\nmat-vec q4 3 x .* \+bias \+mix \+residual$/,
   },
   {
+    name: "decode: several rows, each with its own experts",
+    build: block(SMALL),
+    quantization: "q4",
+    decoding: true,
+    steps: chunks(4, 3),
+    launches: /^route.*\nmat-vec q4 3 x .* \+glu\nmat-vec q4 3 x .* \+bias \+mix \+residual$/,
+  },
+  {
     name: "prefill: grouped products with an empty and an overfull expert",
     slowIn: ["portable", "int8", "subgroup-matrix"],
     build: block(SMALL),
@@ -73,7 +81,8 @@ export const cases: Case[] = [
     },
     capabilities: { maxBindingBytes: 4 * 12 * 24 * 2 },
     anyTiles: true,
-    steps: singleTokens(12),
+    decoding: true,
+    steps: chunks(4, 1, 4, 3),
     launches: /\nmat-vec.*\nmat-vec.*\nmix 3 x 10$/,
   },
   ...[1, 512].map((tokens) => ({

@@ -61,7 +61,7 @@ const matVec: Case[] = [
     name: "mat-vec, q8: the widest workgroup, several rounds and a ragged last tile",
     build: layer("head", { rows: 19, columns: 4160 }),
     quantization: "q8",
-    tiles: { matVecTile: { threads: 256, quads: 2, unrolled: 2 } },
+    tiles: { matVecTile: { threads: 256, quads: 2, rows: 1, unrolled: 2 } },
     tiers: ["portable", "subgroups"],
     steps: DECODE,
     launches: /^mat-vec q8 20 x 4160 \+norm$/,
@@ -111,6 +111,11 @@ const matVec: Case[] = [
     launches: /^mat-vec bf16 131080 x 8$/,
   },
 ];
+
+/** The same layers for several requests at once, in whole tiles of rows and with some rows unused. */
+const severalRows: Case[] = matVec
+  .filter(({ slowIn }) => !slowIn)
+  .map((each) => ({ ...each, name: `${each.name}; several rows`, decoding: true, steps: chunks(8, 5, 1) }));
 
 /** Small products get small tiles, so the large one that real models get is asked for by name. */
 const LARGE_TILE = { rows: 64, quads: 16, threadRows: 8 };
@@ -164,4 +169,4 @@ const benchmarks: Case[] = PUBLISHED.flatMap(([name, kind, shape]) =>
   })),
 );
 
-export const cases = [...matVec, ...matmul, ...benchmarks];
+export const cases = [...matVec, ...severalRows, ...matmul, ...benchmarks];

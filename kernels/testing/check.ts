@@ -84,6 +84,8 @@ async function check(testCase, tuning) {
         const first = isRouting ? 1 : 0;
         expect(rowError(actual.subarray(first), wanted.slice(first)), label).toBeLessThanOrEqual(tolerance);
       }
+      // A decode program may compute its unused rows.
+      if (target.decoding) continue;
       const rest = new Float32Array(contents, 4 * rows.length * stride);
       expect(rest.every(Number.isNaN), "rows past the step are left alone").toBe(true);
     }

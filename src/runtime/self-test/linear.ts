@@ -58,8 +58,11 @@ export async function testLinear(trial: Trial, { operation, target }: Placed<Lin
   });
   await trial.expect(activation(output, target), answers);
   if (!postNorm) return;
-  const values = inputAt(0);
-  await trial.expect(activation(input, target), [{ first: 0, values, slack: TOLERANCE * largest(values) }]);
+  const streams = Array.from({ length: rows }, (_, row) => {
+    const values = inputAt(row);
+    return { first: row * input.width, values, slack: TOLERANCE * largest(values) };
+  });
+  await trial.expect(activation(input, target), streams);
 }
 
 /** Fills all that a linear reads but its matrix, whose rows repeat `weightRows`, and returns the host's arithmetic. */
@@ -77,7 +80,7 @@ function fillOperands(trial: Trial, { operation, target }: Placed<Linear>, weigh
   const inputs = rowsOf(postNorm?.input ?? input, postNorm ? 2 : size);
   const gains = vectorOf(norm?.gain, small);
   const postGains = vectorOf(postNorm?.norm.gain, size);
-  const stream = postNorm?.residual && rowsOf(postNorm.residual, size)(0);
+  const streams = postNorm?.residual && rowsOf(postNorm.residual, size);
   const streamFactor = at(vectorOf(postNorm?.factor, 0.8), 0, 1);
   const biases = vectorOf(operation.bias, 1);
   const multipliers = multiplier && rowsOf(multiplier.tensor, 1);
@@ -95,6 +98,7 @@ function fillOperands(trial: Trial, { operation, target }: Placed<Linear>, weigh
   function inputAt(row: number): Float32Array {
     if (!postNorm) return inputs(row);
     const factor = (postNorm.scale ?? 1) * normFactor(inputs(row), postNorm.norm.epsilon);
+    const stream = streams?.(row);
     return inputs(row).map((x, i) => (x * factor * at(postGains, i) + at(stream, i)) * streamFactor);
   }
 
@@ -131,7 +135,7 @@ function fillOperands(trial: Trial, { operation, target }: Placed<Linear>, weigh
 }
 
 /** Keeps the product with `part`, and of that the workgroups of the first quads, which need little of its buffer. */
-function cutToFirstQuads(all: readonly Launch[], part: MatrixPart, { tokens }: Target) {
+function cutToFirstQuads(all: readonly Launch[], part: MatrixPart, { decoding, tokens }: Target) {
   const product = all.find(({ bindings }) => bindings.weights) as Launch;
   const tileQuads = product.shader.constants.TILE_QUADS as number;
   const tiles = ceilDivide(Math.min(part.quads, MIN_QUADS), tileQuads);
@@ -142,7 +146,8 @@ function cutToFirstQuads(all: readonly Launch[], part: MatrixPart, { tokens }: T
     bindings: { ...product.bindings, weights },
     grid(step) {
       const [x, , z] = product.grid(step);
-      return tokens === 1 ? [tiles, 1, z] : [x, tiles, z];
+      // A mat-vec folds its further tiles into z, where a matmul has its splits.
+      return [x, tiles, decoding || tokens === 1 ? 1 : z];
     },
   };
   const launches = all.flatMap((each) => (each === product ? cut : each.bindings.weights ? [] : each));
