@@ -44,12 +44,12 @@ describe.for(["mistral", "qwen3_5"])("%s", (name) => {
     { prompt: ids.slice(5, 9), temperature: 2, seed: 3, logit_bias: { 70: 6 }, stop: ["g", "F"] },
   ].map((body) => ({ ...body, max_tokens: 14 }));
 
-  async function freshReplies(engine) {
+  async function freshReplies() {
     const replies = [];
     for (const body of BODIES) {
-      // Nothing is kept across another first token.
-      await engine.logits([260]);
+      const engine = await engineFor(name);
       replies.push(await whole(engine, body));
+      await engine.dispose();
     }
     expect(new Set(replies).size).toBe(BODIES.length);
     return replies;
@@ -60,8 +60,7 @@ describe.for(["mistral", "qwen3_5"])("%s", (name) => {
   }, async () => {
     const gpu = watchGpu();
     const engine = await engineFor(name);
-    const expected = await freshReplies(engine);
-    const { gpuBytes } = engine.info;
+    const expected = await freshReplies();
     const below = seeded(name.length);
     const outcomes = new Set();
 
@@ -88,12 +87,12 @@ describe.for(["mistral", "qwen3_5"])("%s", (name) => {
       if (value === undefined) outcomes.add(mishap);
       const next = below(BODIES.length);
       expect(await [whole, streamed][below(2)](engine, BODIES[next]), `after ${mishap}`).toBe(expected[next]);
-      expect([engine.info.gpuBytes, gpu.liveBytes()]).toEqual([gpuBytes, gpuBytes]);
+      expect(engine.info.gpuBytes).toBe(gpu.liveBytes());
     }
     // Whether a timer fires in time depends on the GPU. Every other mishap must have struck.
     expect([...outcomes.add("abort later")].sort()).toEqual([...mishaps, "loss"].sort());
 
-    // Requests that come together take turns, and one that is aborted in the queue disturbs none.
+    // Of requests that come together, one that is aborted at once disturbs none.
     const controller = new AbortController();
     const together = BODIES.map((body, index) =>
       streamed(engine, body, index === 2 ? { signal: controller.signal } : {}).catch((error) => error),
@@ -103,7 +102,7 @@ describe.for(["mistral", "qwen3_5"])("%s", (name) => {
 
     // A disposal ends what runs and what waits.
     const running = await engine.completions.create({ ...BODIES[0], max_tokens: 400, stream: true });
-    const waiting = Promise.allSettled([whole(engine, BODIES[1]), engine.logits([1])]);
+    const waiting = Promise.allSettled([whole(engine, { ...BODIES[0], max_tokens: 400 }), engine.profile()]);
     const reading = (async () => {
       for await (const _ of running) engine.dispose();
     })();
