@@ -14,6 +14,7 @@ import { compose, fetchFragments } from "../src/gpu/compose.ts";
 import { f32 } from "./formats/f32.ts";
 import { fp8 } from "./formats/fp8.ts";
 import { mxfp4 } from "./formats/mxfp4.ts";
+import { linear as linearLaunches } from "./linear/linear.ts";
 import { matVec } from "./linear/mat-vec.ts";
 import { pool } from "./pool/pool.ts";
 import { repackShader } from "./repack/repack.ts";
@@ -42,7 +43,10 @@ function everyShader() {
   const linear = decode.find(({ operation }) => operation.kind === "linear").operation;
   const { part } = models[0].resources.find(({ kind }) => kind === "matrix");
   const parts = [part, ...[f32, fp8(32), mxfp4].map((format) => ({ ...part, format }))];
+  // Only a matrix as large as this head is multiplied in int8, after a dispatch that rounds several rows.
+  const head = decode.at(-1).operation;
   launches.push(
+    ...linearLaunches(head, { ...target, capabilities: INT8, tokens: 8 }),
     ...parts.map((each) => matVec(linear, each, target)),
     ...pool({ ...linear, modes: ["mean"] }, target),
   );

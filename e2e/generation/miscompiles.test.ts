@@ -90,7 +90,7 @@ describe("a miscompile in a portable kernel ends the load", () => {
     ["the sampler", "logMass = max(log(whole), 0.0);", "", LARGE],
     ["q4", "input % 4u * 8u + input / 4u * 4u", "input * 4u", LARGE, "llama", { quantization: "q4" }],
     ["q8", "block / AFFINE_BLOCKS", "1u - block / AFFINE_BLOCKS", LARGE, "llama", { quantization: "q8" }],
-    ["post-norm", "newStream[(tile.firstRow + row) * BLOCKS + block] = inputs;", "", LARGE, "gemma3_text"],
+    ["post-norm", "newStream[block] = inputs;", "", LARGE, "gemma3_text"],
     ["mix", "choice = routing[firstRow];", "choice = routing[0];", LARGE, "granitemoe"],
     [
       "x 16 q8",

@@ -61,7 +61,7 @@ const matVec: Case[] = [
     name: "mat-vec, q8: the widest workgroup, several rounds and a ragged last tile",
     build: layer("head", { rows: 19, columns: 4160 }),
     quantization: "q8",
-    tiles: { matVecTile: { threads: 256, quads: 2, rows: 1, unrolled: 2 } },
+    tiles: { matVecTile: { threads: 256, quads: 2, unrolled: 2 } },
     tiers: ["portable", "subgroups"],
     steps: DECODE,
     launches: /^mat-vec q8 20 x 4160 \+norm$/,
@@ -112,10 +112,69 @@ const matVec: Case[] = [
   },
 ];
 
-/** The same layers for several requests at once, in whole tiles of rows and with some rows unused. */
-const severalRows: Case[] = matVec
-  .filter(({ slowIn }) => !slowIn)
-  .map((each) => ({ ...each, name: `${each.name}; several rows`, decoding: true, steps: chunks(8, 5, 1) }));
+/** Eight rows of a decode step, then with some of them unused. */
+const ROWS = { decoding: true, steps: chunks(8, 5, 1) };
+
+const severalRows: Case[] = [
+  {
+    name: "mat-vec of several rows, q4: norm, bias and a GLU, with more sums than are reduced at once",
+    build: layer("gated", { rows: 48, columns: 1088, norm: true, bias: true }),
+    quantization: "q4",
+    tiles: { matVecTile: { quads: 2 } },
+    tiers: ["portable", "subgroups"],
+    ...ROWS,
+    launches: /^mat-vec q4 48 x 1088 \+norm \+bias \+glu$/,
+  },
+  {
+    name: "mat-vec of several rows: split, with a residual, in subgroups of unknown size",
+    build: layer("residual", { rows: 27, columns: 72, type: "F16" }),
+    capabilities: { maxBindingBytes: 16 * 72 * 2, subgroups: { minSize: 4, maxSize: 128 } },
+    tiers: ["subgroups"],
+    ...ROWS,
+    launches: /^mat-vec f16 16 x 72 \+residual\nmat-vec f16 12 x 72 \+residual$/,
+  },
+  {
+    name: "mat-vec of several rows: bias, activation and a multiplier",
+    build: layer("multiplied", { rows: 12, columns: 24 }),
+    anyTiles: true,
+    ...ROWS,
+    launches: /^mat-vec bf16 12 x 24 \+bias \+gelu \+multiplier$/,
+  },
+  {
+    name: "mat-vec of several rows: the norm after the block before, as a dispatch of its own",
+    build: layer("afterBlock", { rows: 12, columns: 584 }),
+    anyTiles: true,
+    ...ROWS,
+    launches: /^post-norm 584\nmat-vec bf16 12 x 584 \+norm$/,
+  },
+];
+
+/** Only large matrices are multiplied in int8, so these ask for a tile by name. */
+const int8MatVec: Case[] = [
+  {
+    name: "int8 mat-vec: norm, bias and a GLU, with a ragged last round",
+    build: layer("gated", { rows: 48, columns: 1088, norm: true, bias: true }),
+    quantization: "q4",
+    tiles: { int8MatVecTile: { threads: 32, rows: 1, quads: 4 } },
+    tiers: ["int8"],
+    steps: DECODE,
+    launches: /^mat-vec-int8 q4 48 x 1088 \+norm \+bias \+glu$/,
+  },
+  {
+    name: "int8 mat-vec of several rows: groups of 32, a ragged last tile, and two parts that share the rounding",
+    build({ g, input, weight }) {
+      const quantized = { type: "U", bits: 4, groupInputs: 32 };
+      return g.add(input(27, everySize), g.linear(input(1088, everySize), weight([27, 1088], { quantized })));
+    },
+    quantization: "q4",
+    capabilities: { maxBindingBytes: 16 * 1088 * (5 / 8) },
+    tiles: { int8MatVecTile: { threads: 32, rows: 4, quads: 2 } },
+    tiers: ["int8"],
+    ...ROWS,
+    launches:
+      /^round 1088 to int8\nmat-vec-int8 q4 16 x 1088 \+residual\nmat-vec-int8 q4 12 x 1088 \+residual$/,
+  },
+];
 
 /** Small products get small tiles, so the large one that real models get is asked for by name. */
 const LARGE_TILE = { rows: 64, quads: 16, threadRows: 8 };
@@ -159,14 +218,21 @@ const PUBLISHED = [
   ["Qwen3-8B down", "residual", { rows: 4096, columns: 12_288 }],
 ];
 
+const RUNS = [
+  ["decode", 1, true],
+  ["decode of 8 rows", 8, true],
+  ["prefill", 512, false],
+];
+
 const benchmarks: Case[] = PUBLISHED.flatMap(([name, kind, shape]) =>
-  [1, 512].map((tokens) => ({
-    name: `${name}, ${tokens === 1 ? "decode" : "prefill"}`,
+  RUNS.map(([run, tokens, decoding]) => ({
+    name: `${name}, ${run}`,
     build: layer(kind, shape),
     quantization: "q4",
     steps: chunks(tokens),
+    decoding,
     benchmarkOnly: true,
   })),
 );
 
-export const cases = [...matVec, ...severalRows, ...matmul, ...benchmarks];
+export const cases = [...matVec, ...severalRows, ...int8MatVec, ...matmul, ...benchmarks];

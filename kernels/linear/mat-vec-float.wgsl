@@ -2,26 +2,21 @@
 //
 // With experts, a tile has one row: one of a token's chosen experts. If IS_MIXED, it is the weighted sum of all
 // the token's MIXED experts instead, as if their matrices stood side by side.
+//
+// With HAS_POST_NORM there is one row. Every workgroup computes its input by post-norm.wgsl, which also declares
+// `input`, and the first stores it in `newStream`.
 
-var<storage, read> input: array<mat2x4f>;
 var<storage, read> gain: array<mat2x4f>;
 var<storage, read> routing: array<Choice>;
-
-// With HAS_POST_NORM the layer's input is `stream + norm(input)`, where `stream` is the residual stream.
-// Every workgroup computes that for itself, and those of the first quads store it in `newStream`.
-var<storage, read> postGain: array<mat2x4f>;
-var<storage, read> stream: array<mat2x4f>;
-var<storage, read> streamFactor: array<f32>;
-var<storage, read_write> newStream: array<mat2x4f>;
 
 const ALL_BLOCKS = MIXED * BLOCKS;
 
 // All that a thread loads for one block of inputs.
 struct Operands {
   inputs: array<mat2x4f, TILE_ROWS>,
-  streams: array<mat2x4f, TILE_ROWS>,
   gain: mat2x4f,
   postGain: mat2x4f,
+  stream: mat2x4f,
   factor: f32,
   weights: array<Block, TILE_QUADS>,
 }
@@ -41,28 +36,13 @@ fn loadOperands(operands: ptr<function, Operands>, wanted: u32, tile: Tile, rowE
     (*operands).weights[quad] = stored;
   }
   for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-    let place = (firstRow + row) / FAN_OUT * BLOCKS + block;
-    (*operands).inputs[row] = input[place];
-    (*operands).streams[row] = stream[place];
+    (*operands).inputs[row] = input[(firstRow + row) / FAN_OUT * BLOCKS + block];
   }
   (*operands).gain = gain[block];
   (*operands).postGain = postGain[block];
+  (*operands).stream = stream[block];
   let inside = ROUNDS * UNROLLED * THREADS == ALL_BLOCKS || wanted < ALL_BLOCKS;
   (*operands).factor = select(0.0, choice.weight, inside);
-}
-
-fn postNormFactor(thread: Thread, row: u32) -> f32 {
-  var squares = 0.0;
-  for (var block = thread.index; block < BLOCKS; block += THREADS) {
-    squares = addSquares(squares, input[row * BLOCKS + block]);
-  }
-  let sum = sumScalar(thread, squares);
-  workgroupBarrier();
-  return POST_SCALE * normFactor(sum, POST_EPSILON);
-}
-
-fn addSquares(sum: f32, values: mat2x4f) -> f32 {
-  return sum + dotEight(values, values);
 }
 
 @compute @workgroup_size(THREADS)
@@ -87,7 +67,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
 
   var sums: array<vec4f, SUMS>;
   var squares: array<f32, SCALARS>;
-  var postFactors: array<f32, TILE_ROWS>;
+  var postFactor = 0.0;
   for (var round = 0u; round < ROUNDS; round++) {
     let first = round * UNROLLED * THREADS + thread.index;
     var operands: array<Operands, UNROLLED>;
@@ -97,31 +77,22 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
       operands[i] = loaded;
     }
     if HAS_POST_NORM && round == 0u {
-      for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-        postFactors[row] = postNormFactor(thread, tile.firstRow + row);
-      }
+      postFactor = postNormFactor(thread, 0u);
     }
-    // To save registers, a compiler sinks each load to its use, which serialises their latencies. It moves no
-    // load across a barrier.
-    if OVERLAP_LOADS {
-      workgroupBarrier();
-    }
+    keepLoadsTogether();
     for (var i = 0u; i < UNROLLED; i++) { // unroll
       let block = first + i * THREADS;
       for (var row = 0u; row < TILE_ROWS; row++) { // unroll
         var inputs = operands[i].inputs[row];
         if HAS_POST_NORM {
-          inputs = operands[i].streams[row] + multiplyEight(inputs, operands[i].postGain) * postFactors[row];
-          if HAS_STREAM_FACTOR {
-            inputs *= streamFactor[0];
-          }
+          inputs = joinStream(operands[i].stream, inputs, operands[i].postGain, postFactor);
           if tile.firstQuad == 0u && block < BLOCKS {
-            newStream[(tile.firstRow + row) * BLOCKS + block] = inputs;
+            newStream[block] = inputs;
           }
         }
         inputs *= operands[i].factor;
         if HAS_NORM {
-          squares[row % SCALARS] = addSquares(squares[row % SCALARS], inputs);
+          squares[row % SCALARS] += dotEight(inputs, inputs);
           inputs = multiplyEight(inputs, operands[i].gain);
         }
         for (var quad = 0u; quad < TILE_QUADS; quad++) { // unroll

@@ -16,7 +16,7 @@ import { decodeRows } from "./weights.ts";
 /** The relative error that a row may have, by the coarsest rounding among a case's kernels. */
 const TOLERANCES = [
   // Half a step of 127 is 0.4% of each input, and a gated pair of layers rounds three times.
-  [/matmul-int8/, 2e-2],
+  [/(matmul|mat-vec)-int8/, 2e-2],
   // Seven free bits of eight values' largest round each by 0.9% of their size, in both keys and values.
   [/\d\/\d+ x \d+ q8/, 2e-2],
   // An f16 has 11 bits, and a GPU may round it towards zero.
