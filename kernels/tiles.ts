@@ -61,22 +61,29 @@ const threadsFor = (items: number, most: number): number => roundUp(items / ceil
  * many threads that each load little. A larger one shares each input among more outputs, and a very tall one uses
  * few threads to shorten the reduction. Rows share each decoded weight.
  */
-export function matVecTile(size: MatVecSize, { software }: Capabilities): MatVecTile & { unrolled: number } {
+export function matVecTile(
+  size: MatVecSize,
+  { software, subgroups }: Capabilities,
+): MatVecTile & { unrolled: number } {
   const { tokens, blocks, words, normed } = size;
   const rows = size.routed ? 1 : tileRows(tokens, software ? 2 : 4);
   if (software) return { threads: 8, rows, quads: 2, unrolled: 1 };
   const tall = size.quads >= TALL_QUADS;
-  // With one 4-bit block a thread, the reduction would cost as much as the products.
-  if (words === 1 && blocks === 128 && size.quads >= 1024 && !tall)
-    return { threads: 64, rows, quads: 2, unrolled: 2 };
+  // At these 4-bit widths, fewer threads shorten the reduction of several rows and cost one row nothing.
+  if (words === 1 && (blocks === 128 || blocks % 512 === 0) && size.quads >= 1024 && !tall) {
+    const quads = rows > 1 || size.quads >= 1536 ? 2 : 1;
+    return { threads: 64, rows, quads, unrolled: 4 / quads };
+  }
   const threads = threadsFor(blocks, tall ? 32 : size.quads >= 2048 ? 160 : 256);
   const allQuads = (size.quads * tokens) / rows;
   if (rows === 1) {
     const quads = allQuads >= 6144 ? 4 : allQuads >= 2048 ? 2 : 1;
     return { threads, rows, quads, unrolled: ceilDivide(words > 2 ? 2 : 4, quads) };
   }
-  // More quads share the work that a norm adds to each row. Without a norm, the registers hold a second block.
-  const quads = normed && rows > 2 && allQuads >= 1024 && !tall ? 4 : allQuads >= 512 ? 2 : 1;
+  // More quads share the work that a norm adds to each row, but only subgroups reduce so many sums quickly.
+  const wide = normed && subgroups && rows > 2 && allQuads >= 1024 && !tall;
+  const quads = wide ? 4 : allQuads >= 512 ? 2 : 1;
+  // Without a norm, the registers hold a second block.
   const twice = !normed && words <= 2 && (rows > 2 || quads === 1) && ceilDivide(blocks, threads) % 2 === 0;
   return { threads, rows, quads, unrolled: twice ? 2 : 1 };
 }

@@ -19,7 +19,7 @@ const ROUND_THREADS = 32;
 
 /**
  * The GEMV in int8 for one part of the weight, if that suits it. The choice never depends on the number of rows.
- * Only beside the error of 4-bit weights is that of rounded inputs small.
+ * Rounded inputs cost as much accuracy as 8-bit weights do, so only 4-bit weights take them.
  */
 export function int8MatVec(linear: Linear, part: MatrixPart, target: Target): Launch[] | undefined {
   const { input, weight, norm, postNorm, routing } = linear;

@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { compileGraph, fewLayersOf, INT8, PORTABLE, PUBLISHED } from "../../src/compiler/testing/models.ts";
 import { Readback } from "../../src/gpu/readback.ts";
 import { describeTiers, openTestDevice } from "../../src/gpu/testing/devices.ts";
+import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { Executor, recordPass } from "../../src/runtime/executor.ts";
 import { testLinear } from "../../src/runtime/self-test/linear.ts";
 import { Trial } from "../../src/runtime/self-test/trial.ts";
@@ -51,6 +52,17 @@ async function decodeBits({ device, capabilities }, testCase, rows) {
   return { bits, names: dispatches.map(({ name }) => name).join("\n") };
 }
 
+async function selfTest(tuning, testCase, rows) {
+  tileAs(8192);
+  const { device, capabilities } = await openTestDevice(tuning);
+  const { launches, target } = compileCase({ ...testCase, steps: chunks(rows) }, capabilities);
+  for (const { operation } of launches.filter(({ bindings }) => bindings.weights))
+    await testLinear(new Trial(new Executor(device)), {
+      operation,
+      target: { ...target, pinned: undefined },
+    });
+}
+
 describeTiers(
   (tier, tuning) => {
     const cases = { portable: [GATED, POST_NORM, EXPERTS], subgroups: [GATED], int8: [GATED] }[tier];
@@ -71,16 +83,23 @@ describeTiers(
       }
 
       test(`the self-test passes: ${testCase.name}`, async () => {
-        tileAs(8192);
-        const { device, capabilities } = await openTestDevice(tuning);
-        for (const rows of tier === "int8" ? [1, MAX_ROWS] : [MAX_ROWS]) {
-          const { launches, target } = compileCase({ ...testCase, steps: chunks(rows) }, capabilities);
-          for (const { operation } of launches.filter(({ bindings }) => bindings.weights))
-            await testLinear(new Trial(new Executor(device)), {
-              operation,
-              target: { ...target, pinned: undefined },
-            });
-        }
+        await selfTest(tuning, testCase, MAX_ROWS);
+      });
+    }
+
+    if (tier === "int8") test("the self-test passes for one row", () => selfTest(tuning, GATED, 1));
+
+    const faults = {
+      portable: [
+        [GATED, "(firstRow + row) / FAN_OUT", "firstRow / FAN_OUT"],
+        [POST_NORM, "joinStream(stream[index]", "joinStream(stream[block]"],
+      ],
+      int8: [[GATED, "measures.yyyy", "measures.xxxx"]],
+    };
+    for (const [testCase, right, wrong] of faults[tier] ?? []) {
+      test(`the self-test of several rows notices a miscompile of ${right}`, async () => {
+        watchGpu().miscompile((code) => code.replaceAll(right, wrong));
+        await expect(selfTest(tuning, testCase, MAX_ROWS)).rejects.toThrow("miscomputed");
       });
     }
   },
