@@ -12,10 +12,12 @@ const product = (g) => g.linear(g.input(128), new RandomCheckpoint().weight([64,
 const attention = (g) =>
   g.attention({ query: g.input(16), key: g.input(16), value: g.input(16), headSize: 16 });
 const dropsProducts = (code) => code.replaceAll(/subgroupMatrixMultiplyAccumulate\(.*, (.*)\);/g, "$1;");
+const spoilsSums = (code) =>
+  code.replaceAll("subgroupAdd(", "subgroupMax(").replaceAll("ShuffleXor(", "Shuffle(");
 
 /** For each tier, its kernels, and what a driver might get wrong in a feature that no lower tier uses. */
 const KERNELS = {
-  subgroups: [["mat-vec", product, 1, (code) => code.replaceAll("subgroupAdd(", "subgroupMax(")]],
+  subgroups: [["mat-vec", product, 1, spoilsSums]],
   int8: [["matmul-int8", product, 64, (code) => code.replaceAll("dot4I8Packed(", "dot4I8Packed(0xffffu & ")]],
   "subgroup-matrix": [
     ["matmul-matrix", product, 64, dropsProducts],
