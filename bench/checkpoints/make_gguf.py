@@ -1,17 +1,15 @@
-"""make_gguf.py CHECKPOINT FOLDER: the same model for wllama, with every matrix but the routers in Q4_0."""
+"""make_gguf.py CHECKPOINT FOLDER: the same model for llama.cpp, with every matrix but the routers in Q4_0."""
 
 import json
 import math
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import gguf
 import torch
 import vocabulary
-from parts import join_parts
-from safetensors.torch import load_file
+from parts import read_parts
+from weights import DEVICE
 
 ARCHITECTURES = {
     "llama": gguf.MODEL_ARCH.LLAMA,
@@ -83,12 +81,13 @@ def renamed(tensors, config, head_size):
         yield "rope_freqs.weight", llama3_divisors(config, head_size)
 
 
-def encode(entry):
-    name, tensor = entry
-    values = tensor.float().numpy()
-    if tensor.dim() == 1 or "ffn_gate_inp" in name:
-        return name, values, None
-    return name, gguf.quantize(values, Q4_0), Q4_0
+def to_q4_0(matrix):
+    """What gguf.quantize gives, but on the device: a scale in f16 and 16 bytes for each 32 weights."""
+    blocks = matrix.float().reshape(-1, 32)
+    scales = blocks.gather(1, blocks.abs().argmax(dim=1, keepdim=True)) / -8
+    codes = (blocks * torch.where(scales == 0, 0, 1 / scales) + 8.5).clamp(0, 15).to(torch.uint8)
+    packed = torch.cat([scales.half().view(torch.uint8), codes[:, :16] | (codes[:, 16:] << 4)], dim=1)
+    return packed.reshape(*matrix.shape[:-1], -1)
 
 
 def main(checkpoint, folder):
@@ -97,15 +96,15 @@ def main(checkpoint, folder):
     architecture = gguf.MODEL_ARCH_NAMES[ARCHITECTURES[config["model_type"]]]
     writer = gguf.GGUFWriter(folder / "model.gguf", architecture)
     add_settings(writer, config, head_size)
-    with TemporaryDirectory(dir=folder) as joined, ThreadPoolExecutor(2) as threads:
-        join_parts(checkpoint, Path(joined))
-        tensors = load_file(Path(joined) / "model.safetensors")
-        for name, data, data_type in threads.map(encode, renamed(tensors, config, head_size)):
-            writer.add_tensor(name, data, raw_dtype=data_type)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+    for name, tensor in renamed(read_parts(checkpoint), config, head_size):
+        if tensor.dim() == 1 or "ffn_gate_inp" in name:
+            writer.add_tensor(name, tensor.float().numpy())
+        else:
+            writer.add_tensor(name, to_q4_0(tensor.to(DEVICE)).cpu().numpy(), raw_dtype=Q4_0)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 if __name__ == "__main__":

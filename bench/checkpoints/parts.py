@@ -6,6 +6,8 @@ server joins them as it sends, so a checkpoint of 61 GB takes 5 GB of disk.
 
 import json
 import shutil
+from bisect import bisect_right
+from itertools import accumulate
 
 import torch
 
@@ -32,6 +34,27 @@ def write_parts(folder, entries):
     text += b" " * (-len(text) % 8)
     (folder / "header.bin").write_bytes(len(text).to_bytes(8, "little") + text)
     (folder / LIST).write_text(json.dumps(["header.bin"] + [part for part, _, _ in entries]))
+
+
+def read_parts(folder):
+    """Every tensor by name, mapped from the part that holds it."""
+    header_name, *parts = json.loads((folder / LIST).read_text())
+    header = json.loads((folder / header_name).read_bytes()[8:])
+    del header["__metadata__"]
+    sizes = [(folder / part).stat().st_size for part in parts]
+    starts = list(accumulate(sizes, initial=0))
+    contents = {
+        part: torch.from_file(str(folder / part), shared=False, size=size, dtype=torch.uint8)
+        for part, size in dict(zip(parts, sizes, strict=True)).items()
+    }
+    dtypes = {name: dtype for dtype, name in DTYPES.items()}
+    tensors = {}
+    for name, entry in header.items():
+        start, end = entry["data_offsets"]
+        index = bisect_right(starts, start) - 1
+        data = contents[parts[index]][start - starts[index] : end - starts[index]]
+        tensors[name] = data.view(dtypes[entry["dtype"]]).view(entry["shape"])
+    return tensors
 
 
 def join_parts(folder, destination):
