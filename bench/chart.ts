@@ -13,7 +13,12 @@ const PANELS: [MeasureName, string][] = [
 ];
 
 /** Middle tones, which read on white and on black. Each bar is also named, so colour is never the only cue. */
-const COLOURS = { shaderlm: "#2f81f7", "transformers.js": "#c9820e", wllama: "#8b949e" };
+const COLOURS = {
+  shaderlm: "#2f81f7",
+  "transformers.js": "#c9820e",
+  wllama: "#8b949e",
+  "llama.cpp": "#3fa05a",
+};
 const TEXT_COLOUR = "#737d88";
 
 const NAMES_WIDTH = 210;
@@ -45,7 +50,7 @@ function bars(trials: Trial[], { y, colour, all }: { y: number; colour: string; 
 
 function drawChart(files: Results[]): string {
   const all = files.flatMap(({ trials, chromium }) =>
-    trials.map((trial) => ({ ...trial, unsafe: chromium.unsafe })),
+    trials.map((trial) => ({ ...trial, unsafe: chromium.unsafe && trial.engine !== "llama.cpp" })),
   );
   const bold = 'font-weight="600"';
   const marks = PANELS.map(([, title], panel) =>

@@ -4,8 +4,9 @@ import { dirname, join, resolve } from "node:path";
 import { startHub } from "../e2e/support/stand-in-hub.ts";
 import { chromiumFlags, launchChromium } from "./chromium.ts";
 import { readConversations } from "./conversations.ts";
+import { canMeasure, type EngineName } from "./engines.ts";
+import { missingPrograms, runNativeTrial } from "./native.ts";
 import { BENCH_FOLDER, type Options, readOptions, USAGE } from "./options.ts";
-import type { EngineName } from "./page/index.ts";
 import { canRun, FORMATS, prepare } from "./prepare.ts";
 import { formatResults, formatTrial } from "./report.ts";
 import type { Results, Trial } from "./results.ts";
@@ -15,24 +16,34 @@ import { runTrial, type TrialPlan } from "./trial.ts";
 
 interface Entry {
   trial: Trial;
-  plan: TrialPlan;
+  plan: Omit<TrialPlan, "engine">;
 }
 
-function newTrial(
-  model: string,
-  engine: EngineName,
-  { quantization, kernels, engineOptions }: Options,
-): Trial {
+function newTrial(model: string, engine: EngineName, options: Options): Trial {
+  const { quantization, kernels, measures } = options;
   const own = engine === "shaderlm" ? { quantization, kernels } : {};
-  return { model, engine, engineOptions: { ...own, ...engineOptions }, samplesMs: {}, console: [] };
+  const engineOptions = engine === "llama.cpp" ? {} : { ...own, ...options.engineOptions };
+  const notMeasured = measures
+    .filter((name) => name !== "accuracy")
+    .filter((name) => !canMeasure(engine, name, options));
+  return { model, engine, engineOptions, samplesMs: {}, notMeasured, console: [] };
+}
+
+function availableEngines({ engines, prepareOnly }: Options): EngineName[] {
+  const missing = engines.includes("llama.cpp") && !prepareOnly ? missingPrograms() : [];
+  if (missing.length === 0) return engines;
+  console.error(`Skipping llama.cpp: PATH has no ${missing.join(" and no ")}.`);
+  return engines.filter((engine) => engine !== "llama.cpp");
 }
 
 async function shapeEntries(pageUrl: string, options: Options): Promise<Entry[]> {
-  const pairings = options.engines
+  const pairings = availableEngines(options)
     .flatMap((engine) => options.shapes.map((shape) => ({ shape, engine })))
     .filter(canRun);
   if (pairings.length === 0) throw new Error("None of these engines runs on any of these shapes.");
-  const needsPeers = !options.prepareOnly && pairings.some(({ engine }) => engine !== "shaderlm");
+  const needsPeers =
+    !options.prepareOnly &&
+    pairings.some(({ engine }) => engine === "wllama" || engine === "transformers.js");
   if (needsPeers && !existsSync(options.peers)) {
     throw new Error("The peers are not installed. Run `npm run bench:peers`, or pass `--engines shaderlm`.");
   }
@@ -91,7 +102,10 @@ async function benchmark(options: Options): Promise<Trial[]> {
   const results: Results = { date: new Date().toISOString(), ...browser, trials: [] };
   mkdirSync(dirname(options.output), { recursive: true });
   for (const { trial, plan } of entries) {
-    if (!trial.error) await runTrial(trial, plan, options);
+    if (!trial.error)
+      await (trial.engine === "llama.cpp"
+        ? runNativeTrial(trial, options)
+        : runTrial(trial, { ...plan, engine: trial.engine }, options));
     results.trials.push(trial);
     writeFileSync(options.output, JSON.stringify(results));
     console.error(formatTrial(trial));

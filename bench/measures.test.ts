@@ -1,36 +1,17 @@
 import { expect, test } from "vitest";
-import { collectSamples, figureOf } from "./measures.ts";
+import { canMeasure } from "./engines.ts";
+import { figureOf } from "./measures.ts";
 import { difference } from "./page/accuracy.ts";
 
-test("speeds are those of the engine, on prompts that share no prefix", async () => {
-  const firstTokens = [];
-  // 10,000 tokens a second of prefill, and 500 of decode.
-  async function timeMs({ prompt, newTokens }) {
-    firstTokens.push(prompt[0]);
-    return prompt.length / 10 + (newTokens - 1) * 2;
-  }
-  const samples = {};
-  await collectSamples(timeMs, { measures: ["decode", "prefill-2048"], runs: 3, samples });
-
-  expect(samples.decode).toHaveLength(3);
-  expect(figureOf(samples, "decode").median).toBeCloseTo(500);
-  expect(figureOf(samples, "prefill-2048").median).toBeCloseTo(10_000);
-  expect(figureOf(samples, "sampled")).toBeUndefined();
-  expect(firstTokens.filter((token, index) => token === firstTokens[index - 1])).toEqual([]);
-});
-
-test("a follow-up is timed after a request that leaves its start in the cache", async () => {
-  const requests = [];
-  async function timeMs(request) {
-    requests.push(request);
-    return request.primedTokens ? 60 : 700;
-  }
-  const samples = {};
-  await collectSamples(timeMs, { measures: ["follow-up"], runs: 1, samples });
-
-  const [first, second] = requests.slice(-2);
-  expect(second.prompt.slice(0, -32)).toEqual(first.prompt);
-  expect(figureOf(samples, "follow-up").median).toBe(60);
+test("an engine is given only the measures that it can take", () => {
+  const enginesFor = (name, model) =>
+    ["shaderlm", "wllama", "transformers.js", "llama.cpp"].filter((engine) =>
+      canMeasure(engine, name, { model }),
+    );
+  expect(enginesFor("concurrent-8")).toEqual(["shaderlm", "wllama", "llama.cpp"]);
+  expect(enginesFor("first-token-busy")).toEqual(["shaderlm", "wllama"]);
+  expect(enginesFor("concurrent-constrained")).toEqual(["shaderlm"]);
+  expect(enginesFor("concurrent-constrained", "a/real-model")).toEqual([]);
 });
 
 test("a spread has the median, the lowest and the highest", () => {

@@ -1,8 +1,7 @@
-/** What is timed, in what order, and how times become speeds. */
+/** What is timed, and how times become speeds. */
 import type { Request, Sampling } from "./page/contender.ts";
-import { CHARACTER_TOKENS } from "./vocabulary.ts";
 
-interface Measure {
+export interface Measure {
   title: string;
   promptTokens: number;
   /** Tokens after the first, which belongs to prefill. */
@@ -11,13 +10,22 @@ interface Measure {
   schema?: Request["schema"];
   /** A request for this much of the prompt goes first, untimed, and leaves it in the cache. */
   primedTokens?: number;
+  /** So many other requests as long as that one follow it, untimed. */
+  requestsBetween?: number;
   asChat?: boolean;
+  /** So many requests go at once, and the figure is all their new tokens over the whole time. */
+  requests?: number;
+  /** A request that is already streaming. The timed ones follow its first token by up to `maxDelayMs`. */
+  background?: Pick<Request, "newTokens" | "schema"> & { maxDelayMs: number };
   /** The figure is the request's time, and not a speed. */
   isLatency?: boolean;
 }
 
 const LONG_TOKENS = 16_384;
 const DECODE = { promptTokens: 512, decodeTokens: 256 };
+const SHORT = { promptTokens: 32, decodeTokens: 0, isLatency: true };
+const FOLLOW_UP = { promptTokens: 2032, primedTokens: 2000, decodeTokens: 0, asChat: true, isLatency: true };
+export const CONCURRENT = { promptTokens: 128, decodeTokens: 255 };
 
 /** Too long to end. Its strings are counted, so that nearly every token needs a mask of its own. */
 const RECORDS = {
@@ -41,14 +49,24 @@ const DEFINITIONS = {
   constrained: { title: "Decode, JSON schema", ...DECODE, schema: RECORDS },
   "prefill-512": { title: "Prefill 512", promptTokens: 512, decodeTokens: 0 },
   "prefill-2048": { title: "Prefill 2,048", promptTokens: 2048, decodeTokens: 0 },
-  "first-token": { title: "32 tokens, ms", promptTokens: 32, decodeTokens: 0, isLatency: true },
-  "follow-up": {
-    title: "32 more after 2,000, ms",
-    promptTokens: 2032,
-    primedTokens: 2000,
-    decodeTokens: 0,
-    asChat: true,
-    isLatency: true,
+  "first-token": { title: "32 tokens, ms", ...SHORT },
+  "follow-up": { title: "32 more after 2,000, ms", ...FOLLOW_UP },
+  "follow-up-interleaved": { title: "The same, 3 chats between, ms", ...FOLLOW_UP, requestsBetween: 3 },
+  "first-token-busy": {
+    title: "32 tokens during a reply, ms",
+    ...SHORT,
+    background: { newTokens: 2000, maxDelayMs: 100 },
+  },
+  "concurrent-1": { title: "1 at once", ...CONCURRENT, requests: 1 },
+  "concurrent-2": { title: "2 at once", ...CONCURRENT, requests: 2 },
+  "concurrent-4": { title: "4 at once", ...CONCURRENT, requests: 4 },
+  "concurrent-8": { title: "8 at once", ...CONCURRENT, requests: 8 },
+  "concurrent-16": { title: "16 at once", ...CONCURRENT, requests: 16 },
+  "concurrent-constrained": {
+    title: "7 beside a JSON schema",
+    ...CONCURRENT,
+    requests: 7,
+    background: { newTokens: 256, schema: RECORDS, maxDelayMs: 0 },
   },
   "prefill-16k": { title: "Prefill 16,384", promptTokens: LONG_TOKENS, decodeTokens: 0 },
   "decode-16k": {
@@ -66,7 +84,7 @@ export const MEASURE_NAMES = Object.keys(MEASURES) as MeasureName[];
 /** Those of a long context run only when they are named. */
 export const USUAL_MEASURES = MEASURE_NAMES.filter((name) => MEASURES[name].promptTokens < LONG_TOKENS);
 
-/** The wall-clock time of each request. */
+/** The wall-clock time of each request, or of each set of requests that went at once. */
 export type Samples = Partial<Record<MeasureName, number[]>>;
 
 export interface Spread {
@@ -77,74 +95,34 @@ export interface Spread {
 
 /** An idle GPU drops its clock, and takes about this long under load to raise it. */
 export const WARM_UP_MS = 500;
-const WARM_UP_DECODE_TOKENS = 16;
-/** A short request is noisy, so a run repeats it for this long. */
-const RUN_MS = 100;
 
-/** Adds to `samples` as it goes, so that a failure keeps what came before it. */
-export async function collectSamples(
-  timeMs: (request: Request) => Promise<number>,
-  { measures, runs, samples }: { measures: MeasureName[]; runs: number; samples: Samples },
-): Promise<void> {
-  // Decode is what a request takes beyond its first token, so it needs that time too.
-  const decodes = measures.some((name) => MEASURES[name].decodeTokens > 0 && !MEASURES[name].primedTokens);
-  const names = MEASURE_NAMES.filter(
-    (name) => measures.includes(name) || (decodes && name === "prefill-512"),
-  );
-  const nextPrompt = freshPrompts();
-  const time = async ({ promptTokens, primedTokens, decodeTokens, sampling, schema, asChat }: Measure) => {
-    const prompt = nextPrompt(promptTokens);
-    if (primedTokens) await timeMs({ prompt: prompt.slice(0, primedTokens), newTokens: 1, asChat });
-    return timeMs({ prompt, newTokens: decodeTokens + 1, sampling, schema, asChat, primedTokens });
-  };
-  const warmUp = async () => {
-    let spentMs = 0;
-    for (const measure of names.map((name) => MEASURES[name])) {
-      spentMs += await time({
-        ...measure,
-        decodeTokens: Math.min(measure.decodeTokens, WARM_UP_DECODE_TOKENS),
-      });
-    }
-    return spentMs;
-  };
-
-  if (names.length === 0) return;
-  // The first pass compiles shaders while the GPU idles, so it does not count towards the warm-up.
-  await warmUp();
-  for (let spentMs = 0; spentMs < WARM_UP_MS; ) spentMs += await warmUp();
-
-  // Measures take turns, so that a drift in the machine touches them all alike.
-  for (let run = 0; run < runs; run++) {
-    for (const name of names) {
-      for (let spentMs = 0; spentMs < RUN_MS; ) {
-        const elapsedMs = await time(MEASURES[name]);
-        samples[name] = [...(samples[name] ?? []), elapsedMs];
-        spentMs += elapsedMs;
-      }
-    }
-  }
+/** How many requests the engine has at one time. */
+export function concurrencyOf(name: MeasureName): number {
+  const { requests = 1, background } = MEASURES[name];
+  return requests + (background ? 1 : 0);
 }
 
-/** Seeded random prompts. Each starts with another token than the last, so they share no prefix. */
-function freshPrompts(): (length: number) => number[] {
-  let [count, state] = [0, 1];
-  const random = () => {
-    state = (state * 48271) % 0x7fffffff;
-    return state;
-  };
-  return (length) =>
-    Array.from({ length }, (_, index) => (index === 0 ? count++ : random()) % CHARACTER_TOKENS);
+/** Decode is what a request takes beyond its first token, which `prefill-512` times. */
+function subtractsPrefill(name: MeasureName): boolean {
+  const { decodeTokens, primedTokens, requests } = MEASURES[name];
+  return decodeTokens > 0 && !primedTokens && !requests;
+}
+
+/** These measures and those that their figures need, in the order of the table. */
+export function withPrerequisites(measures: MeasureName[]): MeasureName[] {
+  return MEASURE_NAMES.filter(
+    (name) => measures.includes(name) || (name === "prefill-512" && measures.some(subtractsPrefill)),
+  );
 }
 
 /** Tokens a second, or for a latency milliseconds. */
 export function figureOf(samples: Samples, name: MeasureName): Spread | undefined {
-  const { promptTokens, decodeTokens, primedTokens, isLatency } = MEASURES[name];
+  const { promptTokens, decodeTokens, requests, isLatency } = MEASURES[name];
   if (isLatency) return spread(samples[name]);
-  const firstTokenMs = decodeTokens > 0 && !primedTokens ? spread(samples["prefill-512"])?.median : 0;
+  const firstTokenMs = subtractsPrefill(name) ? spread(samples["prefill-512"])?.median : 0;
   if (firstTokenMs === undefined) return undefined;
-  return spread(
-    samples[name]?.map((elapsedMs) => (1000 * (decodeTokens || promptTokens)) / (elapsedMs - firstTokenMs)),
-  );
+  const tokens = requests ? requests * (decodeTokens + 1) : decodeTokens || promptTokens;
+  return spread(samples[name]?.map((elapsedMs) => (1000 * tokens) / (elapsedMs - firstTokenMs)));
 }
 
 function spread(values: number[] = []): Spread | undefined {

@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
+import { ENGINE_NAMES } from "./engines.ts";
 import { MEASURE_NAMES, USUAL_MEASURES } from "./measures.ts";
-import type { EngineName } from "./page/index.ts";
 import shapes from "./shapes.json";
 
 /** This code runs from bench/dist. */
@@ -20,7 +20,6 @@ const SHAPE_GROUPS: Record<string, ShapeName[]> = {
   large: ["qwen3-8b", "qwen3-30b-a3b", "gpt-oss-20b"],
   tiny: SHAPE_NAMES.filter((name) => name.startsWith("tiny-")),
 };
-const ENGINE_NAMES: EngineName[] = ["shaderlm", "wllama", "transformers.js"];
 
 export const USAGE = `Usage: npm run bench -- [options]
 

@@ -6,12 +6,17 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import type { EngineName } from "./engines.ts";
 import { BENCH_FOLDER, type Options, type ShapeName } from "./options.ts";
-import type { EngineName } from "./page/index.ts";
 import shapes from "./shapes.json";
 
 /** The folder that an engine reads within a shape's, made by `make_<format>.py`. */
-export const FORMATS = { shaderlm: "checkpoint", wllama: "gguf", "transformers.js": "onnx" } as const;
+export const FORMATS = {
+  shaderlm: "checkpoint",
+  wllama: "gguf",
+  "transformers.js": "onnx",
+  "llama.cpp": "gguf",
+} as const;
 
 export interface Pairing {
   shape: ShapeName;
@@ -19,30 +24,34 @@ export interface Pairing {
 }
 
 const SCRIPTS = join(BENCH_FOLDER, "checkpoints");
-const PEER_FAMILIES = { wllama: ["qwen3", "llama", "granitemoe"], "transformers.js": ["qwen3", "llama"] };
+const FAMILIES = { gguf: ["qwen3", "llama", "granitemoe"], onnx: ["qwen3", "llama"] };
 
 /** The peers' copies are single files, which a page cannot hold past 2 GB. */
 export function canRun({ shape, engine }: Pairing): boolean {
-  return (
-    engine === "shaderlm" ||
-    (PEER_FAMILIES[engine].includes(shapes[shape].model_type) && shape !== "qwen3-8b")
-  );
+  if (engine === "shaderlm") return true;
+  const fits = engine === "llama.cpp" || shape !== "qwen3-8b";
+  return fits && FAMILIES[FORMATS[engine]].includes(shapes[shape].model_type);
 }
 
 /** Makes every pairing's files, and gives the reason for each that failed. */
 export async function prepare(pairings: Pairing[], options: Options): Promise<Map<Pairing, string>> {
   const failures = new Map<Pairing, string>();
-  const waiting = [...new Set(pairings.map(({ shape }) => shape))];
+  // One iterator, from which every worker takes its next shape.
+  const waiting = new Set(pairings.map(({ shape }) => shape)).values();
   async function takeShapes() {
-    for (let shape = waiting.shift(); shape; shape = waiting.shift()) {
+    for (const shape of waiting) {
       const checkpoint = make(shape, "checkpoint", options);
-      const jobs = pairings
-        .filter((pairing) => pairing.shape === shape)
-        .map((pairing) =>
-          checkpoint
-            .then(() => make(pairing.shape, FORMATS[pairing.engine], options))
-            .catch((error: Error) => failures.set(pairing, error.message.slice(-2000))),
-        );
+      const ofShape = pairings.filter((pairing) => pairing.shape === shape);
+      // Engines that read the same format share one job.
+      const jobs = [...new Set(ofShape.map(({ engine }) => FORMATS[engine]))].map((format) =>
+        checkpoint
+          .then(() => make(shape, format, options))
+          .catch((error: Error) => {
+            for (const pairing of ofShape) {
+              if (FORMATS[pairing.engine] === format) failures.set(pairing, error.message.slice(-2000));
+            }
+          }),
+      );
       await Promise.all(jobs);
     }
   }

@@ -1,13 +1,13 @@
 /** Results as text: Markdown tables, and whatever went wrong. */
-import { figureOf, MEASURE_NAMES, MEASURES, type MeasureName } from "./measures.ts";
+import { figureOf, MEASURE_NAMES, MEASURES, type MeasureName, type Samples } from "./measures.ts";
 import type { Results, Trial } from "./results.ts";
 
 type Columns = Record<string, (trial: Trial) => string | undefined>;
 
 export const wholeNumber = (value: number) => Math.round(value).toLocaleString("en-US");
 
-function figure(trial: Trial, name: MeasureName): string | undefined {
-  const found = figureOf(trial.samplesMs, name);
+function figure(name: MeasureName, samples: Samples = {}): string | undefined {
+  const found = figureOf(samples, name);
   const print = MEASURES[name].isLatency ? (ms: number) => ms.toFixed(1) : wholeNumber;
   return found && `${print(found.median)} (${print(found.lowest)}-${print(found.highest)})`;
 }
@@ -23,9 +23,23 @@ function memory({ info }: Trial): string | undefined {
   return `${wholeNumber(Number(info.gpuBytes) / 1e6)} (${ratio.toFixed(3)})`;
 }
 
-const SPEED_COLUMNS: Columns = Object.fromEntries(
-  MEASURE_NAMES.map((name) => [MEASURES[name].title, (trial: Trial) => figure(trial, name)]),
-);
+function measureColumns(names: MeasureName[], samples: "samplesMs" | "decodeSamplesMs"): Columns {
+  return Object.fromEntries(
+    names.map((name) => [MEASURES[name].title, (trial: Trial) => figure(name, trial[samples])]),
+  );
+}
+
+const CONCURRENT_NAMES = MEASURE_NAMES.filter((name) => MEASURES[name].requests);
+const SINGLE_NAMES = MEASURE_NAMES.filter((name) => !MEASURES[name].requests);
+
+const BATCH_COLUMNS: Columns = {
+  Tokens: ({ batches }) => batches && (batches.mismatch ? "differ" : "equal"),
+  "Largest difference": ({ batches }) => batches?.largestDifference.toExponential(1),
+  "Streaming at once": ({ batches }) => batches?.mostAtOnce.toString(),
+  "Speed-up": ({ batches }) => batches?.speedUp.toFixed(1),
+  "Same cache hits": ({ batches }) => batches && (batches.isCachedAlike ? "yes" : "no"),
+  "Largest error against transformers": ({ logprobError }) => logprobError?.toExponential(1),
+};
 
 const FACT_COLUMNS: Columns = {
   "Load, s": ({ loadMs }) => (loadMs === undefined ? undefined : (loadMs / 1000).toFixed(1)),
@@ -37,16 +51,14 @@ const FACT_COLUMNS: Columns = {
   "Greedy rank": ({ accuracy }) => accuracy?.greedyRank.toString(),
 };
 
-/** Leaves out the columns that no trial fills. */
+/** Leaves out the rows and columns that would be empty. */
 function table(caption: string, trials: Trial[], columns: Columns): string {
   const filled = Object.entries(columns).filter(([, cell]) => trials.some(cell));
   if (filled.length === 0) return "";
   const titles = ["Model", "Engine", ...filled.map(([title]) => title)];
-  const rows = trials.map((trial) => [
-    trial.model,
-    trial.engine,
-    ...filled.map(([, cell]) => cell(trial) ?? ""),
-  ]);
+  const rows = trials
+    .filter((trial) => filled.some(([, cell]) => cell(trial)))
+    .map((trial) => [trial.model, trial.engine, ...filled.map(([, cell]) => cell(trial) ?? "")]);
   return [caption, "", markdownTable(titles, rows)].join("\n");
 }
 
@@ -62,8 +74,19 @@ export function markdownTable(titles: string[], rows: string[][]): string {
 export function formatResults({ adapter, chromium, trials }: Results): string {
   return [
     `${adapter.name}, Chromium ${chromium.version}, ${chromium.unsafe ? "with the unsafe flag" : "stock"}`,
-    table("Tokens a second, or milliseconds: median (lowest-highest)", trials, SPEED_COLUMNS),
+    table(
+      "Tokens a second, or milliseconds: median (lowest-highest)",
+      trials,
+      measureColumns(SINGLE_NAMES, "samplesMs"),
+    ),
+    table(
+      "Requests at once: tokens a second in all, with prefill",
+      trials,
+      measureColumns(CONCURRENT_NAMES, "samplesMs"),
+    ),
+    table("The same without prefill", trials, measureColumns(CONCURRENT_NAMES, "decodeSamplesMs")),
     table("Loading, memory, and agreement with transformers", trials, FACT_COLUMNS),
+    table("Eight requests at once against each alone: tokens and log probabilities", trials, BATCH_COLUMNS),
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -72,10 +95,12 @@ export function formatResults({ adapter, chromium, trials }: Results): string {
 /** One trial as it ends. */
 export function formatTrial(trial: Trial): string {
   const figures = MEASURE_NAMES.flatMap((name) => {
-    const text = figure(trial, name);
+    const text = figure(name, trial.samplesMs);
     return text ? `${name} ${text}` : [];
   });
   if (trial.accuracy?.steps.length) figures.push(`relative L2 ${worst(trial, "relativeL2")}`);
+  if (trial.batches)
+    figures.push(`batched against alone ${trial.batches.largestDifference.toExponential(1)}`);
   const replies = (trial.replies ?? []).map(({ reply, expected }) => {
     if (expected === undefined) return `  reply: ${JSON.stringify(reply)}`;
     if (reply === expected) return `  as expected: ${JSON.stringify(reply)}`;
@@ -83,6 +108,7 @@ export function formatTrial(trial: Trial): string {
   });
   return [
     `${trial.model}, ${trial.engine}: ${figures.join(", ") || (trial.error ? "failed" : "done")}`,
+    ...(trial.notMeasured.length > 0 ? [`  not measured: ${trial.notMeasured.join(", ")}`] : []),
     ...replies,
     ...trial.console.slice(0, 3).map((line) => `  console: ${line.slice(0, 400)}`),
     ...(trial.error ? [`  error: ${trial.error}`] : []),

@@ -1,7 +1,8 @@
 /** The results file. It keeps raw times; `figureOf` turns them into figures. */
-import type { Samples } from "./measures.ts";
+import type { BatchAgreement } from "./batch-agreement.ts";
+import type { EngineName } from "./engines.ts";
+import type { MeasureName, Samples } from "./measures.ts";
 import type { Accuracy } from "./page/accuracy.ts";
-import type { EngineName } from "./page/index.ts";
 
 export interface Results {
   date: string;
@@ -18,7 +19,14 @@ export interface Trial {
   loadMs?: number;
   info?: Record<string, unknown>;
   accuracy?: Accuracy;
+  batches?: BatchAgreement;
+  /** The largest error, against transformers, in the log probabilities of concurrent requests. */
+  logprobError?: number;
   samplesMs: Samples;
+  /** The part of each concurrent sample that is not prefill, from an engine that keeps them apart. */
+  decodeSamplesMs?: Samples;
+  /** Asked for, but beyond this engine. */
+  notMeasured: MeasureName[];
   replies?: { reply: string; expected?: string }[];
   error?: string;
   /** The first warnings and errors on the page's console. */

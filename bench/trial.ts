@@ -1,13 +1,20 @@
 /** Runs one engine on one model in a browser of its own, so that a crash or a hang costs only that trial. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { companyRequests, compareBatches } from "./batch-agreement.ts";
 import { launchChromium } from "./chromium.ts";
+import { collectSamples } from "./collect.ts";
 import type { ExpectedChat } from "./conversations.ts";
-import { collectSamples, MEASURE_NAMES, MEASURES } from "./measures.ts";
+import { measuresFor } from "./engines.ts";
+import { concurrencyOf, MEASURES, type MeasureName } from "./measures.ts";
 import type { Options } from "./options.ts";
+import type { BrowserEngineName } from "./page/index.ts";
+import type { Round } from "./page/stopwatch.ts";
+import { freshPrompts } from "./prompts.ts";
 import type { Trial } from "./results.ts";
 import { openTab, type Tab } from "./tab.ts";
 
 export interface TrialPlan {
+  engine: BrowserEngineName;
   pageUrl: string;
   source: string;
   hubUrl?: string;
@@ -41,23 +48,21 @@ export async function runTrial(trial: Trial, plan: TrialPlan, options: Options):
 }
 
 async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options): Promise<void> {
-  const { source, hubUrl, referenceUrl, chats } = plan;
-  const measures = MEASURE_NAMES.filter((name) => {
-    const { sampling, schema, asChat, primedTokens } = MEASURES[name];
-    // A real model's chat template would change the prompt's length.
-    const isPossible =
-      trial.engine === "shaderlm"
-        ? !((schema || asChat) && options.model)
-        : !(schema || sampling || primedTokens);
-    return isPossible && options.measures.includes(name);
-  });
+  const { engine, source, hubUrl, referenceUrl, chats } = plan;
+  const measures = measuresFor(engine, options);
   const contextLength = Math.max(2048, ...measures.map((name) => MEASURES[name].promptTokens)) + REPLY_ROOM;
-  const settings = { source, hubUrl, contextLength, engineOptions: trial.engineOptions };
-  Object.assign(trial, await tab.call("load", trial.engine, settings));
+  const load = (concurrency: number) =>
+    tab.call("load", engine, {
+      source,
+      hubUrl,
+      contextLength,
+      concurrency,
+      engineOptions: trial.engineOptions,
+    });
+  Object.assign(trial, await load(1));
 
-  if (referenceUrl && options.measures.includes("accuracy")) {
-    trial.accuracy = await tab.call("checkAccuracy", referenceUrl);
-  }
+  const checksAccuracy = options.measures.includes("accuracy");
+  if (referenceUrl && checksAccuracy) trial.accuracy = await tab.call("checkAccuracy", referenceUrl);
   for (const { expected, ...conversation } of chats ?? []) {
     const reply = (await tab.call("chat", conversation)) ?? "";
     trial.replies = [...(trial.replies ?? []), { reply, expected }];
@@ -65,10 +70,24 @@ async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options
   if (trial.replies?.some(({ reply, expected }) => reply !== (expected ?? reply))) {
     throw new Error("A reply is not the expected one.");
   }
-  await collectSamples((request) => tab.call("timeMs", request), {
-    measures,
-    runs: options.runs,
-    samples: trial.samplesMs,
-  });
+
+  const time = (round: Round) => tab.call("time", round);
+  const nextPrompt = freshPrompts(engine === "shaderlm" ? Number(trial.info?.vocabularySize) : undefined);
+  const collect = (measures: MeasureName[]) =>
+    collectSamples(time, { measures, nextPrompt, runs: options.runs, samples: trial.samplesMs });
+  if (engine === "wllama") {
+    // It fixes its number of slots as it loads, and idle slots would slow the others.
+    for (const concurrency of new Set(measures.map(concurrencyOf))) {
+      if (concurrency > 1) await load(concurrency);
+      await collect(measures.filter((name) => concurrencyOf(name) === concurrency));
+    }
+  } else await collect(measures);
   trial.info = await tab.call("info");
+
+  // This goes last, so that a reply that differs does not cost the times.
+  if (engine !== "shaderlm" || !checksAccuracy) return;
+  trial.batches = await compareBatches(time, nextPrompt);
+  if (referenceUrl)
+    trial.logprobError = await tab.call("checkLogprobs", referenceUrl, companyRequests(nextPrompt));
+  if (trial.batches.mismatch) throw new Error(trial.batches.mismatch);
 }

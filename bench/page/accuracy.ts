@@ -1,6 +1,6 @@
 /** Holds an engine against the logits that transformers gave for the same checkpoint. */
 import { tokenText } from "../vocabulary.ts";
-import type { Contender } from "./contender.ts";
+import type { Contender, Request } from "./contender.ts";
 
 export interface Accuracy {
   /** Where the engine's first greedy token stands in the reference. The likeliest is 1. */
@@ -14,7 +14,9 @@ export interface Difference {
   klDivergence: number;
 }
 
-export async function checkAccuracy(contender: Contender, folderUrl: string): Promise<Accuracy> {
+const TOP_LOGPROBS = 20;
+
+async function fetchReference(folderUrl: string) {
   const { ids, promptTokens }: { ids: number[]; promptTokens: number } = await (
     await fetch(`${folderUrl}reference.json`)
   ).json();
@@ -22,7 +24,11 @@ export async function checkAccuracy(contender: Contender, folderUrl: string): Pr
   const rowCount = ids.length - promptTokens + 1;
   const width = rows.length / rowCount;
   const row = (step: number) => rows.subarray(step * width, (step + 1) * width);
+  return { ids, promptTokens, rowCount, row };
+}
 
+export async function checkAccuracy(contender: Contender, folderUrl: string): Promise<Accuracy> {
+  const { ids, promptTokens, rowCount, row } = await fetchReference(folderUrl);
   const steps: Difference[] = [];
   for (let step = 0; contender.logits && step < rowCount; step++) {
     // Each call extends the last by one token, so all but the first are decode steps.
@@ -32,6 +38,35 @@ export async function checkAccuracy(contender: Contender, folderUrl: string): Pr
   const { text } = await contender.generate({ prompt: ids.slice(0, promptTokens), newTokens: 1 });
   const chosen = row(0).find((_, id) => tokenText(id) === text) ?? -Infinity;
   return { greedyRank: row(0).filter((logit) => logit >= chosen).length, steps };
+}
+
+/**
+ * Sends a request for each row of the reference, all at once and right behind `company`. Gives the largest
+ * error in the log probabilities of their likeliest first tokens.
+ */
+export async function checkLogprobs(
+  contender: Contender,
+  folderUrl: string,
+  company: Request[],
+): Promise<number> {
+  const { ids, promptTokens, rowCount, row } = await fetchReference(folderUrl);
+  const requests = Array.from({ length: rowCount }, (_, step) => ({
+    prompt: ids.slice(0, promptTokens + step),
+    newTokens: 1,
+    logprobs: TOP_LOGPROBS,
+  }));
+  const replies = await Promise.all([...company, ...requests].map((request) => contender.generate(request)));
+  const idsByText = new Map(Array.from(row(0), (_, id) => [tokenText(id), id]));
+  const errors = replies.slice(company.length).flatMap(({ logprobs }, step) => {
+    const total = logSumExp(row(step));
+    return Object.entries(logprobs?.[0]?.top ?? {}).flatMap(([text, logprob]) => {
+      // Only the end token has another text.
+      const logit = row(step)[idsByText.get(text) ?? -1];
+      return logit === undefined ? [] : Math.abs(logprob - (logit - total));
+    });
+  });
+  if (errors.length === 0) throw new Error("The engine gave no log probabilities.");
+  return Math.max(...errors);
 }
 
 export function difference(actual: Float32Array, expected: Float32Array): Difference {

@@ -5,6 +5,8 @@ export interface ModelSettings {
   source: string;
   hubUrl?: string;
   contextLength: number;
+  /** The most requests at one time, for an engine that must be told. */
+  concurrency: number;
   /** Passed on to the call that loads the model. */
   engineOptions: Record<string, unknown>;
 }
@@ -25,8 +27,22 @@ export interface Request {
   schema?: Record<string, unknown>;
   /** Sent to shaderlm as messages, which it must render and tokenise. */
   asChat?: boolean;
-  /** How much of the prompt the request before left in the cache. */
-  primedTokens?: number;
+  /** Asks shaderlm for log probabilities, with so many of the likeliest tokens beside each. */
+  logprobs?: number;
+  /** How much of the prompt the measure assumes to be in the engine's cache. */
+  cached?: { least: number; most: number };
+}
+
+export interface Listener {
+  /** Called as each piece of the reply arrives. */
+  onChunk?: () => void;
+  signal?: AbortSignal;
+}
+
+export interface TokenLogprobs {
+  token: string;
+  logprob: number;
+  top: Record<string, number>;
 }
 
 /** The counts are the engine's own account of what it did. */
@@ -35,6 +51,7 @@ export interface Reply {
   cachedTokens: number;
   newTokens: number;
   text: string;
+  logprobs?: TokenLogprobs[];
 }
 
 export interface Conversation {
@@ -45,9 +62,11 @@ export interface Conversation {
 export interface Contender {
   /** What the engine says of itself. */
   info: Record<string, unknown>;
-  generate(request: Request): Promise<Reply>;
+  /** An engine that takes one request at a time may ignore `listener`. */
+  generate(request: Request, listener?: Listener): Promise<Reply>;
   logits?(ids: number[]): Promise<Float32Array>;
   chat?(conversation: Conversation): Promise<string>;
+  unload?(): Promise<void>;
 }
 
 /** Engines are fetched as their makers built them, and never bundled. */

@@ -1,13 +1,14 @@
 /** The benchmark's page. It holds one engine and the clock; Node decides what to ask of it. */
-import { checkAccuracy } from "./accuracy.ts";
+import { checkAccuracy, checkLogprobs } from "./accuracy.ts";
 import type { Contender, Conversation, ModelSettings, Request } from "./contender.ts";
 import { loadShaderlm } from "./shaderlm.ts";
+import { type Round, timeRound } from "./stopwatch.ts";
 import { loadTransformers } from "./transformers.ts";
 import { loadWllama } from "./wllama.ts";
 
 const LOADERS = { shaderlm: loadShaderlm, wllama: loadWllama, "transformers.js": loadTransformers };
 
-export type EngineName = keyof typeof LOADERS;
+export type BrowserEngineName = keyof typeof LOADERS;
 
 let contender: Contender;
 
@@ -20,7 +21,8 @@ const bench = {
     return { name, isFallbackAdapter, features: [...adapter.features].sort() };
   },
 
-  async load(engine: EngineName, settings: ModelSettings) {
+  async load(engine: BrowserEngineName, settings: ModelSettings) {
+    await contender?.unload?.();
     const startMs = performance.now();
     contender = await LOADERS[engine](settings);
     return { loadMs: performance.now() - startMs, info: contender.info };
@@ -31,22 +33,11 @@ const bench = {
 
   checkAccuracy: (folderUrl: string) => checkAccuracy(contender, folderUrl),
 
+  checkLogprobs: (folderUrl: string, company: Request[]) => checkLogprobs(contender, folderUrl, company),
+
   chat: (conversation: Conversation) => contender.chat?.(conversation),
 
-  /** The wall-clock time of one whole request, which must have done exactly the work asked. */
-  async timeMs(request: Request): Promise<number> {
-    const startMs = performance.now();
-    const { promptTokens, cachedTokens, newTokens } = await contender.generate(request);
-    const elapsedMs = performance.now() - startMs;
-    const { prompt, primedTokens = 0 } = request;
-    if (promptTokens !== prompt.length || newTokens !== request.newTokens || cachedTokens > primedTokens) {
-      throw new Error(
-        `Asked for ${request.newTokens} tokens after ${prompt.length}, with at most ${primedTokens} cached, ` +
-          `but got ${newTokens} after ${promptTokens}, with ${cachedTokens} cached.`,
-      );
-    }
-    return elapsedMs;
-  },
+  time: (round: Round) => timeRound(contender, round),
 };
 
 window.bench = bench;

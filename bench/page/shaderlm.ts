@@ -1,7 +1,7 @@
 /** shaderlm as a visitor gets it: the built library, in its worker, streaming text. */
-import type { Usage } from "shaderlm";
+import type { Completion, Usage } from "shaderlm";
 import { tokenText } from "../vocabulary.ts";
-import { type Contender, importEngine, type ModelSettings } from "./contender.ts";
+import { type Contender, importEngine, type ModelSettings, type TokenLogprobs } from "./contender.ts";
 
 const MESSAGE_TOKENS = 50;
 
@@ -18,7 +18,7 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
       return { ...engine.info };
     },
     logits: (ids) => engine.logits(ids),
-    async generate({ prompt, newTokens, sampling, schema, asChat }) {
+    async generate({ prompt, newTokens, sampling, schema, asChat, logprobs }, { onChunk, signal } = {}) {
       const settings = {
         max_tokens: newTokens,
         stream: true as const,
@@ -27,20 +27,27 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
         ...sampling,
       };
       const stream = await (schema || asChat
-        ? engine.chat.completions.create({
-            messages: messagesOf(prompt),
-            ...(schema
-              ? { response_format: { type: "json_schema", json_schema: { name: "reply", schema } } }
-              : { ignore_eos: true }),
-            ...settings,
-          })
-        : engine.completions.create({ prompt, ignore_eos: true, ...settings }));
+        ? engine.chat.completions.create(
+            {
+              messages: messagesOf(prompt),
+              ...(schema
+                ? { response_format: { type: "json_schema", json_schema: { name: "reply", schema } } }
+                : { ignore_eos: true }),
+              ...settings,
+            },
+            { signal },
+          )
+        : engine.completions.create({ prompt, ignore_eos: true, logprobs, ...settings }, { signal }));
       let text = "";
       let usage: Usage | undefined;
+      const entries: TokenLogprobs[] = [];
       for await (const chunk of stream) {
-        const [choice] = chunk.choices;
-        if (choice) text += "text" in choice ? choice.text : (choice.delta.content ?? "");
         usage = chunk.usage ?? usage;
+        const [choice] = chunk.choices;
+        if (!choice) continue;
+        onChunk?.();
+        text += "text" in choice ? choice.text : (choice.delta.content ?? "");
+        if ("text" in choice && choice.logprobs) entries.push(...entriesOf(choice.logprobs));
       }
       if (!usage) throw new Error("shaderlm gave no token counts.");
       return {
@@ -48,6 +55,7 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
         cachedTokens: usage.prompt_tokens_details.cached_tokens,
         newTokens: usage.completion_tokens,
         text,
+        logprobs: entries,
       };
     },
     async chat({ messages, maxTokens }) {
@@ -55,6 +63,14 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
       return reply.choices[0]?.message.content ?? "";
     },
   };
+}
+
+function entriesOf(logprobs: NonNullable<Completion["choices"][number]["logprobs"]>): TokenLogprobs[] {
+  return logprobs.tokens.map((token, index) => ({
+    token,
+    logprob: logprobs.token_logprobs[index] ?? Number.NaN,
+    top: logprobs.top_logprobs[index] ?? {},
+  }));
 }
 
 /** As many tokens as the prompt: the random checkpoints' template puts one between each two messages. */

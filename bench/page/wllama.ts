@@ -10,13 +10,17 @@ interface Chunk {
 interface Wllama {
   loadModel(files: Blob[], options: object): Promise<void>;
   createCompletion(request: { onData(chunk: Chunk): void; [option: string]: unknown }): Promise<void>;
+  exit(): Promise<void>;
 }
 
 const PACKAGE = "/peers/@wllama/wllama";
+/** The requests share one cache. Each of many needs this much of it. */
+const TOKENS_PER_REQUEST = 512;
 
 export async function loadWllama({
   source,
   contextLength,
+  concurrency,
   engineOptions,
 }: ModelSettings): Promise<Contender> {
   const { Wllama } = await importEngine<{ Wllama: new (paths: object, config: object) => Wllama }>(
@@ -27,7 +31,12 @@ export async function loadWllama({
   const logger = { debug: log, log, warn: log, error: console.error };
   const wllama = new Wllama({ default: `${PACKAGE}/esm/wasm/wllama.wasm` }, { logger });
   const file = await (await fetch(`${source}model.gguf`)).blob();
-  await wllama.loadModel([file], { n_ctx: contextLength, n_parallel: 1, log_level: 1, ...engineOptions });
+  await wllama.loadModel([file], {
+    n_ctx: Math.max(contextLength, concurrency * TOKENS_PER_REQUEST),
+    n_parallel: concurrency,
+    log_level: 1,
+    ...engineOptions,
+  });
 
   // Without f16 it runs on the CPU and does not complain.
   const placement = lines.filter((line) =>
@@ -40,7 +49,8 @@ export async function loadWllama({
 
   return {
     info: { placement },
-    async generate({ prompt, newTokens }) {
+    unload: () => wllama.exit(),
+    async generate({ prompt, newTokens }, { onChunk, signal } = {}) {
       const chunks: Chunk[] = [];
       await wllama.createCompletion({
         prompt: prompt.map(tokenText).join(""),
@@ -49,7 +59,11 @@ export async function loadWllama({
         ignore_eos: true,
         cache_prompt: false,
         stream: true,
-        onData: (chunk) => chunks.push(chunk),
+        abortSignal: signal,
+        onData(chunk) {
+          chunks.push(chunk);
+          onChunk?.();
+        },
       });
       const timings = chunks.at(-1)?.timings;
       if (!timings) throw new Error("wllama gave no token counts.");
