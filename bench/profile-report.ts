@@ -1,11 +1,10 @@
 /** What the profiler and the kernel benchmark share: a device with timestamps, and the table of kernels. */
-import type { Step } from "../kernels/launch.ts";
 import { requestAdapter } from "../src/gpu/adapter.ts";
 import { dawnGpu } from "../src/gpu/dawn.ts";
 import { type Device, openDevice } from "../src/gpu/device.ts";
 import type { Dispatch, Executor } from "../src/runtime/executor.ts";
 import { WARM_UP_MS } from "./measures.ts";
-import { type Profile, profile } from "./profiler.ts";
+import { type Profile, type ProfiledStep, profile } from "./profiler.ts";
 import { markdownTable } from "./report.ts";
 
 const TIMED_MS = 50;
@@ -34,7 +33,7 @@ export async function openTimedDevice({
 export async function warmProfile(
   executor: Executor,
   dispatches: readonly Dispatch[],
-  step: Step,
+  step: ProfiledStep,
 ): Promise<Profile> {
   const startMs = performance.now();
   let result = await profile(executor, dispatches, step, 1);

@@ -1,8 +1,9 @@
-/** `npm run bench:profile`: where a decode step and a prefill chunk spend their GPU time, on Dawn. */
+/** `npm run bench:profile`: where a prefill chunk and decode steps of one and of eight rows spend their GPU time, on Dawn. */
 import { existsSync } from "node:fs";
-import { tokenIds } from "../kernels/resources.ts";
+import { KEY_TILE, MAX_ROWS, tokenIds } from "../kernels/resources.ts";
+import { type Compiled, compileRows, type Stage } from "../src/compiler/compile.ts";
 import { compileToFit } from "../src/compiler/fit.ts";
-import { Executor } from "../src/runtime/executor.ts";
+import { Executor, pagesInOrder } from "../src/runtime/executor.ts";
 import { loadWorkload } from "../src/runtime/load.ts";
 import { Pacer } from "../src/runtime/pacer.ts";
 import { openFolderSource } from "../src/sources/folder-source.ts";
@@ -15,8 +16,33 @@ import { formatProfile, openTimedDevice, warmProfile } from "./profile-report.ts
 import { startServer } from "./server.ts";
 import { CHARACTER_TOKENS } from "./vocabulary.ts";
 
-/** The middle of the benchmark's decode. */
+/** The middle of the benchmark's decode, alone and in company. */
 const DECODE_POSITION = 640;
+const BATCH_POSITION = 255;
+
+/** Gives each row pages and a slot of state of its own, so that the rows share no more than real ones do. */
+async function profileBatch(
+  name: string,
+  stage: Stage,
+  compiled: Compiled,
+  executor: Executor,
+): Promise<void> {
+  const [program] = await executor.bindStage(compileRows(stage, compiled.options, [MAX_ROWS]));
+  const position = Math.min(BATCH_POSITION, compiled.options.contextLength - 1);
+  const pagesEach = Math.floor(position / KEY_TILE) + 1;
+  for (const pool of ["rows", "sequences", "states"]) await executor.grow(pool, MAX_ROWS);
+  const rows = Array.from({ length: MAX_ROWS }, (_, sequence) => ({ position, sequence, state: sequence }));
+  for (const { sequence } of rows) executor.writeFeed(sequence, Math.floor(Math.random() * CHARACTER_TOKENS));
+  for (const table of compiled.resources.filter((resource) => resource.kind === "pageTable")) {
+    await executor.grow(table.name, MAX_ROWS * pagesEach);
+    for (const { sequence } of rows) {
+      const pages = pagesInOrder({ ...table, pages: pagesEach }).map((page) => sequence * pagesEach + page);
+      executor.write(table, pages, sequence * table.bytes);
+    }
+  }
+  const times = await warmProfile(executor, program?.dispatches ?? [], { position, tokens: MAX_ROWS, rows });
+  console.log(formatProfile(`${name}, decode of ${MAX_ROWS} rows at ${position}`, times));
+}
 
 async function profileModel(name: string, source: Source, options: Options): Promise<void> {
   const device = await openTimedDevice(options);
@@ -45,6 +71,7 @@ async function profileModel(name: string, source: Source, options: Options): Pro
       await warmProfile(executor, decode.dispatches, step),
     ),
   );
+  await profileBatch(name, task.graphs.stages.decode as Stage, compiled, executor);
   device.destroy();
 }
 

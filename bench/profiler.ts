@@ -1,5 +1,5 @@
 /** GPU time by kernel, from timestamps. It needs a device from `openTimedDevice`. */
-import type { Step } from "../kernels/launch.ts";
+import type { Row, Step } from "../kernels/launch.ts";
 import { Usage } from "../src/gpu/device.ts";
 import { Readback } from "../src/gpu/readback.ts";
 import { type Dispatch, type Executor, recordPass } from "../src/runtime/executor.ts";
@@ -7,6 +7,8 @@ import type { KernelProfile } from "../src/runtime/info.ts";
 
 const MAX_QUERIES = 4096;
 const QUERY_RESOLVE_USAGE = 512;
+
+export type ProfiledStep = Step & { readonly rows?: readonly Row[] };
 
 export interface Profile {
   /** The program in one pass, as it really runs. */
@@ -24,7 +26,7 @@ export interface Profile {
 export async function profile(
   executor: Executor,
   program: readonly Dispatch[],
-  step: Step,
+  step: ProfiledStep,
   runs: number,
 ): Promise<Profile> {
   const { device } = executor;
@@ -38,6 +40,7 @@ export async function profile(
   const readback = new Readback(device, times);
   const querySets: GPUQuerySet[] = [];
   executor.writeStep(step);
+  if (step.rows) executor.writeRows(step.rows);
   const contents = await readback.read((encoder) => {
     for (let first = 0; first < passes.length; first += MAX_QUERIES / 2) {
       const batch = passes.slice(first, first + MAX_QUERIES / 2);

@@ -1,4 +1,5 @@
 /** Safari has miscompiled calls that return a large value (WebKit pull request 73518). Its guard starts at 128 bytes. */
+
 import { expect, test } from "vitest";
 import {
   compileGraph,
@@ -11,6 +12,7 @@ import {
   samplerLaunchesOf,
 } from "../src/compiler/testing/models.ts";
 import { compose, fetchFragments } from "../src/gpu/compose.ts";
+import { copyLaunches } from "./copy/copy.ts";
 import { f32 } from "./formats/f32.ts";
 import { fp8 } from "./formats/fp8.ts";
 import { mxfp4 } from "./formats/mxfp4.ts";
@@ -34,7 +36,11 @@ function everyShader() {
     .filter(({ benchmarkOnly }) => !benchmarkOnly)
     .flatMap((each) => DEVICES.map((capabilities) => compileCase(each, capabilities)));
   const launches = [
-    ...models.flatMap((compiled) => [...programsOf(compiled).flat(), ...samplerLaunchesOf(compiled)]),
+    ...models.flatMap((compiled) => [
+      ...programsOf(compiled).flat(),
+      ...samplerLaunchesOf(compiled),
+      ...copyLaunches(compiled.resources),
+    ]),
     ...cases.flatMap((each) => each.launches),
   ];
 

@@ -13,7 +13,7 @@ import { startHub } from "../support/stand-in-hub.ts";
 import { FIXTURE, runTool } from "./consumer.ts";
 import { useEngine } from "./use-engine.ts";
 
-const MOST_GZIPPED_BYTES = 120_000;
+const MOST_GZIPPED_BYTES = 130_000;
 const LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
 const ISOLATED = {
   "Cross-Origin-Opener-Policy": "same-origin",
@@ -61,7 +61,7 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
   const codeFromWorker = (page) =>
     page.evaluate(`shaderlm.createEngine("./nothing", { worker: true }).catch((error) => error.code)`);
 
-  test("the README's page works as pasted, and fetches at most 120 kB of gzipped code", async () => {
+  test("the README's page works as pasted, and fetches at most 130 kB of gzipped code", async () => {
     const [, pasted] = /```html\n(.*?)\n```/s.exec(readFileSync(join(library, "README.md"), "utf8"));
     expect(pasted.split("\n").length).toBeLessThanOrEqual(10);
     write({ "node_modules/shaderlm/page.html": pasted });

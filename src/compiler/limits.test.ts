@@ -5,8 +5,10 @@
 
 import { afterAll, expect, test } from "vitest";
 import { create } from "webgpu";
+import { generationStages } from "../generation/stages.ts";
 import { compose, fetchFragments } from "../gpu/compose.ts";
 import { openDevice } from "../gpu/device.ts";
+import { compileRows } from "./compile.ts";
 import {
   compileGraph,
   fewLayersOf,
@@ -53,10 +55,20 @@ test.for(PUBLISHED)("%s stays within them", async (name) => {
     busyWorkgroups: expect.anything(),
   });
   for (const quantization of ["q4", "none"]) {
-    const compiled = compileGraph(fewLayersOf(name), { quantization });
+    const graph = fewLayersOf(name);
+    const compiled = compileGraph(graph, { quantization });
     const { options, stages, resources } = compiled;
-    const counts = [1, ...stages.prefill.map(({ target }) => target.tokens), 1];
-    const programs = [...programsOf(compiled), samplerLaunchesOf(compiled)];
+    const counts = [1, ...stages.prefill.map(({ target }) => target.tokens), 8, 2, 4, 8];
+    const batched = compileRows(
+      generationStages(graph, options.contextLength).graphs.stages.decode,
+      options,
+      [2, 4, 8],
+    );
+    const programs = [
+      ...programsOf(compiled),
+      samplerLaunchesOf(compiled),
+      ...batched.map(({ launches }) => launches),
+    ];
     for (const [index, launches] of programs.entries()) {
       const step = { position: options.contextLength - counts[index], tokens: counts[index] };
       for (const launch of launches) {
