@@ -47,7 +47,7 @@ export class Decoder {
   }
 
   /** Submits a burst, and returns how many steps it has. That is zero if no sequence is ready. */
-  submitBurst(): number | Obstacle<Request> {
+  submitBurst({ isPrefillWaiting }: { isPrefillWaiting: boolean }): number | Obstacle<Request> {
     const { executor, pacer, decode } = this.#programs;
     const { scheduler, encoder, track } = this.#loop;
     const constrained = scheduler.running.filter(isConstrained).length;
@@ -55,14 +55,16 @@ export class Decoder {
     const runs = this.#chooseRuns(masksLater);
     if (runs.length === 0) return 0;
 
-    // Short bursts bring a first token soon, and a constrained row its next turn.
+    // Short bursts bring a first token soon, and a constrained row or a prompt its next turn.
     const hasFirstToken = runs.some(({ position, prefillEnd }) => position === prefillEnd);
-    const budget = hasFirstToken ? 1 : pacer.budget("decode", constrained > 0 ? 0 : undefined);
+    const budget = hasFirstToken
+      ? 1
+      : pacer.budget("decode", constrained > 0 || isPrefillWaiting ? 0 : undefined);
     const steps = clamp(Math.round(budget), 1, Math.floor(PICKED_SLOTS / runs.length));
     const rows = scheduler.nextBatch(new Map(runs.map((run) => [run, isConstrained(run) ? 1 : steps])));
     if (!Array.isArray(rows)) return rows;
     const [longest] = rows;
-    if (!longest) return this.submitBurst();
+    if (!longest) return this.submitBurst({ isPrefillWaiting });
 
     const forward = (commands: GPUCommandEncoder) => encoder.recordBatch(commands, rows, { forward: true });
     if (!generates(longest.run)) {

@@ -17,6 +17,9 @@ import { isLive, type Obstacle, type Run, Scheduler } from "./scheduler.ts";
 import { StepEncoder } from "./step-encoder.ts";
 import type { GenerationRequest, TokenGenerator } from "./types.ts";
 
+/** While a prompt is read, the other requests get a short burst of decode after this many submissions of it. */
+const SLICES_PER_BURST = 2;
+
 /** A submission failed. Its runs fail with it, and all others are recomputed. */
 class SubmissionError extends Error {
   readonly runs: readonly Run<Request>[];
@@ -173,10 +176,11 @@ export class Runner implements TokenGenerator {
   }
 
   async #decode(): Promise<boolean> {
-    const steps = this.#decoder.submitBurst();
+    const steps = this.#decoder.submitBurst({ isPrefillWaiting: this.#prefillCredit <= 0 });
     if (typeof steps !== "number") return this.#overcome(steps);
     // Where one step outlasts a burst's budget, prefill keeps its share of the time.
-    if (steps > 0) this.#prefillCredit = Math.max(1, steps / this.programs.pacer.budget("decode"));
+    if (steps > 0)
+      this.#prefillCredit = Math.max(SLICES_PER_BURST, steps / this.programs.pacer.budget("decode"));
     return steps > 0;
   }
 
