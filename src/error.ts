@@ -46,3 +46,6 @@ export interface LoadWarning {
     | "unused-head";
   message: string;
 }
+
+export const hasCode = (error: unknown, code: ErrorCode): boolean =>
+  error instanceof ShaderLMError && error.code === code;

@@ -51,8 +51,8 @@ async function repliesAlone(programs, requests) {
 const repliesTogether = (runner, requests) =>
   Promise.all(requests.map((request) => reply(runner, ...request)));
 
-function expectNoLeak({ cache }) {
-  const pools = [...cache.groups.map(({ pool }) => pool), ...(cache.states ? [cache.states] : [])];
+function expectNoLeak({ memory: { cache, sequences } }) {
+  const pools = [sequences, ...cache.groups.map(({ pool }) => pool), ...(cache.states ? [cache.states] : [])];
   expect(pools.map(({ inUse }) => inUse)).toEqual(pools.map(() => 0));
 }
 
@@ -203,5 +203,43 @@ describe("when memory is short", () => {
       expect(tokensOf(await repliesTogether(runner, requests))).toEqual(tokensOf(expected));
       expect(gpu.calls.allocation).toBeGreaterThan(failsAt);
     }
+  });
+
+  test("a failed allocation costs later requests neither their context nor their concurrency", async () => {
+    const gpu = watchGpu();
+    const programs = await loadForTest("gemma3_text", { firstPositions: 64 });
+    await programs.executor.reserve(512);
+    const runner = freshRunner(programs);
+    gpu.fail("allocation");
+    await expect(runner.logits(IDS)).resolves.toHaveLength(programs.vocabularySize);
+
+    gpu.fail("allocation", 0, { lasts: true });
+    await repliesTogether(runner, [[[1]], [[2]]]);
+    gpu.fail(undefined);
+    let isAnswered = false;
+    const long = reply(runner, [3], { maxTokens: 400, until: () => isAnswered });
+    await reply(runner, [4], { maxTokens: 1 });
+    isAnswered = true;
+    expect((await long).tokens.length).toBeLessThan(100);
+  });
+
+  test("a program for more rows that finds no room gives way to a smaller one, and is tried again later", async () => {
+    const gpu = watchGpu();
+    const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    const programs = await loadForTest("mistral");
+    const runner = freshRunner(programs);
+    gpu.fail("allocation");
+    for (const rows of [1, 4]) {
+      await programs.decode.prepare(8);
+      expect(programs.decode.maxRows).toBe(rows);
+    }
+    expect(warn.mock.calls).toEqual([
+      [expect.stringMatching(/8 requests cannot decode together.*out of memory/)],
+    ]);
+    await reply(runner, [1]);
+    await runner.standAside();
+    await programs.decode.prepare(8);
+    expect(programs.decode.maxRows).toBe(8);
   });
 });

@@ -1,10 +1,11 @@
 /** Seeded mixes of arrivals, forks, aborts, evictions and lost devices, through the public API. */
 import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { globals } from "webgpu";
 import { createEngine, inspectModel } from "../../src/engine/node.ts";
 import { Runner } from "../../src/generation/runner.ts";
 import { seeded } from "../../src/generation/testing/runners.ts";
-import { watchGpu } from "../../src/gpu/testing/faults.ts";
+import { intercept, watchGpu } from "../../src/gpu/testing/faults.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
 
 const OPTIONS = { quantization: "none", kernels: "portable", contextLength: 256 };
@@ -23,7 +24,7 @@ async function textsOf(engine, body, signal) {
 }
 
 for (const [name, spareBytes, tags] of [
-  ["mistral", 160_000, []],
+  ["mistral", 220_000, []],
   ["gemma3_text", 400_000, ["large"]],
   ["qwen3_5", 600_000, ["large"]],
 ]) {
@@ -57,6 +58,11 @@ for (const [name, spareBytes, tags] of [
     onTestFinished(() => generate.mockRestore());
     const maxMemoryBytes = (await inspectModel(folder, OPTIONS)).gpuBytes + spareBytes;
     const engine = await engineFor(name, { maxMemoryBytes, maxConcurrency: 4 });
+    let peakBytes = 0;
+    intercept(globals.GPUQueue, "submit", (submit, values) => {
+      peakBytes = Math.max(peakBytes, engine.info.gpuBytes);
+      submit(...values);
+    });
     const below = seeded(name.length);
     const outcomes = [];
     for (let round = 0; round < 6; round++) {
@@ -74,14 +80,15 @@ for (const [name, spareBytes, tags] of [
       await Promise.all(requests);
       expect(await textsOf(engine, bodies[0])).toEqual(expected[0]);
       expect(engine.info.gpuBytes).toBe(gpu.liveBytes());
-      expect(engine.info.gpuBytes).toBeLessThanOrEqual(maxMemoryBytes);
     }
+    expect(peakBytes).toBeLessThanOrEqual(maxMemoryBytes);
     expect(new Set(outcomes)).toEqual(new Set(["whole", "aborted", "lost"]));
 
     // A loss costs one reload, however many requests meet it.
     const runners = [...new Set(generate.mock.contexts)];
     expect(runners.length).toBe(3);
-    const { cache, programs } = runners.at(-1);
+    const { memory, programs } = runners.at(-1);
+    const { cache } = memory;
     expect(programs.capacity.get("sequences")).toBeGreaterThan(1);
     for (const { pool } of cache.groups) expect([pool.inUse, pool.capacity]).toEqual([0, pool.limit]);
     expect(cache.states?.inUse ?? 0).toBe(0);

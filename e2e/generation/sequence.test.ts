@@ -140,8 +140,9 @@ describe("a cache that grows", () => {
     const programs = await loadForTest(NAME, { firstPositions: 64 });
     const runner = freshRunner(programs);
     const short = await runner.logits(IDS.slice(0, 20));
-    gpu.fail("allocation", 2);
+    gpu.fail("allocation", 2, { lasts: true });
     await expect(runner.logits(IDS)).rejects.toMatchObject({ code: "out-of-memory" });
+    gpu.fail(undefined);
     expect(await runner.logits(IDS.slice(0, 20))).toEqual(short);
     await expectAsFresh(programs, await runner.logits(IDS), IDS);
     expect(programs.executor.device.bytes).toBe(gpu.liveBytes());

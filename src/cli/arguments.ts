@@ -1,8 +1,8 @@
 /** What `chat` and `serve` share on the command line: the model, and how to load it. */
 
+import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { EngineOptions } from "../engine/load-types.ts";
 import { createEngine } from "../engine/node.ts";
-import { MAX_CONCURRENCY } from "../engine/options.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
 import { progressBar } from "./terminal.ts";

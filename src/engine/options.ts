@@ -1,4 +1,5 @@
 /** Checks the arguments of `createEngine` and related functions, before anything is started or fetched. */
+import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { LoadWarning } from "../error.ts";
 import {
   aBoolean,
@@ -16,8 +17,6 @@ import type { Architecture } from "./graph/types.ts";
 import type { EngineOptions } from "./load-types.ts";
 
 export type CheckedOptions = Omit<EngineOptions, "architecture"> & Pick<LoadRequest, "location" | "trace">;
-
-export const MAX_CONCURRENCY = 64;
 
 const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
 const aLocation = rule<string>("a Hub id, a URL or a path, a model's Files, or a directory handle", isText);

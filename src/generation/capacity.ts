@@ -21,32 +21,46 @@ export type Capacity = ReadonlyMap<string, number>;
 export const rowsFor = (sequences: number): number =>
   Math.min(MAX_ROWS, 2 ** Math.ceil(Math.log2(sequences)));
 
+/** By pool, the units that so many running sequences use, where that does not depend on their length. */
+const UNITS_IN_USE: Partial<Record<string, (sequences: number) => number>> = {
+  rows: rowsFor,
+  sequences: (count) => count,
+  states: (count) => count,
+};
+
 /** `rowPoolBytes` is what the activations of the decode programs take if there are several sequences. */
 export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: number): Capacity {
   const { maxConcurrency = DEFAULT_CONCURRENCY, maxMemoryBytes } = limits;
   const spareBytes = maxMemoryBytes === undefined ? DEFAULT_SPARE_BYTES : maxMemoryBytes - bytesOf(compiled);
   const pools = poolsOf(compiled);
-  const extraUnits = ({ name }: PoolShape, sequences: number) =>
-    name === "rows" ? rowsFor(sequences) - 1 : name === "sequences" || name === "states" ? sequences - 1 : 0;
+  const mostUnits = (pool: PoolShape) =>
+    Math.floor(compiled.options.capabilities.maxBindingBytes / pool.largestUnitBytes);
+  const extraUnits = ({ name }: PoolShape, sequences: number) => (UNITS_IN_USE[name]?.(sequences) ?? 1) - 1;
+  // While a buffer grows, it exists in both sizes.
   const bytesFor = (sequences: number) =>
     pools.reduce(
       (sum, pool) => sum + pool.unitBytes * extraUnits(pool, sequences),
       sequences > 1 ? rowPoolBytes : 0,
-    );
+    ) + Math.max(...pools.map((pool) => pool.largestUnitBytes * (pool.units + extraUnits(pool, sequences))));
   const fits = (sequences: number) =>
     bytesFor(sequences) <= SEQUENCE_SHARE * spareBytes &&
-    pools.every((pool) => pool.units + extraUnits(pool, sequences) <= pool.mostUnits);
+    pools.every((pool) => pool.units + extraUnits(pool, sequences) <= mostUnits(pool));
   let sequences = maxConcurrency;
   while (sequences > 1 && !fits(sequences)) sequences--;
 
+  const largestCacheBytes = Math.max(
+    1,
+    ...pools.map((pool) => (pool.holdsCache ? pool.largestUnitBytes * pool.units : 0)),
+  );
   const extraContexts = Math.min(
-    (spareBytes - bytesFor(sequences)) / (bytesOf(compiled, "cache", "recurrent") || 1),
+    Math.max(0, spareBytes - bytesFor(sequences)) /
+      (bytesOf(compiled, "cache", "recurrent") + largestCacheBytes),
     CONTEXTS_PER_SEQUENCE * Math.max(sequences, DEFAULT_CONCURRENCY) - 1,
   );
   return new Map(
     pools.map((pool) => {
       const cached = pool.holdsCache ? Math.floor(pool.units * extraContexts) : 0;
-      return [pool.name, Math.min(pool.units + extraUnits(pool, sequences) + cached, pool.mostUnits)];
+      return [pool.name, Math.min(pool.units + extraUnits(pool, sequences) + cached, mostUnits(pool))];
     }),
   );
 }
@@ -54,14 +68,14 @@ export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: n
 interface PoolShape {
   readonly name: string;
   readonly holdsCache: boolean;
-  /** What one request needs, and what a binding can hold. */
+  /** What one request needs. */
   readonly units: number;
-  readonly mostUnits: number;
-  /** Over all its buffers. */
+  /** Over all its buffers, and in the largest. */
   readonly unitBytes: number;
+  readonly largestUnitBytes: number;
 }
 
-function poolsOf({ resources, options }: Compiled): PoolShape[] {
+function poolsOf({ resources }: Compiled): PoolShape[] {
   const pools = new Map<string, PoolShape>();
   for (const { kind, bytes, growth } of resources) {
     if (!growth || kind === "rope") continue;
@@ -71,11 +85,8 @@ function poolsOf({ resources, options }: Compiled): PoolShape[] {
       name,
       holdsCache: kind === "cache" || kind === "recurrent",
       units: bytes / unitBytes,
-      mostUnits: Math.min(
-        before?.mostUnits ?? Infinity,
-        Math.floor(options.capabilities.maxBindingBytes / unitBytes),
-      ),
       unitBytes: (before?.unitBytes ?? 0) + unitBytes,
+      largestUnitBytes: Math.max(before?.largestUnitBytes ?? 0, unitBytes),
     });
   }
   return [...pools.values()];

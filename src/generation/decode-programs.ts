@@ -1,5 +1,6 @@
 /** The decode programs, one for each number of rows. All but the first compile on first need, while decode goes on. */
 import type { Program } from "../compiler/compile.ts";
+import { hasCode } from "../error.ts";
 import type { BoundProgram } from "../runtime/executor.ts";
 import type { Programs } from "../runtime/load.ts";
 import { needsSelfTest, testKernels } from "../runtime/self-test.ts";
@@ -8,6 +9,7 @@ export class DecodePrograms {
   readonly #programs: Programs<string>;
   readonly #all: readonly Program[];
   readonly #compiling = new Map<Program, Promise<void>>();
+  readonly #failures = new Map<Program, unknown>();
   /** In rising order of rows. */
   readonly #ready: BoundProgram[];
 
@@ -30,15 +32,29 @@ export class DecodePrograms {
 
   /** Compiles the best program for this many sequences. If that fails, they take turns in a smaller one. */
   async prepare(sequences: number): Promise<void> {
-    const program =
-      this.#all.find(({ target }) => target.tokens >= sequences) ?? (this.#all.at(-1) as Program);
+    const usable = this.#all.filter((program) => !this.#failures.has(program));
+    const program = usable.find(({ target }) => target.tokens >= sequences) ?? (usable.at(-1) as Program);
     if (program.target.tokens === 1) return;
     if (!this.#compiling.has(program))
       this.#compiling.set(
         program,
-        this.#compile(program).catch(() => {}),
+        this.#compile(program).catch((error) => this.#giveUp(program, error)),
       );
     return this.#compiling.get(program);
+  }
+
+  /** Lets the programs that lacked only memory be tried again. */
+  forgetShortage(): void {
+    for (const [program, error] of this.#failures)
+      if (hasCode(error, "out-of-memory")) this.#failures.delete(program);
+  }
+
+  #giveUp(program: Program, error: unknown): void {
+    this.#failures.set(program, error);
+    this.#compiling.delete(program);
+    // The load is over, and with it `onWarning`.
+    if (!hasCode(error, "device-lost") && !hasCode(error, "disposed"))
+      console.warn(`shaderlm: ${program.target.tokens} requests cannot decode together here. ${error}`);
   }
 
   async #compile(program: Program): Promise<void> {

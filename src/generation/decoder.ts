@@ -10,13 +10,15 @@ import { clamp } from "../../kernels/arithmetic.ts";
 import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
 import { ShaderLMError } from "../error.ts";
 import type { Readback } from "../gpu/readback.ts";
+import type { PrefixCache } from "./prefix-cache.ts";
 import type { GenerationPrograms } from "./programs.ts";
-import { type Delivery, fail, type Request, type Track } from "./request.ts";
+import { type Delivery, fail, type RequestJob, type Track } from "./request.ts";
 import { isLive, type Obstacle, type Run, type Scheduler } from "./scheduler.ts";
 import { type Batch, firstPick, pickersOf, type StepEncoder } from "./step-encoder.ts";
 
 interface Loop {
-  readonly scheduler: Scheduler<Request>;
+  readonly cache: PrefixCache;
+  readonly scheduler: Scheduler<RequestJob>;
   readonly encoder: StepEncoder;
   readonly track: Track;
 }
@@ -47,7 +49,7 @@ export class Decoder {
   }
 
   /** Submits a burst, and returns how many steps it has. That is zero if no sequence is ready. */
-  submitBurst({ isPrefillWaiting }: { isPrefillWaiting: boolean }): number | Obstacle<Request> {
+  submitBurst({ isPrefillWaiting }: { isPrefillWaiting: boolean }): number | Obstacle<RequestJob> {
     const { executor, pacer, decode } = this.#programs;
     const { scheduler, encoder, track } = this.#loop;
     const constrained = scheduler.running.filter(isConstrained).length;
@@ -94,7 +96,7 @@ export class Decoder {
   }
 
   /** Those that have waited longest go first. One that wants logits decodes alone. */
-  #chooseRuns(masksLater: boolean): Run<Request>[] {
+  #chooseRuns(masksLater: boolean): Run<RequestJob>[] {
     const { decode } = this.#programs;
     const decodable = this.#loop.scheduler.decodable();
     void decode.prepare(decodable.filter(generates).length);
@@ -108,7 +110,7 @@ export class Decoder {
     return first && !generates(first) ? [first] : ready.filter(generates).slice(0, decode.maxRows);
   }
 
-  #prepareMask({ sequence }: Run<Request>): boolean {
+  #prepareMask({ sequence }: Run<RequestJob>): boolean {
     try {
       sequence.job.picker?.prepareMask();
       return true;
@@ -134,13 +136,17 @@ export class Decoder {
     };
   }
 
-  #deliver(run: Run<Request>, picked: ArrayBuffer, { first, count }: { first: number; count: number }): void {
+  #deliver(
+    run: Run<RequestJob>,
+    picked: ArrayBuffer,
+    { first, count }: { first: number; count: number },
+  ): void {
     const { scheduler } = this.#loop;
     const { picker, generation, admission, endTokens, resolve } = run.sequence.job;
     if (!picker || !generation || !admission) return;
     const picks = picker.read(picked, first, count);
     const last = picks.tokens.find((token) => endTokens.has(token) || token >= this.#programs.vocabularySize);
-    if (last !== undefined && !endTokens.has(last)) throw notFinite(run);
+    if (last !== undefined && !endTokens.has(last)) throw this.#notFinite();
     const { tokens, hasEnded } = scheduler.accept(run, picks.tokens);
     for (const token of tokens) if (token !== last) picker.accept(token);
     const logprobs = picks.logprobs?.slice(0, tokens.length);
@@ -149,7 +155,7 @@ export class Decoder {
     resolve();
   }
 
-  async #readLogits(run: Run<Request>, record: (commands: GPUCommandEncoder) => void): Promise<Delivery> {
+  async #readLogits(run: Run<RequestJob>, record: (commands: GPUCommandEncoder) => void): Promise<Delivery> {
     const { executor, buffers, vocabularySize } = this.#programs;
     const { scheduler } = this.#loop;
     this.#isReadingLogits = true;
@@ -158,21 +164,22 @@ export class Decoder {
       this.#isReadingLogits = false;
       if (!isLive(run)) return;
       const logits = new Float32Array(contents, 0, vocabularySize);
-      if (!logits.every(Number.isFinite)) return fail(scheduler, run.sequence, notFinite(run));
+      if (!logits.every(Number.isFinite)) return fail(scheduler, run.sequence, this.#notFinite());
       scheduler.remove(run.sequence);
       run.sequence.job.resolve(logits);
     };
   }
+
+  /** The fault may lie in any page that the sequence read, and so in copies of it too. */
+  #notFinite(): ShaderLMError {
+    this.#loop.cache.withdraw();
+    return new ShaderLMError(
+      "gpu-error",
+      "The logits are not finite: the weights are damaged, or the GPU miscomputed.",
+    );
+  }
 }
 
 const runsOf = (rows: Batch) => rows.map(({ run }) => run);
-const generates = ({ sequence }: Run<Request>) => sequence.job.generation !== undefined;
-const isConstrained = ({ sequence }: Run<Request>) => sequence.job.generation?.constraint !== undefined;
-
-function notFinite({ table }: Run<Request>): ShaderLMError {
-  table.withdraw();
-  return new ShaderLMError(
-    "gpu-error",
-    "The logits are not finite: the weights are damaged, or the GPU miscomputed.",
-  );
-}
+const generates = ({ sequence }: Run<RequestJob>) => sequence.job.generation !== undefined;
+const isConstrained = ({ sequence }: Run<RequestJob>) => sequence.job.generation?.constraint !== undefined;

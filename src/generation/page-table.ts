@@ -8,11 +8,11 @@ import { KEY_TILE } from "../../kernels/resources.ts";
 import type { Pool, Unit } from "./pool.ts";
 import {
   type Block,
+  type ChatTurn,
   firstBlockSeen,
   type Match,
   type PrefixCache,
   type Snapshot,
-  type Turn,
 } from "./prefix-cache.ts";
 
 /** In the next turn, a chat template may rewrite up to this many tokens of its prompt's end, such as "<think>\n". */
@@ -43,7 +43,7 @@ export class PageTable {
   readonly #firstHeld: number[];
   readonly #resumedAt: number;
   readonly #sharedPoint: number | undefined;
-  readonly #turn: Turn;
+  readonly #turn: ChatTurn;
 
   /** Resumes a prompt of `promptLength` tokens at a match. Each pool must have a unit available. */
   constructor(
@@ -103,7 +103,7 @@ export class PageTable {
       for (let block = this.#firstHeld[index] ?? 0; block < firstBlockSeen(position, group); block++) {
         const page = this.#blocks[block]?.pages[index] as Unit;
         group.pool.release(page);
-        // Or else one long prompt would evict the windows of all other conversations.
+        // A page that no later prompt is likely to read goes first, so that a long prompt spares other conversations.
         if (![this.#resumedAt, ...this.branchPoints].some(isReadAfter(block))) group.pool.demote(page);
         this.#firstHeld[index] = block + 1;
       }
@@ -146,11 +146,6 @@ export class PageTable {
     this.#eachHeld((page, group) => groups[group]?.pool.release(page));
     for (const block of this.#blocks) block.sequences--;
     this.#cache.prune(this.#blocks.at(-1) ?? this.#root);
-  }
-
-  /** Hides the path from later prompts, since its pages may hold values that are not finite. */
-  withdraw(): void {
-    this.#root.children.delete(this.#blocks[0] as Block);
   }
 
   /** From the last block to the first, so that a path is evicted from its end. */

@@ -12,10 +12,12 @@ export interface PoolSize {
   /** The units that the GPU's buffers hold now, and the most that they may grow to. */
   readonly capacity: number;
   readonly limit: number;
+  /** What one sequence needs. A pool of this size evicts its demoted units rather than grow. */
+  readonly enough?: number;
 }
 
 /** A pool's buffers must grow to `units` before the next step can be planned. */
-export interface Growth {
+export interface PoolGrowth {
   readonly kind: "growth";
   readonly pool: Pool;
   readonly units: number;
@@ -27,6 +29,7 @@ export class Pool {
   limit: number;
   /** How many units have a user. */
   inUse = 0;
+  readonly #enough: number | undefined;
   readonly #free: number[] = [];
   /** Indices from here on were never taken. */
   #untouched = 0;
@@ -34,7 +37,8 @@ export class Pool {
   readonly #demoted = new Set<Unit>();
   readonly #cached = new Set<Unit>();
 
-  constructor({ name, capacity, limit }: PoolSize) {
+  constructor({ name, capacity, limit, enough }: PoolSize) {
+    this.#enough = enough;
     this.name = name;
     this.capacity = capacity;
     this.limit = limit;
@@ -50,10 +54,19 @@ export class Pool {
     return this.capacity - this.#untouched + this.#free.length;
   }
 
-  /** The doubling that makes room for `count` more units, unless there is room or the limit is reached. */
-  growthFor(count: number): Growth | undefined {
-    if (count <= this.free || this.capacity >= this.limit) return undefined;
-    return { kind: "growth", pool: this, units: Math.min(2 * this.capacity, this.limit) };
+  /** A step towards room for `count` more units, unless there is room or the limit is reached. */
+  growthFor(count: number): PoolGrowth | undefined {
+    const { capacity, limit } = this;
+    const reusable = capacity >= (this.#enough ?? Infinity) ? this.#demoted.size : 0;
+    if (count <= this.free + reusable || capacity >= limit) return undefined;
+    return { kind: "growth", pool: this, units: Math.min(this.nextSize, limit) };
+  }
+
+  /** A pool doubles up to what one sequence needs, and then grows by half. */
+  get nextSize(): number {
+    const { capacity } = this;
+    const enough = this.#enough ?? 0;
+    return capacity < enough ? Math.min(2 * capacity, enough) : Math.ceil(1.5 * capacity);
   }
 
   /** A unit with one user. If none is free, one is evicted, so there must be one `available`. */

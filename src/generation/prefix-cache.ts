@@ -32,11 +32,11 @@ export interface Block {
 export interface Snapshot {
   readonly position: number;
   readonly slot: Unit;
-  turn: Turn | undefined;
+  turn: ChatTurn | undefined;
 }
 
 /** The snapshots of one turn of a conversation, which the next turn makes obsolete. */
-export interface Turn {
+export interface ChatTurn {
   readonly promptLength: number;
   readonly slots: Unit[];
 }
@@ -137,9 +137,14 @@ export class PrefixCache {
     }
   }
 
+  /** Hides all that is cached from later prompts. Running sequences keep their paths. */
+  withdraw(): void {
+    this.#roots.clear();
+  }
+
   /** Forgets everything. No sequence may be running. */
   clear(): void {
-    this.#roots.clear();
+    this.withdraw();
     for (const { pool } of this.groups) pool.clear();
     this.states?.clear();
   }

@@ -1,13 +1,13 @@
 /** A request as the generation loop holds it, and what the loop's parts share. */
 import type { Picker } from "./sampler.ts";
 import type { Job, Run, Scheduler, Sequence } from "./scheduler.ts";
-import type { GenerationRequest } from "./types.ts";
+import type { GenerationRequest, TokenBatch } from "./types.ts";
 
-export interface Request extends Job {
+export interface RequestJob extends Job {
   /** Undefined if it wants logits. */
   readonly generation: GenerationRequest | undefined;
   /** These two are set from its first admission on. */
-  admission?: { readonly admittedAtMs: number; cachedTokens: number };
+  admission?: Pick<TokenBatch, "admittedAtMs" | "cachedTokens">;
   picker?: Picker;
   resolve(logits?: Float32Array<ArrayBuffer>): void;
   reject(error: unknown): void;
@@ -17,9 +17,9 @@ export interface Request extends Job {
 export type Delivery = () => void;
 
 /** Adds a submission to the queue. If it fails, these runs fail with it. */
-export type Track = (runs: readonly Run<Request>[], submission: Promise<Delivery | undefined>) => void;
+export type Track = (runs: readonly Run<RequestJob>[], submission: Promise<Delivery | undefined>) => void;
 
-export function fail(scheduler: Scheduler<Request>, sequence: Sequence<Request>, error: unknown): void {
+export function fail(scheduler: Scheduler<RequestJob>, sequence: Sequence<RequestJob>, error: unknown): void {
   scheduler.remove(sequence);
   sequence.job.reject(error);
 }

@@ -4,15 +4,14 @@
  */
 import type { Step } from "../../kernels/launch.ts";
 import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
-import { ShaderLMError } from "../error.ts";
+import { hasCode } from "../error.ts";
 import type { ModelProfile } from "../runtime/info.ts";
 import { type Slice, SubmissionQueue } from "../runtime/submission-queue.ts";
 import { NotStarted } from "../runtime/turns.ts";
 import { Decoder } from "./decoder.ts";
-import { Pool } from "./pool.ts";
-import { PrefixCache } from "./prefix-cache.ts";
+import { Memory } from "./memory.ts";
 import type { GenerationPrograms } from "./programs.ts";
-import { type Delivery, fail, type Request, type Track } from "./request.ts";
+import { type Delivery, fail, type RequestJob, type Track } from "./request.ts";
 import { isLive, type Obstacle, type Run, Scheduler } from "./scheduler.ts";
 import { StepEncoder } from "./step-encoder.ts";
 import type { GenerationRequest, TokenGenerator } from "./types.ts";
@@ -20,11 +19,11 @@ import type { GenerationRequest, TokenGenerator } from "./types.ts";
 /** While a prompt is read, the other requests get a short burst of decode after this many submissions of it. */
 const SLICES_PER_BURST = 2;
 
-/** A submission failed. Its runs fail with it, and all others are recomputed. */
-class SubmissionError extends Error {
-  readonly runs: readonly Run<Request>[];
+/** The work for these runs failed. They fail with it, and all others are recomputed. */
+class StepError extends Error {
+  readonly runs: readonly Run<RequestJob>[];
 
-  constructor(cause: unknown, runs: readonly Run<Request>[]) {
+  constructor(cause: unknown, runs: readonly Run<RequestJob>[]) {
     super("", { cause });
     this.runs = runs;
   }
@@ -32,41 +31,37 @@ class SubmissionError extends Error {
 
 export class Runner implements TokenGenerator {
   readonly programs: GenerationPrograms;
-  readonly cache: PrefixCache;
-  readonly #scheduler: Scheduler<Request>;
+  readonly memory: Memory;
+  readonly #scheduler: Scheduler<RequestJob>;
   readonly #encoder: StepEncoder;
   readonly #decoder: Decoder;
   readonly #queue: SubmissionQueue<Delivery>;
   #working: Promise<void> | undefined;
-  #chunk: { run: Run<Request>; step: Step; slices: Iterator<Slice, undefined>; isFed?: boolean } | undefined;
+  #chunk:
+    | { run: Run<RequestJob>; step: Step; slices: Iterator<Slice, undefined>; isFed?: boolean }
+    | undefined;
   /** How many more submissions' worth of prefill may go before the next burst of decode. */
   #prefillCredit = 0;
-  #allocationError: unknown;
 
   constructor(programs: GenerationPrograms) {
-    const { compiled, executor, pacer, capacity, pageTables } = programs;
-    const pool = (name: string) =>
-      new Pool({ name, capacity: executor.unitsOf(name), limit: capacity.get(name) ?? 0 });
-    const groups = pageTables.map(({ name, window, pages }) => ({
-      pool: pool(name),
-      window,
-      pagesPerSequence: pages,
-    }));
+    const { compiled, executor, pacer } = programs;
     const ropeLimits = compiled.resources.flatMap(
       (each) => (each.kind === "rope" && each.rope.long?.after) || [],
     );
     this.programs = programs;
-    this.cache = new PrefixCache(groups, capacity.has("states") ? pool("states") : undefined);
+    this.memory = new Memory(programs);
+    const { cache, sequences: places } = this.memory;
     this.#encoder = new StepEncoder(programs);
     this.#scheduler = new Scheduler({
-      cache: this.cache,
-      slots: pool("sequences"),
+      cache,
+      places,
       chunkTokens: compiled.options.chunkTokens,
       ropeLimit: (length) => Math.min(...ropeLimits.filter((limit) => limit >= length)),
       copy: this.#encoder.copy,
     });
     this.#queue = new SubmissionQueue(executor.device, pacer);
     this.#decoder = new Decoder(programs, {
+      cache,
       scheduler: this.#scheduler,
       encoder: this.#encoder,
       track: this.#track,
@@ -85,7 +80,7 @@ export class Runner implements TokenGenerator {
 
   async standAside(): Promise<void> {
     await this.#working;
-    if (this.cache.states) this.#restart();
+    if (this.memory.cache.states) this.#restart();
   }
 
   async profile(signal?: AbortSignal): Promise<ModelProfile> {
@@ -94,7 +89,7 @@ export class Runner implements TokenGenerator {
     return (await import("./profile.ts")).profile(this.programs, signal);
   }
 
-  #request(job: Omit<Request, "resolve" | "reject">, signal: AbortSignal | undefined) {
+  #request(job: Omit<RequestJob, "resolve" | "reject">, signal: AbortSignal | undefined) {
     let abort = () => {};
     return new Promise<Float32Array<ArrayBuffer> | undefined>((resolve, reject) => {
       signal?.throwIfAborted();
@@ -119,6 +114,9 @@ export class Runner implements TokenGenerator {
       }
     }
     this.#working = undefined;
+    // The GPU may have room for the next requests that it lacked for these.
+    this.memory.restoreLimits();
+    this.programs.decode.forgetShortage();
   }
 
   /** Does the next thing, or returns false if all waits for the GPU. */
@@ -159,18 +157,17 @@ export class Runner implements TokenGenerator {
     return true;
   }
 
-  async #start(run: Run<Request>): Promise<true> {
+  async #start(run: Run<RequestJob>): Promise<true> {
     const { sampler } = this.programs;
     const { job } = run.sequence;
     job.admission ??= { admittedAtMs: performance.now(), cachedTokens: run.position };
-    job.admission.cachedTokens = Math.min(job.admission.cachedTokens, run.position);
     this.#encoder.start(run);
     if (job.generation) {
       job.picker ??= sampler.pickerFor({
         ...job.generation,
-        freezingTokens: this.cache.states && job.endTokens,
+        freezingTokens: this.memory.cache.states && job.endTokens,
       });
-      await sampler.compile(job.picker.stages);
+      await sampler.compile(job.picker.stages).catch((error) => Promise.reject(new StepError(error, [run])));
     }
     return true;
   }
@@ -185,11 +182,11 @@ export class Runner implements TokenGenerator {
   }
 
   readonly #track: Track = (runs, submission) =>
-    this.#queue.track(submission.catch((error) => Promise.reject(new SubmissionError(error, runs))));
+    this.#queue.track(submission.catch((error) => Promise.reject(new StepError(error, runs))));
 
   /** Grows the RoPE tables for the furthest step that could be planned next. */
   async #reservePositions(): Promise<void> {
-    const reachOf = ({ prefillEnd, position, end }: Run<Request>) =>
+    const reachOf = ({ prefillEnd, position, end }: Run<RequestJob>) =>
       Math.min(end, Math.max(prefillEnd, position) + PICKED_SLOTS);
     const [run] = this.#scheduler.running.toSorted((a, b) => reachOf(b) - reachOf(a));
     try {
@@ -202,36 +199,25 @@ export class Runner implements TokenGenerator {
   }
 
   /** If a pool cannot grow, requests share what there is. Only one that does not fit alone fails. */
-  async #overcome(obstacle: Obstacle<Request>): Promise<true> {
-    const { executor, capacity } = this.programs;
-    if (obstacle.kind === "starvation") {
-      fail(this.#scheduler, obstacle.run.sequence, this.#allocationError);
-      for (const { pool } of this.cache.groups) pool.limit = capacity.get(pool.name) ?? 0;
-      return true;
-    }
-    const { pool, units } = obstacle;
-    try {
-      await executor.grow(pool.name, units);
-      pool.capacity = units;
-    } catch (error) {
-      if (!hasCode(error, "out-of-memory")) throw error;
-      this.#allocationError = error;
-      pool.limit = pool.capacity;
-    }
+  async #overcome(obstacle: Obstacle<RequestJob>): Promise<true> {
+    const error = await this.memory.grow(obstacle);
+    if (error && obstacle.starved) fail(this.#scheduler, obstacle.starved.sequence, error);
     return true;
   }
 
   #recover(thrown: unknown): void {
-    const { running, sequences } = this.#scheduler;
-    const [error, runs] =
-      thrown instanceof SubmissionError ? [thrown.cause, thrown.runs] : [thrown, [...running]];
+    const { sequences } = this.#scheduler;
+    // An error of no one's, as in growing a pool, costs the first request, so that a lasting fault drains the queue.
+    const [error, failed] =
+      thrown instanceof StepError
+        ? [thrown.cause, thrown.runs.map((run) => run.sequence)]
+        : [thrown, sequences.slice(0, 1)];
     const isLost = hasCode(error, "device-lost");
     if (isLost || hasCode(error, "disposed")) {
       for (const sequence of sequences)
         fail(this.#scheduler, sequence, isLost && !sequence.job.admission ? new NotStarted() : error);
     }
-    for (const sequence of runs.length > 0 ? runs.map((run) => run.sequence) : sequences.slice(0, 1))
-      fail(this.#scheduler, sequence, error);
+    for (const sequence of failed) fail(this.#scheduler, sequence, error);
     this.#restart();
   }
 
@@ -241,6 +227,3 @@ export class Runner implements TokenGenerator {
     this.#decoder.reset();
   }
 }
-
-const hasCode = (error: unknown, code: ShaderLMError["code"]) =>
-  error instanceof ShaderLMError && error.code === code;

@@ -160,6 +160,22 @@ describe("memory", () => {
     expect([pagesUsed(simulation), simulation.counts.copies]).toEqual([[10 + 4], 3]);
   });
 
+  test("requests that arrive while their system prompt is being read wait for it, though they are shorter", () => {
+    const { add, prefill, finish, counts } = simulateMemory();
+    for (let name = 1; name <= 6; name++) {
+      add([...text(0, 900), ...text(name, 70 - 10 * name)]);
+      for (let step = 0; step < 3; step++) prefill();
+    }
+    finish();
+    expect(counts.prefilled).toBeLessThan(900 + 210 + 64);
+  });
+
+  test("a long prompt alone takes no more pages of a window than one sequence needs", () => {
+    const { ask, cache } = simulateMemory({ windows: [65] });
+    ask(text(0, 1000));
+    expect(cache.groups[0].pool.capacity).toBe(cache.groups[0].pagesPerSequence);
+  });
+
   test("a chat's next turn writes on in its last page", () => {
     const simulation = simulateMemory();
     simulation.ask(turnAfter(simulation.ask(text(0, 70), { maxTokens: 9 })));

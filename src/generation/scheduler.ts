@@ -7,7 +7,7 @@ import { ceilDivide, roundUp } from "../../kernels/arithmetic.ts";
 import type { Step } from "../../kernels/launch.ts";
 import { KEY_TILE } from "../../kernels/resources.ts";
 import { type Copy, PageTable } from "./page-table.ts";
-import type { Growth, Pool, Unit } from "./pool.ts";
+import type { Pool, PoolGrowth, Unit } from "./pool.ts";
 import { firstBlockSeen, type Match, type PrefixCache } from "./prefix-cache.ts";
 
 export interface Job {
@@ -32,7 +32,7 @@ export interface Sequence<Own extends Job> {
 export interface Run<Own extends Job> {
   readonly sequence: Sequence<Own>;
   /** Its index is the sequence's in the GPU's buffers. */
-  readonly slot: Unit;
+  readonly place: Unit;
   readonly table: PageTable;
   readonly ids: number[];
   /** Prefill takes the tokens before this position, and decode the rest. */
@@ -53,13 +53,10 @@ export interface BatchRow<Own extends Job> {
   readonly steps: number;
 }
 
-/** A pool's limit was lowered so far that this sequence does not fit even alone. */
-interface Starvation<Own extends Job> {
-  readonly kind: "starvation";
-  readonly run: Run<Own>;
+/** `starved` is a run that cannot go on without it, even alone, since an allocation has failed before. */
+export interface Obstacle<Own extends Job> extends PoolGrowth {
+  readonly starved?: Run<Own>;
 }
-
-export type Obstacle<Own extends Job> = Growth | Starvation<Own>;
 
 export type Prefill<Own extends Job> =
   | { readonly kind: "admission"; readonly run: Run<Own> }
@@ -68,7 +65,7 @@ export type Prefill<Own extends Job> =
 export interface SchedulerOptions {
   readonly cache: PrefixCache;
   /** A unit for each sequence that may run. */
-  readonly slots: Pool;
+  readonly places: Pool;
   readonly chunkTokens: number;
   /** The longest sequence that takes the same RoPE frequencies as one of this length. */
   ropeLimit(length: number): number;
@@ -86,7 +83,7 @@ export class Scheduler<Own extends Job> {
   readonly running: Run<Own>[] = [];
   readonly #options: SchedulerOptions;
   #arrivals = 0;
-  #batches = 0;
+  #rowsServed = 0;
   #prefilledTokens = 0;
 
   constructor(options: SchedulerOptions) {
@@ -131,6 +128,7 @@ export class Scheduler<Own extends Job> {
       tokens: Math.min(stop ?? run.prefillEnd, this.#reach(position)) - position,
     });
     const end = position + step.tokens;
+    table.slideTo(position);
     const obstacle = this.#growthFor(table.shortfall(end), Number(end === stop)) ?? this.#extend(run, end);
     if (obstacle) return obstacle;
     if (!first.run) return this.nextPrefill(shorten);
@@ -159,6 +157,7 @@ export class Scheduler<Own extends Job> {
   nextBatch(wanted: ReadonlyMap<Run<Own>, number>): BatchRow<Own>[] | Obstacle<Own> {
     const rows = this.running.flatMap((run) => {
       const { position, end } = run;
+      run.table.slideTo(position);
       const steps = Math.min(wanted.get(run) ?? 0, end - position, this.#reach(position) - position);
       return steps > 0 ? { run, position, steps } : [];
     });
@@ -173,7 +172,7 @@ export class Scheduler<Own extends Job> {
     const kept = rows.filter(({ run }) => isLive(run));
     for (const { run, steps } of kept) {
       run.position += steps;
-      run.servedAt = ++this.#batches;
+      run.servedAt = ++this.#rowsServed;
     }
     return kept.sort((a, b) => b.steps - a.steps);
   }
@@ -197,48 +196,46 @@ export class Scheduler<Own extends Job> {
 
   /** The waiting sequences that could start now, with their matches. None overtakes one that waits for memory. */
   #admissible(reading: readonly Run<Own>[]): Map<Sequence<Own>, Match> {
-    const { cache, slots, ropeLimit } = this.#options;
+    const { cache, places, ropeLimit } = this.#options;
     const admissible = new Map<Sequence<Own>, Match>();
     for (const sequence of this.waiting.slice(
       0,
-      Math.min(slots.available, cache.states?.available ?? Infinity),
+      Math.min(places.available, cache.states?.available ?? Infinity),
     )) {
       const { ids } = sequence;
       const match = cache.match(ids, ropeLimit(ids.length));
-      const hasRoom = cache.groups.every((group, index) => {
-        const pagesFor = ({ length }: readonly number[]) =>
-          Math.min(group.pagesPerSequence, ceilDivide(length, KEY_TILE));
-        const promised = reading.reduce(
-          (sum, run) => sum + Math.max(0, pagesFor(run.ids) - run.table.heldIn(index)),
-          0,
-        );
-        // Pages that a running sequence holds already cost nothing.
-        let shared = 0;
-        for (let block = match.block; block.parent; block = block.parent) {
-          const isRead =
-            block.start >= KEY_TILE * firstBlockSeen(match.length, group) &&
-            block.start + KEY_TILE <= match.length;
-          if (isRead && block.pages[index]?.users) shared++;
-        }
-        // Each running sequence is left a page to grow into.
-        return pagesFor(ids) - shared + promised + this.running.length <= group.pool.available;
-      });
-      if (!hasRoom && this.running.length > 0) break;
+      if (this.running.length > 0 && !this.#hasRoom(sequence, match, reading)) break;
+      if (reading.some((run) => isWorthWaitingFor(run, sequence, match))) continue;
       sequence.deadline ??= this.#prefilledTokens + ids.length - match.length;
       admissible.set(sequence, match);
     }
     return admissible;
   }
 
-  #admit(sequence: Sequence<Own>, match: Match): Prefill<Own> | Growth {
-    const { cache, slots, ropeLimit, copy } = this.#options;
-    const growth = slots.growthFor(1) ?? this.#growthFor(1, 1);
+  /** Whether a prompt fits beside those that are being read, with a page left for each running sequence to grow into. */
+  #hasRoom({ ids }: Sequence<Own>, match: Match, reading: readonly Run<Own>[]): boolean {
+    return this.#options.cache.groups.every((group, index) => {
+      const pagesFor = ({ length }: readonly number[]) =>
+        Math.min(group.pagesPerSequence, ceilDivide(length, KEY_TILE));
+      let needed = pagesFor(ids) + this.running.length;
+      for (const run of reading) needed += Math.max(0, pagesFor(run.ids) - run.table.heldIn(index));
+      // A whole page that a running sequence holds costs nothing more.
+      const firstRead = KEY_TILE * firstBlockSeen(match.length, group);
+      for (let block = match.block; block.parent && block.start >= firstRead; block = block.parent)
+        if (block.start + KEY_TILE <= match.length && block.pages[index]?.users) needed--;
+      return needed <= group.pool.available;
+    });
+  }
+
+  #admit(sequence: Sequence<Own>, match: Match): Prefill<Own> | PoolGrowth {
+    const { cache, places, ropeLimit, copy } = this.#options;
+    const growth = places.growthFor(1) ?? this.#growthFor(1, 1);
     if (growth) return growth;
     const ids = [...sequence.ids];
     const { prompt, maxTokens } = sequence.job;
     const run: Run<Own> = {
       sequence,
-      slot: slots.take(),
+      place: places.take(),
       table: new PageTable(cache, match, { promptLength: ids.length, copy }),
       ids,
       prefillEnd: ids.length - 1,
@@ -259,17 +256,18 @@ export class Scheduler<Own extends Job> {
     return position - (position % KEY_TILE) + roundUp(this.#options.chunkTokens, KEY_TILE);
   }
 
-  #growthFor(pages: number, slots: number): Growth | undefined {
+  #growthFor(pages: number, slots: number): PoolGrowth | undefined {
     const { groups, states } = this.#options.cache;
     return groups.map(({ pool }) => pool.growthFor(pages)).find(Boolean) ?? states?.growthFor(slots);
   }
 
   /** Gives a run its pages up to `end`, and preempts others for them, or else the run itself. */
-  #extend(run: Run<Own>, end: number): Starvation<Own> | undefined {
+  #extend(run: Run<Own>, end: number): Obstacle<Own> | undefined {
     const { table } = run;
-    table.slideTo(run.position);
-    while (this.#options.cache.groups.some(({ pool }) => pool.available < table.shortfall(end))) {
-      if (this.running.length === 1) return { kind: "starvation", run };
+    const findShort = () =>
+      this.#options.cache.groups.find(({ pool }) => pool.available < table.shortfall(end))?.pool;
+    for (let pool = findShort(); pool; pool = findShort()) {
+      if (this.running.length === 1) return { kind: "growth", pool, units: pool.nextSize, starved: run };
       this.#preempt(this.running.at(-1) as Run<Own>);
       if (!isLive(run)) return undefined;
     }
@@ -283,11 +281,11 @@ export class Scheduler<Own extends Job> {
   }
 
   #stop(run: Run<Own>): void {
-    const { ids, position, table, slot, sequence } = run;
+    const { ids, position, table, place, sequence } = run;
     table.commit(ids, Math.min(position, ids.length));
     table.close(!run.isMidChunk && position === table.length);
-    this.#options.slots.release(slot);
-    this.#options.slots.discard(slot);
+    this.#options.places.release(place);
+    this.#options.places.discard(place);
     this.running.splice(this.running.indexOf(run), 1);
     sequence.run = undefined;
   }
@@ -299,6 +297,14 @@ export class Scheduler<Own extends Job> {
       sequence,
     );
   }
+}
+
+/** Whether a run that is no less urgent is about to write a page or more of a waiting prompt. */
+function isWorthWaitingFor(run: Run<Job>, { job, ids }: Sequence<Job>, { shared }: Match): boolean {
+  const end = shared + KEY_TILE;
+  if (run.sequence.job.priority > job.priority || end > Math.min(run.prefillEnd, ids.length - 1))
+    return false;
+  return ids.slice(0, end).every((token, index) => token === run.ids[index]);
 }
 
 /** What a run has in flight when it ends or is preempted is dropped. */

@@ -8,11 +8,11 @@ import { tokenIds } from "../../kernels/resources.ts";
 import { recordPass } from "../runtime/executor.ts";
 import type { Copy } from "./page-table.ts";
 import type { GenerationPrograms } from "./programs.ts";
-import type { Request } from "./request.ts";
+import type { RequestJob } from "./request.ts";
 import type { Picker } from "./sampler.ts";
 import { type BatchRow, isLive, type Run } from "./scheduler.ts";
 
-export type Batch = readonly BatchRow<Request>[];
+export type Batch = readonly BatchRow<RequestJob>[];
 
 export class StepEncoder {
   readonly #programs: GenerationPrograms;
@@ -33,12 +33,12 @@ export class StepEncoder {
   };
 
   /** Sets up a run that was just admitted. */
-  start(run: Run<Request>): void {
-    const { slot, ids, prefillEnd, sequence } = run;
+  start(run: Run<RequestJob>): void {
+    const { place, ids, prefillEnd, sequence } = run;
     this.#pending.push(() => {
       if (!isLive(run)) return;
-      this.#programs.executor.writeFeed(slot.index, ids[prefillEnd] as number);
-      sequence.job.picker?.start(slot.index, ids);
+      this.#programs.executor.writeFeed(place.index, ids[prefillEnd] as number);
+      sequence.job.picker?.start(place.index, ids);
     });
   }
 
@@ -48,7 +48,7 @@ export class StepEncoder {
   }
 
   /** Writes the input of a chunk. */
-  feedChunk(run: Run<Request>, step: Step): void {
+  feedChunk(run: Run<RequestJob>, step: Step): void {
     const { compiled, executor } = this.#programs;
     this.#flush([run]);
     executor.writeStep({ ...rowOf(run, step.position), ...step });
@@ -68,7 +68,7 @@ export class StepEncoder {
     executor.writeRows(
       rows.map(({ run, position }, index) => ({ ...rowOf(run, position), pick: firstPick(rows, index) })),
     );
-    if (parts.sample) for (const { run } of rows) run.sequence.job.picker?.writeMask(run.slot.index);
+    if (parts.sample) for (const { run } of rows) run.sequence.job.picker?.writeMask(run.place.index);
 
     for (let done = 0, active = rows; active.length > 0; active = rows.filter(({ steps }) => steps > done)) {
       const position = Math.max(...active.map((row) => row.position)) + done;
@@ -87,14 +87,14 @@ export class StepEncoder {
     }
   }
 
-  #flush(runs: readonly Run<Request>[]): void {
+  #flush(runs: readonly Run<RequestJob>[]): void {
     const { executor, pageTables } = this.#programs;
     for (const write of this.#pending.splice(0)) write();
-    for (const { table, slot } of runs) {
+    for (const { table, place } of runs) {
       if (!table.hasChanged) continue;
       table.hasChanged = false;
       for (const [group, resource] of pageTables.entries())
-        executor.write(resource, table.entriesOf(group), slot.index * resource.bytes);
+        executor.write(resource, table.entriesOf(group), place.index * resource.bytes);
     }
   }
 }
@@ -110,6 +110,6 @@ export const pickersOf = (rows: Batch): Picker[] => rows.flatMap(({ run }) => ru
 export const firstPick = (rows: Batch, row: number): number =>
   rows.slice(0, row).reduce((sum, { steps }) => sum + steps, 0);
 
-function rowOf({ slot, table, prefillEnd }: Run<Request>, position: number): Row {
-  return { position, sequence: slot.index, state: table.state?.index, ropeLength: prefillEnd + 1 };
+function rowOf({ place, table, prefillEnd }: Run<RequestJob>, position: number): Row {
+  return { position, sequence: place.index, state: table.state?.index, ropeLength: prefillEnd + 1 };
 }

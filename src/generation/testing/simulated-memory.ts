@@ -32,10 +32,14 @@ export function simulateMemory({
   chunkTokens = 128,
   longAfter = Infinity,
 } = {}) {
-  const pool = (name, limit) => new Pool({ name, capacity: 1, limit });
+  const pool = (name, limit, enough) => new Pool({ name, capacity: 1, limit, enough });
   const groups = windows.map((window) => {
     const pagesPerSequence = Math.min(context / 64, Math.ceil((window - 1) / 64) + chunkTokens / 64);
-    return { window, pagesPerSequence, pool: pool(`window ${window}`, pagesPerSequence + spare) };
+    return {
+      window,
+      pagesPerSequence,
+      pool: pool(`window ${window}`, pagesPerSequence + spare, pagesPerSequence),
+    };
   });
   const cache = new PrefixCache(groups, states ? pool("states", states) : undefined);
   const slots = pool("sequences", concurrency);
@@ -52,7 +56,7 @@ export function simulateMemory({
     counts.copies++;
     memory.get(name)[destination] = [...memory.get(name)[source]];
   }
-  const scheduler = new Scheduler({ cache, slots, chunkTokens, ropeLimit, copy });
+  const scheduler = new Scheduler({ cache, places: slots, chunkTokens, ropeLimit, copy });
 
   /** Writes these positions and then reads for each, as a chunk does. `hashes` holds the sequence's. */
   function compute(run, start, end, { hashes, isFrozen }) {
@@ -76,7 +80,7 @@ export function simulateMemory({
   const inFlight = [];
   let chunk;
   function overcome(obstacle) {
-    if (obstacle.kind !== "growth") throw new Error("A sequence starved.");
+    if (obstacle.starved) throw new Error("A sequence starved.");
     obstacle.pool.capacity = obstacle.units;
   }
 

@@ -25,7 +25,10 @@ export function watchGpu() {
   const alive = () => [...devices.keys()].filter((device) => !ended.has(device));
   const calls = { allocation: 0, dispatch: 0, write: 0, loss: 0 };
   let planned;
-  const strikes = (kind) => calls[kind]++ === planned?.call && planned.kind === kind;
+  const strikes = (kind) => {
+    const call = calls[kind]++;
+    return planned?.kind === kind && (planned.lasts ? call >= planned.call : call === planned.call);
+  };
 
   intercept(GPUDevice, "pushErrorScope", (push, [filter], device) => {
     stateOf(device).scopes.push({ filter });
@@ -71,9 +74,9 @@ export function watchGpu() {
   return {
     /** How many calls of each kind were made. A loss strikes at a submission. */
     calls,
-    /** Lets `skipped` calls of that kind pass, and fails the next. Without a kind, nothing will fail. */
-    fail(kind, skipped = 0) {
-      planned = kind && { kind, call: calls[kind] + skipped };
+    /** Lets `skipped` calls of that kind pass, and fails the next, or all later ones if it `lasts`. Without a kind, nothing will fail. */
+    fail(kind, skipped = 0, { lasts = false } = {}) {
+      planned = kind && { kind, lasts, call: calls[kind] + skipped };
     },
     /** Changes the code of every shader from now on. */
     miscompile(change) {

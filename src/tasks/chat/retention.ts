@@ -41,8 +41,9 @@ export function findLastingCut(model: ChatModel, chat: Retention, least: number)
 
   const { fixedTokens, tokensOf } = measure(model, chat);
   const room = maxTokens - fixedTokens;
-  // A large ratio or a long reply must still leave the chat room to grow, and a long system prompt some turns to keep.
+  // The cap leaves the chat room to grow, however large the ratio or the reply.
   const target = Math.min(ratio * model.contextLength, (maxTokens * (1 + 2 * ratio)) / 3);
+  // Some turns stay even if the system prompt alone reaches the target.
   const kept = Math.max(target - fixedTokens, (ratio * room) / 2);
   const dropped = room - kept;
 

@@ -20,8 +20,7 @@ export type RunGraph = (inputs: readonly Float32Array<ArrayBuffer>[]) => Promise
 export function plainGraphStages(graph: PlainGraph): Omit<Workload<"graph", RunGraph>, "weights"> {
   const { operations, inputs, outputs, sequenceCount, sequenceLength } = graph;
   const step = { position: 0, tokens: sequenceCount * sequenceLength };
-  // A program of one token would use decode attention, which does not support packed sequences.
-  const tokens = operations.some(({ kind }) => kind === "attention") ? Math.max(step.tokens, 2) : step.tokens;
+  const { tokens } = step;
   const bufferOf = (tensor: Tensor) => state(`pinned${tensor.id}`, tensorBytes(tensor, tokens));
   const pinned = new Map([...inputs, ...outputs].map((tensor) => [tensor, bufferOf(tensor).name]));
   const results = [...new Set(outputs)];
