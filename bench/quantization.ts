@@ -72,7 +72,9 @@ for (const [name, options] of Object.entries(SETTINGS)) {
   const progressMs: number[] = [];
   const onProgress = () => progressMs.push(performance.now());
   const device = await openDevice(await dawnGpu());
-  const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });
+  // Without int8 products no activation is rounded, so the figures are the weights' alone.
+  const capabilities = { ...device.capabilities, int8Dot: false };
+  const compiled = compileToFit(task.graphs, { ...options, capabilities });
   const executor = new Executor(device);
   varyRounding(executor.pipelines, options.rounding ?? {});
   const model = (await loadWorkload(

@@ -57,13 +57,13 @@ export const cases: Case[] = [
     launches: /attention-decode 4\/2 x 128 \+store \+norm \+rope\n/,
   },
   {
-    name: "decode: soft cap, round the ring",
+    name: "decode: soft cap, with pages that the window reuses",
     build: attention(CAPPED),
     steps: singleTokens(90),
     launches: /attention-decode 6\/2 x 48 window 21 \+store \+norm \+rope\n/,
   },
   {
-    name: "decode: the widest head, round a ring that a second layer shares",
+    name: "decode: the widest head, in reused pages that a second layer shares",
     slowIn: ["portable"],
     build: attention({ ...WIDE, shared: true }),
     steps: singleTokens(135),
@@ -79,7 +79,7 @@ export const cases: Case[] = [
     launches: /store-heads 4\/2 x 32 \+norm \+rope\nflash/,
   },
   {
-    name: "prefill: soft cap, with chunks as long as the ring allows",
+    name: "prefill: soft cap, with chunks as long as the window's pages allow",
     slowIn: ["subgroup-matrix"],
     build: attention(CAPPED),
     tiers: ["portable", "subgroup-matrix"],
@@ -87,7 +87,7 @@ export const cases: Case[] = [
     launches: /\nflash-\w+ 6\/2 x 48 window 21$/,
   },
   {
-    name: "prefill: the widest head, round the ring",
+    name: "prefill: the widest head, with pages that the window reuses",
     slowIn: ["portable"],
     build: attention(WIDE),
     steps: chunks(58, 58, 33, 58),
