@@ -1,7 +1,14 @@
 /** Generation in Firefox, whose WebGPU and WGSL compiler share no code with Chromium's. */
 import { beforeAll, describe, expect, test } from "vitest";
+import { copyLaunches } from "../../kernels/copy/copy.ts";
 import { repackShader } from "../../kernels/repack/repack.ts";
-import { compileGraph, programsOf, readGraph, samplerLaunchesOf } from "../../src/compiler/testing/models.ts";
+import {
+  compileGraph,
+  programsOf,
+  readGraph,
+  rowProgramsOf,
+  samplerLaunchesOf,
+} from "../../src/compiler/testing/models.ts";
 import { compose, fetchFragments } from "../../src/gpu/compose.ts";
 import { openFolderSource } from "../../src/sources/folder-source.ts";
 import { relativeError } from "../accuracy/distances.ts";
@@ -20,7 +27,15 @@ async function everyShader() {
     const quantized = ["llama", "granitemoe"].includes(name) ? [["q8", "q8"], ["q4"]] : [];
     for (const [quantization, kvQuantization] of [["none"], ...quantized]) {
       const compiled = compileGraph(graph, { quantization, kvQuantization, contextLength: 64 });
-      const launches = [...programsOf(compiled).flat(), ...samplerLaunchesOf(compiled)];
+      const batched = rowProgramsOf(graph, compiled, [8])
+        .flat()
+        .map((launch) => ({ ...launch, rows: 8 }));
+      const launches = [
+        ...programsOf(compiled).flat(),
+        ...batched,
+        ...samplerLaunchesOf(compiled),
+        ...copyLaunches(compiled.resources),
+      ];
       for (const { part } of compiled.resources.filter(({ kind }) => kind === "matrix")) {
         launches.push({
           name: "repack",
@@ -28,8 +43,8 @@ async function everyShader() {
           bindings: undefined,
         });
       }
-      for (const { name, shader, bindings } of launches) {
-        const key = shader.fragments.join();
+      for (const { name, shader, bindings, rows } of launches) {
+        const key = `${rows} ${shader.fragments}`;
         const bound = { has: (binding) => !bindings || bindings[binding] !== undefined };
         if (!shaders.has(key))
           shaders.set(key, { name, code: compose(await fetchFragments(shader), bound).code });
@@ -65,6 +80,7 @@ async function generate({ createEngine }, { model, shaders, ids }) {
   let streamed = "";
   for await (const { choices } of await create({ ...body, stream: true })) streamed += choices[0]?.text ?? "";
   const again = await create(body);
+  const together = await Promise.all([create(body), create({ ...body, n: 2 })]);
   const chat = await engine.chat.completions.create({
     messages: [{ role: "user", content: "Well?" }],
     response_format: {
@@ -84,7 +100,7 @@ async function generate({ createEngine }, { model, shaders, ids }) {
       ...messages.filter(({ type }) => type === "error").map(({ message }) => `${name}: ${message}`),
     );
   }
-  return { logits, whole, abort, streamed, again, chat, failures };
+  return { logits, whole, abort, streamed, again, together, chat, failures };
 }
 
 describe.skipIf(!FIREFOX && !process.env.SHADERLM_REQUIRE_TIERS)("in Firefox", () => {
@@ -112,6 +128,11 @@ describe.skipIf(!FIREFOX && !process.env.SHADERLM_REQUIRE_TIERS)("in Firefox", (
       ...Array(2).fill(whole.choices[0].text),
     ]);
     expect(again.usage.prompt_tokens_details.cached_tokens).toBe(29);
+  });
+
+  test("requests in company get what they get alone", () => {
+    const { text } = seen.whole.choices[0];
+    expect(seen.together.map(({ choices }) => choices[0].text)).toEqual([text, text]);
   });
 
   test("a reply follows its schema, and has log-probabilities", () => {

@@ -5,16 +5,15 @@
 
 import { afterAll, expect, test } from "vitest";
 import { create } from "webgpu";
-import { generationStages } from "../generation/stages.ts";
 import { compose, fetchFragments } from "../gpu/compose.ts";
 import { openDevice } from "../gpu/device.ts";
-import { compileRows } from "./compile.ts";
 import {
   compileGraph,
   fewLayersOf,
   PORTABLE,
   PUBLISHED,
   programsOf,
+  rowProgramsOf,
   samplerLaunchesOf,
 } from "./testing/models.ts";
 
@@ -59,15 +58,10 @@ test.for(PUBLISHED)("%s stays within them", async (name) => {
     const compiled = compileGraph(graph, { quantization });
     const { options, stages, resources } = compiled;
     const counts = [1, ...stages.prefill.map(({ target }) => target.tokens), 8, 2, 4, 8];
-    const batched = compileRows(
-      generationStages(graph, options.contextLength).graphs.stages.decode,
-      options,
-      [2, 4, 8],
-    );
     const programs = [
       ...programsOf(compiled),
       samplerLaunchesOf(compiled),
-      ...batched.map(({ launches }) => launches),
+      ...rowProgramsOf(graph, compiled, [2, 4, 8]),
     ];
     for (const [index, launches] of programs.entries()) {
       const step = { position: options.contextLength - counts[index], tokens: counts[index] };

@@ -7,6 +7,7 @@ import { generationStages } from "../../generation/stages.ts";
 import type { Capabilities } from "../../gpu/capabilities.ts";
 import { Graph, Scope } from "../../graph/index.ts";
 import { readTask } from "../../tasks/choose.ts";
+import { compileRows } from "../compile.ts";
 import { compileToFit } from "../fit.ts";
 
 export const MIB = 2 ** 20;
@@ -88,6 +89,12 @@ export const fewLayersOf = (name: string) => graphOf(name, { num_hidden_layers: 
 /** The launches of decode, and then of each prefill program. */
 export const programsOf = ({ stages }) =>
   Object.values(stages).flatMap((programs) => programs.map(({ launches }) => launches));
+
+/** The launches of decode for each of these numbers of rows. */
+export function rowProgramsOf(graph, { options }, rowCounts) {
+  const { decode } = generationStages(graph, options.contextLength).graphs.stages;
+  return compileRows(decode, options, rowCounts).map(({ launches }) => launches);
+}
 
 export function samplerLaunchesOf({ resources }) {
   const logits = resources.find(({ name }) => name === "logits");
