@@ -81,7 +81,9 @@ export function matVecTile(
     return { threads, rows, quads, unrolled: ceilDivide(words > 2 ? 2 : 4, quads) };
   }
   // More quads share the work that a norm adds to each row, but only subgroups reduce so many sums quickly.
-  const wide = normed && subgroups && rows > 2 && allQuads >= 1024 && !tall;
+  // Tiny subgroups would leave more subtotals than workgroup memory holds.
+  const wide =
+    normed && subgroups && threads <= 32 * subgroups.minSize && rows > 2 && allQuads >= 1024 && !tall;
   const quads = wide ? 4 : allQuads >= 512 ? 2 : 1;
   // Without a norm, the registers hold a second block.
   const twice = !normed && words <= 2 && (rows > 2 || quads === 1) && ceilDivide(blocks, threads) % 2 === 0;

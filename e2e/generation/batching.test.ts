@@ -225,8 +225,6 @@ describe("when memory is short", () => {
 
   test("a program for more rows that finds no room gives way to a smaller one, and is tried again later", async () => {
     const gpu = watchGpu();
-    const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
-    onTestFinished(() => warn.mockRestore());
     const programs = await loadForTest("mistral");
     const runner = freshRunner(programs);
     gpu.fail("allocation");
@@ -234,12 +232,32 @@ describe("when memory is short", () => {
       await programs.decode.prepare(8);
       expect(programs.decode.maxRows).toBe(rows);
     }
-    expect(warn.mock.calls).toEqual([
-      [expect.stringMatching(/8 requests cannot decode together.*out of memory/)],
-    ]);
     await reply(runner, [1]);
     await runner.standAside();
     await programs.decode.prepare(8);
     expect(programs.decode.maxRows).toBe(8);
   });
+
+  test("a queue that never drains gets its concurrency back", async () => {
+    const gpu = watchGpu();
+    const runner = freshRunner(await loadForTest("mistral"));
+    gpu.fail("allocation");
+    const asked = (token) => reply(runner, [token], { maxTokens: 2 });
+    await Promise.all(Array.from({ length: 40 }, (_, token) => asked(token)));
+    expect(runner.memory.sequences.capacity).toBeGreaterThan(1);
+  });
+});
+
+test("a program for more rows that does not compile is given up, with one warning", async () => {
+  const gpu = watchGpu();
+  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const programs = await loadForTest("mistral");
+  const expected = await repliesAlone(programs, [[[1]], [[2]]]);
+  gpu.miscompile((code) => code.replace("const TILE_ROWS = 2u", "broken"));
+  for (let attempt = 0; attempt < 5; attempt++) await programs.decode.prepare(2);
+  expect(await repliesTogether(freshRunner(programs), [[[1]], [[2]]])).toEqual(expected);
+  expect(warn.mock.calls).toEqual(
+    [2, 4, 8].map((rows) => [expect.stringContaining(`${rows} requests cannot decode together`)]),
+  );
 });

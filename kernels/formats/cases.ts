@@ -52,6 +52,14 @@ const kept: Case[] = [
       steps: singleTokens(5),
       launches: new RegExp(`^embed ${format}\nmat-vec .*${format}`),
     },
+    {
+      name: `${name}: mat-vec of several rows`,
+      slowIn: ["portable"],
+      build: product,
+      decoding: true,
+      steps: chunks(8, 3),
+      launches: /^mat-vec/,
+    },
     { name: `${name}: int8 matmul`, build: product, steps: chunks(9), tiers, launches: /matmul-int8/ },
   ];
 });

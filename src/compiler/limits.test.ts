@@ -77,3 +77,17 @@ test.for(PUBLISHED)("%s stays within them", async (name) => {
     );
   }
 });
+
+test.for(PUBLISHED)("%s has room for the subtotals of eight rows in subgroups of four", (name) => {
+  const graph = fewLayersOf(name);
+  const capabilities = { ...PORTABLE, int8Dot: true, subgroups: { minSize: 4, maxSize: 128 } };
+  for (const quantization of ["q4", "q8"]) {
+    const [launches] = rowProgramsOf(graph, compileGraph(graph, { capabilities, quantization }), [8]);
+    const bytes = launches.map(
+      ({ shader: { constants } }) =>
+        constants.MAX_SUBGROUPS * (16 * constants.SUMS + 4 * constants.SCALARS) || 0,
+    );
+    expect(Math.max(...bytes)).toBeGreaterThan(0);
+    expect(Math.max(...bytes)).toBeLessThanOrEqual(PORTABLE.maxWorkgroupBytes);
+  }
+});

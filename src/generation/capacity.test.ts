@@ -43,3 +43,8 @@ test("no buffer outgrows a binding", () => {
   // A layer's page takes 256 KiB, and a binding 128 MiB.
   expect(capacity.get("pages of window Infinity")).toBe(512);
 });
+
+test("a long context costs no concurrency by default", () => {
+  const long = compileGraph(graphOf("qwen3.5-0.8b"), { capabilities: INT8, contextLength: 262_144 });
+  expect(planCapacity(long, {}, ROW_POOL_BYTES).get("sequences")).toBe(8);
+});

@@ -36,12 +36,16 @@ export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: n
   const mostUnits = (pool: PoolShape) =>
     Math.floor(compiled.options.capabilities.maxBindingBytes / pool.largestUnitBytes);
   const extraUnits = ({ name }: PoolShape, sequences: number) => (UNITS_IN_USE[name]?.(sequences) ?? 1) - 1;
-  // While a buffer grows, it exists in both sizes.
+  // While a buffer grows, it exists in both sizes. A caller's limit must hold even then.
+  const copyBytes = (sequences: number) =>
+    maxMemoryBytes === undefined
+      ? 0
+      : Math.max(...pools.map((pool) => pool.largestUnitBytes * (pool.units + extraUnits(pool, sequences))));
   const bytesFor = (sequences: number) =>
     pools.reduce(
       (sum, pool) => sum + pool.unitBytes * extraUnits(pool, sequences),
-      sequences > 1 ? rowPoolBytes : 0,
-    ) + Math.max(...pools.map((pool) => pool.largestUnitBytes * (pool.units + extraUnits(pool, sequences))));
+      copyBytes(sequences) + (sequences > 1 ? rowPoolBytes : 0),
+    );
   const fits = (sequences: number) =>
     bytesFor(sequences) <= SEQUENCE_SHARE * spareBytes &&
     pools.every((pool) => pool.units + extraUnits(pool, sequences) <= mostUnits(pool));

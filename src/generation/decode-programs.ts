@@ -53,7 +53,7 @@ export class DecodePrograms {
     this.#failures.set(program, error);
     this.#compiling.delete(program);
     // The load is over, and with it `onWarning`.
-    if (!hasCode(error, "device-lost") && !hasCode(error, "disposed"))
+    if (!(["out-of-memory", "device-lost", "disposed"] as const).some((code) => hasCode(error, code)))
       console.warn(`shaderlm: ${program.target.tokens} requests cannot decode together here. ${error}`);
   }
 
@@ -61,11 +61,9 @@ export class DecodePrograms {
     const { compiled, executor } = this.#programs;
     const { target, launches } = program;
     const alone = { ...this.#programs, compiled: { ...compiled, stages: { decode: [program] } } };
-    const [dispatches] = await Promise.all([
-      executor.bind(launches),
-      executor.grow("rows", target.tokens),
-      needsSelfTest(executor.device) && testKernels(alone),
-    ]);
+    await executor.grow("rows", target.tokens);
+    if (needsSelfTest(executor.device)) await testKernels(alone);
+    const dispatches = await executor.bind(launches);
     this.#ready.push({ target, dispatches });
     this.#ready.sort((a, b) => a.target.tokens - b.target.tokens);
   }

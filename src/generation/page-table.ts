@@ -27,6 +27,13 @@ export interface Copy {
   readonly destination: number;
 }
 
+interface Opening {
+  readonly promptLength: number;
+  /** How many tokens the prompt has in common with others, cached or waiting. */
+  readonly sharedLengths: readonly number[];
+  copy(copy: Copy): void;
+}
+
 export class PageTable {
   readonly state: Unit | undefined;
   /** Where later prompts are likely to branch off: after a shared prefix, and at or near the end of this prompt. */
@@ -45,20 +52,17 @@ export class PageTable {
   readonly #sharedPoint: number | undefined;
   readonly #turn: ChatTurn;
 
-  /** Resumes a prompt of `promptLength` tokens at a match. Each pool must have a unit available. */
-  constructor(
-    cache: PrefixCache,
-    match: Match,
-    { promptLength, copy }: { promptLength: number; copy(copy: Copy): void },
-  ) {
-    const { length, block: last, snapshot, shared } = match;
+  /** Resumes a prompt at a match. Each pool must have a unit available. */
+  constructor(cache: PrefixCache, match: Match, { promptLength, sharedLengths, copy }: Opening) {
+    const { length, block: last, snapshot } = match;
     this.#cache = cache;
     this.#copy = copy;
     this.length = length;
     this.#resumedAt = length;
     this.#firstHeld = cache.groups.map((group) => firstBlockSeen(length, group));
     const tail = Math.max(0, promptLength - 1 - REWRITTEN_TOKENS);
-    this.#sharedPoint = shared - length >= MIN_SAVED_TOKENS && shared < tail ? shared : undefined;
+    const shared = Math.max(...sharedLengths.filter((each) => each < tail));
+    this.#sharedPoint = shared - length >= MIN_SAVED_TOKENS ? shared : undefined;
     this.branchPoints = [this.#sharedPoint ?? 0, tail, promptLength - 1];
     this.#turn = { promptLength, slots: [] };
 

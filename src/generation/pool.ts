@@ -12,7 +12,7 @@ export interface PoolSize {
   /** The units that the GPU's buffers hold now, and the most that they may grow to. */
   readonly capacity: number;
   readonly limit: number;
-  /** What one sequence needs. A pool of this size evicts its demoted units rather than grow. */
+  /** What one sequence needs. */
   readonly enough?: number;
 }
 
@@ -54,11 +54,14 @@ export class Pool {
     return this.capacity - this.#untouched + this.#free.length;
   }
 
-  /** A step towards room for `count` more units, unless there is room or the limit is reached. */
-  growthFor(count: number): PoolGrowth | undefined {
+  /**
+   * A step towards room for `count` more units, unless there is room or the limit is reached. With `mayRecycle`, a pool
+   * of twice what one sequence needs counts its demoted units as room, so that one long sequence does not fill it.
+   */
+  growthFor(count: number, { mayRecycle = false } = {}): PoolGrowth | undefined {
     const { capacity, limit } = this;
-    const reusable = capacity >= (this.#enough ?? Infinity) ? this.#demoted.size : 0;
-    if (count <= this.free + reusable || capacity >= limit) return undefined;
+    const recyclable = mayRecycle && capacity >= 2 * (this.#enough ?? Infinity) ? this.#demoted.size : 0;
+    if (count <= this.free + recyclable || capacity >= limit) return undefined;
     return { kind: "growth", pool: this, units: Math.min(this.nextSize, limit) };
   }
 
@@ -69,7 +72,7 @@ export class Pool {
     return capacity < enough ? Math.min(2 * capacity, enough) : Math.ceil(1.5 * capacity);
   }
 
-  /** A unit with one user. If none is free, one is evicted, so there must be one `available`. */
+  /** A unit with one user. If none is free, one is evicted. One must be `available`, and `growthFor` must ask for nothing. */
   take(): Unit {
     if (this.free === 0) {
       const [oldest] = this.#demoted.size > 0 ? this.#demoted : this.#cached;

@@ -19,6 +19,9 @@ import type { GenerationRequest, TokenGenerator } from "./types.ts";
 /** While a prompt is read, the other requests get a short burst of decode after this many submissions of it. */
 const SLICES_PER_BURST = 2;
 
+/** After an allocation has failed, a queue that never drains tries again once in this many requests. */
+const REQUESTS_PER_RETRY = 16;
+
 /** The work for these runs failed. They fail with it, and all others are recomputed. */
 class StepError extends Error {
   readonly runs: readonly Run<RequestJob>[];
@@ -114,7 +117,11 @@ export class Runner implements TokenGenerator {
       }
     }
     this.#working = undefined;
-    // The GPU may have room for the next requests that it lacked for these.
+    this.#retryAllocations();
+  }
+
+  /** The GPU may have room for the next requests that it lacked for earlier ones. */
+  #retryAllocations(): void {
     this.memory.restoreLimits();
     this.programs.decode.forgetShortage();
   }
@@ -160,6 +167,7 @@ export class Runner implements TokenGenerator {
   async #start(run: Run<RequestJob>): Promise<true> {
     const { sampler } = this.programs;
     const { job } = run.sequence;
+    if (!job.admission && run.sequence.arrival % REQUESTS_PER_RETRY === 0) this.#retryAllocations();
     job.admission ??= { admittedAtMs: performance.now(), cachedTokens: run.position };
     this.#encoder.start(run);
     if (job.generation) {

@@ -99,6 +99,26 @@ describe.for(Object.entries(MODELS))("with %s", ([, model]) => {
     expect(counts).toMatchObject({ prefilled: 699, mostRows: 8 });
   });
 
+  test("requests that come together read their system prompt once", () => {
+    const { add, finish, counts } = simulateMemory(model);
+    for (let name = 1; name <= 6; name++) add([...text(0, 600), ...text(name, 301)]);
+    finish();
+    expect(counts.prefilled).toBe(600 + 6 * 300);
+  });
+
+  test("a prompt may branch off anywhere in one that is still being read", () => {
+    for (let steps = 2; steps < 30; steps++) {
+      for (let shared = 6; shared < 64 * steps && shared < 1000; shared += 64) {
+        const { add, prefill, finish } = simulateMemory(model);
+        add(text(0, 1000));
+        for (let step = 0; step < steps; step++) prefill();
+        const { job } = add([...text(0, shared), ...text(1, 5)]);
+        finish();
+        expect(job.tokens).toEqual(replyTo(job));
+      }
+    }
+  });
+
   test("a system prompt is shared, from the third request on at the latest", () => {
     const { ask } = simulateMemory(model);
     const cached = [1, 2, 3, 4].map((name) => ask([...text(0, 300), ...text(name, 50)]).cachedTokens);
@@ -170,10 +190,10 @@ describe("memory", () => {
     expect(counts.prefilled).toBeLessThan(900 + 210 + 64);
   });
 
-  test("a long prompt alone takes no more pages of a window than one sequence needs", () => {
-    const { ask, cache } = simulateMemory({ windows: [65] });
-    ask(text(0, 1000));
-    expect(cache.groups[0].pool.capacity).toBe(cache.groups[0].pagesPerSequence);
+  test("a long prompt alone takes few more pages of a window than one sequence needs", () => {
+    const { ask, cache } = simulateMemory({ windows: [65], context: 4096 });
+    ask(text(0, 4000));
+    expect(cache.groups[0].pool.capacity).toBeLessThanOrEqual(3 * cache.groups[0].pagesPerSequence);
   });
 
   test("a chat's next turn writes on in its last page", () => {

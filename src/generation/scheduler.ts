@@ -229,14 +229,17 @@ export class Scheduler<Own extends Job> {
 
   #admit(sequence: Sequence<Own>, match: Match): Prefill<Own> | PoolGrowth {
     const { cache, places, ropeLimit, copy } = this.#options;
-    const growth = places.growthFor(1) ?? this.#growthFor(1, 1);
+    // The match may be about to hold the very pages that are demoted.
+    const growth = places.growthFor(1) ?? this.#growthFor(1, 1, { mayRecycle: false });
     if (growth) return growth;
     const ids = [...sequence.ids];
     const { prompt, maxTokens } = sequence.job;
+    const followers = this.waiting.slice(0, places.limit);
+    const sharedLengths = [match.shared, ...followers.map((other) => commonLength(ids, other.ids))];
     const run: Run<Own> = {
       sequence,
       place: places.take(),
-      table: new PageTable(cache, match, { promptLength: ids.length, copy }),
+      table: new PageTable(cache, match, { promptLength: ids.length, sharedLengths, copy }),
       ids,
       prefillEnd: ids.length - 1,
       end: Math.min(prompt.length + maxTokens - 1, ropeLimit(ids.length)),
@@ -256,9 +259,9 @@ export class Scheduler<Own extends Job> {
     return position - (position % KEY_TILE) + roundUp(this.#options.chunkTokens, KEY_TILE);
   }
 
-  #growthFor(pages: number, slots: number): PoolGrowth | undefined {
+  #growthFor(pages: number, slots: number, options = { mayRecycle: true }): PoolGrowth | undefined {
     const { groups, states } = this.#options.cache;
-    return groups.map(({ pool }) => pool.growthFor(pages)).find(Boolean) ?? states?.growthFor(slots);
+    return groups.map(({ pool }) => pool.growthFor(pages, options)).find(Boolean) ?? states?.growthFor(slots);
   }
 
   /** Gives a run its pages up to `end`, and preempts others for them, or else the run itself. */
@@ -301,10 +304,13 @@ export class Scheduler<Own extends Job> {
 
 /** Whether a run that is no less urgent is about to write a page or more of a waiting prompt. */
 function isWorthWaitingFor(run: Run<Job>, { job, ids }: Sequence<Job>, { shared }: Match): boolean {
-  const end = shared + KEY_TILE;
-  if (run.sequence.job.priority > job.priority || end > Math.min(run.prefillEnd, ids.length - 1))
-    return false;
-  return ids.slice(0, end).every((token, index) => token === run.ids[index]);
+  if (run.sequence.job.priority > job.priority) return false;
+  return Math.min(commonLength(ids, run.ids), run.prefillEnd, ids.length - 1) >= shared + KEY_TILE;
+}
+
+function commonLength(a: readonly number[], b: readonly number[]): number {
+  const difference = a.findIndex((token, index) => token !== b[index]);
+  return difference < 0 ? a.length : difference;
 }
 
 /** What a run has in flight when it ends or is preempted is dropped. */

@@ -108,6 +108,7 @@ export function simulateMemory({
   }
 
   function decode(steps = 5) {
+    if (scheduler.decodable().length === 0) return;
     const rows = scheduler.nextBatch(new Map(scheduler.decodable().map((run) => [run, steps])));
     if (!Array.isArray(rows)) return overcome(rows);
     counts.mostRows = Math.max(counts.mostRows, rows.length);
