@@ -45,7 +45,9 @@ export async function load(name, settings = {}) {
     maxMemoryBytes: spareBytes === undefined ? undefined : bytesOf(compiled) + spareBytes,
   };
   const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer(), limits };
-  return (await loadWorkload(task, programs)).programs;
+  // A runner compiles its programs for several rows before it first waits.
+  const createRunner = (given) => withRules(rules, () => task.createRunner(given));
+  return (await loadWorkload({ ...task, createRunner }, programs)).programs;
 }
 
 /** With no memory to spare beyond one request's. */
