@@ -47,7 +47,7 @@ export function storeHeads(operation: StoreHeads, target: Target): Launch {
     grid: ({ position, tokens }) => [
       1,
       ceilDivide(heads, tileHeads),
-      roundUp(position + tokens, KEY_TILE) - position,
+      target.decoding ? tokens : roundUp(position + tokens, KEY_TILE) - position,
     ],
     cost: ({ tokens }) => ({ bytes: tokens * (6 * heads * cache.headSize + 2 * output.width), flops: 0 }),
   };
