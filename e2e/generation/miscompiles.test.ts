@@ -78,7 +78,7 @@ describe("a miscompile in a portable kernel ends the load", () => {
     ["mat-vec", "(inputs, operands[i].gain)", "(inputs, inputs)"],
     ["matmul-float", "stagedQuad, values[1]", "stagedQuad, values[0]"],
     ["attention-decode", "weight = weight * decay + dot(keyWeights, vec4f(1.0))", "weight += keyWeights.x"],
-    ["the sampler", "gumbel(token, row) - depth", "gumbel(token) + depth"],
+    ["the sampler", "gumbel(token, row) - depth", "gumbel(token, row) + depth"],
     ["flash-float", "sums[part] = partSums;", "sums[part][0] = partSums[0];", LARGE],
     ["store-heads", "select(1.0, -1.0, block < HALF)", "1.0", LARGE],
     ["attention-decode", "if writes {", "if false {", LARGE],

@@ -32,7 +32,7 @@ export function tiledLaunch(linear: Linear, part: MatrixPart, tile: MatVecTile, 
   const { capabilities } = target;
   const { threads, rows, quads } = tile;
   const common = linearParts(linear, part, target);
-  const sums = workgroupSums(capabilities, threads, rows * quads, norm ? rows : 1);
+  const sums = workgroupSums(capabilities, threads, { sums: rows * quads, scalars: norm ? rows : 1 });
   const [y, z] = foldedGrid(ceilDivide(part.quads, quads));
   return {
     ...common,
