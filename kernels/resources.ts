@@ -15,7 +15,7 @@ export interface Growth {
 export type Resource = { readonly name: string; readonly bytes: number; readonly growth?: Growth } & (
   | { readonly kind: "activation" } // Lives within one run; the planner puts it in the pool.
   | { readonly kind: "state" } // Lives as long as the model.
-  | { readonly kind: "cache"; readonly window: number; readonly growth: Growth }
+  | { readonly kind: "cache"; readonly growth: Growth }
   | { readonly kind: "pageTable"; readonly window: number; readonly pages: number }
   | { readonly kind: "recurrent"; readonly growth: Growth } // Zero at position 0, and advanced by each step that is not frozen.
   | { readonly kind: "readback"; readonly source: Resource } // A mappable copy, through which the host reads.
@@ -143,7 +143,7 @@ export function kvCache(cache: Cache, target: Target): Resource {
   const name = `cache${cache.id}`;
   const positionBytes = 2 * cache.heads * cache.headSize * (target.kvQuantization === "q8" ? 1 : 2);
   if (target.packed) return scratch(name, roundUp(target.chunkTokens, KEY_TILE) * positionBytes);
-  const { name: pool, window, pages } = pageTable(cache, target);
+  const { name: pool, pages } = pageTable(cache, target);
   const unitBytes = KEY_TILE * positionBytes;
-  return { kind: "cache", name, bytes: pages * unitBytes, window, growth: { pool, unitBytes } };
+  return { kind: "cache", name, bytes: pages * unitBytes, growth: { pool, unitBytes } };
 }

@@ -143,10 +143,7 @@ export class PageTable {
   close(keepsState: boolean): void {
     const { groups, states } = this.#cache;
     if (this.state && keepsState && this.length > this.#resumedAt) this.#keep(this.state);
-    else if (this.state) {
-      states?.release(this.state);
-      states?.discard(this.state);
-    }
+    else if (this.state) states?.drop(this.state);
     this.#eachHeld((page, group) => groups[group]?.pool.release(page));
     for (const block of this.#blocks) block.sequences--;
     this.#cache.prune(this.#blocks.at(-1) ?? this.#root);

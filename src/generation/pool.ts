@@ -106,6 +106,12 @@ export class Pool {
     if (this.#unlist(unit)) this.#free.push(unit.index);
   }
 
+  /** Frees a unit that has one user, and keeps nothing of it. */
+  drop(unit: Unit): void {
+    this.release(unit);
+    this.discard(unit);
+  }
+
   /** Frees every unit. None may have a user. */
   clear(): void {
     for (const unit of [...this.#demoted, ...this.#cached]) this.discard(unit);

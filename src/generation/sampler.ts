@@ -97,7 +97,8 @@ function pickerFor(
     pick: true,
     logprobs: topLogprobs !== undefined,
   };
-  let mask: Uint32Array<ArrayBuffer> | undefined;
+  const mask = new Uint32Array(constraint ? buffers.mask.bytes / 4 : 0);
+  let isMaskReady = false;
 
   /** The fields of `Settings` in sampling.wgsl, in order. */
   function settings(): Uint32Array<ArrayBuffer> {
@@ -143,19 +144,19 @@ function pickerFor(
       executor.write(buffers.settings, settings(), sequence * SETTINGS_BYTES);
     },
     prepareMask() {
-      if (mask || !constraint) return;
+      if (isMaskReady || !constraint) return;
       const allowed = constraint.allowed();
-      mask = new Uint32Array(buffers.mask.bytes / 4);
-      if (allowed) mask.set(allowed.subarray(0, mask.length));
+      if (allowed) mask.fill(0).set(allowed.subarray(0, mask.length));
       else mask.fill(0xffffffff);
       if (mask.every((word) => word === 0))
         throw new ShaderLMError("invalid-request", "No token can continue the reply in the required form.");
+      isMaskReady = true;
     },
     writeMask(sequence) {
-      if (mask) executor.write(buffers.mask, mask, sequence * buffers.mask.bytes);
+      if (isMaskReady) executor.write(buffers.mask, mask, sequence * buffers.mask.bytes);
     },
     accept(token) {
-      mask = undefined;
+      isMaskReady = false;
       constraint?.accept(token);
     },
     read(picked, first, count) {

@@ -287,8 +287,7 @@ export class Scheduler<Own extends Job> {
     const { ids, position, table, place, sequence } = run;
     table.commit(ids, Math.min(position, ids.length));
     table.close(!run.isMidChunk && position === table.length);
-    this.#options.places.release(place);
-    this.#options.places.discard(place);
+    this.#options.places.drop(place);
     this.running.splice(this.running.indexOf(run), 1);
     sequence.run = undefined;
   }
