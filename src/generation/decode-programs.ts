@@ -30,7 +30,7 @@ export class DecodePrograms {
     return this.#ready.find(({ target }) => target.tokens >= rows) as BoundProgram;
   }
 
-  /** Compiles the best program for this many sequences. If that fails, they take turns in a smaller one. */
+  /** Compiles the smallest program that takes this many sequences, or else the largest, of those that have not failed. */
   async prepare(sequences: number): Promise<void> {
     const usable = this.#all.filter((program) => !this.#failures.has(program));
     const program = usable.find(({ target }) => target.tokens >= sequences) ?? (usable.at(-1) as Program);
@@ -54,7 +54,7 @@ export class DecodePrograms {
     this.#compiling.delete(program);
     // The load is over, and with it `onWarning`.
     if (!(["out-of-memory", "device-lost", "disposed"] as const).some((code) => hasCode(error, code)))
-      console.warn(`shaderlm: ${program.target.tokens} requests cannot decode together here. ${error}`);
+      console.warn(`shaderlm: the decode program for ${program.target.tokens} requests failed. ${error}`);
   }
 
   async #compile(program: Program): Promise<void> {

@@ -49,7 +49,7 @@ export class PageTable {
   /** For each group, the first block whose page is still held. */
   readonly #firstHeld: number[];
   readonly #resumedAt: number;
-  readonly #sharedPoint: number | undefined;
+  readonly #sharedPoints: readonly number[];
   readonly #turn: ChatTurn;
 
   /** Resumes a prompt at a match. Each pool must have a unit available. */
@@ -61,9 +61,8 @@ export class PageTable {
     this.#resumedAt = length;
     this.#firstHeld = cache.groups.map((group) => firstBlockSeen(length, group));
     const tail = Math.max(0, promptLength - 1 - REWRITTEN_TOKENS);
-    const shared = Math.max(...sharedLengths.filter((each) => each < tail));
-    this.#sharedPoint = shared - length >= MIN_SAVED_TOKENS ? shared : undefined;
-    this.branchPoints = [this.#sharedPoint ?? 0, tail, promptLength - 1];
+    this.#sharedPoints = sharedPointsOf(sharedLengths, { from: length + MIN_SAVED_TOKENS, to: tail });
+    this.branchPoints = [...this.#sharedPoints, tail, promptLength - 1];
     this.#turn = { promptLength, slots: [] };
 
     // A partly filled page is extended in place, unless it holds more tokens or has a writer already.
@@ -170,7 +169,7 @@ export class PageTable {
   #keep(slot: Unit): void {
     const position = this.length;
     // A shared prefix belongs to no one conversation.
-    const turn = position === this.#sharedPoint ? undefined : this.#turn;
+    const turn = this.#sharedPoints.includes(position) ? undefined : this.#turn;
     turn?.slots.push(slot);
     this.#cache.addSnapshot(this.#blocks[ceilDivide(position, KEY_TILE) - 1] as Block, {
       position,
@@ -190,4 +189,19 @@ export class PageTable {
     states.hold(slot);
     states.release(slot);
   }
+}
+
+/**
+ * Shared prefixes nest, as a document follows a system prompt. The shortest serves the most prompts, and the longest
+ * saves the most. A prompt that parts between the two adds that point.
+ */
+function sharedPointsOf(
+  sharedLengths: readonly number[],
+  { from, to }: { from: number; to: number },
+): number[] {
+  const lengths = sharedLengths.filter((length) => from <= length && length < to);
+  if (lengths.length === 0) return [];
+  const shortest = Math.min(...lengths);
+  const longest = Math.max(...lengths);
+  return longest - shortest >= MIN_SAVED_TOKENS ? [shortest, longest] : [shortest];
 }

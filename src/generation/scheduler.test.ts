@@ -106,6 +106,25 @@ describe.for(Object.entries(MODELS))("with %s", ([, model]) => {
     expect(counts.prefilled).toBe(600 + 6 * 300);
   });
 
+  test("questions on several documents read the system prompt once, and each document once", () => {
+    const { add, finish, counts } = simulateMemory(model);
+    for (let document = 1; document <= 10; document++)
+      for (const question of [11, 12]) add([...text(0, 600), ...text(document, 100), ...text(question, 31)]);
+    finish();
+    expect(counts.prefilled).toBe(600 + 10 * (100 + 2 * 30));
+  });
+
+  test("of three nested prefixes, the middle one is read twice at most", () => {
+    const { add, finish, counts } = simulateMemory(model);
+    const [system, document] = [text(0, 300), text(1, 200)];
+    for (const section of [2, 3, 4])
+      for (const question of [11, 12])
+        add([...system, ...document, ...text(section, 100), ...text(question, 31)]);
+    add([...system, ...text(11, 31)]);
+    finish();
+    expect(counts.prefilled).toBeLessThanOrEqual(300 + 2 * 200 + 3 * 100 + 7 * 30);
+  });
+
   test("a prompt may branch off anywhere in one that is still being read", () => {
     for (let steps = 2; steps < 30; steps++) {
       for (let shared = 6; shared < 64 * steps && shared < 1000; shared += 64) {
