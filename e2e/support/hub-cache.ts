@@ -5,8 +5,9 @@ import { mkdir, open, rename } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { readCheckpoint } from "../../src/checkpoint/safetensors.ts";
+import { parseLocation } from "../../src/sources/location.ts";
 import type { Source } from "../../src/sources/source.ts";
-import { openUrlSource } from "../../src/sources/url-source.ts";
+import { webHost } from "../../src/sources/url-source.ts";
 
 const SMALL_FILES = [
   "config.json",
@@ -27,15 +28,24 @@ const SINGLE_FILE = "model.safetensors";
 const INDEX_FILE = "model.safetensors.index.json";
 const PIECE_BYTES = 32 * 1024 * 1024;
 
+export const TEST_CACHE = process.env.SHADERLM_TEST_CACHE || join(homedir(), ".cache", "shaderlm-tests");
+
+/** Opens a model's main branch without the Hub's API: a caching proxy may name a commit that it cannot list. */
+export async function openPublished(id: string): Promise<Source> {
+  const options = { hubUrl: process.env.HF_ENDPOINT || undefined, accessToken: process.env.HF_TOKEN };
+  const source = webHost(parseLocation(id, options), options).at({});
+  await source.expectModel();
+  return source;
+}
+
 /** The folder that holds the model with this Hub id. A download that was cut goes on where it stopped. */
 export async function cachedModel(id: string): Promise<string> {
-  const { SHADERLM_TEST_CACHE, HF_ENDPOINT, HF_TOKEN } = process.env;
-  const folder = join(SHADERLM_TEST_CACHE || join(homedir(), ".cache", "shaderlm-tests"), id);
+  const folder = join(TEST_CACHE, id);
   // One of these two comes last, so it shows that all the rest is there.
   if (existsSync(join(folder, SINGLE_FILE)) || existsSync(join(folder, INDEX_FILE))) return folder;
 
   console.log(`Downloading ${id} into ${folder}`);
-  const source = await openUrlSource(id, { hubUrl: HF_ENDPOINT || undefined, accessToken: HF_TOKEN });
+  const source = await openPublished(id);
   const weights = new Set([...(await readCheckpoint(source)).values()].map(({ file }) => file));
   for (const path of [...SMALL_FILES, ...weights, INDEX_FILE])
     await download(source, path, join(folder, path));

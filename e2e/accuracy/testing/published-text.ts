@@ -1,16 +1,14 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { readText } from "../../../src/sources/text-files.ts";
-import { openUrlSource } from "../../../src/sources/url-source.ts";
+import { openPublished, TEST_CACHE } from "../../support/hub-cache.ts";
 
 /** Only the tokenizer's files are fetched, and only once: Granite's weights are gigabytes. */
 export async function publishedFiles(id) {
-  const { SHADERLM_TEST_CACHE, HF_ENDPOINT, HF_TOKEN } = process.env;
-  const cache = join(SHADERLM_TEST_CACHE || join(homedir(), ".cache", "shaderlm-tests"), "tokenizers");
+  const cache = join(TEST_CACHE, "tokenizers");
   const path = join(cache, `${id.replace("/", "--")}.json`);
   if (!existsSync(path)) {
-    const source = await openUrlSource(id, { hubUrl: HF_ENDPOINT || undefined, accessToken: HF_TOKEN });
+    const source = await openPublished(id);
     const names = [
       "tokenizer.json",
       "tokenizer_config.json",
