@@ -2,7 +2,6 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { endsOfTurn } from "../../src/tasks/chat/end-of-turn.ts";
@@ -10,6 +9,7 @@ import { ChatTemplate } from "../../src/text/chat-template.ts";
 import { ControlTokens, restore } from "../../src/text/control-tokens.ts";
 import { loadText } from "../../src/text/load.ts";
 import { byteTokenizerWith, filesOf } from "../../src/text/testing/files.ts";
+import { TEST_CACHE } from "../support/hub-cache.ts";
 import reference from "../template-reference/fixtures/corpus.json";
 
 const CHATS = Object.keys(reference.chats);
@@ -20,11 +20,10 @@ const EXCEPTIONS = {
 };
 
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
-const cache = process.env.SHADERLM_TEST_CACHE || join(homedir(), ".cache", "shaderlm-tests");
-const folder = join(cache, `templates-${reference.archive.sha256.slice(0, 8)}`);
+const folder = join(TEST_CACHE, `templates-${reference.archive.sha256.slice(0, 8)}`);
 
 function fetchTemplates({ pip, sha256: expected, folder: inArchive }) {
-  mkdirSync(cache, { recursive: true });
+  mkdirSync(TEST_CACHE, { recursive: true });
   const partial = mkdtempSync(`${folder}.partial-`);
   execFileSync(process.env.SHADERLM_PYTHON || "python3", ["-m", "pip", ...pip], { cwd: partial });
   const input = readFileSync(join(partial, readdirSync(partial)[0]));

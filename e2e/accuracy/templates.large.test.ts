@@ -1,16 +1,13 @@
 /** The families' published templates, against transformers. Run text-reference/families.py first. */
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { FAMILIES } from "../../src/engine/testing/families.ts";
 import { askBothWays, failure, scriptedEngine } from "../../src/engine/testing/scripted-engine.ts";
 import { ChatTemplate } from "../../src/text/chat-template.ts";
+import { TEST_CACHE } from "../support/hub-cache.ts";
 
-const path = join(
-  process.env.SHADERLM_TEST_CACHE || join(homedir(), ".cache", "shaderlm-tests"),
-  "families.json",
-);
+const path = join(TEST_CACHE, "families.json");
 const { now, chats, values, families = [] } = existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : {};
 
 const SYNTAX_BY_NAME = [
