@@ -1,4 +1,4 @@
-/** How kernels cut their work to suit a GPU: tile sizes, and how many ways a small problem is split. */
+/** How the decode kernels cut their work to suit a GPU. */
 import type { Capabilities } from "../src/gpu/capabilities.ts";
 import { ceilDivide, roundUp } from "./arithmetic.ts";
 import { BLOCK_INPUTS } from "./formats/format.ts";
@@ -8,29 +8,6 @@ const TALL_QUADS = 16384;
 
 /** A smaller GEMV is bound by latency, and gains too little in int8 to be worth the rounding. */
 const MIN_INT8_WEIGHTS = 2 ** 24;
-
-/** Several workgroups with register tiles share a core, so it takes this many to keep a large GPU busy. */
-const BUSY_REGISTER_TILES = 768;
-
-/** `experts` GEMMs of `rows` rows by `quads` quads of outputs. With experts, `rows` is the mean per expert. */
-export interface MatmulSize {
-  readonly rows: number;
-  readonly quads: number;
-  readonly experts: number;
-}
-
-/**
- * Into how many parts to split the reduction of a problem that has only `tiles` workgroups (split-K). Fewer than
- * `least` do not repay the dispatch that merges them.
- */
-export function chooseSplits(
-  tiles: number,
-  { least, most }: { least: number; most: number },
-  { busyWorkgroups }: Capabilities,
-): number {
-  const splits = Math.floor(Math.min(busyWorkgroups / tiles, most));
-  return splits >= least ? splits : 1;
-}
 
 /** A GEMV for `tokens` tokens, each with `quads` quads of outputs and `blocks` blocks of inputs, of `words` words. */
 export interface MatVecSize {
@@ -106,34 +83,10 @@ export function int8MatVecTile(size: MatVecSize, { software }: Capabilities): Ma
   return { threads, rows, quads: tall && runs < 64 ? 2 : quads >= 1536 ? 4 : 1 };
 }
 
-/** The register tile of the float and the int8 matmul. */
-export function matmulTile(size: MatmulSize, { software }: Capabilities) {
-  const small = { rows: 32, quads: 16, threadRows: 4 };
-  return software
-    ? small
-    : largestBusyTile([{ rows: 64, quads: 16, threadRows: 8 }, small], size, BUSY_REGISTER_TILES);
-}
-
 /**
  * Decode attention needs at least three rows of threads, to prepare the new query, key and value in parallel.
  * With the widest heads, no more rows fit in WebGPU's guaranteed workgroup memory.
  */
 export function decodeAttentionTile(headSize: number, { software }: Capabilities) {
   return { rows: headSize > 256 ? 3 : software ? 4 : 8, splits: software ? 2 : 32 };
-}
-
-/**
- * Returns the first tile that makes `enough` workgroups, or else the last: larger tiles reuse more of what
- * they load, but leave fewer workgroups to keep the GPU busy. An expert's last tile is half empty on average,
- * so its rows must fill several.
- */
-export function largestBusyTile<Tile extends { rows: number; quads: number }>(
-  tiles: readonly [...Tile[], Tile],
-  { rows, quads, experts }: MatmulSize,
-  enough: number,
-): Tile {
-  const busy = (tile: Tile) =>
-    tile.rows * (experts > 1 ? 4 : 1) <= rows &&
-    experts * ceilDivide(rows, tile.rows) * ceilDivide(quads, tile.quads) >= enough;
-  return tiles.find(busy) ?? (tiles.at(-1) as Tile);
 }

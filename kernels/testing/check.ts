@@ -5,8 +5,9 @@ import { openTestDevice } from "../../src/gpu/testing/devices.ts";
 import { recordPass } from "../../src/runtime/executor.ts";
 import { quadsOf } from "../arithmetic.ts";
 import { GROUP_INPUTS } from "../formats/format.ts";
+import * as prefillTiles from "../prefill-tiles.ts";
 import { activation } from "../resources.ts";
-import * as tiles from "../tiles.ts";
+import * as decodeTiles from "../tiles.ts";
 import { checkBounds } from "./bounds.ts";
 import { loadCase } from "./case.ts";
 import { packedReference, reference } from "./reference.ts";
@@ -48,6 +49,7 @@ async function check(testCase, tuning) {
   // A software GPU runs a real one's tiles too, but for subgroup matrices, which it would compile for minutes.
   const software = capabilities.software && (testCase.anyTiles || capabilities.matrix !== undefined);
   for (const [name, change] of Object.entries(testCase.tiles ?? {})) {
+    const tiles = name in prefillTiles ? prefillTiles : decodeTiles;
     const choose = Reflect.get(tiles, name);
     const spy = vi.spyOn(tiles, name).mockImplementation((...given) => ({ ...choose(...given), ...change }));
     onTestFinished(() => spy.mockRestore());
