@@ -25,11 +25,12 @@ export interface Profile {
  */
 export async function profile(
   executor: Executor,
-  program: readonly Dispatch[],
+  dispatches: readonly Dispatch[],
   step: ProfiledStep,
   runs: number,
 ): Promise<Profile> {
   const { device } = executor;
+  const program = dispatches.filter(({ skips }) => !skips?.(step));
   const passes = [
     { dispatches: program, steps: Array<Step>(runs).fill(step) },
     ...Array.from({ length: runs }, () =>

@@ -42,6 +42,8 @@ export interface Launch {
   readonly bindings: Readonly<Record<string, Resource | undefined>>;
   grid(step: Step): Grid;
   cost?(step: Step): Cost;
+  /** Whether another launch does its work in this step. */
+  skips?(step: Step): boolean;
 }
 
 /** WebGPU allows 65,535 workgroups a dimension, so a larger 1D grid is folded into rows of this many. */

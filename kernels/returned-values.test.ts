@@ -53,7 +53,7 @@ function everyShader() {
   const head = decode.at(-1).operation;
   launches.push(
     ...linearLaunches(head, { ...target, capabilities: INT8, tokens: 8 }),
-    ...parts.map((each) => matVec(linear, each, target)),
+    ...parts.flatMap((each) => matVec(linear, each, target)),
     ...pool({ ...linear, modes: ["mean"] }, target),
   );
   return [

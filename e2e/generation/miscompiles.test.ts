@@ -75,14 +75,20 @@ for (const [stride, tags] of [
 describe("a miscompile in a portable kernel ends the load", () => {
   const LARGE = { tags: "large" };
   for (const [kernel, right, wrong, options = {}, model = "mistral", settings = {}] of [
-    ["mat-vec", "(inputs, operands[i].gain)", "(inputs, inputs)"],
+    ["mat-vec", "(values, (*inputs).gain[i])", "(values, values)"],
     ["matmul-float", "stagedQuad, values[1]", "stagedQuad, values[0]"],
-    ["attention-decode", "weight = weight * decay + dot(keyWeights, vec4f(1.0))", "weight += keyWeights.x"],
+    ["attention-decode", "tileWeight += weight;", "tileWeight = weight;"],
     ["the sampler", "gumbel(token, row) - depth", "gumbel(token, row) + depth"],
     ["flash-float", "sums[part] = partSums;", "sums[part][0] = partSums[0];", LARGE],
     ["store-heads", "select(1.0, -1.0, block < HALF)", "1.0", LARGE],
-    ["attention-decode", "if writes {", "if false {", LARGE],
-    ["attention-merge", "b.sum * factors.y", "b.sum", LARGE, "llama"],
+    ["attention-decode", "if rowKey == lastRowKey && firstHead % GROUP == 0u {", "if false {", LARGE],
+    [
+      "attention-decode",
+      "bitcast<f32>(words[each][i]), 1.0)",
+      "bitcast<f32>(words[each][0]), 1.0)",
+      LARGE,
+      "llama",
+    ],
     ["(attention|flash)", "last - keys <= vec4u", "last - keys < vec4u", LARGE],
     ["the sampler", "before + masses[i] >= goal", "before >= goal", LARGE],
     ["the sampler", "weight * edgeMass", "2.0 * weight / edgeMass", LARGE],
@@ -90,7 +96,7 @@ describe("a miscompile in a portable kernel ends the load", () => {
     ["the sampler", "logMass = max(log(whole), 0.0);", "", LARGE],
     ["q4", "input % 4u * 8u + input / 4u * 4u", "input * 4u", LARGE, "llama", { quantization: "q4" }],
     ["q8", "block / AFFINE_BLOCKS", "1u - block / AFFINE_BLOCKS", LARGE, "llama", { quantization: "q8" }],
-    ["post-norm", "newStream[block] = inputs;", "", LARGE, "gemma3_text"],
+    ["post-norm", "newStream[blockOf(run, i)] = values;", "", LARGE, "gemma3_text"],
     ["mix", "choice = routing[firstRow];", "choice = routing[0];", LARGE, "granitemoe"],
     [
       "x 16 q8",

@@ -52,15 +52,23 @@ export const cases: Case[] = [
   {
     name: "decode: head norms and RoPE, more tiles than splits, and splits that the merge shares unevenly",
     build: attention(QWEN),
-    tiles: { decodeAttentionTile: { rows: 4, splits: 9 } },
+    tiles: { decodeAttentionTile: { rows: 4, rowKeys: 4, splits: 9, batchSplits: 3 } },
     steps: singleTokens(170),
-    launches: /attention-decode 4\/2 x 128 \+store \+norm \+rope\n/,
+    launches: /attention-decode 4\/2 x 128 \+store \+norm \+rope$/,
+  },
+  {
+    name: "decode: the rows of a draft, and from 30 keys on three heads that share them, in a ragged last pass",
+    build: attention({ ...CAPPED, window: 50, headSize: 32 }),
+    tiles: { decodeAttentionTile: { rows: 16, rowKeys: 2, heads: 3, sharedFromKeys: 30, splits: 6 } },
+    decoding: true,
+    steps: chunks(...Array(20).fill(4)),
+    launches: /store-heads 6\/2 x 32 .*\nattention-decode 6\/2 x 32 window 50\n.* window 50 by 3$/,
   },
   {
     name: "decode: soft cap, with pages that the window reuses",
     build: attention(CAPPED),
     steps: singleTokens(90),
-    launches: /attention-decode 6\/2 x 48 window 21 \+store \+norm \+rope\n/,
+    launches: /attention-decode 6\/2 x 48 window 21 \+store \+norm \+rope$/,
   },
   {
     name: "decode: the widest head, in reused pages that a second layer shares",
@@ -68,7 +76,7 @@ export const cases: Case[] = [
     build: attention({ ...WIDE, shared: true }),
     steps: singleTokens(135),
     launches:
-      /attention-decode 2\/1 x 512 window 70 \+store \+norm\n.*\nattention-decode 2\/1 x 512 window 70 \+norm\n/,
+      /attention-decode 2\/1 x 512 window 70 \+store \+norm\nattention-decode 2\/1 x 512 window 70 \+norm$/,
   },
   {
     name: "prefill: head norms and RoPE, more workgroup memory, chunks that end inside tiles",

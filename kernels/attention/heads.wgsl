@@ -49,5 +49,5 @@ fn meanOverHeads(first: u32, heads: u32) -> f32 {
 }
 
 fn normFactor(head: u32, squares: f32) -> f32 {
-  return select(1.0, inverseSqrt(squares / f32(8u * HEAD_BLOCKS) + EPSILON), VALUE_NORM || head < FIRST_VALUE_HEAD);
+  return select(1.0, inverseSqrt(fma(squares, 1.0 / f32(8u * HEAD_BLOCKS), EPSILON)), VALUE_NORM || head < FIRST_VALUE_HEAD);
 }

@@ -1,5 +1,5 @@
-// Merges the partial softmaxes of split attention. A workgroup takes TILE_QUADS quads of one token's head, and
-// each of its TEAMS rows of threads a share of the splits. In decode, only the splits that have keys are written.
+// Merges the partial softmaxes of split prefill attention. A workgroup takes TILE_QUADS quads of one token's head, and
+// each of its TEAMS rows of threads a share of the splits.
 
 var<storage, read> partials: array<vec4f>;
 var<storage, read_write> output: array<vec4f>;
@@ -16,17 +16,13 @@ fn join(a: Partial, b: Partial) -> Partial {
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
   let quad = id.x;
   let head = id.z;
-  let position = rowOf(head / QUERY_HEADS).position;
-  let tiles = (position - windowStart(position)) / TILE_KEYS + 1u;
-  let splits = select(MAX_SPLITS, min(tiles, MAX_SPLITS), DECODING);
   var joined = NO_KEYS;
   for (var i = 0u; i < TEAM_SPLITS; i++) { // unroll
-    // Unused splits are loaded too, so that the loads need not wait for the position.
     let split = i * TEAMS + local.y;
     let first = partialIndex(head, select(min(split, MAX_SPLITS - 1u), split, MAX_SPLITS % TEAMS == 0u));
     let state = partials[first + HEAD_QUADS];
     let sum = partials[first + quad];
-    let used = split < splits;
+    let used = split < MAX_SPLITS;
     joined = join(joined, Partial(select(LOWEST, state.x, used), select(0.0, state.y, used), select(vec4f(), sum, used)));
   }
   teamResults[local.y][local.x] = joined;

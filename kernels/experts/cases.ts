@@ -51,6 +51,7 @@ export const cases: Case[] = [
     name: "decode: two mat-vecs, of which the second mixes",
     build: block(SMALL),
     quantization: "q4",
+    tiles: { matVecTile: { runBlocks: 2 } },
     tiers: ["portable", "subgroups"],
     steps: singleTokens(6),
     launches: /^route.*\nmat-vec q4 3 x .* \+norm \+glu\nmat-vec q4 3 x .* \+bias \+mix \+residual$/,

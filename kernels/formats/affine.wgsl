@@ -9,6 +9,28 @@ fn unpackAffine(words: vec4u, block: u32) -> mat2x4f {
   return unpackHalves(words);
 }
 
+// Adds a block's inputs times `1 + code / LEVELS` to `sums`. That number is an f16 with the code at the top of its
+// mantissa, so one shift and one mask make two of them: those of the inputs i and i + 2.
+fn addProducts(sums: vec4f, block: Block, inputs: mat2x4f) -> vec4f {
+  const FIRST_BIT = 10u - countTrailingZeros(LEVELS);
+  var sum = sums;
+  for (var i = 0u; i < 4u; i++) { // unroll
+    let place = placeOf(i / 2u * 4u + i % 2u);
+    let shift = min(place.y, FIRST_BIT);
+    let moved = (block.words[place.x] << vec4u(FIRST_BIT - shift)) >> vec4u(place.y - shift);
+    let pair = unpackHalves((moved & vec4u(((LEVELS - 1u) * 0x10001u) << FIRST_BIT)) | vec4u(0x3c003c00u));
+    sum = fma(pair[0], vec4f(inputs[i / 2u][i % 2u]), sum);
+    sum = fma(pair[1], vec4f(inputs[i / 2u][i % 2u + 2u]), sum);
+  }
+  return sum;
+}
+
+// The scale applies once to a group's products, and the bias to the sum of their inputs.
+fn addRun(sums: vec4f, block: Block, products: vec4f, inputSum: f32) -> vec4f {
+  let affine = unpackAffine(block.affine, block.index);
+  return fma(affine[0], products - inputSum, fma(affine[1], vec4f(inputSum), sums));
+}
+
 // `affine` is (step, bias).
 fn packAffine(affine: vec2f, block: u32) -> u32 {
   return pack2x16float(roundFraction(affine * vec2f(f32(LEVELS), 1.0), 10u));

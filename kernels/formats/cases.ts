@@ -49,6 +49,7 @@ const kept: Case[] = [
     {
       name: `${name}: embedding and mat-vec`,
       build: (builder) => [builder.g.embed(table(builder.weight)), product(builder)],
+      tiles: { matVecTile: { runBlocks: 2 } },
       steps: singleTokens(5),
       launches: new RegExp(`^embed ${format}\nmat-vec .*${format}`),
     },

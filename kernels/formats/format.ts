@@ -28,7 +28,10 @@ export interface Format {
   readonly levels?: number;
   /** For the self-test: the bits of each of SAMPLE_VALUES, and the words of a group's step and bias that give them once and twice. */
   readonly samples: { readonly codes: readonly number[]; readonly affines?: readonly number[] };
-  /** WGSL that defines `decode`, `dotBlock`, `encode` and `packAffine`; with `levels`, `signedCodes` too. */
+  /**
+   * WGSL that defines `decode`, `encode` and `packAffine`; with `levels`, `signedCodes` too. For the GEMV,
+   * `addProducts` sums over the blocks of one group, and `addRun` applies the group's scale to that sum.
+   */
   readonly fragments: readonly Fragment[];
 }
 

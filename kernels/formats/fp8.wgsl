@@ -22,9 +22,12 @@ fn decode(values: ptr<function, Decoded>, block: Block) {
   }
 }
 
-fn dotBlock(block: Block, inputs: mat2x4f) -> vec4f {
-  let sum = unscaled(block.words[0]) * inputs[0] + unscaled(block.words[1]) * inputs[1];
-  return sum * bitcast<vec4f>(block.affine) * HALF_RATIO;
+fn addProducts(sums: vec4f, block: Block, inputs: mat2x4f) -> vec4f {
+  return addColumns(addColumns(sums, unscaled(block.words[0]), inputs[0]), unscaled(block.words[1]), inputs[1]);
+}
+
+fn addRun(sums: vec4f, block: Block, products: vec4f, inputSum: f32) -> vec4f {
+  return fma(bitcast<vec4f>(block.affine) * HALF_RATIO, products, sums);
 }
 
 fn packAffine(affine: vec2f, block: u32) -> u32 {

@@ -39,6 +39,12 @@ fn unpackHalves(words: vec4u) -> mat2x4f {
   ));
 }
 
+// `sums + values * inputs`, in an order that no compiler chooses.
+fn addColumns(sums: vec4f, values: mat4x4f, inputs: vec4f) -> vec4f {
+  let half = fma(values[1], inputs.yyyy, fma(values[0], inputs.xxxx, sums));
+  return fma(values[3], inputs.wwww, fma(values[2], inputs.zzzz, half));
+}
+
 fn packBytes(values: vec4f) -> u32 {
   let bytes = vec4u(values);
   return bytes.x | (bytes.y << 8u) | (bytes.z << 16u) | (bytes.w << 24u);

@@ -53,6 +53,9 @@ export function partsOf(
   });
 }
 
+/** The blocks that share a scale. A format without scales counts a strip as a group. */
+export const groupBlocksOf = ({ groups }: Format): number => (groups?.inputs ?? STRIP_INPUTS) / BLOCK_INPUTS;
+
 /** The WGSL of a format, for rows of this length. */
 export function formatShader(format: Format, columns: number): Shader {
   return {
@@ -61,7 +64,7 @@ export function formatShader(format: Format, columns: number): Shader {
       WORDS: format.words,
       LEVELS: format.levels ?? 0,
       QUANTIZED: format.groups !== undefined,
-      GROUP_BLOCKS: (format.groups?.inputs ?? STRIP_INPUTS) / BLOCK_INPUTS,
+      GROUP_BLOCKS: groupBlocksOf(format),
       AFFINE_BLOCKS: STRIP_INPUTS / BLOCK_INPUTS / (format.groups?.words ?? 1),
       BLOCKS: columns / BLOCK_INPUTS,
       QUAD_WORDS: wordsPerQuad(columns, format),

@@ -8,6 +8,7 @@ export const mxfp4: Format = {
   words: 1,
   groups: { inputs: 32, words: 1 },
   levels: 32,
-  samples: { codes: [15, 10, 5, 6], affines: [0x3f803f80, 0x40004000] },
+  // One code is that of -0.5, which passes through a subnormal f16.
+  samples: { codes: [13, 9, 3, 4], affines: [0x40004000, 0x40804080] },
   fragments: [quantized, source],
 };

@@ -18,15 +18,3 @@ fn decode(values: ptr<function, Decoded>, block: Block) {
     (*values)[i / 4u][i % 4u] = fma(codesAt(words[place.x], place.y) * unitAt(place.y), affine[0], affine[1]);
   }
 }
-
-// The scale applies once to the whole sum, and the bias to the sum of the inputs.
-fn dotBlock(block: Block, inputs: mat2x4f) -> vec4f {
-  let words = codeWords(block);
-  var sum = vec4f();
-  for (var i = 0u; i < 8u; i++) { // unroll
-    let place = placeOf(i);
-    sum = fma(codesAt(words[place.x], place.y), vec4f(inputs[i / 4u][i % 4u] * unitAt(place.y)), sum);
-  }
-  let affine = unpackAffine(block.affine, block.index);
-  return affine[0] * sum + affine[1] * dot(inputs[0] + inputs[1], vec4f(1.0));
-}

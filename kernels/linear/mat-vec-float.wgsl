@@ -1,48 +1,23 @@
-// The GEMV in float32, for every format. A thread takes a block of inputs at a time.
+// The GEMV in float32, for every format.
 //
 // With experts, a tile has one row: one of a token's chosen experts. If IS_MIXED, it is the weighted sum of all
 // the token's MIXED experts instead, as if their matrices stood side by side.
-//
-// With HAS_POST_NORM there is one row. Every workgroup computes its input by post-norm.wgsl, which also declares
-// `input`, and the first stores it in `newStream`.
 
-var<storage, read> gain: array<mat2x4f>;
 var<storage, read> routing: array<Choice>;
 
-const ALL_BLOCKS = MIXED * BLOCKS;
+const ALL_RUNS = MIXED * RUNS;
 
-// All that a thread loads for one block of inputs.
-struct Operands {
-  inputs: array<mat2x4f, TILE_ROWS>,
-  gain: mat2x4f,
-  postGain: mat2x4f,
-  stream: mat2x4f,
-  factor: f32,
-  weights: array<Block, TILE_QUADS>,
-}
-
-fn loadOperands(operands: ptr<function, Operands>, wanted: u32, tile: Tile, rowExpert: u32) {
-  // A thread past the end repeats the last block with a factor of zero, so that no branch holds up a load.
-  let index = min(wanted, ALL_BLOCKS - 1u);
-  let block = index % BLOCKS;
-  let firstRow = tile.firstRow * MIXED + index / BLOCKS;
-  var choice = Choice(rowExpert, 1.0);
-  if IS_MIXED {
-    choice = routing[firstRow];
+fn ownDestination(thread: Thread, tile: Tile, expert: u32) -> Destination {
+  let quad = tile.firstQuad + ownQuad(thread);
+  var destination = findDestination(tile.firstRow + ownRow(thread), expert, quad);
+  if MIXES_BIASES {
+    destination.bias = vec4f();
+    for (var i = 0u; i < MIXED; i++) { // unroll
+      let choice = routing[tile.firstRow * MIXED + i];
+      destination.bias += choice.weight * biasAt(choice.expert, quad);
+    }
   }
-  for (var quad = 0u; quad < TILE_QUADS; quad++) { // unroll
-    var stored: Block;
-    loadBlock(&stored, weightQuad(choice.expert, tile.firstQuad + quad), block);
-    (*operands).weights[quad] = stored;
-  }
-  for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-    (*operands).inputs[row] = input[(firstRow + row) / FAN_OUT * BLOCKS + block];
-  }
-  (*operands).gain = gain[block];
-  (*operands).postGain = postGain[block];
-  (*operands).stream = stream[block];
-  let inside = ROUNDS * UNROLLED * THREADS == ALL_BLOCKS || wanted < ALL_BLOCKS;
-  (*operands).factor = select(0.0, choice.weight, inside);
+  return destination;
 }
 
 @compute @workgroup_size(THREADS)
@@ -55,51 +30,52 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   if tile.firstQuad >= QUADS || !holdsExpert(expert) {
     return;
   }
-  let storedQuad = tile.firstQuad + ownQuad(thread);
-  var destination = findDestination(tile.firstRow + ownRow(thread), expert, storedQuad);
-  if MIXES_BIASES {
-    destination.bias = vec4f();
-    for (var i = 0u; i < MIXED; i++) {
-      let choice = routing[tile.firstRow * MIXED + i];
-      destination.bias += choice.weight * biasAt(choice.expert, storedQuad);
-    }
-  }
 
   var sums: array<vec4f, SUMS>;
   var squares: array<f32, SCALARS>;
   var postFactor = 0.0;
   for (var round = 0u; round < ROUNDS; round++) {
-    let first = round * UNROLLED * THREADS + thread.index;
-    var operands: array<Operands, UNROLLED>;
-    for (var i = 0u; i < UNROLLED; i++) { // unroll
-      var loaded: Operands;
-      loadOperands(&loaded, first + i * THREADS, tile, expert);
-      operands[i] = loaded;
+    // A thread past the end repeats the last run with a share of zero, so that no branch holds up a load.
+    let wanted = round * THREADS + thread.index;
+    let inside = ROUNDS * THREADS == ALL_RUNS || wanted < ALL_RUNS;
+    let index = min(wanted, ALL_RUNS - 1u);
+    let run = index % RUNS;
+    let firstRow = tile.firstRow * MIXED + index / RUNS;
+    var choice = Choice(expert, 1.0);
+    if IS_MIXED {
+      choice = routing[firstRow];
     }
+    let share = select(0.0, choice.weight, inside);
+    var rows: array<RunInputs, TILE_ROWS>;
+    for (var row = 0u; row < TILE_ROWS; row++) { // unroll
+      var inputs: RunInputs;
+      loadInputs(&inputs, (firstRow + row) / FAN_OUT, run);
+      rows[row] = inputs;
+    }
+    var blocks: TileBlocks;
+    loadBlocks(&blocks, choice.expert, tile, run);
     if HAS_POST_NORM && round == 0u {
       postFactor = postNormFactor(thread, 0u);
     }
     keepLoadsTogether();
-    for (var i = 0u; i < UNROLLED; i++) { // unroll
-      let block = first + i * THREADS;
-      for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-        var inputs = operands[i].inputs[row];
-        if HAS_POST_NORM {
-          inputs = joinStream(operands[i].stream, inputs, operands[i].postGain, postFactor);
-          if tile.firstQuad == 0u && block < BLOCKS {
-            newStream[block] = inputs;
-          }
+
+    for (var row = 0u; row < TILE_ROWS; row++) { // unroll
+      var inputs = rows[row];
+      let runSquares = applyNorms(&inputs, run, postFactor, inside && tile.firstQuad == 0u);
+      squares[row % SCALARS] = fma(share, runSquares, squares[row % SCALARS]);
+      var inputSums = vec4f();
+      for (var i = 0u; i < RUN_BLOCKS; i++) { // unroll
+        inputSums = inputSums + inputs.values[i][0] + inputs.values[i][1];
+      }
+      for (var quad = 0u; quad < TILE_QUADS; quad++) { // unroll
+        var products = vec4f();
+        for (var i = 0u; i < RUN_BLOCKS; i++) { // unroll
+          products = addProducts(products, blocks[quad][i], inputs.values[i]);
         }
-        inputs *= operands[i].factor;
-        if HAS_NORM {
-          squares[row % SCALARS] += dotEight(inputs, inputs);
-          inputs = multiplyEight(inputs, operands[i].gain);
-        }
-        for (var quad = 0u; quad < TILE_QUADS; quad++) { // unroll
-          sums[row * TILE_QUADS + quad] += dotBlock(operands[i].weights[quad], inputs);
-        }
+        let at = row * TILE_QUADS + quad;
+        sums[at] = addRun(sums[at], blocks[quad][0], share * products, share * sumFour(inputSums));
       }
     }
   }
-  storeTile(thread, destination, sums, squares);
+  storeTile(thread, ownDestination(thread, tile, expert), sums, squares);
 }

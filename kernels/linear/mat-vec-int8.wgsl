@@ -1,15 +1,7 @@
-// The GEMV in int8, for affine 4-bit weights. A thread takes a run of inputs at a time, and applies the scales once
-// to its integer sums. It rounds the run itself unless IS_ROUNDED, with the same result.
+// The GEMV in int8, for affine 4-bit weights. A thread applies the scales once to a run's integer sums. It rounds the
+// run itself unless IS_ROUNDED, with the same result.
 
 var<storage, read> rounded: array<vec4u>;
-
-fn runAt(row: u32, run: u32) -> Run {
-  if IS_ROUNDED {
-    let codes = array(rounded[roundedIndex(row, run, 0u)], rounded[roundedIndex(row, run, 1u)]);
-    return Run(codes, bitcast<vec4f>(rounded[roundedIndex(row, run, 2u)]));
-  }
-  return roundRun(row, run);
-}
 
 fn dotCodes(rows: vec4u, inputs: u32) -> vec4i {
   return vec4i(
@@ -23,26 +15,31 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   if tile.firstQuad >= QUADS {
     return;
   }
-  let destination = findDestination(tile.firstRow + ownRow(thread), 0u, tile.firstQuad + ownQuad(thread));
 
   var sums: array<vec4f, SUMS>;
   var squares: array<f32, SCALARS>;
+  var postFactor = 0.0;
   for (var round = 0u; round < ROUNDS; round++) {
     // A thread past the end repeats the last run with measures of zero, so that no branch holds up a load.
     let wanted = round * THREADS + thread.index;
     let inside = ROUNDS * THREADS == RUNS || wanted < RUNS;
-    let index = min(wanted, RUNS - 1u);
-    var blocks: array<array<Block, 4>, TILE_QUADS>;
-    for (var quad = 0u; quad < TILE_QUADS; quad++) { // unroll
-      for (var i = 0u; i < 4u; i++) { // unroll
-        var stored: Block;
-        loadBlock(&stored, weightQuad(0u, tile.firstQuad + quad), blockOf(index, i));
-        blocks[quad][i] = stored;
-      }
-    }
-    var runs: array<Run, TILE_ROWS>;
+    let run = min(wanted, RUNS - 1u);
+    var blocks: TileBlocks;
+    loadBlocks(&blocks, 0u, tile, run);
+    var runs: array<RoundedRun, TILE_ROWS>;
     for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-      runs[row] = runAt(tile.firstRow + row, index);
+      if IS_ROUNDED {
+        runs[row].codes = rounded[roundedIndex(tile.firstRow + row, run, 0u)];
+        runs[row].measures = bitcast<vec4f>(rounded[roundedIndex(tile.firstRow + row, run, 1u)]);
+      } else {
+        var inputs: RunInputs;
+        loadInputs(&inputs, tile.firstRow + row, run);
+        if HAS_POST_NORM && round == 0u {
+          postFactor = postNormFactor(thread, 0u);
+        }
+        let runSquares = applyNorms(&inputs, run, postFactor, inside && tile.firstQuad == 0u);
+        runs[row] = roundRun(inputs.values, runSquares);
+      }
       runs[row].measures = select(vec4f(), runs[row].measures, inside);
       squares[row % SCALARS] += runs[row].measures.z;
     }
@@ -50,10 +47,10 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     for (var quad = 0u; quad < TILE_QUADS; quad++) { // unroll
       // Without the initialiser, Tint zeroes a variable once and not in each iteration.
       var dots = array<vec4i, TILE_ROWS>();
-      for (var i = 0u; i < 8u; i++) { // unroll
+      for (var i = 0u; i < 4u; i++) { // unroll
         let codes = signedCodes(blocks[quad][i / 2u])[i % 2u];
         for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-          dots[row] += dotCodes(codes, runs[row].codes[i / 4u][i % 4u]);
+          dots[row] += dotCodes(codes, runs[row].codes[i]);
         }
       }
       let affine = unpackAffine(blocks[quad][0].affine, blocks[quad][0].index);
@@ -64,5 +61,6 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
       }
     }
   }
+  let destination = findDestination(tile.firstRow + ownRow(thread), 0u, tile.firstQuad + ownQuad(thread));
   storeTile(thread, destination, sums, squares);
 }

@@ -1,14 +1,12 @@
 /** Gemma's norm after a block, which the next linear layer computes in decode: see post-norm.wgsl. */
 import { float } from "../../src/gpu/compose.ts";
 import type { Linear } from "../../src/graph/operations.ts";
+import { ceilDivide } from "../arithmetic.ts";
 import { BLOCK_INPUTS } from "../formats/format.ts";
-import type { MatrixPart } from "../formats/matrix.ts";
 import type { Launch } from "../launch.ts";
 import { activation, vector } from "../resources.ts";
 import { shader, workgroupSums } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
-import { matVecTile } from "../tiles.ts";
-import { sizeOf } from "./mat-vec-tile.ts";
 import source from "./post-norm.wgsl?raw";
 
 const rowsSource = () => import("./post-norm-rows.wgsl?raw");
@@ -16,11 +14,13 @@ const rowsSource = () => import("./post-norm-rows.wgsl?raw");
 /** The WGSL and the buffers of a linear's input, with or without such a norm. */
 export function postNormParts(
   { input, postNorm }: Linear,
+  threads: number,
   target: Target,
 ): Pick<Launch, "shader" | "bindings"> {
   return {
     shader: shader([source], {
       HAS_POST_NORM: postNorm !== undefined,
+      POST_NORM_PASSES: postNorm ? ceilDivide(input.width / BLOCK_INPUTS, threads) : 0,
       HAS_STREAM_FACTOR: postNorm?.factor !== undefined,
       POST_EPSILON: float(postNorm?.norm.epsilon ?? 0),
       POST_SCALE: float(postNorm?.scale ?? 1),
@@ -36,13 +36,12 @@ export function postNormParts(
 }
 
 /**
- * The norm before a GEMV of several rows, whose workgroups would each take too long to repeat it. It has that GEMV's
- * threads, so that it adds up in the same order as for one row.
+ * The norm before a GEMV whose workgroups would take too long to repeat it. It has that GEMV's threads, so that it adds
+ * up in the same order as when it is fused.
  */
-export function postNormRows(linear: Linear, part: MatrixPart, target: Target): Launch {
+export function postNormRows(linear: Linear, threads: number, target: Target): Launch {
   const { width } = linear.input;
-  const { threads } = matVecTile(sizeOf(linear, part, target), target.capabilities);
-  const common = postNormParts(linear, target);
+  const common = postNormParts(linear, threads, target);
   return {
     name: `post-norm ${width}`,
     shader: shader([workgroupSums(target.capabilities, threads), common.shader, rowsSource], {

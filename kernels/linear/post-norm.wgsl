@@ -8,9 +8,10 @@ var<storage, read_write> newStream: array<mat2x4f>;
 
 fn postNormFactor(thread: Thread, row: u32) -> f32 {
   var squares = 0.0;
-  for (var block = thread.index; block < BLOCKS; block += THREADS) {
-    let values = input[row * BLOCKS + block];
-    squares += dotEight(values, values);
+  for (var i = 0u; i < POST_NORM_PASSES; i++) { // unroll
+    let block = i * THREADS + thread.index;
+    let values = input[row * BLOCKS + min(block, BLOCKS - 1u)];
+    squares += select(0.0, dotEight(values, values), block < BLOCKS);
   }
   let sum = sumScalar(thread, squares);
   workgroupBarrier();
@@ -18,7 +19,7 @@ fn postNormFactor(thread: Thread, row: u32) -> f32 {
 }
 
 fn joinStream(old: mat2x4f, inputs: mat2x4f, gains: mat2x4f, factor: f32) -> mat2x4f {
-  let joined = old + multiplyEight(inputs, gains) * factor;
+  let joined = addScaled(old, multiplyEight(inputs, gains), factor);
   if HAS_STREAM_FACTOR {
     return joined * streamFactor[0];
   }

@@ -5,9 +5,11 @@ var<storage, read_write> rounded: array<vec4u>;
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
   if id.x < RUNS {
-    let run = roundRun(id.y, id.x);
-    rounded[roundedIndex(id.y, id.x, 0u)] = run.codes[0];
-    rounded[roundedIndex(id.y, id.x, 1u)] = run.codes[1];
-    rounded[roundedIndex(id.y, id.x, 2u)] = bitcast<vec4u>(run.measures);
+    var inputs: RunInputs;
+    loadInputs(&inputs, id.y, id.x);
+    let squares = applyNorms(&inputs, id.x, 0.0, false);
+    let run = roundRun(inputs.values, squares);
+    rounded[roundedIndex(id.y, id.x, 0u)] = run.codes;
+    rounded[roundedIndex(id.y, id.x, 1u)] = bitcast<vec4u>(run.measures);
   }
 }

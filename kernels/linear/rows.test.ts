@@ -1,14 +1,13 @@
 /** What the GEMV promises for the rows of a decode step, beyond the right values that its cases check. */
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { compileGraph, fewLayersOf, INT8, PORTABLE, PUBLISHED } from "../../src/compiler/testing/models.ts";
-import { Readback } from "../../src/gpu/readback.ts";
 import { describeTiers, openTestDevice } from "../../src/gpu/testing/devices.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
-import { Executor, recordPass } from "../../src/runtime/executor.ts";
+import { Executor } from "../../src/runtime/executor.ts";
 import { testLinear } from "../../src/runtime/self-test/linear.ts";
 import { Trial } from "../../src/runtime/self-test/trial.ts";
-import { activation, tensorBytes } from "../resources.ts";
-import { chunks, compileCase, loadCase } from "../testing/case.ts";
+import { decodeBits } from "../testing/bits.ts";
+import { chunks, compileCase } from "../testing/case.ts";
 import { TABLES } from "../testing/tables.ts";
 import * as tiles from "../tiles.ts";
 import { linear } from "./linear.ts";
@@ -30,26 +29,6 @@ function tileAs(quads) {
       .mockImplementation((size, capabilities) => choose({ ...size, quads }, capabilities));
     onTestFinished(() => spy.mockRestore());
   }
-}
-
-/** The bits of each output for eight tokens, decoded `rows` at a time. */
-async function decodeBits({ device, capabilities }, testCase, rows) {
-  const steps = chunks(...Array(MAX_ROWS / rows).fill(rows));
-  const { executor, dispatches, outputs, target, feed } = await loadCase(
-    device,
-    { ...testCase, steps },
-    { ...capabilities, software: false },
-  );
-  const bits = outputs.map(() => []);
-  for (const step of steps) {
-    feed(step);
-    await device.run((encoder) => recordPass(encoder, dispatches, [step]));
-    for (const [index, tensor] of outputs.entries()) {
-      const contents = await new Readback(device, executor.bufferOf(activation(tensor, target))).read();
-      bits[index].push(...new Uint32Array(contents, 0, tensorBytes(tensor, rows) / 4));
-    }
-  }
-  return { bits, names: dispatches.map(({ name }) => name).join("\n") };
 }
 
 async function selfTest(tuning, testCase, rows) {
@@ -118,10 +97,12 @@ function productsOf(name, options) {
 }
 
 describe("at published shapes", () => {
-  test.for(PUBLISHED)("%s has the same kernel and threads for every number of rows", (name) => {
+  test.for(PUBLISHED)("%s has the same kernel, threads and runs for every number of rows", (name) => {
     for (const capabilities of [PORTABLE, INT8]) {
       for (const products of productsOf(name, { capabilities })) {
-        const kinds = products.map(({ tier, shader }) => `${tier} ${shader.constants.THREADS}`);
+        const kinds = products.map(
+          ({ tier, shader }) => `${tier} ${shader.constants.THREADS} ${shader.constants.RUN_BLOCKS}`,
+        );
         expect(new Set(kinds).size, products[0].name).toBe(1);
       }
     }

@@ -235,7 +235,8 @@ export function recordPass(
 ): void {
   const pass = encoder.beginComputePass(descriptor);
   for (const step of steps) {
-    for (const { pipeline, bindGroup, grid } of dispatches) {
+    for (const { pipeline, bindGroup, grid, skips } of dispatches) {
+      if (skips?.(step)) continue;
       const [x, y, z] = grid(step);
       pass.setPipeline(pipeline);
       pass.setBindGroup(0, bindGroup);

@@ -25,10 +25,11 @@ interface Timing {
 /** The program's input must be in place. Timing leaves garbage in the KV cache and the recurrent state. */
 export async function timeKernels(
   executor: Executor,
-  program: readonly Dispatch[],
+  dispatches: readonly Dispatch[],
   timing: Timing,
 ): Promise<ProgramProfile> {
   const { step } = timing;
+  const program = dispatches.filter(({ skips }) => !skips?.(step));
   const { device } = executor;
   const kernels: KernelProfile[] = [];
   let done = 0;

@@ -77,17 +77,13 @@ export const multiplier: Rule = (operation, graph) => {
   }
 };
 
-/** Above this many weights, a norm repeated in every workgroup costs more than a dispatch of its own. */
-const MAX_POST_NORM_WEIGHTS = 2 ** 24;
-
 /** In decode, a norm that adds to the residual stream is fused into the first linear that reads the sum. */
 export const postNorm: Rule = (operation, graph) => {
   if (operation.kind !== "rmsNorm" || !operation.residual || operation.gate) return;
   const { output } = operation;
   const next = graph.operations.find((other) => inputsOf(other).includes(output));
   if (next?.kind !== "linear" || next.input !== output || next.routing || next.residual) return;
-  if (operation.norm.gain.rows !== output.width || next.weight.rows * output.width > MAX_POST_NORM_WEIGHTS)
-    return;
+  if (operation.norm.gain.rows !== output.width) return;
   // The fused kernel binds six buffers before these, and WebGPU guarantees eight.
   if ([operation.factor, next.norm, next.bias, next.multiplier].filter(Boolean).length > 2) return;
   if (next.multiplier?.tensor === output) return;

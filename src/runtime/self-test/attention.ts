@@ -6,8 +6,8 @@ import { select } from "../../compiler/select.ts";
 import type { Attention, StoreHeads } from "../../graph/operations.ts";
 import { dot, largest, normFactor, type Placed, type Trial } from "./trial.ts";
 
-/** Past the first tile of keys. */
-const TOKENS = 70;
+/** Past the first tile of keys, which is longer in decode. */
+const TOKENS = { prefill: 70, decode: 160 };
 /** Relative to a head's largest value, by the KV cache's format. Correct kernels stay well within it. */
 const TOLERANCES = { none: 0.02, q8: 0.2 };
 
@@ -19,6 +19,7 @@ export function writerOf(
 ): (Placed<StoreHeads> & { name: string }) | undefined {
   for (const { launches, target } of own.target.decoding ? programs : [own]) {
     if (target.decoding || target.packed !== own.target.packed) continue;
+    if (own.target.decoding && target.tokens < Math.min(TOKENS.decode, target.chunkTokens)) continue;
     for (const { name, operation } of launches)
       if (operation?.kind === "storeHeads" && operation.cache === cache) return { name, operation, target };
   }
@@ -36,12 +37,13 @@ export async function testAttention(
   // With a user's extreme constants, keys of a useful size would underflow f16.
   const epsilons = [operation, writer.operation].map(({ norm }) => norm?.epsilon ?? 0);
   if (Math.abs(scoreScale) > 1e3 || Math.max(...epsilons) > 1) return;
+  const { decoding } = target;
+  const most = decoding ? TOKENS.decode : TOKENS.prefill;
   const bind = ({ operation, target }: Placed<Attention | StoreHeads>) =>
-    trial.bind(select([operation], target), TOKENS / target.tokens);
+    trial.bind(select([operation], target), most / target.tokens);
   const [writing, reading] = await Promise.all([bind(writer), bind(reader)]);
 
-  const tokens = Math.min(TOKENS, target.contextLength, writer.target.tokens);
-  const { decoding } = target;
+  const tokens = Math.min(most, target.contextLength, writer.target.tokens);
   const heads = output.width / headSize;
   // This size makes the scores about 1, so that many keys count.
   const size = Math.min(2, 1.5 / Math.sqrt(Math.abs(scoreScale) * Math.sqrt(headSize)));
@@ -94,7 +96,16 @@ export async function testAttention(
     const slack = TOLERANCES[target.kvQuantization ?? "none"] * largest(values);
     return { first: (row * heads + head) * headSize, values, slack };
   });
-  await trial.expect(activation(output, target), answers);
+  const results = activation(output, target);
+  await trial.expect(results, answers);
+
+  // A kernel for long contexts repeats the last step.
+  const last = { position: tokens - 1, tokens: 1 };
+  for (const { skips, ...dispatch } of reading.filter(({ skips }) => skips?.(last))) {
+    trial.executor.write(results, new Float32Array(output.width));
+    trial.run([dispatch], last);
+    await trial.expect(results, answers);
+  }
 }
 
 /** Fills the rows of Q, K and V that an operation reads. `headAt` gives a head after its norm and RoPE. */
@@ -132,6 +143,6 @@ function fillHeads(trial: Trial, { operation, target }: Placed<Attention | Store
 
   const finished: Float32Array[] = [];
   const headAt = (position: number, head: number) =>
-    (finished[head * TOKENS + position] ??= finish(position, head * headSize));
+    (finished[head * TOKENS.decode + position] ??= finish(position, head * headSize));
   return { rowAt, headAt };
 }

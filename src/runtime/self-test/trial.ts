@@ -9,7 +9,7 @@ import { Readback } from "../../gpu/readback.ts";
 import { type Dispatch, Executor, recordPass } from "../executor.ts";
 
 /** The positions that a trial's KV cache holds. */
-const POSITIONS = 2 * KEY_TILE;
+const POSITIONS = 3 * KEY_TILE;
 
 /** Each strip of an input is a window on these, at one of 512 offsets. */
 const SIGNS = new Float32Array(512 + STRIP_INPUTS).map((_, index) => (scramble(index) & 2) - 1);
