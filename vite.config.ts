@@ -61,11 +61,8 @@ function sharedChunk(id: string, graph: Rolldown.ChunkingContext): string | unde
   return isInPage && !/src\/engine\/(index|worker-start)\.ts$/.test(id) ? "shared" : undefined;
 }
 
-// The Hub's client imports hashers for uploads, which set themselves up even when nothing uses them.
-const treeshake = { moduleSideEffects: (id: string) => !id.includes("node_modules") };
-
 const browser: UserConfig = {
-  plugins: [plainWorkerUrl(), minifiedWgsl, wholeWorker],
+  plugins: [plainWorkerUrl(), minifiedWgsl(), wholeWorker],
   build: {
     target: "es2023",
     lib: {
@@ -77,7 +74,6 @@ const browser: UserConfig = {
       formats: ["es"],
     },
     rolldownOptions: {
-      treeshake,
       output: {
         chunkFileNames: "[name].js",
         codeSplitting: {
@@ -99,7 +95,6 @@ const node: UserConfig = {
     target: "node20",
     emptyOutDir: false,
     rolldownOptions: {
-      treeshake,
       input: {
         node: "src/engine/node.ts",
         "node-graph": "src/engine/graph/node.ts",

@@ -1,10 +1,14 @@
 /**
- * Takes comments and spaces out of WGSL for the browser's build. It keeps what src/gpu/compose.ts reads:
+ * Takes comments, spaces and long names out of WGSL for the browser's build. It keeps what src/gpu/compose.ts reads:
  * each buffer's declaration on its own line, and the first and last lines of a loop to be unrolled.
  */
-import { readFile } from "node:fs/promises";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Plugin } from "vite";
+import { shortenLocalNames, shortModuleNames } from "./shorten-wgsl-names.ts";
 
+const ROOT = join(import.meta.dirname, "..");
+const TEST_FILE = /\btesting\b|(\.test|cases)\.ts$/;
 const BUFFER = /^var<(uniform|storage)/;
 const UNROLL = /^( *)for .* \/\/ unroll$/;
 
@@ -36,11 +40,28 @@ function needsSpace(before = "", after = ""): boolean {
   return /^(\w\w|[-+*/%&|^<>=!]{2})$/.test(before + after);
 }
 
-export const minifiedWgsl: Plugin = {
-  name: "minified-wgsl",
-  enforce: "pre",
-  async load(id) {
-    if (!id.endsWith(".wgsl?raw")) return undefined;
-    return `export default ${JSON.stringify(minifyWgsl(await readFile(id.replace("?raw", ""), "utf8")))}`;
-  },
-};
+/** The text of the library's files with this extension, in the folders that hold or generate WGSL. */
+function readSources(extension: string): string {
+  const paths = ["kernels", "src/gpu", "src/graph"].flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
+  );
+  return paths
+    .filter((path) => path.endsWith(extension) && !TEST_FILE.test(path))
+    .sort()
+    .map((path) => readFileSync(join(ROOT, path), "utf8"))
+    .join("\n");
+}
+
+export function minifiedWgsl(): Plugin {
+  const shortNames = shortModuleNames(readSources(".wgsl"), readSources(".ts"));
+  return {
+    name: "minified-wgsl",
+    enforce: "pre",
+    load(id) {
+      if (!id.endsWith(".wgsl?raw")) return undefined;
+      const source = shortenLocalNames(readFileSync(id.replace("?raw", ""), "utf8"));
+      const renamed = source.replace(/\w+/g, (word) => shortNames.get(word) ?? word);
+      return `export default ${JSON.stringify(minifyWgsl(renamed))}`;
+    },
+  };
+}

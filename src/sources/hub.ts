@@ -2,15 +2,27 @@
  * A Hub repository at one commit is just a folder URL. All that is particular to the Hub is here: finding
  * that commit and its files, sending the token, and reading the Hub's refusals.
  */
-
-import { HubApiError, listFiles, modelInfo } from "@huggingface/hub";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
-import type { Connection, Setback } from "./connection.ts";
+import type { Attempt, Connection, Setback } from "./connection.ts";
 import type { Location } from "./location.ts";
 import { type RemoteFile, SHA_1, SHA_256 } from "./remote-file.ts";
 import type { Snapshot, WebFolder } from "./web-folder.ts";
 
 export type Repository = Extract<Location, { kind: "hub" }> & { accessToken?: string };
+
+interface ModelInfo {
+  sha?: string;
+  siblings?: { rfilename: string }[];
+}
+
+interface TreeEntry {
+  path: string;
+  size?: number;
+  oid?: string;
+  lfs?: { oid?: string };
+}
+
+const NEXT_PAGE = /<([^>]+)>;\s*rel="next"/;
 
 export function hubFolder(repository: Repository, snapshot: Snapshot): WebFolder {
   const { hubUrl, id, subfolder, revision } = repository;
@@ -41,28 +53,21 @@ export async function readSnapshot(
   const isPinned = SHA_1.test(revision);
   if (isPinned && known?.commit === revision) return known;
 
-  const hubUrl = repository.hubUrl.href.slice(0, -1);
   const subject = `the list of files of ${id}`;
-  const ask = <Answer>(call: (fetcher: typeof fetch) => Promise<Answer>) =>
-    connection.run(subject, (attempt) => {
-      const request = { headers: headersOf(repository), cache: "no-store" } as const;
-      const fetcher: typeof fetch = (url) => {
-        // The address of a further page comes from a header, and the token must not follow it elsewhere.
-        const { pathname, search } = new URL(String(url));
-        return attempt.fetch(new URL(pathname + search, hubUrl), request);
-      };
-      return call(fetcher).catch((error) => {
+  const ask = <Item>(route: string) =>
+    connection.run(subject, (attempt) =>
+      readPages<Item>(repository, route, attempt).catch((error) => {
         const isAbsent = (error as Setback).isHidden && !connection.isHub;
-        if (isAbsent || error instanceof HubApiError || error instanceof SyntaxError) return undefined;
+        if (isAbsent || error instanceof SyntaxError) return undefined;
         throw error;
-      });
-    });
+      }),
+    );
   const refusal = () =>
     new ShaderLMError("download-failed", `${repository.hubUrl.host} withholds ${subject}.`);
 
-  const info = await ask((fetch) =>
-    modelInfo({ name: id, revision, hubUrl, fetch, additionalFields: ["sha", "filePaths"] }),
-  );
+  const info = (
+    await ask<ModelInfo>(`revision/${encodeURIComponent(revision)}?expand=sha&expand=siblings`)
+  )?.[0];
   connection.isHub ||= !!info;
   const commit = isPinned ? revision : `${info?.sha}`.match(SHA_1)?.[0];
   if (!commit) {
@@ -75,20 +80,36 @@ export async function readSnapshot(
 
   const path = decodeURIComponent(subfolder.slice(0, -1));
   const inFolder = (name: string) => `${name}`.slice(path ? path.length + 1 : 0);
-  const files = await ask(async (fetch) => {
-    const found = new Map<string, RemoteFile>();
-    const repo = { type: "model", name: id } as const;
-    for await (const entry of listFiles({ repo, path, revision: commit, recursive: true, hubUrl, fetch })) {
-      // The Hub blanks the hashes of a gated repository for those who may not read it.
-      const sha256 = entry.lfs?.oid?.match(SHA_256)?.[0];
-      const version = (entry.lfs ? sha256 : entry.oid?.match(SHA_1)?.[0]) ?? commit;
-      found.set(inFolder(entry.path), { size: Number(entry.size), version, sha256 });
-    }
-    return found;
-  });
+  const entries = await ask<TreeEntry>(
+    `tree/${commit}${path && `/${subfolder.slice(0, -1)}`}?recursive=true`,
+  );
+  const files = entries && new Map(entries.map((entry) => [inFolder(entry.path), fileOf(entry, commit)]));
   if (!files && hasHashes) throw refusal();
   if (!files && commit === known?.commit) return known;
-  return { commit, files, mentioned: new Set(info?.filePaths?.map(inFolder)) };
+  return { commit, files, mentioned: new Set(info?.siblings?.map(({ rfilename }) => inFolder(rfilename))) };
+}
+
+/** The objects on all pages of a route of the Hub's API, or undefined if it refuses. */
+async function readPages<Item>(repository: Repository, route: string, attempt: Attempt) {
+  const { hubUrl, id } = repository;
+  const pages: (Item | Item[])[] = [];
+  let url: string | undefined = `api/models/${id}/${route}`;
+  while (url) {
+    // The address of a further page comes from a header, and the token must not follow it elsewhere.
+    const { pathname, search } = new URL(url, hubUrl);
+    const request = { headers: headersOf(repository), cache: "no-store" } as const;
+    const response = await attempt.fetch(Object.assign(new URL(hubUrl), { pathname, search }), request);
+    if (!response.ok) return undefined;
+    pages.push(await response.json());
+    url = response.headers.get("Link")?.match(NEXT_PAGE)?.[1];
+  }
+  return pages.flat() as Item[];
+}
+
+function fileOf({ size, oid, lfs }: TreeEntry, commit: string): RemoteFile {
+  // The Hub blanks the hashes of a gated repository for those who may not read it.
+  const sha256 = lfs?.oid?.match(SHA_256)?.[0];
+  return { size: Number(size), version: (lfs ? sha256 : oid?.match(SHA_1)?.[0]) ?? commit, sha256 };
 }
 
 /** The token goes to the Hub's origin alone: `fetch` drops it when a redirect leads elsewhere. */

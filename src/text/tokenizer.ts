@@ -5,9 +5,9 @@
  * and the model. Decoding gives each token's bytes, since a character may be spread over several tokens, and leaves
  * the joining to `StreamDecoder`. No spaces are "cleaned up": text comes back as it went in.
  */
-import { SequenceDecoder } from "@huggingface/tokenizers";
 import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
+import { type Decoder, decoderOf } from "./decoders.ts";
 import { type AddedToken, listAddedTokens, tokenFinder } from "./encoding/added-tokens.ts";
 import { type Frame, frameOf } from "./encoding/frame.ts";
 import { UNSURE_TOKENS } from "./encoding/merges.ts";
@@ -55,7 +55,7 @@ export class Tokenizer {
   readonly #words = new Map<string, number[]>();
   readonly #addedIds: ReadonlyMap<string, number>;
   readonly #tokens: string[] = [];
-  readonly #decoder: SequenceDecoder | undefined;
+  readonly #decoder: Decoder | undefined;
   readonly #decoderSteps: unknown[];
   readonly #bytesById = new Map<number, Uint8Array>();
   readonly #utf8 = new TextEncoder();
@@ -79,7 +79,7 @@ export class Tokenizer {
       const frame = (count: 1 | 2) => frameOf(definition.post_processor, count, (token) => this.idOf(token));
       this.frames = [frame(1), frame(2)];
       const decoders = [Object(definition.decoder).decoders ?? definition.decoder ?? []].flat();
-      this.#decoder = definition.decoder ? new SequenceDecoder({ type: "Sequence", decoders }) : undefined;
+      this.#decoder = definition.decoder ? decoderOf({ type: "Sequence", decoders }) : undefined;
       this.#decoderSteps = decoders.map(({ type }) => type);
     } catch (cause) {
       throw new ShaderLMError("invalid-file", `tokenizer.json is not a usable tokenizer (${cause}).`, {
@@ -202,7 +202,7 @@ export class Tokenizer {
     if (this.#decoderSteps.includes("ByteFallback") && PARTIAL_BYTE.test(token))
       return Uint8Array.of(Number(token.slice(1, -1)));
     const tokens = textBefore ? [textBefore, token] : [token];
-    const text = this.#decoder?.decode(tokens) ?? tokens.join(" ");
+    const text = this.#decoder?.(tokens).join("") ?? tokens.join(" ");
     return this.#utf8.encode(text.slice(textBefore.length));
   }
 }
