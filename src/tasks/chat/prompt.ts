@@ -6,7 +6,6 @@ import { refuseEmptyTemplate } from "../../text/load.ts";
 import { findReasoningStyle, thinkingAfter } from "../../text/reply/reasoning.ts";
 import { AMPLE_CHARACTERS_A_TOKEN } from "../../text/tokenizer.ts";
 import type { Conversation } from "../../text/tools/syntaxes.ts";
-import { findLastingCut } from "./retention.ts";
 import { type Attempt, atLeast, dropOldestTurns } from "./truncation.ts";
 import type { ChatModel } from "./types.ts";
 
@@ -93,6 +92,7 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   const room = { messages: chat.messages, encode, maxTokens: contextLength - replyTokens };
   const ratio = truncation.retentionRatio;
   if (ratio === undefined) return dropOldestTurns(room);
+  const { findLastingCut } = await import("./retention.ts");
   return dropOldestTurns(room, (least) =>
     findLastingCut(model, { ...room, ratio, reasoningEnd: style?.close }, least),
   );
