@@ -28,7 +28,15 @@ const DEFAULTS = {
   swiglu_limit: 7,
 };
 
+/**
+ * The share of the layers, from the first on, whose inputs stay out of int8. YaRN's factor makes the attention scores
+ * 1.8 times as large, and attention that sharp amplifies a rounding error from layer to layer. The experts cost more
+ * time than the attention's projections, and add less error.
+ */
+const FLOAT_SHARES = { attention: 1 / 2, experts: 1 / 6 };
+
 interface MoeConfig extends ExpertCounts {
+  floatInputs?: boolean;
   width: number;
   glu: { limit: number; sharpness: number };
 }
@@ -54,23 +62,37 @@ export function readGptOss(file: Fields): GptOssConfig {
 }
 
 export function gptOss(g: Graph, config: GptOssConfig, root: Scope): Tensor {
+  const isEarly = (index: number, share: number) => index < Math.floor(share * config.layerCount);
   return preNormDecoder(g, root, config, {
     norm: rmsNorms(g, config),
     mixTokens(x, layer, index) {
       const scope = layer.at("self_attn");
       const sinks = scope.tensor("sinks", [config.attention.queryHeads]);
-      return attention(g, x, scope, { ...config.attention, window: config.windows[index], sinks });
+      const floatInputs = isEarly(index, FLOAT_SHARES.attention);
+      return attention(g, x, scope, {
+        ...config.attention,
+        window: config.windows[index],
+        sinks,
+        floatInputs,
+      });
     },
-    feedForward: (x, layer) => clampedExperts(g, x, layer.at("mlp"), config.moe),
+    feedForward: (x, layer, index) =>
+      clampedExperts(g, x, layer.at("mlp"), {
+        ...config.moe,
+        floatInputs: isEarly(index, FLOAT_SHARES.experts),
+      }),
   });
 }
 
 function clampedExperts(g: Graph, x: Tensor, block: Scope, config: MoeConfig): Tensor {
-  const { experts, width } = config;
+  const { experts, width, floatInputs } = config;
   const logits = routerLogits(g, x, block.at("router"), { experts, bias: true });
   const routing = g.route(logits, { count: config.expertsPerToken, renormalize: true });
   const stack = (name: string, rows: number, columns: number) => ({
-    weight: block.tensor(`experts.${name}`, [experts, rows, columns], { transposed: true }),
+    weight: {
+      ...block.tensor(`experts.${name}`, [experts, rows, columns], { transposed: true }),
+      floatInputs,
+    },
     bias: block.vectors(`experts.${name}_bias`, experts, rows),
   });
 

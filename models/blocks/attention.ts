@@ -3,11 +3,11 @@
 import type { Fields } from "../../src/fields.ts";
 import type { Graph, Rope, Scope, Scoring, Tensor } from "../../src/graph/index.ts";
 import { readLayerTypes } from "./decoder.ts";
-import { linear, type Normalize, splitLinear } from "./layers.ts";
+import { type LinearConfig, linear, type Normalize, splitLinear } from "./layers.ts";
 import { LIMITS } from "./limits.ts";
 import { type RopeOptions, readRope } from "./rope.ts";
 
-export interface Heads {
+export interface Heads extends Pick<LinearConfig, "floatInputs"> {
   queryHeads: number;
   keyHeads: number;
   headSize: number;
@@ -41,12 +41,14 @@ export function attention(g: Graph, x: Tensor, scope: Scope, config: AttentionCo
   return linear(g, attended, scope.at((config.names ?? NAMES).output), {
     width: x.width,
     bias: config.outputBias,
+    floatInputs: config.floatInputs,
   });
 }
 
 export function projectHeads(g: Graph, x: Tensor, scope: Scope, config: Heads): Projections {
+  const { headSize, inputBias: bias, floatInputs } = config;
   const project = (name: string, heads: number) =>
-    linear(g, x, scope.at(name), { width: heads * config.headSize, bias: config.inputBias });
+    linear(g, x, scope.at(name), { width: heads * headSize, bias, floatInputs });
   return {
     query: project("q_proj", config.queryHeads),
     key: project("k_proj", config.keyHeads),
@@ -62,8 +64,8 @@ export function splitHeads(
   config: Heads & { transposed?: boolean },
 ): Projections {
   const [queries, keys] = [config.queryHeads * config.headSize, config.keyHeads * config.headSize];
-  const { inputBias: bias, transposed } = config;
-  const next = splitLinear(g, x, matrix, { width: queries + 2 * keys, bias, transposed });
+  const { inputBias: bias, transposed, floatInputs } = config;
+  const next = splitLinear(g, x, matrix, { width: queries + 2 * keys, bias, transposed, floatInputs });
   return { query: next(queries), key: next(keys), value: next(keys) };
 }
 

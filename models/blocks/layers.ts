@@ -17,6 +17,8 @@ export interface LinearConfig {
   bias?: boolean;
   /** Whether the checkpoint holds the matrix as [inputs, outputs]. */
   transposed?: boolean;
+  /** Keeps the inputs from being rounded to int8. */
+  floatInputs?: boolean;
 }
 
 export function linear(g: Graph, x: Tensor, scope: Scope, config: LinearConfig): Tensor {
@@ -46,10 +48,10 @@ export function splitLinear(
 export function linearWeights(
   x: Tensor,
   scope: Scope,
-  { width, bias, transposed }: LinearConfig,
+  { width, bias, transposed, floatInputs }: LinearConfig,
 ): { weight: Weight; bias?: Weight } {
   return {
-    weight: scope.tensor("weight", [width, x.width], { transposed }),
+    weight: { ...scope.tensor("weight", [width, x.width], { transposed }), floatInputs },
     bias: bias ? scope.bias(width) : undefined,
   };
 }

@@ -5,11 +5,13 @@ import { DECODE_RULES } from "./fuse.ts";
 import {
   compileGraph,
   fewLayersOf,
+  graphOf,
   INT8,
   MATRIX,
   PORTABLE,
   PUBLISHED,
   programsOf,
+  rowProgramsOf,
 } from "./testing/models.ts";
 import { printLaunches, printOperations } from "./testing/print.ts";
 import { withRules } from "./testing/rules.ts";
@@ -38,6 +40,18 @@ test.for([
     await expect(`${sections.join("\n\n")}\n`).toMatchFileSnapshot(`testing/programs/${name}.txt`);
   },
 );
+
+test("gpt-oss's first layers, whose errors the later ones amplify, take no int8 inputs in any program", () => {
+  const graph = graphOf("gpt-oss-20b");
+  const compiled = compileGraph(graph, { capabilities: INT8 });
+  const launches = [...programsOf(compiled), ...rowProgramsOf(graph, compiled, [8])].flat();
+  const rounded = launches
+    .filter(({ tier }) => tier === "int8")
+    .map(({ operation }) => operation.weight.name);
+  const firstLayerOf = (matrix) =>
+    Math.min(...rounded.filter((name) => name.includes(matrix)).map((name) => +name.match(/\d+/)[0]));
+  expect(["q_proj", "o_proj", "gate_up_proj", "down_proj"].map(firstLayerOf)).toEqual([12, 12, 4, 4]);
+});
 
 describe.for(PUBLISHED)("%s", (name) => {
   const graph = fewLayersOf(name);

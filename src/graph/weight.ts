@@ -34,6 +34,8 @@ export interface Weight extends Extent {
   readonly addend?: number;
   /** Never quantised on load, and always multiplied by float32 activations. */
   readonly exact?: boolean;
+  /** The activations that multiply it are never rounded to int8. */
+  readonly floatInputs?: boolean;
   readonly hints?: QuantizationHints;
 }
 
