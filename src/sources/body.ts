@@ -3,6 +3,9 @@ import type { Bytes } from "./source.ts";
 
 const CHUNK_BYTES = 512 * 1024;
 
+/** Chromium may collect a Blob's stream in the middle of a BYOB read, which then never ends, unless something holds it. */
+const busyReaders = new Set<ReadableStreamBYOBReader>();
+
 export class Body {
   readonly #next: () => Promise<Bytes | undefined>;
   readonly #onChunk: (() => void) | undefined;
@@ -63,7 +66,10 @@ function chunksOf(stream: ReadableStream<Bytes>): () => Promise<Bytes | undefine
     const reader = stream.getReader({ mode: "byob" });
     let buffer = new ArrayBuffer(CHUNK_BYTES);
     return async () => {
-      const { done, value } = await reader.read(new Uint8Array(buffer));
+      busyReaders.add(reader);
+      const { done, value } = await reader
+        .read(new Uint8Array(buffer))
+        .finally(() => busyReaders.delete(reader));
       if (value) buffer = value.buffer;
       return done ? undefined : value;
     };

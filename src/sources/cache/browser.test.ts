@@ -34,7 +34,7 @@ writeFileSync(
 );
 const browser = await chromium.launchPersistentContext(join(scratch, "profile"), {
   executablePath: findChromium(),
-  args: ["--disable-gpu"],
+  args: ["--disable-gpu", "--js-flags=--expose-gc"],
 });
 afterAll(async () => {
   await browser.close();
@@ -85,6 +85,11 @@ describe.each(["worker", "page"])("in a %s", (thread) => {
     expect(await load(hub)).toEqual(fresh(hub, "cache-unavailable"));
     expect(await call("list")).toEqual([]);
   });
+});
+
+test("a read of a Blob outlives garbage collections", async () => {
+  const { call } = await (await newSite("page"))();
+  expect(await call("readWhileCollecting", 4 * MIB)).toBe(4 * MIB);
 });
 
 test("a tab that is closed halfway leaves a download that the next tab takes up", {

@@ -10,6 +10,12 @@ const actions = {
   delete: (id) => deleteModel(openOpfsStore, id),
   readFiles: (files) => readSource(openPickedFiles(files)),
   readDirectory: (handle) => readSource(openDirectory(handle)),
+  async readWhileCollecting(length) {
+    const timer = setInterval(gc);
+    const file = new File([new Uint8Array(length)], "a");
+    const reading = openPickedFiles([["a", file]]).readRange("a", 0, length);
+    return (await reading.finally(() => clearInterval(timer))).length;
+  },
   remove: (owner, property) => delete globalThis[owner].prototype[property],
 };
 
