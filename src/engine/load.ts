@@ -8,12 +8,20 @@ import { browser, type Platform, withSource } from "./platform.ts";
 export function loadOn(platform: Platform): OpenBackend {
   return async (request, { signal, onEvent }) => {
     const gpu = await platform.gpu();
-    // Asking first refuses a browser with no GPU before any download. An adapter gives only one device.
-    const adapters = [await requestAdapter(gpu)];
+    // The GPU's driver starts while the source opens. Without a GPU, that ends every download.
+    const adapter = requestAdapter(gpu);
+    const noGpu = new AbortController();
+    adapter.catch((error) => noGpu.abort(error));
+    // An adapter gives only one device, so a second try asks anew.
+    const adapters = [adapter];
     const onWarning = (warning: LoadWarning) => onEvent?.(warning);
-    return withSource(platform, { ...request, signal, onWarning }, (source, context) =>
+    const opening = { ...request, signal: AbortSignal.any([signal, noGpu.signal]), onWarning };
+    return withSource(platform, opening, (source, context) =>
       loadModel(source, { ...request, ...context, gpu, adapter: adapters.pop(), onEvent, onWarning }),
-    );
+    ).catch(async (error) => {
+      await adapter;
+      throw error;
+    });
   };
 }
 

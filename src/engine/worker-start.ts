@@ -10,6 +10,9 @@ const NO_WORKER =
   "The engine's worker did not start. It needs worker.js beside the library's other files, " +
   "and a content security policy that allows it.";
 
+/** Never revoked, since a worker starts its reader threads from its own URL. */
+let blobUrl: string | undefined;
+
 /** By default a page uses a worker, and falls back to its own thread if none starts. */
 export function openInBrowser(wanted: boolean | undefined): OpenBackend {
   return async (request, context) => {
@@ -39,12 +42,8 @@ async function startOnThisOrigin(): Promise<Worker> {
 async function startFromAnotherOrigin(firstFailure: unknown): Promise<Worker> {
   if (import.meta.url.startsWith(`${origin}/`)) throw firstFailure;
   const script = `import ${JSON.stringify(import.meta.resolve("./worker.js"))}`;
-  const url = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
-  try {
-    return await whenReady(new Worker(url, { type: "module" }));
-  } finally {
-    URL.revokeObjectURL(url);
-  }
+  blobUrl ??= URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
+  return whenReady(new Worker(blobUrl, { type: "module" }));
 }
 
 function whenReady(worker: Worker): Promise<Worker> {

@@ -16,13 +16,13 @@ const LOSS_NOTICE_MS = 500;
 
 export interface DeviceOptions {
   /** From `requestAdapter`, if the caller has one already. It must be unused: an adapter gives only one device. */
-  adapter?: GPUAdapter;
+  adapter?: GPUAdapter | Promise<GPUAdapter>;
   /** "portable" keeps to WebGPU's default limits, and asks for no optional feature. */
   kernels?: "auto" | "portable";
 }
 
 export async function openDevice(gpu: GPU | undefined, options: DeviceOptions = {}): Promise<Device> {
-  const adapter = options.adapter ?? (await requestAdapter(gpu));
+  const adapter = await (options.adapter ?? requestAdapter(gpu));
   const isPortable = options.kernels === "portable";
   const handle = await adapter.requestDevice(isPortable ? {} : bestDescriptor(adapter)).catch((cause) => {
     throw new ShaderLMError("no-webgpu", `WebGPU gave no device: ${cause}`, { cause });

@@ -23,9 +23,9 @@ export async function loadModel(source: Source, options: LoadOptions): Promise<B
   const { download } = source;
   await refuseOtherFormats(source);
   const files = textFilesOf(source);
-  const text = loadText(files);
-  text.catch(() => {});
   const task = await readTask(source, { ...options, files });
+  // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.
+  const text = loadText(files);
   const handlers = text.then((modelText) =>
     task.createHandlers({
       text: modelText,

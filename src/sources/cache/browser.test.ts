@@ -8,6 +8,7 @@ import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { findChromium } from "../../../e2e/support/chromium.ts";
 import { serveFolder } from "../../../e2e/support/loopback.ts";
 import { failure } from "../testing/files.ts";
+import { checksumOf } from "./checksum.ts";
 import {
   cached,
   faultyHub,
@@ -85,6 +86,24 @@ describe.each(["worker", "page"])("in a %s", (thread) => {
     expect(await load(hub)).toEqual(fresh(hub, "cache-unavailable"));
     expect(await call("list")).toEqual([]);
   });
+});
+
+test("a reader thread gives the bytes and the checksum that its worker would", async () => {
+  const { call } = await (await newSite())();
+  const bytes = new Uint8Array(MIB + 3).map((_, index) => index % 251);
+  const whole = { checksum: checksumOf(bytes), last: bytes.at(-1) };
+  expect(await call("readByThread", bytes.length)).toEqual({
+    alone: whole,
+    byThread: whole,
+    others: [undefined, undefined],
+  });
+});
+
+test("a worker that may start no thread reads the cache itself", async () => {
+  const hub = await faultyHub();
+  const { call, load } = await (await newSite())();
+  await call("forbidWorkers");
+  expect([await load(hub), await load(hub)]).toEqual([fresh(hub), cached(hub)]);
 });
 
 test("a read of a Blob outlives garbage collections", async () => {

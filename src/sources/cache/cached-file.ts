@@ -185,8 +185,8 @@ export class CachedFile {
     let bytes = piece.held;
     if (!bytes) {
       bytes = isPart ? new Uint8Array(piece.end - piece.start) : into;
-      if (!(await this.#folder.readPiece(this.key, piece, piece.start, bytes))) return false;
-      const checksum = checksumOf(bytes);
+      const checksum = await this.#folder.readWholePiece(this.key, piece, bytes);
+      if (!checksum) return false;
       if (!piece.checksum) this.isChecked = false;
       piece.checksum ??= checksum;
       piece.isSound = checksum === piece.checksum;

@@ -18,7 +18,7 @@ import {
   pieceName,
   readContents,
 } from "./format.ts";
-import { type Store, TEMPORARY_SUFFIX } from "./store.ts";
+import { readWithChecksum, type Store, TEMPORARY_SUFFIX } from "./store.ts";
 
 type Names = Awaited<ReturnType<typeof namesOf>>;
 
@@ -73,6 +73,11 @@ export class ModelFolder {
   async readPiece(key: string, piece: Range, start: number, into: Bytes): Promise<boolean> {
     const reading = this.store.read(this.#names.folder, pieceName(key, piece), start - piece.start, into);
     return (await reading.catch(() => undefined)) === piece.end - piece.start;
+  }
+
+  /** The checksum of what was read, or undefined if the piece is gone or of another length. */
+  readWholePiece(key: string, piece: Range, into: Bytes): Promise<string | undefined> {
+    return readWithChecksum(this.store, this.#names.folder, pieceName(key, piece), into);
   }
 
   /** False if it could not be written. */

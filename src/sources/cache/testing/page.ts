@@ -2,10 +2,41 @@
 import { openDirectory, openPickedFiles } from "../../picked-source.ts";
 import { deleteModel, listModels } from "../catalog.ts";
 import { openOpfsStore } from "../opfs-store.ts";
+import { READER_NAME, serveReads, withReaderThreads } from "../reader-threads.ts";
+import { readWithChecksum } from "../store.ts";
 import { readModel, readSource } from "./read-model.ts";
 
+const openStore = () => (globalThis.document ? openOpfsStore() : openOpfsStore().then(withReaderThreads));
+
+/** Reads a file until a thread has done so, and then a missing one and one of another length. */
+async function readByThread(length) {
+  const plain = await openOpfsStore();
+  await plain.create("folder");
+  await plain.write(
+    "folder",
+    "file",
+    new Uint8Array(length).map((_, index) => index % 251),
+  );
+  let ownReads = 0;
+  const store = withReaderThreads({ ...plain, read: (...what) => ++ownReads && plain.read(...what) });
+  const read = async (name, length) => {
+    const bytes = new Uint8Array(length + 1).subarray(1);
+    const checksum = await readWithChecksum(store, "folder", name, bytes);
+    return checksum && { checksum, last: bytes.at(-1) };
+  };
+  const alone = await read("file", length);
+  let byThread;
+  while (ownReads > 0) {
+    ownReads = 0;
+    byThread = await read("file", length);
+  }
+  return { alone, byThread, others: [await read("missing", length), await read("file", length - 1)] };
+}
+
 const actions = {
-  load: (location, options) => readModel(location, openOpfsStore, options),
+  readByThread,
+  forbidWorkers: () => delete globalThis.Worker,
+  load: (location, options) => readModel(location, openStore, options),
   list: () => listModels(openOpfsStore),
   delete: (id) => deleteModel(openOpfsStore, id),
   readFiles: (files) => readSource(openPickedFiles(files)),
@@ -35,6 +66,8 @@ if (globalThis.document) {
       worker.postMessage(call);
     });
   globalThis.performIn = (thread, call) => (thread === "worker" ? inWorker(call) : perform(call));
+} else if (self.name === READER_NAME) {
+  serveReads(openOpfsStore);
 } else {
   globalThis.onmessage = async ({ data }) => postMessage(await perform(data));
 }
