@@ -5,8 +5,8 @@ import { ceilDivide } from "./arithmetic.ts";
 import type { Resource } from "./resources.ts";
 
 /**
- * The tokens that one run of a program takes: `tokens` of them, the first at `position`. In decode they are rows of
- * different sequences, and `position` is the furthest.
+ * The tokens that one run of a program takes: `tokens` of them, the first at `position`. In decode they are rows,
+ * none of which is beyond `position`.
  */
 export interface Step {
   readonly position: number;
@@ -20,6 +20,8 @@ export interface Row {
   readonly state?: number;
   readonly ropeLength?: number;
   readonly pick?: number;
+  readonly width?: number;
+  readonly draftIndex?: number;
 }
 
 export type Grid = readonly [x: number, y?: number, z?: number];

@@ -19,10 +19,17 @@ fn adjusted(logit: f32, token: u32, row: u32) -> f32 {
   if settings.hasBias != 0u {
     score += bias[index];
   }
-  if settings.hasPenalties != 0u && (history[index] & ~FREEZES) != 0u {
-    score = select(score / settings.repetitionPenalty, score * settings.repetitionPenalty, score < 0.0);
-    let uses = f32(history[index] & USES);
-    score -= uses * settings.frequencyPenalty + min(uses, 1.0) * settings.presencePenalty;
+  if settings.hasPenalties != 0u {
+    var entry = history[index] & ~FREEZES;
+    // A row of a draft follows the guesses up to its own, which are not in the history yet.
+    for (var back = 0u; back < step.rows[row].draftIndex; back++) {
+      entry += u32(step.rows[row - back].guess == token);
+    }
+    if entry != 0u {
+      score = select(score / settings.repetitionPenalty, score * settings.repetitionPenalty, score < 0.0);
+      let uses = f32(entry & USES);
+      score -= uses * settings.frequencyPenalty + min(uses, 1.0) * settings.presencePenalty;
+    }
   }
   if settings.hasMask != 0u && ((mask[step.rows[row].sequence * MASK_WORDS + token / 32u] >> (token % 32u)) & 1u) == 0u {
     return MASKED;

@@ -1,8 +1,6 @@
 // Ends a decode step: picks the best candidate, records it for the host, and makes it the next step's input.
 
 var<storage, read> candidates: array<Candidate>;
-var<storage, read_write> step: Step;
-var<storage, read_write> history: array<u32>;
 var<storage, read_write> picked: Picked;
 
 @compute @workgroup_size(THREADS)
@@ -14,14 +12,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   let token = workgroupBest(best).token;
   if thread == 0u {
-    let sequence = step.rows[row].sequence;
-    picked.tokens[step.rows[row].pick] = token;
-    step.feeds[sequence].token = token;
-    let index = sequence * STRIDE + min(token, VOCABULARY - 1u);
-    let entry = history[index];
-    history[index] = entry + 1u;
-    if (entry & FREEZES) != 0u {
-      step.feeds[sequence].frozen = 1u;
+    let place = step.rows[row];
+    picked.tokens[place.pick] = token;
+    // A row with a guess counts only if accept.wgsl finds the guess right.
+    if place.draftIndex == 0u {
+      advance(place.sequence, place.position + 1u, token);
     }
     step.rows[row].position++;
     step.rows[row].pick++;

@@ -1,15 +1,17 @@
 /** The sampler's kernels, which follow the decode program. sampling.wgsl explains the method. */
-import type { Constants } from "../../src/gpu/compose.ts";
+import type { Constants, Shader } from "../../src/gpu/compose.ts";
 import { ceilDivide, quadsOf } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { MAX_CONCURRENCY, perUnit, type Resource, STEP, state } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
 import adjust from "./adjust.wgsl?raw";
+import advance from "./advance.wgsl?raw";
 import count from "./count.wgsl?raw";
 import cut from "./cut.wgsl?raw";
 import draw from "./draw.wgsl?raw";
 import logprobs from "./logprobs.wgsl?raw";
 import pick from "./pick.wgsl?raw";
+import records from "./picked.wgsl?raw";
 import sampling from "./sampling.wgsl?raw";
 
 const THREADS = 256;
@@ -29,11 +31,13 @@ export interface SamplerKernels {
   readonly stages: Readonly<Record<SamplerStage, Launch[]>>;
   /** The buffers that the host writes, and those that it reads. */
   readonly buffers: Readonly<
-    Record<"logits" | "settings" | "bias" | "history" | "mask" | "picked", Resource>
+    Record<"logits" | "settings" | "bias" | "history" | "mask" | "picked" | "texts", Resource>
   >;
+  /** advance.wgsl with what it needs, for the kernels of speculation. */
+  readonly advancing: Shader;
 }
 
-export function samplerKernels(vocabulary: number): SamplerKernels {
+export function samplerKernels(vocabulary: number, contextLength: number): SamplerKernels {
   const workgroups = ceilDivide(vocabulary, THREADS * PER_THREAD);
   const stride = 4 * quadsOf(vocabulary);
   const settings = state("sampler settings", SETTINGS_BYTES * MAX_CONCURRENCY);
@@ -41,6 +45,7 @@ export function samplerKernels(vocabulary: number): SamplerKernels {
   const bias = perUnit("sequences", "logit bias", 4 * stride);
   const history = perUnit("sequences", "token history", 4 * stride);
   const mask = perUnit("sequences", "token mask", 4 * ceilDivide(vocabulary, 32));
+  const texts = perUnit("sequences", "draft texts", 8 + 8 * contextLength);
   const logits = perUnit("rows", "logits", 4 * stride);
   const scores = perUnit("rows", "scores", 4 * stride);
   const searches = perUnit("rows", "sampler search", 16 + 4 * BINS);
@@ -56,6 +61,11 @@ export function samplerKernels(vocabulary: number): SamplerKernels {
     MASK_WORDS: mask.bytes / 4,
     CANDIDATES: workgroups,
   };
+  const advancing = shader([records, advance], {
+    ...sizes,
+    TEXT_START: contextLength,
+    TEXT_TOKENS: 2 * contextLength,
+  });
   const launch = (
     stage: SamplerStage,
     source: string,
@@ -63,7 +73,11 @@ export function samplerKernels(vocabulary: number): SamplerKernels {
     constants?: Constants,
   ): Launch => ({
     name: `sample ${stage}`,
-    shader: shader([sampling, source], { ...sizes, STAGE: 1 << SAMPLER_STAGES.indexOf(stage), ...constants }),
+    shader: shader([source === pick ? advancing : records, sampling, source], {
+      ...sizes,
+      STAGE: 1 << SAMPLER_STAGES.indexOf(stage),
+      ...constants,
+    }),
     bindings: { step: STEP, allSettings: settings, searches, ...bindings },
     grid: ({ tokens }) => [[cut, pick, logprobs].includes(source) ? 1 : workgroups, tokens],
   });
@@ -78,9 +92,10 @@ export function samplerKernels(vocabulary: number): SamplerKernels {
       topK: filter("topK"),
       topP: filter("topP"),
       draw: [launch("draw", draw, { scores, candidates })],
-      pick: [launch("pick", pick, { candidates, history, picked })],
+      pick: [launch("pick", pick, { candidates, history, texts, picked })],
       logprobs: [launch("logprobs", logprobs, { logits, picked })],
     },
-    buffers: { logits, settings, bias, history, mask, picked },
+    buffers: { logits, settings, bias, history, mask, picked, texts },
+    advancing,
   };
 }

@@ -31,18 +31,6 @@ struct Search {
   histogram: array<atomic<u32>, BINS>,
 }
 
-struct Candidate {
-  score: f32,
-  token: u32,
-}
-
-// What the host reads, in the slot that a row's `pick` names.
-struct Picked {
-  tokens: array<u32, PICKED_SLOTS>,
-  // Log-probabilities: that of the picked token, then those of the likeliest.
-  logprobs: array<array<Candidate, 1u + MAX_TOP_LOGPROBS>, PICKED_SLOTS>,
-}
-
 var<uniform> allSettings: array<Settings, MAX_CONCURRENCY>;
 var<storage, read_write> searches: array<Search>;
 
@@ -60,10 +48,6 @@ const BINS = 2048u;
 const KEYS_PER_NAT = 131072.0;
 // A token's weight in a histogram. A vocabulary of 2^20 cannot overflow a bin.
 const UNIT = 4095.0;
-// In `history`, the low bits count a token's uses in the reply. Bit 31 marks prompt tokens, and FREEZES end
-// tokens.
-const FREEZES = 0x40000000u;
-const USES = FREEZES - 1u;
 // Beats every real candidate, so that a logit that is not finite becomes an error and never a token.
 const NOT_FINITE = Candidate(3e38, 0xffffffffu);
 const NO_CANDIDATE = Candidate(-3e38, 0u);

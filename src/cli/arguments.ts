@@ -13,6 +13,7 @@ export const MODEL_FLAGS = {
   revision: { type: "string" },
   kernels: { type: "string" },
   "no-cache": { type: "boolean" },
+  "no-speculation": { type: "boolean" },
   help: { type: "boolean", short: "h" },
 } as const;
 
@@ -21,6 +22,7 @@ export const MODEL_USAGE = `  --quantization NAME    auto (default), none, q8 or
   --revision NAME        a branch, tag or commit on the Hub
   --kernels NAME         auto (default) or portable
   --no-cache             neither read nor write the download cache
+  --no-speculation       decode one token a step, and check no drafts
 
 <model> is a Hub id, a URL or a folder. HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
 
@@ -28,6 +30,7 @@ type ModelValues = Partial<
   Record<"quantization" | "context-length" | "revision" | "kernels" | "max-concurrency", string>
 > & {
   "no-cache"?: boolean;
+  "no-speculation"?: boolean;
 };
 
 export function hubFromEnvironment(): Pick<EngineOptions, "hubUrl" | "accessToken"> {
@@ -63,6 +66,7 @@ export function modelLoader(positionals: string[], values: ModelValues): () => P
     maxConcurrency: wholeNumber("max-concurrency", values["max-concurrency"], 1, MAX_CONCURRENCY),
     revision: values.revision,
     cache: !values["no-cache"],
+    speculation: !values["no-speculation"],
     ...hubFromEnvironment(),
     onProgress: bar.show,
     onWarning: bar.warn,

@@ -43,6 +43,7 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
     kernels: fields.optional("kernels", oneOf("auto", "portable")),
     maxMemoryBytes: fields.optional("maxMemoryBytes", aPositiveNumber),
     maxConcurrency: fields.optional("maxConcurrency", integerFrom(1, MAX_CONCURRENCY)),
+    speculation: fields.optional("speculation", aBoolean),
     trace:
       architecture && (async (headers) => (await import("./graph/trace.ts")).trace(architecture, headers)),
   };

@@ -21,50 +21,50 @@ export type Capacity = ReadonlyMap<string, number>;
 export const rowsFor = (sequences: number): number =>
   Math.min(MAX_ROWS, 2 ** Math.ceil(Math.log2(sequences)));
 
-/** By pool, the units that so many running sequences use, where that does not depend on their length. */
-const UNITS_IN_USE: Partial<Record<string, (sequences: number) => number>> = {
-  rows: rowsFor,
-  sequences: (count) => count,
-  states: (count) => count,
-};
+/** By pool, the units that running sequences use, where that does not depend on their length. */
+type Use = Readonly<Record<string, number>> & { readonly rows: number };
 
-/** `rowPoolBytes` is what the activations of the decode programs take if there are several sequences. */
+const useOf = (sequences: number, rows = rowsFor(sequences)): Use => ({ rows, sequences, states: sequences });
+
+/** `rowPoolBytes` is what the activations of the decode programs take if there are several rows. */
 export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: number): Capacity {
   const { maxConcurrency = DEFAULT_CONCURRENCY, maxMemoryBytes } = limits;
   const spareBytes = maxMemoryBytes === undefined ? DEFAULT_SPARE_BYTES : maxMemoryBytes - bytesOf(compiled);
   const pools = poolsOf(compiled);
   const mostUnits = (pool: PoolShape) =>
     Math.floor(compiled.options.capabilities.maxBindingBytes / pool.largestUnitBytes);
-  const extraUnits = ({ name }: PoolShape, sequences: number) => (UNITS_IN_USE[name]?.(sequences) ?? 1) - 1;
+  const extraUnits = ({ name }: PoolShape, use: Use) => (use[name] ?? 1) - 1;
   // While a buffer grows, it exists in both sizes. A caller's limit must hold even then.
-  const copyBytes = (sequences: number) =>
+  const copyBytes = (use: Use) =>
     maxMemoryBytes === undefined
       ? 0
-      : Math.max(...pools.map((pool) => pool.largestUnitBytes * (pool.units + extraUnits(pool, sequences))));
-  const bytesFor = (sequences: number) =>
+      : Math.max(...pools.map((pool) => pool.largestUnitBytes * (pool.units + extraUnits(pool, use))));
+  const bytesFor = (use: Use) =>
     pools.reduce(
-      (sum, pool) => sum + pool.unitBytes * extraUnits(pool, sequences),
-      copyBytes(sequences) + (sequences > 1 ? rowPoolBytes : 0),
+      (sum, pool) => sum + pool.unitBytes * extraUnits(pool, use),
+      copyBytes(use) + (use.rows > 1 ? rowPoolBytes : 0),
     );
-  const fits = (sequences: number) =>
-    bytesFor(sequences) <= SEQUENCE_SHARE * spareBytes &&
-    pools.every((pool) => pool.units + extraUnits(pool, sequences) <= mostUnits(pool));
+  const fits = (use: Use) =>
+    bytesFor(use) <= SEQUENCE_SHARE * spareBytes &&
+    pools.every((pool) => pool.units + extraUnits(pool, use) <= mostUnits(pool));
   let sequences = maxConcurrency;
-  while (sequences > 1 && !fits(sequences)) sequences--;
+  while (sequences > 1 && !fits(useOf(sequences))) sequences--;
+  // Drafts take more rows than there are sequences.
+  const use =
+    limits.speculation && fits(useOf(sequences, MAX_ROWS)) ? useOf(sequences, MAX_ROWS) : useOf(sequences);
 
   const largestCacheBytes = Math.max(
     1,
     ...pools.map((pool) => (pool.holdsCache ? pool.largestUnitBytes * pool.units : 0)),
   );
   const extraContexts = Math.min(
-    Math.max(0, spareBytes - bytesFor(sequences)) /
-      (bytesOf(compiled, "cache", "recurrent") + largestCacheBytes),
+    Math.max(0, spareBytes - bytesFor(use)) / (bytesOf(compiled, "cache", "recurrent") + largestCacheBytes),
     CONTEXTS_PER_SEQUENCE * Math.max(sequences, DEFAULT_CONCURRENCY) - 1,
   );
   return new Map(
     pools.map((pool) => {
       const cached = pool.holdsCache ? Math.floor(pool.units * extraContexts) : 0;
-      return [pool.name, Math.min(pool.units + extraUnits(pool, sequences) + cached, mostUnits(pool))];
+      return [pool.name, Math.min(pool.units + extraUnits(pool, use) + cached, mostUnits(pool))];
     }),
   );
 }

@@ -25,15 +25,24 @@ export class DecodePrograms {
     return (this.#ready.at(-1) as BoundProgram).target.tokens;
   }
 
+  /** The rows of each program that is ready, and of each that has not failed, in rising order. */
+  get readyRows(): number[] {
+    return this.#ready.map(({ target }) => target.tokens);
+  }
+
+  get usableRows(): number[] {
+    return this.#usable().map(({ target }) => target.tokens);
+  }
+
   /** The smallest program that is ready and takes these rows, which are at most `maxRows`. */
   for(rows: number): BoundProgram {
     return this.#ready.find(({ target }) => target.tokens >= rows) as BoundProgram;
   }
 
-  /** Compiles the smallest program that takes this many sequences, or else the largest, of those that have not failed. */
-  async prepare(sequences: number): Promise<void> {
-    const usable = this.#all.filter((program) => !this.#failures.has(program));
-    const program = usable.find(({ target }) => target.tokens >= sequences) ?? (usable.at(-1) as Program);
+  /** Compiles the smallest program that takes this many rows, or else the largest, of those that have not failed. */
+  async prepare(rows: number): Promise<void> {
+    const usable = this.#usable();
+    const program = usable.find(({ target }) => target.tokens >= rows) ?? (usable.at(-1) as Program);
     if (program.target.tokens === 1) return;
     if (!this.#compiling.has(program))
       this.#compiling.set(
@@ -47,6 +56,10 @@ export class DecodePrograms {
   forgetShortage(): void {
     for (const [program, error] of this.#failures)
       if (hasCode(error, "out-of-memory")) this.#failures.delete(program);
+  }
+
+  #usable(): Program[] {
+    return this.#all.filter((program) => !this.#failures.has(program));
   }
 
   #giveUp(program: Program, error: unknown): void {

@@ -14,7 +14,8 @@ import type { PrefixCache } from "./prefix-cache.ts";
 import type { GenerationPrograms } from "./programs.ts";
 import { type Delivery, fail, type RequestJob, type Track } from "./request.ts";
 import { isLive, type Obstacle, type Run, type Scheduler } from "./scheduler.ts";
-import { type Batch, firstPick, pickersOf, type StepEncoder } from "./step-encoder.ts";
+import { mayGain } from "./speculation/on-demand.ts";
+import { type Batch, firstPick, pickersOf, rowCountOf, type StepEncoder } from "./step-encoder.ts";
 
 interface Loop {
   readonly cache: PrefixCache;
@@ -50,7 +51,7 @@ export class Decoder {
 
   /** Submits a burst, and returns how many steps it has. That is zero if no sequence is ready. */
   submitBurst({ isPrefillWaiting }: { isPrefillWaiting: boolean }): number | Obstacle<RequestJob> {
-    const { executor, pacer, decode } = this.#programs;
+    const { executor, pacer, decode, speculation } = this.#programs;
     const { scheduler, encoder, track } = this.#loop;
     const constrained = scheduler.running.filter(isConstrained).length;
     const masksLater = constrained === scheduler.running.length && constrained <= decode.maxRows;
@@ -62,8 +63,18 @@ export class Decoder {
     const budget = hasFirstToken
       ? 1
       : pacer.budget("decode", constrained > 0 || isPrefillWaiting ? 0 : undefined);
-    const steps = clamp(Math.round(budget), 1, Math.floor(PICKED_SLOTS / runs.length));
-    const rows = scheduler.nextBatch(new Map(runs.map((run) => [run, isConstrained(run) ? 1 : steps])));
+    const speculator = speculation?.speculator;
+    if (speculation && !speculator && runs.some(mayGain)) void speculation.load();
+    const widths = speculator?.widthsFor(runs) ?? runs.map(() => 1);
+    const steps = clamp(
+      Math.round(budget),
+      1,
+      Math.floor(PICKED_SLOTS / widths.reduce((sum, width) => sum + width)),
+    );
+    const rows = scheduler.nextBatch(
+      new Map(runs.map((run) => [run, isConstrained(run) ? 1 : steps])),
+      new Map(runs.map((run, index) => [run, widths[index] ?? 1])),
+    );
     if (!Array.isArray(rows)) return rows;
     const [longest] = rows;
     if (!longest) return this.submitBurst({ isPrefillWaiting });
@@ -79,7 +90,14 @@ export class Decoder {
       );
       this.#unsampled = rows;
     } else {
-      track(runsOf(rows), pacer.measure("decode", longest.steps, this.#sample(rows, { forward: true })));
+      // A burst whose rows drop out tells nothing of one program's time.
+      const onTime = (ms: number) =>
+        rows.at(-1)?.steps === longest.steps &&
+        speculator?.recordTime(rowCountOf(rows), { steps: longest.steps, ms });
+      track(
+        runsOf(rows),
+        pacer.measure("decode", longest.steps, this.#sample(rows, { forward: true }), onTime),
+      );
     }
     return longest.steps;
   }
@@ -126,31 +144,31 @@ export class Decoder {
       this.#programs.sampler.pickedBytesFor(pickersOf(rows)),
     );
     return () => {
-      for (const [index, { run, steps }] of rows.entries()) {
+      for (const [index, row] of rows.entries()) {
         try {
-          if (isLive(run)) this.#deliver(run, picked, { first: firstPick(rows, index), count: steps });
+          if (isLive(row.run)) this.#deliver(row, picked, firstPick(rows, index));
         } catch (error) {
-          fail(this.#loop.scheduler, run.sequence, error);
+          fail(this.#loop.scheduler, row.run.sequence, error);
         }
       }
     };
   }
 
-  #deliver(
-    run: Run<RequestJob>,
-    picked: ArrayBuffer,
-    { first, count }: { first: number; count: number },
-  ): void {
+  #deliver(row: Batch[number], picked: ArrayBuffer, first: number): void {
+    const { run, steps, width } = row;
     const { scheduler } = this.#loop;
     const { picker, generation, admission, endTokens, resolve } = run.sequence.job;
     if (!picker || !generation || !admission) return;
-    const picks = picker.read(picked, first, count);
+    const all = picker.read(picked, first, steps * width);
+    const picks = (width > 1 && this.#programs.speculation?.speculator?.acceptedOf(all, steps)) || all;
+    scheduler.settle(row, picks.tokens.length);
     const last = picks.tokens.find((token) => endTokens.has(token) || token >= this.#programs.vocabularySize);
     if (last !== undefined && !endTokens.has(last)) throw this.#notFinite();
     const { tokens, hasEnded } = scheduler.accept(run, picks.tokens);
     for (const token of tokens) if (token !== last) picker.accept(token);
     const logprobs = picks.logprobs?.slice(0, tokens.length);
-    if (!generation.onBatch({ ...admission, tokens, logprobs }) && !hasEnded) return;
+    const predicted = picks.predicted?.slice(0, tokens.length);
+    if (!generation.onBatch({ ...admission, tokens, logprobs, predicted }) && !hasEnded) return;
     scheduler.remove(run.sequence);
     resolve();
   }

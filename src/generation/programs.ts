@@ -1,6 +1,6 @@
 /** Binds all that generation runs on a device. */
 import { copyLaunches } from "../../kernels/copy/copy.ts";
-import type { Resource } from "../../kernels/resources.ts";
+import { MAX_ROWS, type Resource } from "../../kernels/resources.ts";
 import type { SamplerKernels } from "../../kernels/sample/sample.ts";
 import { compileRows, resourcesOf, type Stage } from "../compiler/compile.ts";
 import type { BoundProgram, BoundStage, Dispatch } from "../runtime/executor.ts";
@@ -8,6 +8,7 @@ import type { Programs } from "../runtime/load.ts";
 import { type Capacity, DEFAULT_CONCURRENCY, planCapacity, rowsFor } from "./capacity.ts";
 import { DecodePrograms } from "./decode-programs.ts";
 import { createSampler, type Sampler } from "./sampler.ts";
+import { Speculation } from "./speculation/on-demand.ts";
 
 export type GenerationStage = "decode" | "prefill";
 
@@ -15,6 +16,8 @@ export interface GenerationPrograms extends Programs<string> {
   readonly prefill: BoundStage;
   readonly decode: DecodePrograms;
   readonly sampler: Sampler;
+  /** Undefined if the caller, recurrent state or a lack of memory rules it out. */
+  readonly speculation: Speculation | undefined;
   readonly copies: readonly Dispatch[];
   readonly capacity: Capacity;
   /** One for each window size. */
@@ -32,18 +35,21 @@ export async function bindGeneration(
   }: { decodeStage: Stage; kernels: SamplerKernels; vocabularySize: number },
 ): Promise<GenerationPrograms> {
   const { compiled, executor, limits = {} } = programs;
+  // Recurrent state cannot go back to before a wrong guess.
+  const speculates =
+    (limits.speculation ?? true) && !compiled.resources.some(({ kind }) => kind === "recurrent");
   const rowCountsUpTo = (rows: number) => [1, 2, 4, 8].filter((count) => count <= rows);
   const batched = compileRows(
     decodeStage,
     compiled.options,
-    rowCountsUpTo(rowsFor(limits.maxConcurrency ?? DEFAULT_CONCURRENCY)),
+    rowCountsUpTo(speculates ? MAX_ROWS : rowsFor(limits.maxConcurrency ?? DEFAULT_CONCURRENCY)),
   );
   const rowPool = resourcesOf(batched.flatMap(({ launches }) => launches)).filter(
     ({ kind }) => kind === "activation",
   );
   const capacity = planCapacity(
     compiled,
-    limits,
+    { ...limits, speculation: speculates },
     rowPool.reduce((sum, { bytes }) => sum + bytes, 0),
   );
   // A lone sequence never decodes in mid-chunk, so it needs no activations beside those of prefill.
@@ -64,6 +70,7 @@ export async function bindGeneration(
     prefill,
     decode,
     sampler,
+    speculation: speculates && rows > 1 ? new Speculation({ ...programs, decode, kernels }) : undefined,
     copies,
     capacity,
     pageTables,

@@ -25,7 +25,7 @@ afterAll(() => device.destroy());
 /** Gives a function that runs one request of `count` steps, each on the same logits. */
 async function samplerFor(vocabulary) {
   const executor = new Executor(device);
-  const kernels = samplerKernels(vocabulary);
+  const kernels = samplerKernels(vocabulary, 64);
   const sampler = await createSampler(executor, kernels, vocabulary);
   const readback = new Readback(device, executor.bufferOf(kernels.buffers.picked));
   return async (logits, sampling, { count = 1, prompt = [], onPicks, ...request } = {}) => {

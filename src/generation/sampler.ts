@@ -11,14 +11,14 @@ import { ShaderLMError } from "../error.ts";
 import type { Dispatch, Executor } from "../runtime/executor.ts";
 import type { GenerationRequest, TokenBatch, TokenLogprobs } from "./types.ts";
 
-/** The flags in an entry of `history`: see sampling.wgsl. */
+/** The flags in an entry of `history`: see picked.wgsl. */
 const IN_PROMPT = 0x80000000;
 const FREEZES = 0x40000000;
 /** Below this a temperature is greedy in effect, and its inverse could overflow. */
 const MIN_TEMPERATURE = 1e-6;
 const ANY_DEPTH = 1e30;
 
-export type Picks = Pick<TokenBatch, "tokens" | "logprobs">;
+export type Picks = Pick<TokenBatch, "tokens" | "logprobs" | "predicted">;
 
 export interface SamplerRequest
   extends Pick<GenerationRequest, "prompt" | "sampling" | "topLogprobs" | "constraint"> {
@@ -169,7 +169,7 @@ function pickerFor(
   };
 }
 
-/** Reads one slot of `Picked` in sampling.wgsl. */
+/** Reads one slot of `Picked` in picked.wgsl. */
 function logprobsIn(picked: DataView, slot: number, ranks: number): TokenLogprobs {
   const entry = (index: number) => {
     const offset = 4 * PICKED_SLOTS + 8 * (slot * (1 + MAX_TOP_LOGPROBS) + index);

@@ -39,18 +39,23 @@ export interface Run<Own extends Job> {
   readonly prefillEnd: number;
   /** Decode stops at this position. */
   readonly end: number;
-  /** The position of the next token to submit. */
+  /** The position of the next token to submit, if all `guesses` are right. */
   position: number;
+  /** The tokens of drafts that are in flight. */
+  guesses: number;
   isMidChunk: boolean;
   /** When it was last in a batch. */
   servedAt: number;
 }
 
-/** `steps` decode steps of a run, from `position` on. */
+/** `steps` decode steps of a run, from `position` on at the latest. Each takes `width` rows: one, and those of a draft. */
 export interface BatchRow<Own extends Job> {
   readonly run: Run<Own>;
   readonly position: number;
   readonly steps: number;
+  readonly width: number;
+  /** Whether it has a draft or follows one in flight, so that its positions must be set on the GPU. */
+  readonly isDrafted: boolean;
 }
 
 /** `starved` is a run that cannot go on without it, even alone, since an allocation has failed before. */
@@ -147,34 +152,44 @@ export class Scheduler<Own extends Job> {
 
   /** The runs that have a step to decode, those that have waited longest first. */
   decodable(): Run<Own>[] {
-    const runs = this.running.filter(
-      ({ position, prefillEnd, end }) => position >= prefillEnd && position < end,
-    );
+    const runs = this.running.filter((run) => run.position >= run.prefillEnd && this.#roomOf(run) > 0);
     return runs.sort((a, b) => a.servedAt - b.servedAt);
   }
 
-  /** Plans up to so many steps for some decodable runs. The rows with the most steps come first. */
-  nextBatch(wanted: ReadonlyMap<Run<Own>, number>): BatchRow<Own>[] | Obstacle<Own> {
+  /** Plans up to so many steps and rows for some decodable runs. Those with the most steps come first. */
+  nextBatch(
+    wanted: ReadonlyMap<Run<Own>, number>,
+    widths?: ReadonlyMap<Run<Own>, number>,
+  ): BatchRow<Own>[] | Obstacle<Own> {
     const rows = this.running.flatMap((run) => {
-      const { position, end } = run;
-      run.table.slideTo(position);
-      const steps = Math.min(wanted.get(run) ?? 0, end - position, this.#reach(position) - position);
-      return steps > 0 ? { run, position, steps } : [];
+      const { position, guesses } = run;
+      run.table.slideTo(position - guesses);
+      const room = this.#roomOf(run);
+      const width = Math.min(widths?.get(run) ?? 1, room);
+      const steps = Math.min(wanted.get(run) ?? 0, Math.floor(room / width));
+      return steps > 0 ? { run, position, steps, width, isDrafted: width > 1 || guesses > 0 } : [];
     });
     const pages = rows.reduce(
-      (sum, { run, position, steps }) => sum + run.table.shortfall(position + steps),
+      (sum, { run, position, steps, width }) => sum + run.table.shortfall(position + steps * width),
       0,
     );
     let obstacle: Obstacle<Own> | undefined = this.#growthFor(pages, 0);
-    for (const { run, position, steps } of rows)
-      if (isLive(run)) obstacle ??= this.#extend(run, position + steps);
+    for (const { run, position, steps, width } of rows)
+      if (isLive(run)) obstacle ??= this.#extend(run, position + steps * width);
     if (obstacle) return obstacle;
     const kept = rows.filter(({ run }) => isLive(run));
-    for (const { run, steps } of kept) {
-      run.position += steps;
+    for (const { run, steps, width } of kept) {
+      run.position += steps * width;
+      run.guesses += steps * (width - 1);
       run.servedAt = ++this.#rowsServed;
     }
     return kept.sort((a, b) => b.steps - a.steps);
+  }
+
+  /** Takes back the positions of wrong guesses, once a row's steps are known to have given `tokens` tokens. */
+  settle({ run, steps, width }: BatchRow<Own>, tokens: number): void {
+    run.position -= steps * width - tokens;
+    run.guesses -= steps * (width - 1);
   }
 
   /** Adds the tokens that were read back, up to an end token. Returns those, and whether the sequence has ended. */
@@ -244,6 +259,7 @@ export class Scheduler<Own extends Job> {
       prefillEnd: ids.length - 1,
       end: Math.min(prompt.length + maxTokens - 1, ropeLimit(ids.length)),
       position: match.length,
+      guesses: 0,
       isMidChunk: false,
       servedAt: 0,
     };
@@ -257,6 +273,11 @@ export class Scheduler<Own extends Job> {
   /** A step may end here at the latest, so that a window and the step fit in `pagesPerSequence`. */
   #reach(position: number): number {
     return position - (position % KEY_TILE) + roundUp(this.#options.chunkTokens, KEY_TILE);
+  }
+
+  /** The positions that a run may take now. Its window must hold whether the guesses in flight are right or wrong. */
+  #roomOf({ position, guesses, end }: Run<Own>): number {
+    return Math.min(end, this.#reach(position - guesses)) - position;
   }
 
   #growthFor(pages: number, slots: number, options = { mayRecycle: true }): PoolGrowth | undefined {

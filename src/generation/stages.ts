@@ -21,7 +21,7 @@ export function generationStages(
   contextLength: number,
 ): Omit<Workload<GenerationStage, TokenGenerator>, "weights"> {
   const vocabularySize = logits.width;
-  const kernels = samplerKernels(vocabularySize);
+  const kernels = samplerKernels(vocabularySize, contextLength);
   const pinned = new Map([[logits, kernels.buffers.logits.name]]);
   const decodeStage = { operations, pinned, outputs: [logits], tokens: 1 };
   return {

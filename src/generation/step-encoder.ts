@@ -37,7 +37,7 @@ export class StepEncoder {
     const { place, ids, prefillEnd, sequence } = run;
     this.#pending.push(() => {
       if (!isLive(run)) return;
-      this.#programs.executor.writeFeed(place.index, ids[prefillEnd] as number);
+      this.#programs.executor.writeFeed(place.index, ids[prefillEnd] as number, prefillEnd);
       sequence.job.picker?.start(place.index, ids);
     });
   }
@@ -63,25 +63,30 @@ export class StepEncoder {
    * run out, and each row's picks follow those of the row before.
    */
   recordBatch(encoder: GPUCommandEncoder, rows: Batch, parts: BatchParts): void {
-    const { executor, decode, sampler } = this.#programs;
+    const { executor, decode, sampler, speculation } = this.#programs;
+    const speculator = speculation?.speculator;
     this.#flush(rows.map(({ run }) => run));
-    executor.writeRows(
-      rows.map(({ run, position }, index) => ({ ...rowOf(run, position), pick: firstPick(rows, index) })),
-    );
+    // A sampler that comes by itself finds the rows as its forward pass left them.
+    if (parts.forward) executor.writeRows(rows.flatMap((row, index) => rowsOf(row, firstPick(rows, index))));
+    for (const { run, isDrafted } of rows) if (isDrafted) speculator?.writeText(run);
     if (parts.sample) for (const { run } of rows) run.sequence.job.picker?.writeMask(run.place.index);
 
     for (let done = 0, active = rows; active.length > 0; active = rows.filter(({ steps }) => steps > done)) {
-      const position = Math.max(...active.map((row) => row.position)) + done;
+      const tokens = rowCountOf(active);
+      const drafting = active.some(({ isDrafted }) => isDrafted) ? speculator?.dispatches : undefined;
       const length = (active.at(-1)?.steps ?? 0) - done;
       const dispatches = [
-        ...(parts.forward ? decode.for(active.length).dispatches : []),
-        ...(parts.sample ? sampler.dispatchesFor(pickersOf(active)) : []),
-      ];
-      const tokens = active.length;
+        drafting?.draft ?? [],
+        parts.forward ? decode.for(tokens).dispatches : [],
+        parts.sample ? sampler.dispatchesFor(pickersOf(active)) : [],
+        drafting?.accept ?? [],
+      ].flat();
+      const furthestAfter = (steps: number) =>
+        Math.max(...active.map(({ position, width }) => position + steps * width - 1));
       recordPass(
         encoder,
         dispatches,
-        Array.from({ length }, (_, step) => ({ position: position + step, tokens })),
+        Array.from({ length }, (_, step) => ({ position: furthestAfter(done + step + 1), tokens })),
       );
       done += length;
     }
@@ -108,7 +113,18 @@ export const pickersOf = (rows: Batch): Picker[] => rows.flatMap(({ run }) => ru
 
 /** Where a row's picks start. */
 export const firstPick = (rows: Batch, row: number): number =>
-  rows.slice(0, row).reduce((sum, { steps }) => sum + steps, 0);
+  rows.slice(0, row).reduce((sum, { steps, width }) => sum + steps * width, 0);
+
+export const rowCountOf = (rows: Batch): number => rows.reduce((sum, { width }) => sum + width, 0);
+
+function rowsOf({ run, position, steps, width, isDrafted }: Batch[number], pick: number): Row[] {
+  return Array.from({ length: width }, (_, draftIndex) => ({
+    ...rowOf(run, position),
+    pick: pick + draftIndex * steps,
+    width: isDrafted && draftIndex === 0 ? width : 0,
+    draftIndex,
+  }));
+}
 
 function rowOf({ place, table, prefillEnd }: Run<RequestJob>, position: number): Row {
   return { position, sequence: place.index, state: table.state?.index, ropeLength: prefillEnd + 1 };

@@ -51,6 +51,8 @@ export interface GenerationRequest {
   topLogprobs?: number;
   /** Applied before top-k and top-p. */
   constraint?: Constraint;
+  /** Tokens that the reply is expected to hold, each below the vocabulary size. They change only its speed. */
+  prediction?: readonly number[];
   /** Lower goes first. The default is 0. */
   priority?: number;
   signal?: AbortSignal;
@@ -74,6 +76,8 @@ export interface TokenBatch {
   admittedAtMs: number;
   /** One for each token, if the request set `topLogprobs`. */
   logprobs?: TokenLogprobs[];
+  /** One for each token, if drafts were checked: the guesses from the prediction that this token proved right or wrong. */
+  predicted?: { accepted: number; rejected: number }[];
 }
 
 /**

@@ -1,4 +1,4 @@
-/** Reads the nested parts of a chat request: messages, tools, the response format and truncation. */
+/** Reads the nested parts of a chat request: messages, tools, the response format, truncation and the prediction. */
 import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 import {
@@ -25,6 +25,7 @@ const MAX_MESSAGES = 32_768;
 /** A name or an id. Some gateways keep a signature of kilobytes in a call's id. */
 export const aLabel = stringUpTo(16_384);
 const someArguments = stringUpTo(1_000_000);
+const aPrediction = stringUpTo(1_000_000);
 const someMessages = rule<unknown[]>(
   `an array of one or more messages, up to ${MAX_MESSAGES}`,
   (value) => Array.isArray(value) && value.length > 0 && value.length <= MAX_MESSAGES,
@@ -84,6 +85,17 @@ export function readTruncation(request: Fields): { retentionRatio?: number } | u
   const retentionRatio = fields.required("retention_ratio", numberFrom(0, 1));
   fields.refuseTheRest();
   return { retentionRatio };
+}
+
+export function readPrediction(request: Fields, budget: RequestBudget): string | undefined {
+  const path = "prediction";
+  if (!request.optional(path, anObject)) return undefined;
+  const fields = request.section(path);
+  fields.required("type", oneOf("content"));
+  const content = fields.required("content", someContent);
+  fields.refuseTheRest();
+  const text = typeof content === "string" ? content : joinTextParts(budget.take(content, path), path);
+  return check(text, aPrediction, `${path}.content`, CODE);
 }
 
 function readMessage(given: unknown, path: string, budget: RequestBudget): Message {

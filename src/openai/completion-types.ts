@@ -31,6 +31,8 @@ interface CommonRequest {
   n?: number | null;
   /** An integer. Of the requests that wait, the lowest starts first. The default is 0. */
   priority?: number | null;
+  /** Text that the reply is likely to repeat, such as a file to edit. It makes the reply faster, and never changes it. */
+  prediction?: { type: "content"; content: ChatMessage["content"] } | null;
 }
 
 export interface ToolCall {

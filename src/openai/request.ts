@@ -16,7 +16,7 @@ import {
 } from "../fields.ts";
 import type { Prompt, Settings } from "../protocol/backend.ts";
 import { RequestBudget } from "./budget.ts";
-import { aLabel, readMessages, readReplyRules, readTruncation } from "./chat-request.ts";
+import { aLabel, readMessages, readPrediction, readReplyRules, readTruncation } from "./chat-request.ts";
 
 export interface CheckedRequest {
   prompt: Prompt;
@@ -84,7 +84,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   if (topLogprobs > 0 && !wantsLogprobs)
     throw new ShaderLMError(CODE, `"top_logprobs" needs "logprobs": true.`);
 
-  const request = readCommonFields(fields, vocabularySize, wantsLogprobs ? topLogprobs : undefined);
+  const request = readCommonFields(fields, vocabularySize, wantsLogprobs ? topLogprobs : undefined, budget);
   const { maxTokens, ignoreEos } = request.settings;
   if (ignoreEos && (rules.schema || rules.strictCalls)) {
     const others = `a "response_format", a forced call or a strict tool, which must be able to end`;
@@ -126,6 +126,7 @@ function readCommonFields(
   fields: Fields,
   vocabularySize: number,
   topLogprobs: number | undefined,
+  budget = new RequestBudget(),
 ): Omit<CheckedRequest, "prompt"> {
   // These fields are only labels, and have no effect.
   for (const key of ["model", "user", "safety_identifier", "prompt_cache_key"]) fields.optional(key, aString);
@@ -139,6 +140,7 @@ function readCommonFields(
     maxTokens: fields.optional("max_completion_tokens", integerFrom(1)) ?? maxTokens,
     stop: [fields.optional("stop", someStops) ?? []].flat(),
     ignoreEos: fields.optional("ignore_eos", aBoolean) ?? false,
+    prediction: readPrediction(fields, budget),
     sampling: {
       temperature: fields.optional("temperature", numberFrom(0, 100)),
       topK: fields.optional("top_k", integerFrom(-1)),

@@ -58,6 +58,8 @@ export interface Settings {
   sampling: Partial<Sampling>;
   /** Undefined asks for no log probabilities. */
   topLogprobs: number | undefined;
+  /** Text that the reply is expected to repeat. */
+  prediction?: string;
 }
 
 export interface Generation extends Settings {

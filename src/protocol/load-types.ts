@@ -20,6 +20,8 @@ export interface LoadSettings {
   maxMemoryBytes?: number;
   /** How many requests decode together, from 1 to 64. The default is 8, and 1 gives strict order. */
   maxConcurrency?: number;
+  /** Checks several guessed tokens in a step, where that is faster. It never changes a reply. The default is true. */
+  speculation?: boolean;
 }
 
 export interface LoadProgress {

@@ -20,6 +20,8 @@ export interface Usage {
   completion_tokens: number;
   total_tokens: number;
   prompt_tokens_details: { cached_tokens: number };
+  /** With `prediction`: how many of the tokens that were drafted from it proved right, and how many did not. */
+  completion_tokens_details?: { accepted_prediction_tokens: number; rejected_prediction_tokens: number };
   /** With `truncation`: how many of the oldest messages were left out. System messages stay. */
   dropped_messages?: number;
   timings: {

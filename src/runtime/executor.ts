@@ -83,8 +83,8 @@ export class Executor {
   }
 
   /** Sets the token of a sequence's next decode step, and unfreezes its recurrent state. */
-  writeFeed(sequence: number, token: number): void {
-    this.write(STEP, Uint32Array.of(token, 0), STEP_OFFSETS.feeds + 16 * sequence);
+  writeFeed(sequence: number, token: number, position = 0): void {
+    this.write(STEP, Uint32Array.of(token, position, 0), STEP_OFFSETS.feeds + 16 * sequence);
   }
 
   async bind(launches: readonly Launch[]): Promise<Dispatch[]> {
@@ -210,16 +210,8 @@ export class Executor {
   }
 }
 
-const wordsOf = ({ position, sequence = 0, state = 0, ropeLength = 0, pick = 0 }: Row) => [
-  position,
-  sequence,
-  state,
-  ropeLength,
-  pick,
-  0,
-  0,
-  0,
-];
+const wordsOf = ({ position, sequence, state, ropeLength, pick, width, draftIndex }: Row) =>
+  [position, sequence, state, ropeLength, pick, width, draftIndex, 0].map((word) => word ?? 0);
 
 /** A page table for a sequence that has the KV cache to itself. With a window, it goes round its pages. */
 export function pagesInOrder({ bytes, pages }: Resource & { kind: "pageTable" }): Uint32Array<ArrayBuffer> {

@@ -56,14 +56,21 @@ export class Pacer {
   }
 
   /** Times a submission that was just made: from now, or from the end of the one before it. */
-  async measure<Result>(work: keyof typeof WORK, units: number, done: Promise<Result>): Promise<Result> {
+  async measure<Result>(
+    work: keyof typeof WORK,
+    units: number,
+    done: Promise<Result>,
+    onTime?: (ms: number) => void,
+  ): Promise<Result> {
     const submittedAt = performance.now();
     const result = await done;
     const now = performance.now();
+    const ms = now - Math.max(submittedAt, this.#lastDoneAt);
     const measured = this.#measured[work];
     measured.units = MEMORY * measured.units + units;
-    measured.ms = MEMORY * measured.ms + now - Math.max(submittedAt, this.#lastDoneAt);
+    measured.ms = MEMORY * measured.ms + ms;
     this.#lastDoneAt = now;
+    onTime?.(ms);
     return result;
   }
 }

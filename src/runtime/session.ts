@@ -64,7 +64,7 @@ async function loadWithFallbacks<Name extends string, Runner>(
   workload: Workload<Name, Runner>,
   attempt: Attempt,
 ): Promise<{ programs: Programs<Name>; runner: Runner; attempt: Attempt }> {
-  const { signal, hasFailed, maxConcurrency, maxMemoryBytes, quantization = "auto" } = attempt;
+  const { signal, hasFailed, maxConcurrency, maxMemoryBytes, speculation, quantization = "auto" } = attempt;
   const device = await openDevice(attempt.gpu, attempt);
   const abandon = () => device.destroy();
   const retry = (change: Partial<Attempt>) => {
@@ -77,7 +77,7 @@ async function loadWithFallbacks<Name extends string, Runner>(
     const capabilities = { ...device.capabilities, ...(hasFailed && NO_OPTIONAL_FEATURES) };
     const compiled = compileToFit(workload.graphs, { ...attempt, capabilities });
     canUseFewerBits = quantization === "auto" && compiled.options.quantization !== "q4";
-    const limits = { maxConcurrency, maxMemoryBytes };
+    const limits = { maxConcurrency, maxMemoryBytes, speculation };
     const programs = {
       compiled,
       executor: new Executor(device, FIRST_POSITIONS),

@@ -96,9 +96,9 @@ export function rowProgramsOf(graph, { options }, rowCounts) {
   return compileRows(decode, options, rowCounts).map(({ launches }) => launches);
 }
 
-export function samplerLaunchesOf({ resources }) {
+export function samplerLaunchesOf({ resources, options }) {
   const logits = resources.find(({ name }) => name === "logits");
-  return Object.values(samplerKernels(logits.bytes / 4).stages).flat();
+  return Object.values(samplerKernels(logits.bytes / 4, options.contextLength).stages).flat();
 }
 
 /** The graph of a language model's checkpoint. */

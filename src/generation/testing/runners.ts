@@ -39,9 +39,10 @@ export async function load(name, settings = {}) {
   const compiled = withRules(rules, () =>
     compileToFit({ ...task.graphs, maxChunkTokens }, { quantization: "none", ...settings, capabilities }),
   );
-  const { maxConcurrency, spareBytes } = settings;
+  const { maxConcurrency, spareBytes, speculation = false } = settings;
   const limits = {
     maxConcurrency,
+    speculation,
     maxMemoryBytes: spareBytes === undefined ? undefined : bytesOf(compiled) + spareBytes,
   };
   const programs = { compiled, executor: new Executor(device, firstPositions), pacer: new Pacer(), limits };

@@ -30,6 +30,7 @@ interface Reply {
   request: Generation;
   plan: ReplyPlan;
   endTokens: ReadonlySet<number>;
+  prediction: readonly number[] | undefined;
   meter: UsageMeter;
   inSharedTurn: InTurn<TokenGenerator>;
   onEvent?: (piece: Piece) => void;
@@ -41,9 +42,18 @@ export async function generate(
   { signal, ...context }: CallContext<Piece> & Pick<Reply, "inSharedTurn">,
 ): Promise<Usage> {
   signal.throwIfAborted();
-  const meter = meterUsage(request.prompt);
+  const meter = meterUsage(request.prompt, { hasPrediction: request.prediction !== undefined });
+  const prediction = encodePrediction(model, request);
   const plan = planReply(model, request.rules, request.prompt.thinking);
-  const reply = { ...context, model, request, plan, meter, endTokens: chooseEndTokens(model, request, plan) };
+  const reply = {
+    ...context,
+    model,
+    request,
+    plan,
+    meter,
+    prediction,
+    endTokens: chooseEndTokens(model, request, plan),
+  };
   const { seed, ...sampling } = chooseSampling(request.sampling, model.generationConfig);
 
   // A signal for each choice: Node warns of a leak when many listeners wait on one.
@@ -74,7 +84,7 @@ export async function generate(
 }
 
 async function generateChoice(
-  { model, request, plan, endTokens, meter, inSharedTurn, onEvent }: Reply,
+  { model, request, plan, endTokens, prediction, meter, inSharedTurn, onEvent }: Reply,
   { index, signal, sampling }: { index: number; signal: AbortSignal; sampling: Sampling },
 ): Promise<void> {
   const { prompt, topLogprobs, priority } = request;
@@ -117,6 +127,7 @@ async function generateChoice(
     sampling,
     topLogprobs,
     constraint: matcher && { allowed: () => matcher().allowed(), accept: (token) => matcher().accept(token) },
+    prediction,
     priority,
     signal,
     onBatch,
@@ -125,6 +136,15 @@ async function generateChoice(
   const isWhole = reader().end(stopped);
   send();
   send({ finishReason: !isWhole ? "length" : reader().callCount > 0 ? "tool_calls" : "stop" });
+}
+
+/** No more of it than a context holds. Its tokens are only guesses, so control tokens in it do no harm. */
+function encodePrediction(
+  { tokenizer, contextLength, vocabularySize }: ChatModel,
+  { prediction }: Generation,
+) {
+  if (!prediction) return undefined;
+  return tokenizer.encode(prediction, { limit: contextLength }).filter((id) => id < vocabularySize);
 }
 
 function lazy<Value>(make: () => Value): () => Value {

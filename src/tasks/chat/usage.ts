@@ -10,14 +10,22 @@ export interface UsageMeter {
 }
 
 /** The time in the queue counts from this call. */
-export function meterUsage({ ids, droppedMessages }: EncodedPrompt): UsageMeter {
+export function meterUsage(
+  { ids, droppedMessages }: EncodedPrompt,
+  { hasPrediction = false } = {},
+): UsageMeter {
   const calledAtMs = performance.now();
   /** Of the choice that started first. Later ones find the prompt in the cache only because of it. */
   let start: { choice: number; admittedAtMs: number; cachedTokens: number } | undefined;
   let last = { atMs: calledAtMs, tokenCount: 0 };
   let first: typeof last | undefined;
+  const details = { accepted_prediction_tokens: 0, rejected_prediction_tokens: 0 };
   return {
-    count(choice, { admittedAtMs, cachedTokens }, tokenCount) {
+    count(choice, { admittedAtMs, cachedTokens, predicted = [] }, tokenCount) {
+      for (const { accepted, rejected } of predicted.slice(0, tokenCount)) {
+        details.accepted_prediction_tokens += accepted;
+        details.rejected_prediction_tokens += rejected;
+      }
       // A browser's clock is coarse, so choices may tie.
       if (!start || (admittedAtMs - start.admittedAtMs || choice - start.choice) < 0)
         start = { choice, admittedAtMs, cachedTokens };
@@ -32,6 +40,7 @@ export function meterUsage({ ids, droppedMessages }: EncodedPrompt): UsageMeter 
         completion_tokens: last.tokenCount,
         total_tokens: ids.length + last.tokenCount,
         prompt_tokens_details: { cached_tokens: cachedTokens },
+        ...(hasPrediction && { completion_tokens_details: details }),
         ...(droppedMessages !== undefined && { dropped_messages: droppedMessages }),
         timings: {
           queued_ms: admittedAtMs - calledAtMs,

@@ -1,0 +1,121 @@
+/**
+ * Speculative decoding. A step checks a draft in several rows of one sequence. Every row is sampled, and guesses are
+ * accepted while they equal the samples, so the reply is the plain one. Drafts are made and accepted on the GPU, and the
+ * host only chooses how many rows they get.
+ *
+ * Another drafter, such as a learned one, would replace `dispatches.draft`, which sets each row's position and guess,
+ * and the forecast of how often it is right. Nothing else depends on where guesses come from.
+ */
+import { draftKernels, PREDICTED, REJECTED } from "../../../kernels/draft/draft.ts";
+import type { SamplerKernels } from "../../../kernels/sample/sample.ts";
+import type { Dispatch } from "../../runtime/executor.ts";
+import type { Programs } from "../../runtime/load.ts";
+import { rowsFor } from "../capacity.ts";
+import type { DecodePrograms } from "../decode-programs.ts";
+import type { RequestJob } from "../request.ts";
+import type { Picks } from "../sampler.ts";
+import type { Run, Sequence } from "../scheduler.ts";
+import { Forecast } from "./forecast.ts";
+import { Lookup, predictionRoom } from "./lookup.ts";
+import { StepTimes } from "./step-times.ts";
+import { chooseWidths } from "./widths.ts";
+
+/** Without a prediction, a program for more rows is compiled only once drafts would have saved this many steps. */
+const STEPS_WORTH_COMPILING = 48;
+
+export interface SpeculatorParts extends Programs<string> {
+  readonly decode: DecodePrograms;
+  readonly kernels: SamplerKernels;
+}
+
+export async function createSpeculator(parts: SpeculatorParts): Promise<Speculator> {
+  const { lookup, accept } = draftKernels(parts.kernels);
+  const [draft, accepting] = (await parts.executor.bind([lookup, accept])) as [Dispatch, Dispatch];
+  return new Speculator(parts, { draft, accept: accepting });
+}
+
+export class Speculator {
+  /** One goes before the forward pass, and the other after the sampler. */
+  readonly dispatches: Readonly<Record<"draft" | "accept", Dispatch>>;
+  readonly #parts: SpeculatorParts;
+  readonly #times = new StepTimes();
+  readonly #forecasts = new WeakMap<Sequence<RequestJob>, Forecast>();
+  readonly #hasText = new WeakSet<Run<RequestJob>>();
+  #stepsSaved = 0;
+
+  constructor(parts: SpeculatorParts, dispatches: Speculator["dispatches"]) {
+    this.#parts = parts;
+    this.dispatches = dispatches;
+  }
+
+  /** The rows that each run gets in the next burst. If a program that is not ready would do better, it starts compiling. */
+  widthsFor(runs: readonly Run<RequestJob>[]): readonly number[] {
+    const { decode } = this.#parts;
+    const situation = {
+      forecasts: runs.map((run) => this.#forecastOf(run)),
+      isDrafting: runs.some(({ guesses }) => guesses > 0),
+      stepTime: (rows: number) => this.#times.of(rows),
+    };
+    if (this.#stepsSaved >= STEPS_WORTH_COMPILING || runs.some((run) => predictionOf(run).length > 0))
+      void decode.prepare(chooseWidths({ ...situation, rowCounts: decode.usableRows }).rows);
+    return chooseWidths({ ...situation, rowCounts: decode.readyRows }).widths;
+  }
+
+  /** Takes the time of a burst, plain or not. */
+  recordTime(rows: number, burst: { steps: number; ms: number }): void {
+    this.#times.record(rowsFor(rows), burst);
+  }
+
+  /** Gives the GPU a run's text before its first draft. The sampler adds the tokens that the host has not yet seen. */
+  writeText(run: Run<RequestJob>): void {
+    const lookup = this.#forecasts.get(run.sequence)?.lookup;
+    if (!lookup || this.#hasText.has(run)) return;
+    this.#hasText.add(run);
+    const { executor, compiled, kernels } = this.#parts;
+    const { texts } = kernels.buffers;
+    const { text, first, promptStart, source } = lookup;
+    const start = compiled.options.contextLength - promptStart;
+    const offsetBytes = run.place.index * texts.bytes;
+    // `Text` in advance.wgsl.
+    executor.write(texts, Uint32Array.of(start + first, text.length - source), offsetBytes);
+    executor.write(texts, Uint32Array.from(text), offsetBytes + 8 + 4 * start);
+  }
+
+  /** From the picks of a run's rows, row after row, those that belong to the reply, in order. */
+  acceptedOf({ tokens: words, logprobs }: Picks, steps: number): Picks {
+    const slots: number[] = [];
+    const predicted: NonNullable<Picks["predicted"]> = [];
+    for (let step = 0; step < steps; step++) {
+      let counts = { accepted: 0, rejected: 0 };
+      for (let slot = step; slot < words.length; slot += steps) {
+        // The first row has no guess, and so no marks. Those of the others tell of the token before.
+        const marks = slot === step ? 0 : (words[slot] as number);
+        if (marks & PREDICTED) counts[marks & REJECTED ? "rejected" : "accepted"]++;
+        if (marks & REJECTED) continue;
+        counts = { accepted: 0, rejected: 0 };
+        slots.push(slot);
+        predicted.push(counts);
+      }
+    }
+    return {
+      tokens: slots.map((slot) => (words[slot] as number) % PREDICTED),
+      logprobs: logprobs && slots.flatMap((slot) => logprobs[slot] ?? []),
+      predicted,
+    };
+  }
+
+  /** Undefined for a run with a constraint, whose mask depends on the token before. */
+  #forecastOf(run: Run<RequestJob>): Forecast | undefined {
+    const { sequence, ids } = run;
+    const { generation, prompt } = sequence.job;
+    const room = predictionRoom(this.#parts.compiled.options.contextLength);
+    if (!generation || generation.constraint || room < 0) return undefined;
+    const forecast =
+      this.#forecasts.get(sequence) ?? new Forecast(new Lookup(prompt, predictionOf(run).slice(0, room)));
+    this.#forecasts.set(sequence, forecast);
+    this.#stepsSaved += forecast.follow(ids);
+    return forecast;
+  }
+}
+
+const predictionOf = ({ sequence }: Run<RequestJob>) => sequence.job.generation?.prediction ?? [];

@@ -1,0 +1,41 @@
+/** How long a decode step of each program takes on this GPU, as measured, or else as guessed from another program. */
+
+export const ROW_COUNTS = [1, 2, 4, 8];
+
+/** What a row adds to a step, as a share of a step of one row, where that is cheapest: a dense model on a large GPU. */
+const ROW_COST = 0.1;
+/** How much of its past a program's time keeps at each measurement. */
+const MEMORY = 0.8;
+/**
+ * At each burst, the time of a program that is not in use moves this far towards the guess, if that is shorter. So one
+ * that was measured at a bad moment is tried again.
+ */
+const DRIFT = 0.01;
+/** A guess counts as a measurement of this many steps. */
+const GUESSED_STEPS = 4;
+
+const guessFor = (rows: number) => 1 + ROW_COST * (rows - 1);
+
+export class StepTimes {
+  readonly #times = new Map<number, { stepMs: number; steps: number; isMeasured: boolean }>();
+
+  /** Only the ratios between row counts have a meaning. */
+  of(rows: number): number {
+    return this.#times.get(rows)?.stepMs ?? guessFor(rows);
+  }
+
+  record(rows: number, { steps, ms }: { steps: number; ms: number }): void {
+    if (ms <= 0 && this.#times.size === 0) return;
+    const before = this.#times.get(rows) ?? { stepMs: 0, steps: 0 };
+    const kept = MEMORY * before.steps;
+    const stepMs = (kept * before.stepMs + ms) / (kept + steps);
+    for (const other of ROW_COUNTS) {
+      const guessMs = (stepMs * guessFor(other)) / guessFor(rows);
+      const time = this.#times.get(other);
+      if (!time?.isMeasured)
+        this.#times.set(other, { stepMs: guessMs, steps: GUESSED_STEPS, isMeasured: false });
+      else time.stepMs -= DRIFT * Math.max(0, time.stepMs - guessMs);
+    }
+    this.#times.set(rows, { stepMs, steps: kept + steps, isMeasured: true });
+  }
+}
