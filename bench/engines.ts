@@ -1,6 +1,7 @@
 /** The engines, and the measures that each can take. */
 import { concurrencyOf, MEASURE_NAMES, MEASURES, type MeasureName } from "./measures.ts";
 import type { BrowserEngineName } from "./page/index.ts";
+import type { SpeculationName } from "./speculation.ts";
 
 export type EngineName = BrowserEngineName | "llama.cpp";
 export const ENGINE_NAMES: EngineName[] = ["shaderlm", "wllama", "transformers.js", "llama.cpp"];
@@ -27,6 +28,11 @@ export function canMeasure(engine: EngineName, name: MeasureName, { model }: Sel
   // Its programs time the model alone, and serve no requests.
   if (engine === "llama.cpp") return !isLatency;
   return true;
+}
+
+/** Prompt lookup needs a model whose replies make sense. */
+export function canSpeculate(engine: EngineName, name: SpeculationName, { model }: Selection): boolean {
+  return engine === "shaderlm" && (name === "prediction" || model !== undefined);
 }
 
 export function measuresFor(engine: EngineName, selection: Selection): MeasureName[] {

@@ -4,13 +4,15 @@ import { dirname, join, resolve } from "node:path";
 import { startHub } from "../e2e/support/stand-in-hub.ts";
 import { chromiumFlags, launchChromium } from "./chromium.ts";
 import { readConversations } from "./conversations.ts";
-import { canMeasure, type EngineName } from "./engines.ts";
+import { canMeasure, canSpeculate, type EngineName } from "./engines.ts";
+import { MEASURE_NAMES } from "./measures.ts";
 import { missingPrograms, runNativeTrial } from "./native.ts";
 import { BENCH_FOLDER, type Options, readOptions, USAGE } from "./options.ts";
 import { canRun, FORMATS, prepare } from "./prepare.ts";
 import { formatResults, formatTrial } from "./report.ts";
 import type { Results, Trial } from "./results.ts";
 import { startServer } from "./server.ts";
+import { SPECULATION_NAMES } from "./speculation.ts";
 import { openTab } from "./tab.ts";
 import { runTrial, type TrialPlan } from "./trial.ts";
 
@@ -21,11 +23,13 @@ interface Entry {
 
 function newTrial(model: string, engine: EngineName, options: Options): Trial {
   const { quantization, kernels, measures } = options;
-  const own = engine === "shaderlm" ? { quantization, kernels } : {};
+  // A random model repeats itself, so speculation would inflate its speed. It has measures of its own.
+  const own = engine === "shaderlm" ? { quantization, kernels, speculation: false } : {};
   const engineOptions = engine === "llama.cpp" ? {} : { ...own, ...options.engineOptions };
-  const notMeasured = measures
-    .filter((name) => name !== "accuracy")
-    .filter((name) => !canMeasure(engine, name, options));
+  const notMeasured = [
+    ...MEASURE_NAMES.filter((name) => !canMeasure(engine, name, options)),
+    ...SPECULATION_NAMES.filter((name) => !canSpeculate(engine, name, options)),
+  ].filter((name) => measures.includes(name));
   return { model, engine, engineOptions, samplesMs: {}, notMeasured, console: [] };
 }
 

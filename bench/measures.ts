@@ -125,7 +125,7 @@ export function figureOf(samples: Samples, name: MeasureName): Spread | undefine
   return spread(samples[name]?.map((elapsedMs) => (1000 * tokens) / (elapsedMs - firstTokenMs)));
 }
 
-function spread(values: number[] = []): Spread | undefined {
+export function spread(values: number[] = []): Spread | undefined {
   if (values.length === 0) return undefined;
   const sorted = values.toSorted((a, b) => a - b);
   const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);

@@ -6,6 +6,7 @@ import { parseArgs } from "node:util";
 import { ENGINE_NAMES } from "./engines.ts";
 import { MEASURE_NAMES, USUAL_MEASURES } from "./measures.ts";
 import shapes from "./shapes.json";
+import { SPECULATION_NAMES } from "./speculation.ts";
 
 /** This code runs from bench/dist. */
 export const BENCH_FOLDER = fileURLToPath(new URL(/* @vite-ignore */ "..", import.meta.url));
@@ -28,6 +29,7 @@ export const USAGE = `Usage: npm run bench -- [options]
   --chat FILE            with --model: print its greedy replies to the conversations in FILE
   --engines LIST         ${ENGINE_NAMES.join(", ")} (default: all)
   --measures LIST        accuracy, ${MEASURE_NAMES.join(", ")} (default: all but 16k)
+                         and, only if named, those of speculation: ${SPECULATION_NAMES.join(", ")}
   --quantization NAME    shaderlm's weights: q4 (default), q8, none (default with --chat) or auto
   --kernels NAME         shaderlm's kernels: auto (default) or portable
   --engine-options JSON  more options for the call that loads the model
@@ -44,7 +46,7 @@ export const USAGE = `Usage: npm run bench -- [options]
 export function readOptions(args: string[]) {
   const text = (fallback: string) => ({ type: "string", default: fallback }) as const;
   const flag = { type: "boolean", default: false } as const;
-  const measureNames = ["accuracy" as const, ...MEASURE_NAMES];
+  const measureNames = ["accuracy" as const, ...MEASURE_NAMES, ...SPECULATION_NAMES];
   const { values } = parseArgs({
     args,
     options: {

@@ -1,6 +1,7 @@
 /** Results as text: Markdown tables, and whatever went wrong. */
-import { figureOf, MEASURE_NAMES, MEASURES, type MeasureName, type Samples } from "./measures.ts";
+import { figureOf, MEASURE_NAMES, MEASURES, type MeasureName, type Samples, spread } from "./measures.ts";
 import type { Results, Trial } from "./results.ts";
+import { SPECULATION_NAMES, SPECULATION_TITLES, type SpeculationName } from "./speculation.ts";
 
 type Columns = Record<string, (trial: Trial) => string | undefined>;
 
@@ -31,6 +32,20 @@ function measureColumns(names: MeasureName[], samples: "samplesMs" | "decodeSamp
 
 const CONCURRENT_NAMES = MEASURE_NAMES.filter((name) => MEASURES[name].requests);
 const SINGLE_NAMES = MEASURE_NAMES.filter((name) => !MEASURES[name].requests);
+
+function speedUp(name: SpeculationName, { speculation }: Trial): string | undefined {
+  const { tokens = 0, plainMs, speculatingMs } = speculation?.[name] ?? {};
+  const [plain, fast] = [plainMs, speculatingMs].map((times) =>
+    spread(times?.map((ms) => (1000 * tokens) / ms)),
+  );
+  if (!plain || !fast) return undefined;
+  const range = `${wholeNumber(fast.lowest)}-${wholeNumber(fast.highest)}`;
+  return `${wholeNumber(fast.median)} (${range}), ${(fast.median / plain.median).toFixed(2)} times ${wholeNumber(plain.median)}`;
+}
+
+const SPECULATION_COLUMNS: Columns = Object.fromEntries(
+  SPECULATION_NAMES.map((name) => [SPECULATION_TITLES[name], (trial: Trial) => speedUp(name, trial)]),
+);
 
 const BATCH_COLUMNS: Columns = {
   Tokens: ({ batches }) => batches && (batches.mismatch ? "differ" : "equal"),
@@ -85,6 +100,7 @@ export function formatResults({ adapter, chromium, trials }: Results): string {
       measureColumns(CONCURRENT_NAMES, "samplesMs"),
     ),
     table("The same without prefill", trials, measureColumns(CONCURRENT_NAMES, "decodeSamplesMs")),
+    table("Tokens a second with speculation, against the same reply without", trials, SPECULATION_COLUMNS),
     table("Loading, memory, and agreement with transformers", trials, FACT_COLUMNS),
     table("Eight requests at once against each alone: tokens and log probabilities", trials, BATCH_COLUMNS),
   ]
@@ -98,6 +114,8 @@ export function formatTrial(trial: Trial): string {
     const text = figure(name, trial.samplesMs);
     return text ? `${name} ${text}` : [];
   });
+  for (const name of SPECULATION_NAMES)
+    if (trial.speculation?.[name]) figures.push(`${name} ${speedUp(name, trial)}`);
   if (trial.accuracy?.steps.length) figures.push(`relative L2 ${worst(trial, "relativeL2")}`);
   if (trial.batches)
     figures.push(`batched against alone ${trial.batches.largestDifference.toExponential(1)}`);

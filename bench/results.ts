@@ -3,6 +3,7 @@ import type { BatchAgreement } from "./batch-agreement.ts";
 import type { EngineName } from "./engines.ts";
 import type { MeasureName, Samples } from "./measures.ts";
 import type { Accuracy } from "./page/accuracy.ts";
+import type { Comparisons, SpeculationName } from "./speculation.ts";
 
 export interface Results {
   date: string;
@@ -25,8 +26,9 @@ export interface Trial {
   samplesMs: Samples;
   /** The part of each concurrent sample that is not prefill, from an engine that keeps them apart. */
   decodeSamplesMs?: Samples;
+  speculation?: Comparisons;
   /** Asked for, but beyond this engine. */
-  notMeasured: MeasureName[];
+  notMeasured: (MeasureName | SpeculationName)[];
   replies?: { reply: string; expected?: string }[];
   error?: string;
   /** The first warnings and errors on the page's console. */

@@ -4,13 +4,14 @@ import { companyRequests, compareBatches } from "./batch-agreement.ts";
 import { launchChromium } from "./chromium.ts";
 import { collectSamples } from "./collect.ts";
 import type { ExpectedChat } from "./conversations.ts";
-import { measuresFor } from "./engines.ts";
+import { canSpeculate, measuresFor } from "./engines.ts";
 import { concurrencyOf, MEASURES, type MeasureName } from "./measures.ts";
 import type { Options } from "./options.ts";
 import type { BrowserEngineName } from "./page/index.ts";
 import type { Round } from "./page/stopwatch.ts";
 import { freshPrompts } from "./prompts.ts";
 import type { Trial } from "./results.ts";
+import { compareSpeculation, SPECULATION_NAMES } from "./speculation.ts";
 import { openTab, type Tab } from "./tab.ts";
 
 export interface TrialPlan {
@@ -51,13 +52,13 @@ async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options
   const { engine, source, hubUrl, referenceUrl, chats } = plan;
   const measures = measuresFor(engine, options);
   const contextLength = Math.max(2048, ...measures.map((name) => MEASURES[name].promptTokens)) + REPLY_ROOM;
-  const load = (concurrency: number) =>
+  const load = (concurrency: number, more = {}) =>
     tab.call("load", engine, {
       source,
       hubUrl,
       contextLength,
       concurrency,
-      engineOptions: trial.engineOptions,
+      engineOptions: { ...trial.engineOptions, ...more },
     });
   Object.assign(trial, await load(1));
 
@@ -84,10 +85,22 @@ async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options
   } else await collect(measures);
   trial.info = await tab.call("info");
 
-  // This goes last, so that a reply that differs does not cost the times.
-  if (engine !== "shaderlm" || !checksAccuracy) return;
-  trial.batches = await compareBatches(time, nextPrompt);
-  if (referenceUrl)
-    trial.logprobError = await tab.call("checkLogprobs", referenceUrl, companyRequests(nextPrompt));
-  if (trial.batches.mismatch) throw new Error(trial.batches.mismatch);
+  // These go last, so that a reply that differs does not cost the times.
+  if (engine === "shaderlm" && checksAccuracy) {
+    trial.batches = await compareBatches(time, nextPrompt);
+    if (referenceUrl)
+      trial.logprobError = await tab.call("checkLogprobs", referenceUrl, companyRequests(nextPrompt));
+    if (trial.batches.mismatch) throw new Error(trial.batches.mismatch);
+  }
+  const names = SPECULATION_NAMES.filter(
+    (name) => options.measures.includes(name) && canSpeculate(engine, name, options),
+  );
+  if (names.length === 0) return;
+  trial.speculation = await compareSpeculation({
+    names,
+    prompt: options.model ? undefined : nextPrompt(MEASURES.decode.promptTokens).prompt,
+    runs: options.runs,
+    time: (request) => tab.call("timeReply", request),
+    reload: () => load(1, { speculation: true }),
+  });
 }

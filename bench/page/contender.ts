@@ -1,4 +1,5 @@
 /** What the page needs of an engine, so that one stopwatch serves them all. */
+import type { ChatCompletionRequest, CompletionRequest } from "shaderlm";
 
 export interface ModelSettings {
   /** A folder's URL or a Hub id. */
@@ -59,6 +60,17 @@ export interface Conversation {
   maxTokens: number;
 }
 
+/** A greedy request in shaderlm's own terms. */
+export type ReplyRequest = ChatCompletionRequest | CompletionRequest;
+
+export interface TimedReply {
+  text: string;
+  tokens: number;
+  /** Of the request's prediction. */
+  acceptedTokens: number;
+  elapsedMs: number;
+}
+
 export interface Contender {
   /** What the engine says of itself. */
   info: Record<string, unknown>;
@@ -66,6 +78,7 @@ export interface Contender {
   generate(request: Request, listener?: Listener): Promise<Reply>;
   logits?(ids: number[]): Promise<Float32Array>;
   chat?(conversation: Conversation): Promise<string>;
+  timeReply?(request: ReplyRequest): Promise<TimedReply>;
   unload?(): Promise<void>;
 }
 

@@ -1,6 +1,6 @@
 /** The benchmark's page. It holds one engine and the clock; Node decides what to ask of it. */
 import { checkAccuracy, checkLogprobs } from "./accuracy.ts";
-import type { Contender, Conversation, ModelSettings, Request } from "./contender.ts";
+import type { Contender, Conversation, ModelSettings, ReplyRequest, Request } from "./contender.ts";
 import { loadShaderlm } from "./shaderlm.ts";
 import { type Round, timeRound } from "./stopwatch.ts";
 import { loadTransformers } from "./transformers.ts";
@@ -36,6 +36,11 @@ const bench = {
   checkLogprobs: (folderUrl: string, company: Request[]) => checkLogprobs(contender, folderUrl, company),
 
   chat: (conversation: Conversation) => contender.chat?.(conversation),
+
+  timeReply(request: ReplyRequest) {
+    if (!contender.timeReply) throw new Error("This engine cannot speculate.");
+    return contender.timeReply(request);
+  },
 
   time: (round: Round) => timeRound(contender, round),
 };

@@ -58,6 +58,22 @@ export async function loadShaderlm(settings: ModelSettings): Promise<Contender> 
         logprobs: entries,
       };
     },
+    async timeReply(request) {
+      const settings = { ...GREEDY, stream: true as const, stream_options: { include_usage: true } };
+      const startMs = performance.now();
+      const stream = await ("messages" in request
+        ? engine.chat.completions.create({ ...request, ...settings })
+        : engine.completions.create({ ...request, ...settings }));
+      const reply = { text: "", tokens: 0, acceptedTokens: 0 };
+      for await (const { choices, usage } of stream) {
+        for (const choice of choices)
+          reply.text += "text" in choice ? choice.text : (choice.delta.content ?? "");
+        reply.tokens += usage?.completion_tokens ?? 0;
+        reply.acceptedTokens += usage?.completion_tokens_details?.accepted_prediction_tokens ?? 0;
+      }
+      return { ...reply, elapsedMs: performance.now() - startMs };
+    },
+    unload: () => engine.dispose(),
     async chat({ messages, maxTokens }) {
       const reply = await engine.chat.completions.create({ messages, max_tokens: maxTokens, ...GREEDY });
       return reply.choices[0]?.message.content ?? "";

@@ -1,0 +1,2 @@
+export const EDIT_PROMPT = "";
+export const PROSE_PROMPT = "";
