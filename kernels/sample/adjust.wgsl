@@ -1,4 +1,5 @@
-// Applies the logit bias, the penalties and the grammar's mask to the logits, and finds each workgroup's argmax.
+// Applies the logit bias, the penalties and the grammar's mask to the logits, and finds each workgroup's argmax. It
+// also clears the filters' histograms.
 
 var<uniform> step: Step;
 var<storage, read> logits: array<f32>;
@@ -40,13 +41,20 @@ fn adjusted(logit: f32, token: u32, row: u32) -> f32 {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
   let row = group.y;
+  if needs(row, TOP_K | TOP_P) {
+    for (var bin = group.x * THREADS + thread; bin < 4u * BINS; bin += CANDIDATES * THREADS) {
+      atomicStore(&searches[row].histograms[bin], 0u);
+    }
+  }
   var best = NO_CANDIDATE;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
     if token < VOCABULARY {
       let logit = logits[row * STRIDE + token];
       let score = adjusted(logit, token, row);
-      scores[row * STRIDE + token] = score;
+      if needs(row, DRAW) {
+        scores[row * STRIDE + token] = score;
+      }
       best = better(best, Candidate(score, token));
       if !isFinite(vec4f(logit)).x {
         best = NOT_FINITE;
@@ -57,8 +65,5 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   if thread == 0u {
     candidates[row * CANDIDATES + group.x] = best;
     atomicMax(&searches[row].peak, toOrdered(best.score));
-    if group.x == 0u {
-      searches[row].limit = BINS * BINS - 1u;
-    }
   }
 }

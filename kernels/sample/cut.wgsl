@@ -1,39 +1,37 @@
-// Finds the first bin at which the histogram's prefix sum reaches top-k's count or top-p's mass, and clears
-// the histogram. A row has one workgroup, and each thread takes RUN consecutive bins.
-
-var<uniform> step: Step;
+// Finds the first bin at which a histogram's prefix sum reaches top-k's count or top-p's mass. Every workgroup that
+// needs the result works it out for itself, which is quicker than a dispatch for it. A thread takes RUN consecutive bins.
 
 const RUN = BINS / THREADS;
 const TEAM = 16u;
 
+alias Run = array<f32, RUN>;
+
 var<workgroup> runSums: array<f32, THREADS>;
 var<workgroup> teamSums: array<f32, THREADS / TEAM>;
-// Counted from the last bin, so that the initial zero keeps every token if rounding lets no bin reach the goal.
+// Counted from the last bin, so that zero keeps every token if rounding lets no bin reach the goal.
 var<workgroup> binsDropped: atomic<u32>;
+var<workgroup> foundCut: Cut;
 
-fn binMass(bin: u32, row: u32) -> f32 {
-  let weight = f32(atomicExchange(&searches[row].histogram[bin], 0u));
-  return select(weight, weight * edgeMass(select(bin, searches[row].bin, FINE)), BY_MASS);
+fn loadRun(row: u32, histogram: u32, thread: u32) -> Run {
+  var run: Run;
+  for (var i = 0u; i < RUN; i++) {
+    run[i] = f32(atomicLoad(&searches[row].histograms[histogram + thread * RUN + i]));
+  }
+  return run;
 }
 
 fn edgeMass(coarseBin: u32) -> f32 {
   return exp(-f32(coarseBin * BINS) / KEYS_PER_NAT);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let row = group.y;
-  if skipsStage(row) {
-    return;
-  }
-  let settings = settingsOf(row);
-  var masses: array<f32, RUN>;
+// The goal is `amount`, and `share` of the histogram's sum.
+fn findCut(run: ptr<function, Run>, thread: u32, amount: f32, share: f32) -> Cut {
   var runSum = 0.0;
   for (var i = 0u; i < RUN; i++) {
-    masses[i] = binMass(thread * RUN + i, row);
-    runSum += masses[i];
+    runSum += (*run)[i];
   }
   runSums[thread] = runSum;
+  atomicStore(&binsDropped, 0u);
   workgroupBarrier();
   var before = 0.0;
   for (var i = 0u; i < TEAM; i++) {
@@ -49,13 +47,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     whole += teamSums[team];
   }
 
-  let goal = select(select(settings.topK, settings.topP * whole, BY_MASS), searches[row].remaining, FINE);
+  let goal = amount + share * whole;
   var bin = thread * RUN;
   var reached = false;
   for (var i = 0u; i < RUN; i++) {
-    reached = reached || before + masses[i] >= goal;
+    reached = reached || before + (*run)[i] >= goal;
     if !reached && i < RUN - 1u {
-      before += masses[i];
+      before += (*run)[i];
       bin++;
     }
   }
@@ -63,13 +61,19 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     atomicMax(&binsDropped, BINS - 1u - bin);
   }
   workgroupBarrier();
-  storageBarrier();
   if bin == BINS - 1u - atomicLoad(&binsDropped) {
-    if FINE {
-      searches[row].limit = min(searches[row].limit, searches[row].bin * BINS + bin);
-    } else {
-      searches[row].bin = bin;
-      searches[row].remaining = goal - before;
-    }
+    foundCut = Cut(bin, goal - before);
   }
+  workgroupBarrier();
+  return foundCut;
+}
+
+// The greatest key that a filter keeps, from its fine histogram.
+fn lastKeptKey(row: u32, thread: u32, byMass: bool) -> u32 {
+  let coarse = searches[row].cuts[u32(byMass)];
+  var run = loadRun(row, FINE_COUNTS + u32(byMass) * BINS, thread);
+  for (var i = 0u; i < RUN; i++) {
+    run[i] *= select(1.0, f32(massOf(thread * RUN + i)) * edgeMass(coarse.bin), byMass);
+  }
+  return coarse.bin * BINS + findCut(&run, thread, coarse.remaining, 0.0).bin;
 }

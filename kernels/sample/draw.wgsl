@@ -25,14 +25,22 @@ fn gumbel(token: u32, row: u32) -> f32 {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
   let row = group.y;
-  if skipsStage(row) {
+  if !needs(row, STAGE) {
     return;
+  }
+  var depths: array<f32, PER_THREAD>;
+  for (var i = 0u; i < PER_THREAD; i++) { // unroll
+    depths[i] = depthOf(scores[row * STRIDE + min(tokenAt(group.x, thread, i), VOCABULARY - 1u)], row);
+  }
+  var limit = LAST_KEY;
+  if needs(row, TOP_K | TOP_P) {
+    limit = min(searches[row].limit, lastKeptKey(row, thread, needs(row, TOP_P)));
   }
   var best = NO_CANDIDATE;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
-    let depth = depthOf(scores[row * STRIDE + min(token, VOCABULARY - 1u)], row);
-    if token < VOCABULARY && keyOf(depth) <= searches[row].limit && depth <= settingsOf(row).maxDepth {
+    let depth = depths[i];
+    if token < VOCABULARY && keyOf(depth) <= limit && depth <= settingsOf(row).maxDepth {
       best = better(best, Candidate(gumbel(token, row) - depth, token));
     }
   }

@@ -22,7 +22,7 @@ fn takeBest(own: Candidate, thread: u32) -> Candidate {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
   let row = group.y;
-  if skipsStage(row) {
+  if !needs(row, STAGE) {
     return;
   }
   let first = row * STRIDE;

@@ -1,5 +1,5 @@
 /** The sampler's kernels, which follow the decode program. sampling.wgsl explains the method. */
-import type { Constants, Shader } from "../../src/gpu/compose.ts";
+import type { Shader } from "../../src/gpu/compose.ts";
 import { ceilDivide, quadsOf } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { MAX_CONCURRENCY, perUnit, type Resource, STEP, state } from "../resources.ts";
@@ -12,6 +12,7 @@ import draw from "./draw.wgsl?raw";
 import logprobs from "./logprobs.wgsl?raw";
 import pick from "./pick.wgsl?raw";
 import records from "./picked.wgsl?raw";
+import refine from "./refine.wgsl?raw";
 import sampling from "./sampling.wgsl?raw";
 
 const THREADS = 256;
@@ -23,12 +24,12 @@ export const PICKED_SLOTS = 48;
 export const SETTINGS_BYTES = 64;
 export const MAX_TOP_LOGPROBS = 20;
 
-/** The stages in running order. A request skips those it does not need: greedy needs only "adjust" and "pick". */
-export const SAMPLER_STAGES = ["adjust", "topK", "topP", "draw", "pick", "logprobs"] as const;
+/** The stages in running order, a dispatch each. A request skips those it does not need: greedy needs only "adjust" and "pick". */
+export const SAMPLER_STAGES = ["adjust", "count", "topK", "topP", "draw", "pick", "logprobs"] as const;
 export type SamplerStage = (typeof SAMPLER_STAGES)[number];
 
 export interface SamplerKernels {
-  readonly stages: Readonly<Record<SamplerStage, Launch[]>>;
+  readonly stages: Readonly<Record<SamplerStage, Launch>>;
   /** The buffers that the host writes, and those that it reads. */
   readonly buffers: Readonly<
     Record<"logits" | "settings" | "bias" | "history" | "mask" | "picked" | "texts", Resource>
@@ -48,7 +49,7 @@ export function samplerKernels(vocabulary: number, contextLength: number): Sampl
   const texts = perUnit("sequences", "draft texts", 8 + 8 * contextLength);
   const logits = perUnit("rows", "logits", 4 * stride);
   const scores = perUnit("rows", "scores", 4 * stride);
-  const searches = perUnit("rows", "sampler search", 16 + 4 * BINS);
+  const searches = perUnit("rows", "sampler search", 24 + 16 * BINS);
   const candidates = perUnit("rows", "candidates", 8 * workgroups);
 
   const sizes = {
@@ -66,34 +67,29 @@ export function samplerKernels(vocabulary: number, contextLength: number): Sampl
     TEXT_START: contextLength,
     TEXT_TOKENS: 2 * contextLength,
   });
-  const launch = (
-    stage: SamplerStage,
-    source: string,
-    bindings: Launch["bindings"],
-    constants?: Constants,
-  ): Launch => ({
+  const bitOf = (stage: SamplerStage) => 1 << SAMPLER_STAGES.indexOf(stage);
+  const launch = (stage: SamplerStage, parts: (string | Shader)[], bindings: Launch["bindings"]): Launch => ({
     name: `sample ${stage}`,
-    shader: shader([source === pick ? advancing : records, sampling, source], {
+    shader: shader([records, sampling, ...parts], {
       ...sizes,
-      STAGE: 1 << SAMPLER_STAGES.indexOf(stage),
-      ...constants,
+      STAGE: bitOf(stage),
+      TOP_K: bitOf("topK"),
+      TOP_P: bitOf("topP"),
+      DRAW: bitOf("draw"),
+      BY_MASS: stage === "topP",
     }),
     bindings: { step: STEP, allSettings: settings, searches, ...bindings },
-    grid: ({ tokens }) => [[cut, pick, logprobs].includes(source) ? 1 : workgroups, tokens],
+    grid: ({ tokens }) => [stage === "pick" || stage === "logprobs" ? 1 : workgroups, tokens],
   });
-  const filter = (stage: "topK" | "topP") =>
-    [false, true].flatMap((FINE) => [
-      launch(stage, count, { scores }, { BY_MASS: stage === "topP", FINE }),
-      launch(stage, cut, {}, { BY_MASS: stage === "topP", FINE }),
-    ]);
   return {
     stages: {
-      adjust: [launch("adjust", adjust, { logits, bias, history, mask, scores, candidates })],
-      topK: filter("topK"),
-      topP: filter("topP"),
-      draw: [launch("draw", draw, { scores, candidates })],
-      pick: [launch("pick", pick, { candidates, history, texts, picked })],
-      logprobs: [launch("logprobs", logprobs, { logits, picked })],
+      adjust: launch("adjust", [adjust], { logits, bias, history, mask, scores, candidates }),
+      count: launch("count", [count], { scores }),
+      topK: launch("topK", [cut, refine], { scores }),
+      topP: launch("topP", [cut, refine], { scores }),
+      draw: launch("draw", [cut, draw], { scores, candidates }),
+      pick: launch("pick", [advancing, pick], { candidates, history, texts, picked }),
+      logprobs: launch("logprobs", [logprobs], { logits, picked }),
     },
     buffers: { logits, settings, bias, history, mask, picked, texts },
     advancing,

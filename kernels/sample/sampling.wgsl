@@ -20,16 +20,26 @@ struct Settings {
   @size(12) stages: u32,
 }
 
+// The bin that holds a cut-off, and how much of it is to be kept.
+struct Cut {
+  bin: u32,
+  remaining: f32,
+}
+
 struct Search {
   // The highest score, encoded by `toOrdered`.
   peak: atomic<u32>,
-  // Tokens with a greater key are filtered out.
+  // The greatest key that the filters before the last one keep.
   limit: u32,
-  // The coarse bin that holds the cut-off, and how much of it is to be kept.
-  bin: u32,
-  remaining: f32,
-  histogram: array<atomic<u32>, BINS>,
+  // In the coarse histograms, of top-k and of top-p.
+  cuts: array<Cut, 2>,
+  histograms: array<atomic<u32>, 4u * BINS>,
 }
+
+// Where each histogram starts. Top-p's fine one follows top-k's.
+const COARSE_COUNTS = 0u;
+const COARSE_MASSES = BINS;
+const FINE_COUNTS = 2u * BINS;
 
 var<uniform> allSettings: array<Settings, MAX_CONCURRENCY>;
 var<storage, read_write> searches: array<Search>;
@@ -38,15 +48,16 @@ fn settingsOf(row: u32) -> Settings {
   return allSettings[step.rows[row].sequence];
 }
 
-fn skipsStage(row: u32) -> bool {
-  return (settingsOf(row).stages & STAGE) == 0u;
+fn needs(row: u32, stage: u32) -> bool {
+  return (settingsOf(row).stages & stage) != 0u;
 }
 
 // A token's depth is how far its log-probability lies below the peak, and its key is the depth in fixed
 // point. Two levels of BINS bins span 32 nats, and deeper tokens are too unlikely ever to be drawn.
 const BINS = 2048u;
+const LAST_KEY = BINS * BINS - 1u;
 const KEYS_PER_NAT = 131072.0;
-// A token's weight in a histogram. A vocabulary of 2^20 cannot overflow a bin.
+// The mass of a token at its coarse bin's edge. A vocabulary of 2^20 cannot overflow a bin.
 const UNIT = 4095.0;
 // Beats every real candidate, so that a logit that is not finite becomes an error and never a token.
 const NOT_FINITE = Candidate(3e38, 0xffffffffu);
@@ -58,6 +69,10 @@ fn depthOf(score: f32, row: u32) -> f32 {
 
 fn keyOf(depth: f32) -> u32 {
   return u32(min(depth * KEYS_PER_NAT, f32(BINS * BINS)));
+}
+
+fn massOf(fineBin: u32) -> u32 {
+  return u32(round(UNIT * exp(-f32(fineBin) / KEYS_PER_NAT)));
 }
 
 // A workgroup takes THREADS * PER_THREAD tokens.

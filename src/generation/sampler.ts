@@ -58,7 +58,7 @@ export async function createSampler(
   const bound: Partial<Record<SamplerStage, Dispatch[]>> = {};
   const compile = async (stages: readonly SamplerStage[]) => {
     await Promise.all(
-      stages.map(async (stage) => (bound[stage] ??= await executor.bind(kernels.stages[stage]))),
+      stages.map(async (stage) => (bound[stage] ??= await executor.bind([kernels.stages[stage]]))),
     );
   };
   // A software GPU takes seconds to compile a stage, so it compiles each on first use.
@@ -89,10 +89,12 @@ function pickerFor(
   const hasPenalties = repetitionPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0;
   const draws = temperature >= MIN_TEMPERATURE;
   const ranks = Math.min(topLogprobs ?? 0, vocabularySize);
+  const [cutsByCount, cutsByMass] = [draws && topK > 0 && topK < vocabularySize, draws && topP < 1];
   const needed: Record<SamplerStage, boolean> = {
     adjust: true,
-    topK: draws && topK > 0 && topK < vocabularySize,
-    topP: draws && topP < 1,
+    count: cutsByCount || cutsByMass,
+    topK: cutsByCount,
+    topP: cutsByMass,
     draw: draws,
     pick: true,
     logprobs: topLogprobs !== undefined,

@@ -35,7 +35,7 @@ export function generationStages(
       maxChunkTokens: Math.min(MAX_CHUNK_TOKENS, roundUp(contextLength, KEY_TILE)),
       runnerBuffers: () => [
         COPY,
-        ...resourcesOf(Object.values(kernels.stages).flat()),
+        ...resourcesOf(Object.values(kernels.stages)),
         ...readbacks(kernels.buffers.picked, SUBMISSIONS_IN_FLIGHT),
         ...readbacks(kernels.buffers.logits),
       ],

@@ -98,7 +98,7 @@ export function rowProgramsOf(graph, { options }, rowCounts) {
 
 export function samplerLaunchesOf({ resources, options }) {
   const logits = resources.find(({ name }) => name === "logits");
-  return Object.values(samplerKernels(logits.bytes / 4, options.contextLength).stages).flat();
+  return Object.values(samplerKernels(logits.bytes / 4, options.contextLength).stages);
 }
 
 /** The graph of a language model's checkpoint. */
