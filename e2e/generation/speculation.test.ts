@@ -1,5 +1,9 @@
 /** A reply with speculation is the reply without, whatever the drafts, and it leaves the KV cache right. */
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { createEngine } from "../../src/engine/node.ts";
+import { DecodePrograms } from "../../src/generation/decode-programs.ts";
+import { Speculation } from "../../src/generation/speculation/on-demand.ts";
+import { StepTimes } from "../../src/generation/speculation/step-times.ts";
 import { freshRunner, load, loadForTest, NO_REPEATS, reply } from "../../src/generation/testing/runners.ts";
 import { GREEDY } from "../../src/generation/types.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
@@ -282,4 +286,61 @@ test("a model with recurrent state does not speculate", LARGE, async () => {
   const programs = await loadForTest("lfm2", { speculation: true });
   expect(programs.speculation).toBeUndefined();
   expect((await expectPlainReply(programs, {})).drafted).toBe(0);
+});
+
+test("through the API, a prediction changes only the counts in `usage`, with choices and stop strings", async () => {
+  const engineWith = async (speculation) => {
+    const options = { quantization: "none", kernels: "portable", speculation };
+    const engine = await createEngine(readFixture("gemma3_text").folder, options);
+    onTestFinished(() => engine.dispose());
+    return engine;
+  };
+  // Left alone, the engine would go by the speed of this machine, and by what has compiled so far.
+  const spies = [
+    vi.spyOn(StepTimes.prototype, "record").mockImplementation(() => {}),
+    vi.spyOn(Speculation.prototype, "load"),
+    vi.spyOn(DecodePrograms.prototype, "prepare"),
+  ];
+  onTestFinished(() => {
+    for (const spy of spies) spy.mockRestore();
+  });
+  const [, loads, compiles] = spies;
+
+  const [plain, fast] = [await engineWith(false), await engineWith(undefined)];
+  // Letters come back from text as the same tokens.
+  const letters = (await plain.tokenize("abcdefghijklmnopqrstuvwxyz")).map((token) => [token, 100]);
+  const body = {
+    prompt: PROMPT,
+    max_tokens: 48,
+    temperature: 0,
+    frequency_penalty: 2,
+    logit_bias: Object.fromEntries(letters),
+    logprobs: 1,
+  };
+  const first = await plain.completions.create(body);
+  const { text } = first.choices[0];
+  const prediction = { type: "content", content: text };
+  expect(first.usage).not.toHaveProperty("completion_tokens_details");
+  const { usage } = await plain.completions.create({ ...body, prediction });
+  expect(Object.values(usage.completion_tokens_details)).toEqual([0, 0]);
+  expect(loads).not.toHaveBeenCalled();
+
+  for (const spy of [loads, compiles]) {
+    await fast.completions.create({ ...body, prediction });
+    await Promise.all(spy.mock.results.map(({ value }) => value));
+  }
+  async function countsOf(more) {
+    const { choices, usage } = await fast.completions.create({ ...body, prediction, ...more });
+    expect(choices).toEqual((await plain.completions.create({ ...body, ...more })).choices);
+    return Object.values(usage.completion_tokens_details);
+  }
+  // Each step of eight rows has seven guesses.
+  expect(await countsOf({})).toEqual([42, 0]);
+  expect(await countsOf({ stop: text.slice(17, 21) })).toEqual([19, 0]);
+  expect((await countsOf({ n: 2 }))[0]).toBeGreaterThan(60);
+  const [accepted, rejected] = await countsOf({
+    prediction: { type: "content", content: `${text.slice(0, 3)}${"?".repeat(2000)}` },
+  });
+  expect(accepted).toBe(3);
+  expect(rejected).toBeGreaterThanOrEqual(4);
 });

@@ -39,6 +39,20 @@ test("OpenAI's client gets replies, streams, the model and errors", async () => 
   );
 });
 
+test("a prediction reaches the model as tokens, and its counts come back", async () => {
+  const { client, model } = await serve();
+  const content = ["Hel", "lo"].map((text) => ({ type: "text", text }));
+  const { usage } = await client.chat.completions.create({
+    ...CHAT,
+    prediction: { type: "content", content },
+  });
+  expect(model.requests[0].prediction).toEqual(bytesOf("Hello"));
+  expect(usage.completion_tokens_details).toEqual({
+    accepted_prediction_tokens: 0,
+    rejected_prediction_tokens: 0,
+  });
+});
+
 test("only a loopback Host and an allowed Origin reach the model", async () => {
   const { send, port, model } = await serve();
   for (const headers of [

@@ -20,7 +20,7 @@ test.for(MODELS)("%s stays within any limit, and gives up concurrency only for w
   const needed = bytesOf(compiled[name]);
   const sequences = [0, 1, 10, 40, 400, undefined].map((mebibytes) => {
     const maxMemoryBytes = mebibytes === undefined ? undefined : needed + mebibytes * MIB;
-    const capacity = planCapacity(compiled[name], { maxMemoryBytes }, ROW_POOL_BYTES);
+    const capacity = planCapacity(compiled[name], { maxMemoryBytes, speculation: true }, ROW_POOL_BYTES);
     expect(bytesAtLimit(compiled[name], capacity)).toBeGreaterThanOrEqual(needed);
     expect(bytesAtLimit(compiled[name], capacity)).toBeLessThanOrEqual(maxMemoryBytes ?? needed + 768 * MIB);
     return capacity.get("sequences");
@@ -35,6 +35,15 @@ test("by default Qwen3-0.6B caches five chats of 2,048 tokens, however few run a
     expect(capacity.get("sequences")).toBe(maxConcurrency);
     expect(capacity.get("pages of window Infinity")).toBeGreaterThanOrEqual(5 * 32);
   }
+});
+
+test("a lone request gets rows for drafts, if there is memory to spare", () => {
+  const model = compiled["qwen3-0.6b"];
+  const rowsWith = (limits) =>
+    planCapacity(model, { maxConcurrency: 1, ...limits }, ROW_POOL_BYTES).get("rows");
+  expect(rowsWith({ speculation: true })).toBe(8);
+  expect(rowsWith({ speculation: false })).toBe(1);
+  expect(rowsWith({ speculation: true, maxMemoryBytes: bytesOf(model) })).toBe(1);
 });
 
 test("no buffer outgrows a binding", () => {

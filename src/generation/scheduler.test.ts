@@ -22,7 +22,7 @@ describe.for(Object.entries(MODELS))("with %s", ([, model]) => {
     ["a tight pool", { spare: 0, states: model.states && 4, chunkTokens: 64 }],
     ["a small pool and LongRoPE", { spare: 5, states: model.states && 7, longAfter: 200 }],
   ])(
-    "and %s, seeded mixes of arrivals, forks and aborts get their own replies, and nothing leaks",
+    "and %s, seeded mixes of arrivals, forks, drafts and aborts get their own replies, and nothing leaks",
     ([, memory]) => {
       for (let seed = 1; seed <= 8; seed++) {
         const random = seededRandom(seed);
@@ -55,7 +55,7 @@ describe.for(Object.entries(MODELS))("with %s", ([, model]) => {
           if (kind < 4) arrive();
           else if (kind < 6) abort();
           else if (kind < 45) prefill();
-          else if (kind < 70) decode(1 + below(20));
+          else if (kind < 70) decode(1 + below(20), seed % 2 && below(3) ? below : undefined);
           else if (kind < 99 || below(5)) readBack(below(8));
           else scheduler.restart();
         }

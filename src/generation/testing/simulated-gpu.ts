@@ -67,6 +67,7 @@ export async function simulate({ graph, compiled }, { flopsPerMs, bytesPerMs, po
     compiled,
     executor,
     pacer,
+    limits: { speculation: false },
   });
 
   /** Runs `work` to its end, and says how long that took and for how much of it the GPU worked. */

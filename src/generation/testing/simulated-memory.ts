@@ -107,27 +107,38 @@ export function simulateMemory({
     } else if (next) overcome(next);
   }
 
-  function decode(steps = 5) {
-    if (scheduler.decodable().length === 0) return;
-    const rows = scheduler.nextBatch(new Map(scheduler.decodable().map((run) => [run, steps])));
+  /** `below` draws the width of each run's drafts, and how many guesses of each are right. */
+  function decode(steps = 5, below = () => 0) {
+    const runs = scheduler.decodable();
+    if (runs.length === 0) return;
+    const widths = new Map(runs.map((run) => [run, states ? 1 : 1 + below(8)]));
+    const rows = scheduler.nextBatch(new Map(runs.map((run) => [run, steps])), widths);
     if (!Array.isArray(rows)) return overcome(rows);
     counts.mostRows = Math.max(counts.mostRows, rows.length);
-    for (const { run, position, steps } of rows) {
+    for (const row of rows) {
+      const { run, steps, width } = row;
       const own = onGpu.get(run);
-      const tokens = Array.from({ length: steps }, (_, step) => {
-        compute(run, position + step, position + step + 1, own);
-        const token = tokenAfter(own.hashes.at(-1));
-        own.hashes.push(hashOf(own.hashes.at(-1), token));
-        own.isFrozen ||= run.sequence.job.endTokens.has(token);
-        return token;
-      });
-      inFlight.push({ run, tokens });
+      const tokens = [];
+      if (!row.isDrafted && row.position !== own.hashes.length - 1) throw new Error("Wrong position.");
+      for (let step = 0; step < steps; step++) {
+        const position = own.hashes.length - 1;
+        const known = position + 1 + below(width);
+        while (own.hashes.length <= known) {
+          tokens.push(tokenAfter(own.hashes.at(-1)));
+          own.hashes.push(hashOf(own.hashes.at(-1), tokens.at(-1)));
+        }
+        // The rows of wrong guesses write keys that belong to no sequence.
+        compute(run, position, position + width, { ...own, hashes: own.hashes.slice(0, known) });
+        own.isFrozen ||= run.sequence.job.endTokens.has(tokens.at(-1));
+      }
+      inFlight.push({ row, run, tokens });
     }
   }
 
   function readBack(count = Infinity) {
-    for (const { run, tokens: picked } of inFlight.splice(0, count)) {
+    for (const { row, run, tokens: picked } of inFlight.splice(0, count)) {
       if (!isLive(run)) continue;
+      scheduler.settle(row, picked.length);
       const { tokens, hasEnded } = scheduler.accept(run, picked);
       run.sequence.job.tokens.push(...tokens);
       if (hasEnded) run.sequence.job.endedAt = counts.prefilled;

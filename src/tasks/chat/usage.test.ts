@@ -27,3 +27,18 @@ test("usage follows the choice that started first, whichever answers first", () 
     },
   });
 });
+
+test("the counts of a prediction add up over choices, and leave out what came after a stop", () => {
+  const meter = meterUsage({ ids: [1] }, { hasPrediction: true });
+  const [right, wrong] = [
+    { accepted: 1, rejected: 0 },
+    { accepted: 0, rejected: 5 },
+  ];
+  meter.count(0, { predicted: [right, right, wrong] }, 3);
+  meter.count(1, {}, 4);
+  meter.count(1, { predicted: [right, right, wrong] }, 1);
+  expect(meter.usage().completion_tokens_details).toEqual({
+    accepted_prediction_tokens: 3,
+    rejected_prediction_tokens: 5,
+  });
+});

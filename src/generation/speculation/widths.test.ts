@@ -1,0 +1,74 @@
+/** The host's choice of rows, from replayed lookups and measured times. */
+import { expect, test } from "vitest";
+import { Forecast } from "./forecast.ts";
+import { Lookup } from "./lookup.ts";
+import { ROW_COUNTS, StepTimes } from "./step-times.ts";
+import { chooseWidths } from "./widths.ts";
+
+const range = (first, length) => Array.from({ length }, (_, index) => first + index);
+const PROMPT = range(0, 300);
+
+function forecastAfter(reply, prediction = []) {
+  const forecast = new Forecast(new Lookup(PROMPT, prediction));
+  forecast.follow([...PROMPT, ...reply]);
+  return forecast;
+}
+
+const PROSE = forecastAfter(range(1000, 100));
+const COPY = forecastAfter(range(20, 100));
+/** Copies four tokens at a time. */
+const QUOTES = forecastAfter(range(0, 100).map((at) => at + 5 * Math.floor(at / 4)));
+
+const widthsFor = (forecasts, { times = new StepTimes(), ...more } = {}) =>
+  chooseWidths({
+    forecasts,
+    rowCounts: ROW_COUNTS,
+    isDrafting: false,
+    stepTime: (rows) => times.of(rows),
+    ...more,
+  }).widths;
+
+function timesOf(stepMs) {
+  const times = new StepTimes();
+  for (const [index, ms] of stepMs.entries())
+    for (let burst = 0; burst < 10; burst++) times.record(ROW_COUNTS[index], { steps: 5, ms: 5 * ms });
+  return times;
+}
+
+test("a reply gets as many rows as its drafts would fill", () => {
+  expect([PROSE, QUOTES, COPY].flatMap((forecast) => widthsFor([forecast]))).toEqual([1, 4, 8]);
+  expect(widthsFor([COPY], { rowCounts: [1, 2] })).toEqual([2]);
+});
+
+test("a prediction is trusted until it misses", () => {
+  expect(widthsFor([forecastAfter([], range(500, 100))])).toEqual([8]);
+  expect(widthsFor([forecastAfter(range(1000, 40), range(500, 100))], { isDrafting: true })).toEqual([1]);
+});
+
+test("in company, the spare rows go to those that gain from them", () => {
+  expect(widthsFor([PROSE, COPY, undefined])).toEqual([1, 6, 1]);
+  expect(widthsFor([PROSE, PROSE, PROSE])).toEqual([1, 1, 1]);
+  expect(widthsFor(Array(8).fill(COPY))).toEqual(Array(8).fill(1));
+});
+
+test("where rows are dear, as with experts, only drafts that nearly always hit are checked", () => {
+  const times = timesOf([1, 1.8, 3.2, 5]);
+  expect([QUOTES, COPY].flatMap((forecast) => widthsFor([forecast], { times }))).toEqual([1, 8]);
+});
+
+test("a program that was measured at a bad moment is tried again", () => {
+  const times = timesOf([1, 30, 30, 30]);
+  expect(widthsFor([COPY], { times })).toEqual([1]);
+  for (let burst = 0; burst < 300; burst++) times.record(1, { steps: 5, ms: 5 });
+  expect(widthsFor([COPY], { times })).toEqual([8]);
+});
+
+test("the lookup keeps its place in a prediction that repeats itself, and across a swapped token", () => {
+  const line = range(500, 12);
+  const prediction = [...line, 600, ...line, 601, ...line, 602];
+  const lookup = new Lookup(PROMPT, prediction);
+  for (const token of prediction) {
+    expect(lookup.text[lookup.source]).toBe(token);
+    lookup.add(token === 600 ? 700 : token);
+  }
+});
