@@ -8,7 +8,7 @@ import type { Lookup } from "./lookup.ts";
 /** How much of the past is kept at each token: about the last 40 count. */
 const MEMORY = 0.975;
 /** A reply starts as if it had this many tokens: all drafted right if it has a prediction, and otherwise none. */
-const PRIOR_TOKENS = 8;
+const PRIOR_TOKENS = 4;
 
 /** Decoding with drafts of one width, as it would have gone. */
 interface Replay {

@@ -2,7 +2,7 @@
 import type { Forecast } from "./forecast.ts";
 
 /** Drafts start only if they promise this much more speed, and then go on for as long as they promise any. */
-const MIN_GAIN = 1.15;
+const MIN_GAIN = 1.1;
 
 export interface Choice {
   /** The rows of the program, and those of each sequence. */
