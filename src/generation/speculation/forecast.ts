@@ -49,7 +49,9 @@ export class Forecast {
       for (const replay of this.#replays) {
         const isFree =
           replay.accepted < replay.width - 1 && lookup.text[replay.source + replay.accepted] === token;
-        replay.steps = MEMORY * replay.steps + Number(!isFree);
+        // A right guess pays its share of the step at once, so that the sum is smooth, and a step's last token the rest.
+        const share = isFree ? 1 : replay.width - replay.accepted;
+        replay.steps = MEMORY * replay.steps + share / replay.width;
         replay.accepted = isFree ? replay.accepted + 1 : 0;
         if (!isFree) replay.source = lookup.source;
         else if (replay.width === MAX_ROWS) saved++;

@@ -40,6 +40,12 @@ test("a reply gets as many rows as its drafts would fill", () => {
   expect(widthsFor([COPY], { rowCounts: [1, 2] })).toEqual([2]);
 });
 
+test("a right prediction keeps all the rows at every token", () => {
+  const prediction = range(500, 40);
+  for (const length of prediction.keys())
+    expect(widthsFor([forecastAfter(prediction.slice(0, length), prediction)])).toEqual([8]);
+});
+
 test("a prediction is trusted until it misses", () => {
   expect(widthsFor([forecastAfter([], range(500, 100))])).toEqual([8]);
   expect(widthsFor([forecastAfter(range(1000, 40), range(500, 100))], { isDrafting: true })).toEqual([1]);
@@ -52,7 +58,7 @@ test("in company, the spare rows go to those that gain from them", () => {
 });
 
 test("where rows are dear, as with experts, only drafts that nearly always hit are checked", () => {
-  const times = timesOf([1, 1.8, 3.2, 5]);
+  const times = timesOf([1, 1.9, 3.7, 5]);
   expect([QUOTES, COPY].flatMap((forecast) => widthsFor([forecast], { times }))).toEqual([1, 8]);
 });
 
