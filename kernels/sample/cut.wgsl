@@ -1,7 +1,6 @@
 // Finds the first bin at which a histogram's prefix sum reaches top-k's count or top-p's mass. Every workgroup that
 // needs the result works it out for itself, which is quicker than a dispatch for it. A thread takes RUN consecutive bins.
 
-const RUN = BINS / THREADS;
 const TEAM = 16u;
 
 alias Run = array<f32, RUN>;

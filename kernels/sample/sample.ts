@@ -55,6 +55,7 @@ export function samplerKernels(vocabulary: number, contextLength: number): Sampl
   const sizes = {
     THREADS,
     PER_THREAD,
+    RUN: BINS / THREADS,
     PICKED_SLOTS,
     MAX_TOP_LOGPROBS,
     VOCABULARY: vocabulary,

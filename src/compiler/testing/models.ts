@@ -1,5 +1,6 @@
 /** Graphs at the shapes of published models, which need no checkpoint, and devices that need no GPU. */
 import shapes from "../../../bench/shapes.json";
+import { draftKernels } from "../../../kernels/draft/draft.ts";
 import { samplerKernels } from "../../../kernels/sample/sample.ts";
 import { FAMILIES } from "../../../models/index.ts";
 import { Fields } from "../../fields.ts";
@@ -96,9 +97,11 @@ export function rowProgramsOf(graph, { options }, rowCounts) {
   return compileRows(decode, options, rowCounts).map(({ launches }) => launches);
 }
 
+/** With those of speculation. */
 export function samplerLaunchesOf({ resources, options }) {
   const logits = resources.find(({ name }) => name === "logits");
-  return Object.values(samplerKernels(logits.bytes / 4, options.contextLength).stages);
+  const kernels = samplerKernels(logits.bytes / 4, options.contextLength);
+  return Object.values({ ...kernels.stages, ...draftKernels(kernels) });
 }
 
 /** The graph of a language model's checkpoint. */

@@ -10,6 +10,9 @@ const MEMORY = 0.975;
 /** A reply starts as if it had this many tokens: all drafted right if it has a prediction, and otherwise none. */
 const PRIOR_TOKENS = 4;
 
+/** A reply that had no spare rows for a while has a backlog, of which only the end matters. */
+const MAX_REPLAYED_TOKENS = 128;
+
 /** Decoding with drafts of one width, as it would have gone. */
 interface Replay {
   readonly width: number;
@@ -43,8 +46,10 @@ export class Forecast {
   follow(ids: readonly number[]): number {
     const { lookup } = this;
     let saved = 0;
-    for (const token of ids.slice(lookup.text.length - lookup.promptStart)) {
-      lookup.add(token);
+    const fresh = ids.slice(lookup.text.length - lookup.promptStart);
+    if (fresh.length > MAX_REPLAYED_TOKENS) lookup.add(fresh.slice(0, -MAX_REPLAYED_TOKENS));
+    for (const token of fresh.slice(-MAX_REPLAYED_TOKENS)) {
+      lookup.add([token]);
       this.#tokens = MEMORY * this.#tokens + 1;
       for (const replay of this.#replays) {
         const isFree =

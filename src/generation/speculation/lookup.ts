@@ -25,9 +25,10 @@ export class Lookup {
     this.#search();
   }
 
-  add(token: number): void {
-    this.text.push(token);
-    this.source++;
+  /** Adds tokens to the text, and finds the draft that follows the last. */
+  add(tokens: readonly number[]): void {
+    for (const token of tokens) this.text.push(token);
+    this.source += tokens.length;
     this.#search();
   }
 

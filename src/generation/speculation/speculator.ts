@@ -7,6 +7,7 @@
  * and the forecast of how often it is right. Nothing else depends on where guesses come from.
  */
 import { draftKernels, PREDICTED, REJECTED } from "../../../kernels/draft/draft.ts";
+import { MAX_ROWS } from "../../../kernels/resources.ts";
 import type { SamplerKernels } from "../../../kernels/sample/sample.ts";
 import type { Dispatch } from "../../runtime/executor.ts";
 import type { Programs } from "../../runtime/load.ts";
@@ -51,6 +52,7 @@ export class Speculator {
   /** The rows that each run gets in the next burst. If a program that is not ready would do better, it starts compiling. */
   widthsFor(runs: readonly Run<RequestJob>[]): readonly number[] {
     const { decode } = this.#parts;
+    if (runs.length >= MAX_ROWS) return runs.map(() => 1);
     const situation = {
       forecasts: runs.map((run) => this.#forecastOf(run)),
       isDrafting: runs.some(({ guesses }) => guesses > 0),
@@ -63,7 +65,8 @@ export class Speculator {
 
   /** Takes the time of a burst, plain or not. */
   recordTime(rows: number, burst: { steps: number; ms: number }): void {
-    this.#times.record(rowsFor(rows), burst);
+    // They may have run in a larger program, if theirs is not ready.
+    if (this.#parts.decode.readyRows.includes(rowsFor(rows))) this.#times.record(rowsFor(rows), burst);
   }
 
   /** Gives the GPU a run's text before its first draft. The sampler adds the tokens that the host has not yet seen. */

@@ -40,6 +40,12 @@ test("a reply gets as many rows as its drafts would fill", () => {
   expect(widthsFor([COPY], { rowCounts: [1, 2] })).toEqual([2]);
 });
 
+test("a forecast that has fallen behind catches up", () => {
+  const forecast = forecastAfter([...range(1000, 500), ...range(20, 100)]);
+  expect(forecast.lookup.text[forecast.lookup.source]).toBe(120);
+  expect(widthsFor([forecast])).toEqual([8]);
+});
+
 test("a right prediction keeps all the rows at every token", () => {
   const prediction = range(500, 40);
   for (const length of prediction.keys())
@@ -75,6 +81,6 @@ test("the lookup keeps its place in a prediction that repeats itself, and across
   const lookup = new Lookup(PROMPT, prediction);
   for (const token of prediction) {
     expect(lookup.text[lookup.source]).toBe(token);
-    lookup.add(token === 600 ? 700 : token);
+    lookup.add([token === 600 ? 700 : token]);
   }
 });
