@@ -11,14 +11,14 @@ import { ShaderLMError } from "../error.ts";
 import type { Dispatch, Executor } from "../runtime/executor.ts";
 import type { GenerationRequest, TokenBatch, TokenLogprobs } from "./types.ts";
 
-/** The flags in an entry of `history`: see sampling.wgsl. */
+/** The flags in an entry of `history`: see picked.wgsl. */
 const IN_PROMPT = 0x80000000;
 const FREEZES = 0x40000000;
 /** Below this a temperature is greedy in effect, and its inverse could overflow. */
 const MIN_TEMPERATURE = 1e-6;
 const ANY_DEPTH = 1e30;
 
-export type Picks = Pick<TokenBatch, "tokens" | "logprobs">;
+export type Picks = Pick<TokenBatch, "tokens" | "logprobs" | "predicted">;
 
 export interface SamplerRequest
   extends Pick<GenerationRequest, "prompt" | "sampling" | "topLogprobs" | "constraint"> {
@@ -58,7 +58,7 @@ export async function createSampler(
   const bound: Partial<Record<SamplerStage, Dispatch[]>> = {};
   const compile = async (stages: readonly SamplerStage[]) => {
     await Promise.all(
-      stages.map(async (stage) => (bound[stage] ??= await executor.bind(kernels.stages[stage]))),
+      stages.map(async (stage) => (bound[stage] ??= await executor.bind([kernels.stages[stage]]))),
     );
   };
   // A software GPU takes seconds to compile a stage, so it compiles each on first use.
@@ -89,10 +89,12 @@ function pickerFor(
   const hasPenalties = repetitionPenalty !== 1 || frequencyPenalty !== 0 || presencePenalty !== 0;
   const draws = temperature >= MIN_TEMPERATURE;
   const ranks = Math.min(topLogprobs ?? 0, vocabularySize);
+  const [cutsByCount, cutsByMass] = [draws && topK > 0 && topK < vocabularySize, draws && topP < 1];
   const needed: Record<SamplerStage, boolean> = {
     adjust: true,
-    topK: draws && topK > 0 && topK < vocabularySize,
-    topP: draws && topP < 1,
+    count: cutsByCount || cutsByMass,
+    topK: cutsByCount,
+    topP: cutsByMass,
     draw: draws,
     pick: true,
     logprobs: topLogprobs !== undefined,
@@ -169,7 +171,7 @@ function pickerFor(
   };
 }
 
-/** Reads one slot of `Picked` in sampling.wgsl. */
+/** Reads one slot of `Picked` in picked.wgsl. */
 function logprobsIn(picked: DataView, slot: number, ranks: number): TokenLogprobs {
   const entry = (index: number) => {
     const offset = 4 * PICKED_SLOTS + 8 * (slot * (1 + MAX_TOP_LOGPROBS) + index);

@@ -21,7 +21,7 @@ export function generationStages(
   contextLength: number,
 ): Omit<Workload<GenerationStage, TokenGenerator>, "weights"> {
   const vocabularySize = logits.width;
-  const kernels = samplerKernels(vocabularySize);
+  const kernels = samplerKernels(vocabularySize, contextLength);
   const pinned = new Map([[logits, kernels.buffers.logits.name]]);
   const decodeStage = { operations, pinned, outputs: [logits], tokens: 1 };
   return {
@@ -35,7 +35,7 @@ export function generationStages(
       maxChunkTokens: Math.min(MAX_CHUNK_TOKENS, roundUp(contextLength, KEY_TILE)),
       runnerBuffers: () => [
         COPY,
-        ...resourcesOf(Object.values(kernels.stages).flat()),
+        ...resourcesOf(Object.values(kernels.stages)),
         ...readbacks(kernels.buffers.picked, SUBMISSIONS_IN_FLIGHT),
         ...readbacks(kernels.buffers.logits),
       ],
