@@ -79,7 +79,7 @@ describe("a miscompile in a portable kernel ends the load", () => {
     ["matmul-float", "stagedQuad, values[1]", "stagedQuad, values[0]"],
     ["attention-decode", "weight = weight * decay + dot(keyWeights, vec4f(1.0))", "weight += keyWeights.x"],
     ["the sampler", "gumbel(token, row) - depth", "gumbel(token, row) + depth"],
-    ["flash-float", "sums[part] = partSums;", "sums[part][0] = partSums[0];", LARGE],
+    ["flash-float", "+ part] = partSums;", "+ part][0] = partSums[0];", LARGE],
     ["store-heads", "select(1.0, -1.0, block < HALF)", "1.0", LARGE],
     ["attention-decode", "if writes {", "if false {", LARGE],
     ["attention-merge", "b.sum * factors.y", "b.sum", LARGE, "llama"],

@@ -100,6 +100,13 @@ export const cases: Case[] = [
     steps: chunks(3, 100, 100, 100, 50),
     launches: /\nflash-float 2\/1 x 16 window 290\nattention-merge/,
   },
+  {
+    name: "prefill: scores so spread that later keys often pass a row's peak by far",
+    build: attention({ queryHeads: 2, keyHeads: 1, headSize: 16, scale: 0.9 }),
+    tiers: ["subgroup-matrix"],
+    steps: chunks(100),
+    launches: /\nflash-matrix 2\/1 x 16$/,
+  },
   ...[singleTokens(20), chunks(70, 9)].map((steps) => ({
     name: `${steps[0].tokens > 1 ? "prefill" : "decode"}: an 8-bit cache`,
     slowIn: ["subgroup-matrix"],

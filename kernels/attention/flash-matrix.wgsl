@@ -1,28 +1,36 @@
-// Flash attention on subgroup matrices (tensor cores). Each subgroup takes MATRIX_M queries of one head
-// through tiles of keys and values, which the workgroup prefetches and stages in workgroup memory. A subgroup
-// matrix cannot be rescaled row by row, as an online softmax needs, so there are two passes over the keys:
-// one for each row's highest score, and one for the weighted values.
+// Flash attention on subgroup matrices (tensor cores). Each subgroup takes MATRIX_M queries through tiles of keys
+// and values, which the workgroup prefetches and stages in workgroup memory.
+//
+// A subgroup matrix can be rescaled row by row, as an online softmax needs, only through workgroup memory. So a row
+// keeps its peak until a score passes that by HEADROOM, which is rare after the first tile.
 
 var<storage, read> queries: array<mat2x4f>;
 var<storage, read> cache: array<Entry>;
-var<storage, read_write> output: array<vec4f>;
 
-const TILE_ROWS = SUBGROUPS * MATRIX_M;
+// In powers of two. The peak's weight is 2^LIFT, which keeps small weights clear of f16's subnormals and cancels in
+// the final division. The largest weight, 2^(LIFT + HEADROOM), still fits.
+const LIFT = 7.0;
+const HEADROOM = 8.0;
+
 // Between the two GEMMs, this many threads share a row of scores.
 const ROW_THREADS = THREADS / TILE_ROWS;
+const TILE_QUADS = TILE_KEYS / 4u;
+const TILE_BLOCKS = TILE_KEYS / 8u;
 // Padded by one, to avoid bank conflicts between neighbouring rows.
-const FLOAT_STRIDE = max(TILE_KEYS, SPAN) / 4u + 1u;
-const HALF_STRIDE = max(TILE_KEYS, SPAN) / 8u + 1u;
+const FLOAT_STRIDE = TILE_QUADS + 1u;
+const HALF_STRIDE = TILE_BLOCKS + 1u;
 const HEAD_STRIDE = HEAD_BLOCKS + 1u;
 const VALUES_START = TILE_KEYS * HEAD_STRIDE;
 
-// The scores, and at the end the results. Queries and results pass through in spans of SPAN values.
-var<workgroup> floats: array<vec4u, TILE_ROWS * FLOAT_STRIDE>;
-// The queries at first, and then the softmax weights.
-var<workgroup> halves: array<vec4u, TILE_ROWS * HALF_STRIDE>;
-var<workgroup> threadResults: array<array<f32, TILE_ROWS>, ROW_THREADS>;
+// [subgroup][row]: the scores. The sums pass through too, in spans of TILE_KEYS values of the head.
+var<workgroup> floats: array<array<vec4u, MATRIX_M * FLOAT_STRIDE>, SUBGROUPS>;
+// [subgroup][row]: the queries at first, span by span, and then the softmax weights.
+var<workgroup> halves: array<array<vec4u, MATRIX_M * HALF_STRIDE>, SUBGROUPS>;
 // A tile of keys, then one of values.
 var<workgroup> staged: array<vec4u, 2u * VALUES_START>;
+var<workgroup> threadWeights: array<array<f32, TILE_ROWS>, ROW_THREADS>;
+// One more than the last tile that raised a peak.
+var<workgroup> raisedUntil: atomic<u32>;
 
 // A thread's share of a tile of keys or values.
 alias Share = array<Entry, TILE_LOADS>;
@@ -43,93 +51,119 @@ fn stageTile(share: Share, start: u32, thread: u32) {
   }
 }
 
-fn multiplyKeys(query: array<Left, HEAD_STEPS>, firstRow: u32) {
-  for (var j = 0u; j < KEY_COLUMNS; j++) { // unroll
-    var dots = Sums();
-    for (var k = 0u; k < HEAD_STEPS; k++) { // unroll
-      let offset = j * MATRIX_N * HEAD_STRIDE + k * MATRIX_K / 8u;
-      let keys = subgroupMatrixLoad<Right, col_major>(&staged, offset, HEAD_STRIDE);
-      dots = subgroupMatrixMultiplyAccumulate(query[k], keys, dots);
-    }
-    subgroupMatrixStore<row_major>(&floats, firstRow * FLOAT_STRIDE + j * MATRIX_N / 4u, dots, FLOAT_STRIDE);
-  }
+fn floatsAt(row: u32, quad: u32) -> vec4f {
+  return bitcast<vec4f>(floats[row / MATRIX_M][row % MATRIX_M * FLOAT_STRIDE + quad]);
 }
 
-fn loadScores(row: u32, quad: u32, tile: u32, position: u32, head: u32) -> vec4f {
-  let keys = tile * TILE_KEYS + 4u * quad + vec4u(0u, 1u, 2u, 3u);
-  return toScores(bitcast<vec4f>(floats[row * FLOAT_STRIDE + quad]), keys, position, head);
+fn stageHalves(row: u32, block: u32, words: vec4u) {
+  halves[row / MATRIX_M][row % MATRIX_M * HALF_STRIDE + block] = words;
+}
+
+// Turns a thread's share of a row of scores into weights. Returns their sum, and the highest score.
+fn stageWeights(work: Work, row: u32, share: u32, tile: u32, peak: f32) -> vec2f {
+  var sum = vec4f();
+  var highest = vec4f(LOWEST);
+  for (var i = 0u; i < ROW_BLOCKS; i++) { // unroll
+    let block = i * ROW_THREADS + share;
+    if block < TILE_BLOCKS {
+      var weights: mat2x4f;
+      for (var half = 0u; half < 2u; half++) { // unroll
+        let scores = scoreQuad(work, row, tile, 2u * block + half, floatsAt(row, 2u * block + half));
+        weights[half] = exp2(scores - peak + LIFT);
+        sum += weights[half];
+        highest = max(highest, scores);
+      }
+      // A weight past f16's range raises the peak, and is then computed again.
+      stageHalves(row, block, packEightInRange(weights));
+    }
+  }
+  return vec2f(dot(sum, vec4f(1.0)), largest(highest));
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
-  let head = group.x;
-  // The last queries see the most keys, so they start first.
-  let firstToken = ((step.tokens - 1u) / TILE_ROWS - group.y) * TILE_ROWS;
-  let lastToken = min(firstToken + TILE_ROWS, step.tokens) - 1u;
-  let firstRow = subgroupOf(thread) * MATRIX_M;
+  let work = startWork(group, thread.index);
+  let subgroup = subgroupOf(thread);
   let row = thread.index % TILE_ROWS;
   let share = thread.index / TILE_ROWS;
-  let position = step.chunk.position + min(firstToken + row, lastToken);
-  let firstTile = windowStart(step.chunk.position + firstToken) / TILE_KEYS;
-  let lastTile = windowEnd(step.chunk.position + lastToken) / TILE_KEYS;
+
+  var keys: Share;
+  var values: Share;
+  let firstBlock = tileIndex(work, work.firstTile);
+  var nextBlock = tileIndex(work, work.firstTile + 1u);
+  loadTile(&keys, firstBlock, thread.index);
+  stageTile(keys, 0u, thread.index);
+  loadTile(&keys, nextBlock, thread.index);
+  loadTile(&values, firstBlock + VALUE_BLOCKS, thread.index);
 
   var query: array<Left, HEAD_STEPS>;
+  let queryBlock = (tokenOf(work, row) * QUERY_HEADS + work.head) * HEAD_BLOCKS;
   for (var span = 0u; span < SPANS; span++) { // unroll
-    for (var index = thread.index; index < TILE_ROWS * SPAN / 8u; index += THREADS) {
-      let token = min(firstToken + index / (SPAN / 8u), lastToken);
-      let block = index % (SPAN / 8u);
-      let loaded = queries[(token * QUERY_HEADS + head) * HEAD_BLOCKS + span * SPAN / 8u + block];
-      halves[index / (SPAN / 8u) * HALF_STRIDE + block] = packEight(loaded);
+    for (var block = share; block < TILE_BLOCKS; block += ROW_THREADS) {
+      stageHalves(row, block, packEight(queries[queryBlock + span * TILE_BLOCKS + block]));
     }
     workgroupBarrier();
-    for (var k = 0u; k < SPAN_STEPS; k++) { // unroll
-      let offset = firstRow * HALF_STRIDE + k * MATRIX_K / 8u;
-      query[span * SPAN_STEPS + k] = subgroupMatrixLoad<Left, row_major>(&halves, offset, HALF_STRIDE);
+    for (var k = 0u; k < TILE_STEPS; k++) { // unroll
+      query[span * TILE_STEPS + k] = subgroupMatrixLoad<Left, row_major>(&halves[subgroup], k * MATRIX_K / 8u, HALF_STRIDE);
     }
     workgroupBarrier();
   }
 
-  var peaks = vec4f(LOWEST);
-  var keys: Share;
-  loadTile(&keys, keyIndex(step.chunk.sequence, firstTile * TILE_KEYS, head / GROUP), thread.index);
-  for (var tile = firstTile; tile <= lastTile; tile++) {
-    stageTile(keys, 0u, thread.index);
-    loadTile(&keys, keyIndex(step.chunk.sequence, select(tile + 1u, firstTile, tile == lastTile) * TILE_KEYS, head / GROUP), thread.index);
-    workgroupBarrier();
-    multiplyKeys(query, firstRow);
-    workgroupBarrier();
-    for (var quad = share; quad < TILE_KEYS / 4u; quad += ROW_THREADS) {
-      peaks = max(peaks, loadScores(row, quad, tile, position, head));
-    }
-  }
-  threadResults[share][row] = largest(peaks);
-  workgroupBarrier();
   var peak = LOWEST;
-  for (var i = 0u; i < ROW_THREADS; i++) {
-    peak = max(peak, threadResults[i][row]);
-  }
-
-  var weights = vec4f();
+  var weight = 0.0;
   var sums: array<Sums, HEAD_COLUMNS>;
-  for (var tile = firstTile; tile <= lastTile; tile++) {
-    stageTile(keys, 0u, thread.index);
-    loadTile(&keys, keyIndex(step.chunk.sequence, min(tile + 1u, lastTile) * TILE_KEYS, head / GROUP), thread.index);
-    var values: Share;
-    loadTile(&values, keyIndex(step.chunk.sequence, tile * TILE_KEYS, head / GROUP) + VALUE_BLOCKS, thread.index);
-    workgroupBarrier();
-    multiplyKeys(query, firstRow);
-    workgroupBarrier();
-    for (var block = share; block < TILE_KEYS / 8u; block += ROW_THREADS) {
-      // The factor 2^14 lifts small weights clear of f16's subnormals, and cancels in the final division.
-      let low = exp2(loadScores(row, 2u * block, tile, position, head) - peak + 14.0);
-      let high = exp2(loadScores(row, 2u * block + 1u, tile, position, head) - peak + 14.0);
-      weights += low + high;
-      halves[row * HALF_STRIDE + block] = packEightInRange(mat2x4f(low, high));
+  for (var tile = work.firstTile; tile <= work.lastTile; tile++) {
+    let laterBlock = tileIndex(work, tile + 2u);
+    for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
+      var dots = Sums();
+      for (var k = 0u; k < HEAD_STEPS; k++) { // unroll
+        let offset = j * MATRIX_N * HEAD_STRIDE + k * MATRIX_K / 8u;
+        let right = subgroupMatrixLoad<Right, col_major>(&staged, offset, HEAD_STRIDE);
+        dots = subgroupMatrixMultiplyAccumulate(query[k], right, dots);
+      }
+      subgroupMatrixStore<row_major>(&floats[subgroup], j * MATRIX_N / 4u, dots, FLOAT_STRIDE);
     }
-    stageTile(values, VALUES_START, thread.index);
     workgroupBarrier();
-    for (var k = 0u; k < KEY_STEPS; k++) { // unroll
-      let left = subgroupMatrixLoad<Left, row_major>(&halves, firstRow * HALF_STRIDE + k * MATRIX_K / 8u, HALF_STRIDE);
+    // This tile's values, and the next tile's keys.
+    stageTile(keys, 0u, thread.index);
+    stageTile(values, VALUES_START, thread.index);
+    loadTile(&keys, laterBlock, thread.index);
+    loadTile(&values, nextBlock + VALUE_BLOCKS, thread.index);
+    nextBlock = laterBlock;
+
+    var found = stageWeights(work, row, share, tile, peak);
+    if found.y > peak + HEADROOM {
+      atomicMax(&rowPeaks[row], toOrdered(found.y));
+      atomicStore(&raisedUntil, tile + 1u);
+    }
+    if workgroupUniformLoad(&raisedUntil) > tile {
+      let raised = fromOrdered(atomicLoad(&rowPeaks[row]));
+      let decay = exp2(peak - raised);
+      peak = raised;
+      weight *= decay;
+      found = stageWeights(work, row, share, tile, peak);
+      workgroupBarrier();
+      if tile > work.firstTile {
+        for (var span = 0u; span < SPANS; span++) { // unroll
+          for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
+            subgroupMatrixStore<row_major>(&floats[subgroup], j * MATRIX_N / 4u, sums[span * TILE_COLUMNS + j], FLOAT_STRIDE);
+          }
+          workgroupBarrier();
+          for (var quad = share; quad < TILE_QUADS; quad += ROW_THREADS) {
+            floats[row / MATRIX_M][row % MATRIX_M * FLOAT_STRIDE + quad] = bitcast<vec4u>(floatsAt(row, quad) * decay);
+          }
+          workgroupBarrier();
+          for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
+            sums[span * TILE_COLUMNS + j] = subgroupMatrixLoad<Sums, row_major>(&floats[subgroup], j * MATRIX_N / 4u, FLOAT_STRIDE);
+          }
+          workgroupBarrier();
+        }
+      }
+    }
+    weight += found.x;
+
+    for (var k = 0u; k < TILE_STEPS; k++) { // unroll
+      let left = subgroupMatrixLoad<Left, row_major>(&halves[subgroup], k * MATRIX_K / 8u, HALF_STRIDE);
       for (var j = 0u; j < HEAD_COLUMNS; j++) { // unroll
         let offset = VALUES_START + k * MATRIX_K * HEAD_STRIDE + j * MATRIX_N / 8u;
         let right = subgroupMatrixLoad<Right, row_major>(&staged, offset, HEAD_STRIDE);
@@ -137,24 +171,22 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
       }
     }
   }
-  threadResults[share][row] = dot(weights, vec4f(1.0)) + select(0.0, sinkWeight(head, peak - 14.0), share == 0u);
 
+  threadWeights[share][row] = weight;
+  workgroupBarrier();
+  var rowWeight = 0.0;
+  for (var i = 0u; i < ROW_THREADS; i++) {
+    rowWeight += threadWeights[i][row];
+  }
   for (var span = 0u; span < SPANS; span++) { // unroll
-    for (var j = 0u; j < SPAN_COLUMNS; j++) { // unroll
-      let offset = firstRow * FLOAT_STRIDE + j * MATRIX_N / 4u;
-      subgroupMatrixStore<row_major>(&floats, offset, sums[span * SPAN_COLUMNS + j], FLOAT_STRIDE);
+    for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
+      subgroupMatrixStore<row_major>(&floats[subgroup], j * MATRIX_N / 4u, sums[span * TILE_COLUMNS + j], FLOAT_STRIDE);
     }
     workgroupBarrier();
-    for (var index = thread.index; index < TILE_ROWS * SPAN / 4u; index += THREADS) {
-      let resultRow = index / (SPAN / 4u);
-      let quad = index % (SPAN / 4u);
-      var weight = 0.0;
-      for (var i = 0u; i < ROW_THREADS; i++) {
-        weight += threadResults[i][resultRow];
-      }
-      if firstToken + resultRow <= lastToken {
-        let first = ((firstToken + resultRow) * QUERY_HEADS + head) * 2u * HEAD_BLOCKS + span * SPAN / 4u;
-        output[first + quad] = bitcast<vec4f>(floats[resultRow * FLOAT_STRIDE + quad]) / weight;
+    for (var block = share; block < TILE_BLOCKS; block += ROW_THREADS) {
+      for (var half = 0u; half < 2u; half++) { // unroll
+        let quad = 2u * block + half;
+        storeResult(work, row, span * TILE_QUADS + quad, floatsAt(row, quad), peak - LIFT, rowWeight);
       }
     }
     workgroupBarrier();

@@ -6,8 +6,10 @@ import { chooseSplits } from "../prefill-tiles.ts";
 import { activation, KEY_TILE, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
+import threadGrid from "../shared/thread-grid.wgsl?raw";
 import type { Target } from "../target.ts";
 import { attentionCost, cacheBindings, cacheShader, describeHeads } from "./cache.ts";
+import source from "./flash.wgsl?raw";
 import floatSource from "./flash-float.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 
@@ -19,6 +21,7 @@ interface FlashKernel {
   readonly name: string;
   readonly shader: Shader;
   readonly tileRows: number;
+  readonly tileKeys: number;
 }
 
 /** Prefill attention, for a chunk of tokens whose keys and values are in the KV cache already. */
@@ -30,10 +33,13 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
   // Packed sequences have no cached keys before them, so few queries mean few keys.
   const splits = target.packed ? 1 : chooseSplits(tiles, SPLITS, target.capabilities);
   const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || float;
-  const splitting = splitKeys(attention, { splits, tileKeys: KEY_TILE }, target);
+  const splitting = splitKeys(attention, { splits, tileKeys: kernel.tileKeys }, target);
   const launch: Launch = {
     name: `${kernel.name} ${describeHeads(attention, target)}`,
-    shader: shader([kernel.shader, cacheShader(attention, target), splitting.shader]),
+    shader: shader([kernel.shader, source, cacheShader(attention, target), splitting.shader], {
+      TILE_ROWS: kernel.tileRows,
+      TILE_KEYS: kernel.tileKeys,
+    }),
     bindings: {
       ...cacheBindings(attention, target),
       queries: activation(input, target),
@@ -53,38 +59,29 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
 }
 
 function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel | undefined {
-  const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
+  const { matrix, subgroups: sizes, software } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU unrolls every matrix operation, and takes minutes to compile them for a larger head. A
   // hardware GPU runs out of registers above 256.
   if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
   const subgroups = 4;
-  const maxKeys = software ? Math.max(n, k) : headSize <= 64 ? 32 : 16;
   const threads = subgroups * sizes.maxSize;
-  // The workgroup memory of flash-matrix.wgsl: scores and weights, keys and values, and one result per thread.
-  const bytesFor = (keys: number) =>
-    subgroups * m * (6 * Math.max(keys, 16) + 32) + 2 * keys * (2 * headSize + 16) + 4 * threads;
-  const keys = [64, 32, 16, 8].find(
-    (keys) => keys <= maxKeys && keys >= Math.max(n, k) && bytesFor(keys) <= maxWorkgroupBytes,
-  );
-  if (!keys) return undefined;
-  const span = [64, 32].find((size) => size <= keys && headSize % size === 0) ?? 16;
+  // Longer tiles need more registers, and gain nothing.
+  const tileKeys = software ? Math.max(n, k) : 16;
   return {
     name: "flash-matrix",
     tileRows: subgroups * m,
+    tileKeys,
     shader: shader([subgroupMatrices(matrix, subgroups), matrixSource], {
       THREADS: threads,
-      TILE_LOADS: ceilDivide((keys * headSize) / 8, threads),
-      TILE_KEYS: keys,
-      KEY_STEPS: keys / k,
-      KEY_COLUMNS: keys / n,
+      TILE_LOADS: ceilDivide((tileKeys * headSize) / 8, threads),
+      ROW_BLOCKS: ceilDivide(tileKeys / 8, sizes.maxSize / m),
+      TILE_STEPS: tileKeys / k,
+      TILE_COLUMNS: tileKeys / n,
       HEAD_STEPS: headSize / k,
       HEAD_COLUMNS: headSize / n,
-      SPAN: span,
-      SPANS: headSize / span,
-      SPAN_STEPS: span / k,
-      SPAN_COLUMNS: span / n,
+      SPANS: headSize / tileKeys,
     }),
   };
 }
@@ -94,18 +91,24 @@ function floatKernel(headSize: number, { capabilities }: Target): FlashKernel {
   const [threadRows, threads] = [4, 128];
   const slices = roomy && headSize % 32 === 0 ? 8 : 4;
   const tileRows = (threads / 16) * threadRows;
+  const parts = ceilDivide(headSize, 64);
+  const passParts = parts % 2 === 0 ? 2 : 1;
+  const unrolled = !capabilities.software && headSize <= 128;
   return {
     name: "flash-float",
     tileRows,
-    shader: shader([registerTile, floatSource], {
+    tileKeys: KEY_TILE,
+    shader: shader([threadGrid, registerTile, floatSource], {
       THREADS: threads,
       ROWS: threadRows,
-      TILE_ROWS: tileRows,
       SLICES: slices,
-      UNROLLED_SLICES: capabilities.software || headSize > 128 ? 1 : slices,
+      UNROLLED_SLICES: unrolled ? slices : 1,
+      UNROLLED_VALUE_SLICES: unrolled ? slices / passParts : 1,
       LEFT_STRIDE: KEY_TILE / 4,
       QUERY_LOADS: (tileRows * slices) / threads,
-      VALUE_PASSES: ceilDivide(headSize, 64),
+      PARTS: parts,
+      PASS_PARTS: passParts,
+      PASSES: parts / passParts,
     }),
   };
 }

@@ -4,36 +4,31 @@
 
 const TILE_WIDTH = 16u;
 
-// [row][LEFT_STRIDE], four terms a vector.
-var<workgroup> left: array<vec4f, TILE_ROWS * LEFT_STRIDE>;
-// [term][x], four columns a vector.
-var<workgroup> right: array<vec4f, 4u * SLICES * TILE_WIDTH>;
+// [y][row][LEFT_STRIDE], four terms a vector. Both arrays are padded by one, to avoid bank conflicts.
+var<workgroup> left: array<array<vec4f, ROWS * LEFT_STRIDE + 1u>, TILE_ROWS / ROWS>;
+// [slice][term][x], four columns a vector.
+var<workgroup> right: array<array<vec4f, 4u * TILE_WIDTH + 1u>, SLICES>;
 
-// The XOR swizzle avoids bank conflicts between threads that store different slices of one column.
-fn rightIndex(slice: u32, term: u32, x: u32) -> u32 {
-  return (4u * slice + term) * TILE_WIDTH + (x ^ slice);
+fn stageLeft(row: u32, slice: u32, terms: vec4f) {
+  left[row / ROWS][row % ROWS * LEFT_STRIDE + slice] = terms;
 }
 
 // Stages a slice of the right operand: four terms (the matrix's columns) of thread x's four columns.
 fn stageRight(slice: u32, x: u32, terms: mat4x4f) {
   for (var term = 0u; term < 4u; term++) { // unroll
-    right[rightIndex(slice, term, x)] = terms[term];
+    right[slice][term * TILE_WIDTH + x] = terms[term];
   }
 }
 
-// Adds the product of the SLICES staged slices with those of `left` from `firstSlice` on.
-fn accumulate(sums: ptr<function, array<vec4f, ROWS>>, x: u32, y: u32, firstSlice: u32) {
-  for (var first = 0u; first < SLICES; first += UNROLLED_SLICES) {
-    for (var offset = 0u; offset < UNROLLED_SLICES; offset++) { // unroll
-      let slice = first + offset;
-      let b0 = right[rightIndex(slice, 0u, x)];
-      let b1 = right[rightIndex(slice, 1u, x)];
-      let b2 = right[rightIndex(slice, 2u, x)];
-      let b3 = right[rightIndex(slice, 3u, x)];
-      for (var row = 0u; row < ROWS; row++) { // unroll
-        let a = left[(y * ROWS + row) * LEFT_STRIDE + firstSlice + slice];
-        (*sums)[row] = fma(a.wwww, b3, fma(a.zzzz, b2, fma(a.yyyy, b1, fma(a.xxxx, b0, (*sums)[row]))));
-      }
-    }
+// Adds the product of a slice of `left` with a slice of `right`.
+fn accumulate(sums: ptr<function, array<vec4f, ROWS>>, place: vec2u, leftSlice: u32, rightSlice: u32) {
+  var b: mat4x4f;
+  for (var term = 0u; term < 4u; term++) { // unroll
+    b[term] = right[rightSlice][term * TILE_WIDTH + place.x];
+  }
+  for (var row = 0u; row < ROWS; row++) { // unroll
+    // The remainder shows the compiler that the index needs no bounds check.
+    let a = left[place.y][row * LEFT_STRIDE + leftSlice % LEFT_STRIDE];
+    (*sums)[row] = fma(a.wwww, b[3], fma(a.zzzz, b[2], fma(a.yyyy, b[1], fma(a.xxxx, b[0], (*sums)[row]))));
   }
 }
