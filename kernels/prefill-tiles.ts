@@ -3,7 +3,7 @@ import type { Capabilities } from "../src/gpu/capabilities.ts";
 import { ceilDivide } from "./arithmetic.ts";
 
 /** Several workgroups with register tiles share a core, so it takes this many to keep a large GPU busy. */
-const BUSY_REGISTER_TILES = 768;
+const BUSY_REGISTER_TILES = 512;
 
 /** `experts` GEMMs of `rows` rows by `quads` quads of outputs. With experts, `rows` is the mean per expert. */
 export interface MatmulSize {

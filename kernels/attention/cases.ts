@@ -107,6 +107,47 @@ export const cases: Case[] = [
     steps: chunks(100),
     launches: /\nflash-matrix 2\/1 x 16$/,
   },
+  {
+    name: "prefill in f16: soft cap, with chunks as long as the window's pages allow",
+    build: attention({ ...CAPPED, queryHeads: 3, keyHeads: 1, headSize: 64 }),
+    quantization: "q4",
+    tiers: ["int8"],
+    anyTiles: true,
+    steps: chunks(107, 107, 3, 107),
+    launches: /\nflash-half 3\/1 x 64 window 21$/,
+  },
+  {
+    name: "prefill in f16: split over the keys, with a head of two runs",
+    slowIn: ["int8"],
+    build: attention({ ...QWEN, queryHeads: 2, keyHeads: 1 }),
+    quantization: "q4",
+    capabilities: { busyWorkgroups: 32 },
+    tiers: ["int8"],
+    steps: chunks(3, 100, 70),
+    launches: /\nflash-half 2\/1 x 128\nattention-merge/,
+  },
+  {
+    name: "prefill in f16: dot products and sums of values that are past f16's range",
+    build({ g, input }) {
+      const large = (mean, spread) => input(64, (random) => mean + spread * random);
+      const [query, key, value] = [large(60, 1), large(60, 1), large(8000, 2000)];
+      return g.attention({ query, key, value, headSize: 64, scale: 1e-5 });
+    },
+    quantization: "q4",
+    tiers: ["int8"],
+    anyTiles: true,
+    steps: chunks(70),
+    launches: /\nflash-half 1\/1 x 64$/,
+  },
+  {
+    name: "prefill: unquantised weights keep attention in float32",
+    slowIn: ["int8"],
+    build: attention({ queryHeads: 1, keyHeads: 1, headSize: 64 }),
+    tiers: ["int8"],
+    anyTiles: true,
+    steps: chunks(40),
+    launches: /\nflash-float 1\/1 x 64$/,
+  },
   ...[singleTokens(20), chunks(70, 9)].map((steps) => ({
     name: `${steps[0].tokens > 1 ? "prefill" : "decode"}: an 8-bit cache`,
     slowIn: ["subgroup-matrix"],

@@ -13,6 +13,7 @@ import source from "./flash.wgsl?raw";
 import floatSource from "./flash-float.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 
+const halfSource = () => import("./flash-half.wgsl?raw");
 const matrixSource = () => import("./flash-matrix.wgsl?raw");
 
 const SPLITS = { least: 4, most: 8 };
@@ -28,11 +29,11 @@ interface FlashKernel {
 export function flashAttention(attention: Attention, target: Target): Launch[] {
   const { input, cache, sinks, distanceBias, output } = attention;
   const heads = output.width / cache.headSize;
-  const float = floatKernel(cache.headSize, target);
-  const tiles = heads * ceilDivide(target.tokens, float.tileRows);
+  const splittable = halfKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
+  const tiles = heads * ceilDivide(target.tokens, splittable.tileRows);
   // Packed sequences have no cached keys before them, so few queries mean few keys.
   const splits = target.packed ? 1 : chooseSplits(tiles, SPLITS, target.capabilities);
-  const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || float;
+  const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || splittable;
   const splitting = splitKeys(attention, { splits, tileKeys: kernel.tileKeys }, target);
   const launch: Launch = {
     name: `${kernel.name} ${describeHeads(attention, target)}`,
@@ -62,8 +63,8 @@ function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel |
   const { matrix, subgroups: sizes, software } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU unrolls every matrix operation, and takes minutes to compile them for a larger head. A
-  // hardware GPU runs out of registers above 256.
-  if (headSize > (software ? 48 : 256)) return undefined;
+  // hardware GPU runs out of registers above 128.
+  if (headSize > (software ? 48 : 128)) return undefined;
   const { m, n, k } = matrix;
   const subgroups = 4;
   const threads = subgroups * sizes.maxSize;
@@ -86,6 +87,35 @@ function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel |
   };
 }
 
+function halfKernel(headSize: number, { capabilities, quantization }: Target): FlashKernel | undefined {
+  const { f16, int8Dot, matrix, software, maxWorkgroupBytes } = capabilities;
+  // Sums in f16 are only for programs whose matmuls round their activations as much, or more.
+  const rounds = (int8Dot && quantization !== "none") || (matrix && headSize > 128);
+  const [threadRows, lanes, threads] = [2, 8, 128];
+  const tileRows = (threads / lanes) * threadRows;
+  const tileKeys = 4 * lanes;
+  // The queries, a tile of keys, and the weights with all padding.
+  const bytes = 2 * headSize * (tileRows + tileKeys) + 5 * tileRows * tileKeys;
+  if (!f16 || !rounds || headSize % (8 * lanes) !== 0 || headSize > 256 || bytes > maxWorkgroupBytes)
+    return undefined;
+  const runBlocks = 4;
+  return {
+    name: "flash-half",
+    tileRows,
+    tileKeys,
+    shader: shader(["enable f16;", threadGrid, halfSource], {
+      THREADS: threads,
+      ROWS: threadRows,
+      LANES: lanes,
+      TILE_LOADS: (tileKeys * headSize) / 8 / threads,
+      PARTS: headSize / 8 / lanes,
+      RUN_BLOCKS: runBlocks,
+      UNROLLED_RUNS: software || headSize > 128 ? 1 : headSize / 8 / runBlocks,
+      UNROLLED_LANES: software ? 1 : headSize > 128 ? lanes / 2 : lanes,
+    }),
+  };
+}
+
 function floatKernel(headSize: number, { capabilities }: Target): FlashKernel {
   const roomy = capabilities.maxWorkgroupBytes >= 32768 && !capabilities.software;
   const [threadRows, threads] = [4, 128];
@@ -93,7 +123,7 @@ function floatKernel(headSize: number, { capabilities }: Target): FlashKernel {
   const tileRows = (threads / 16) * threadRows;
   const parts = ceilDivide(headSize, 64);
   const passParts = parts % 2 === 0 ? 2 : 1;
-  const unrolled = !capabilities.software && headSize <= 128;
+  const unrolled = !capabilities.software;
   return {
     name: "flash-float",
     tileRows,

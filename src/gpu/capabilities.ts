@@ -5,6 +5,8 @@ export interface Capabilities {
   readonly subgroups?: { readonly minSize: number; readonly maxSize: number };
   /** `dot4I8Packed` is one instruction. */
   readonly int8Dot: boolean;
+  /** The `shader-f16` feature. */
+  readonly f16?: boolean;
   readonly matrix?: MatrixShape;
   /** A CPU stands in for the GPU: barriers are expensive and there are few cores to fill. */
   readonly software: boolean;
@@ -18,6 +20,7 @@ export interface Capabilities {
 export const NO_OPTIONAL_FEATURES = {
   subgroups: undefined,
   int8Dot: false,
+  f16: undefined,
   matrix: undefined,
   maxWorkgroupBytes: 16_384,
 };
@@ -27,9 +30,8 @@ const MATRIX_FEATURE = "chromium-experimental-subgroup-matrix";
 /** The optional features and raised limits that our kernels can use, as far as the adapter has them. */
 export function bestDescriptor(adapter: GPUAdapter): GPUDeviceDescriptor {
   const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } = adapter.limits;
-  const wanted = adapter.features.has(MATRIX_FEATURE) ? [MATRIX_FEATURE, "shader-f16"] : [];
   return {
-    requiredFeatures: [...wanted, "subgroups"].filter((name) =>
+    requiredFeatures: [MATRIX_FEATURE, "shader-f16", "subgroups"].filter((name) =>
       adapter.features.has(name),
     ) as GPUFeatureName[],
     requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
@@ -61,6 +63,7 @@ export async function bestCapabilities(
     subgroups: hasSubgroups ? { minSize: info.subgroupMinSize, maxSize: info.subgroupMaxSize } : undefined,
     // Apple's GPUs emulate DP4a, which is slower than plain floats. A GPU with no vendor name may be Apple's.
     int8Dot: language.has("packed_4x8_integer_dot_product") && !["apple", ""].includes(info.vendor),
+    f16: device.features.has("shader-f16"),
     matrix: hasMatrices ? await (await import("./matrix-probe.ts")).findMatrix(info, device) : undefined,
   };
 }

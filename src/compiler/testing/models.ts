@@ -26,6 +26,7 @@ export const INT8: Capabilities = {
   ...PORTABLE,
   subgroups: { minSize: 32, maxSize: 32 },
   int8Dot: true,
+  f16: true,
   maxBindingBytes: 2047 * MIB,
   maxWorkgroupBytes: 49_152,
 };
