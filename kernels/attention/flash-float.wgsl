@@ -81,7 +81,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         loadValues(&loaded, firstBlock, 0u, thread);
       }
       workgroupBarrier();
-      for (var first = 0u; first < SLICES; first += UNROLLED_SLICES) {
+      for (var batch = 0u; batch < SLICES / UNROLLED_SLICES; batch++) {
+        let first = batch * UNROLLED_SLICES;
         for (var i = 0u; i < UNROLLED_SLICES; i++) { // unroll
           accumulate(&scores, place, first + i, first + i);
         }
@@ -117,7 +118,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
           loadValues(&loaded, firstBlock, each * PASS_ROUNDS + round + 1u, thread);
         }
         workgroupBarrier();
-        for (var first = 0u; first < VALUE_SLICES; first += UNROLLED_VALUE_SLICES) {
+        for (var batch = 0u; batch < VALUE_SLICES / UNROLLED_VALUE_SLICES; batch++) {
+          let first = batch * UNROLLED_VALUE_SLICES;
           for (var i = 0u; i < UNROLLED_VALUE_SLICES; i++) { // unroll
             for (var part = 0u; part < PASS_PARTS; part++) { // unroll
               var partSums = sums[each * PASS_PARTS + part];

@@ -11,12 +11,12 @@ var<storage, read> cache: array<Entry>;
 const SHRINK = 0.0625;
 const BANDS = TILE_ROWS / ROWS;
 
-// These three are padded by one, to avoid bank conflicts. [y][row][block]
+// These three are padded, to avoid bank conflicts. [y][row][block]
 var<workgroup> stagedQueries: array<array<vec4u, ROWS * HEAD_BLOCKS + 1u>, BANDS>;
 // [x][key][block]: a tile's keys, and then its values.
 var<workgroup> staged: array<array<vec4u, 4u * HEAD_BLOCKS + 1u>, LANES>;
-// [y][row][x]: the weights of four keys. Each fills both halves of a word.
-var<workgroup> keyWeights: array<array<vec4u, ROWS * LANES + 1u>, BANDS>;
+// [y][row][x]: the weights of four keys.
+var<workgroup> keyWeights: array<array<vec4h, ROWS * LANES + 2u>, BANDS>;
 
 // A thread's share of a tile of keys or values.
 alias Share = array<Entry, TILE_LOADS>;
@@ -36,10 +36,6 @@ fn stageTile(share: Share, thread: u32) {
   }
 }
 
-fn multiplyAdd(a: u32, b: u32, sum: vec2h) -> vec2h {
-  return fma(bitcast<vec2h>(a), bitcast<vec2h>(b), sum);
-}
-
 // Adds one run of the head to the dot products of this thread's queries and keys.
 fn addRun(dots: ptr<function, array<vec4f, ROWS>>, place: vec2u, run: u32) {
   var pairs = array<Pairs, ROWS>();
@@ -50,7 +46,7 @@ fn addRun(dots: ptr<function, array<vec4f, ROWS>>, place: vec2u, run: u32) {
       for (var row = 0u; row < ROWS; row++) { // unroll
         let queryBlock = stagedQueries[place.y][row * HEAD_BLOCKS + block];
         for (var word = 0u; word < 4u; word++) { // unroll
-          pairs[row][key] = multiplyAdd(queryBlock[word], keyBlock[word], pairs[row][key]);
+          pairs[row][key] = fma(bitcast<vec2h>(queryBlock[word]), bitcast<vec2h>(keyBlock[word]), pairs[row][key]);
         }
       }
     }
@@ -68,9 +64,9 @@ fn addValues(sums: ptr<function, array<array<Pairs, PARTS>, ROWS>>, place: vec2u
     for (var part = 0u; part < PARTS; part++) { // unroll
       let values = staged[lane][key * HEAD_BLOCKS + part * LANES + place.x];
       for (var row = 0u; row < ROWS; row++) { // unroll
-        let weight = keyWeights[place.y][row * LANES + lane][key];
+        let weight = vec2h(keyWeights[place.y][row * LANES + lane][key]);
         for (var word = 0u; word < 4u; word++) { // unroll
-          (*sums)[row][part][word] = multiplyAdd(weight, values[word], (*sums)[row][part][word]);
+          (*sums)[row][part][word] = fma(weight, bitcast<vec2h>(values[word]), (*sums)[row][part][word]);
         }
       }
     }
@@ -106,7 +102,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
     // Without the initialiser, Tint zeroes a variable once and not in each iteration.
     var scores = array<vec4f, ROWS>();
-    for (var first = 0u; first < HEAD_BLOCKS / RUN_BLOCKS; first += UNROLLED_RUNS) {
+    for (var batch = 0u; batch < HEAD_BLOCKS / RUN_BLOCKS / UNROLLED_RUNS; batch++) {
+      let first = batch * UNROLLED_RUNS;
       for (var i = 0u; i < UNROLLED_RUNS; i++) { // unroll
         addRun(&scores, place, first + i);
       }
@@ -128,16 +125,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       decays[row] = exp2(peaks[row] - peak);
       peaks[row] = peak;
       weights[row] = weights[row] * decays[row] + dot(found, vec4f(1.0));
-      var words: vec4u;
-      for (var key = 0u; key < 4u; key++) { // unroll
-        words[key] = bitcast<u32>(vec2h(f16(found[key] * SHRINK)));
-      }
-      keyWeights[place.y][row * LANES + place.x] = words;
+      keyWeights[place.y][row * LANES + place.x] = vec4h(found * SHRINK);
     }
     workgroupBarrier();
 
     var tileSums = array<array<Pairs, PARTS>, ROWS>();
-    for (var first = 0u; first < LANES; first += UNROLLED_LANES) {
+    for (var batch = 0u; batch < LANES / UNROLLED_LANES; batch++) {
+      let first = batch * UNROLLED_LANES;
       for (var i = 0u; i < UNROLLED_LANES; i++) { // unroll
         addValues(&tileSums, place, first + i);
       }
@@ -152,15 +146,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     workgroupBarrier();
   }
 
-  // Each thread has summed the weights of its own keys only.
+  // Each thread has summed the weights of its own keys only. A split may have had no tile, and so no barrier yet.
+  workgroupBarrier();
   for (var row = 0u; row < ROWS; row++) { // unroll
-    keyWeights[place.y][row * LANES + place.x] = vec4u(bitcast<u32>(weights[row]));
+    stagedQueries[place.y][row * LANES + place.x] = vec4u(bitcast<u32>(weights[row]));
   }
   workgroupBarrier();
   for (var row = 0u; row < ROWS; row++) { // unroll
     var weight = 0.0;
     for (var lane = 0u; lane < LANES; lane++) {
-      weight += bitcast<f32>(keyWeights[place.y][row * LANES + lane].x);
+      weight += bitcast<f32>(stagedQueries[place.y][row * LANES + lane].x);
     }
     for (var part = 0u; part < PARTS; part++) { // unroll
       for (var half = 0u; half < 2u; half++) { // unroll

@@ -3,6 +3,8 @@
 //
 // A subgroup matrix can be rescaled row by row, as an online softmax needs, only through workgroup memory. So a row
 // keeps its peak until a score passes that by HEADROOM, which is rare after the first tile.
+//
+// The sums of a wide head would not fit in registers, so each of PARTS workgroups takes a part of the values.
 
 var<storage, read> queries: array<mat2x4f>;
 var<storage, read> cache: array<Entry>;
@@ -16,6 +18,7 @@ const HEADROOM = 8.0;
 const ROW_THREADS = THREADS / TILE_ROWS;
 const TILE_QUADS = TILE_KEYS / 4u;
 const TILE_BLOCKS = TILE_KEYS / 8u;
+const PART_BLOCKS = HEAD_BLOCKS / PARTS;
 // Padded by one, to avoid bank conflicts between neighbouring rows.
 const FLOAT_STRIDE = TILE_QUADS + 1u;
 const HALF_STRIDE = TILE_BLOCKS + 1u;
@@ -32,21 +35,23 @@ var<workgroup> threadWeights: array<array<f32, TILE_ROWS>, ROW_THREADS>;
 // One more than the last tile that raised a peak.
 var<workgroup> raisedUntil: atomic<u32>;
 
-// A thread's share of a tile of keys or values.
+// A thread's share of a tile of keys or values, with `blocks` blocks of each.
 alias Share = array<Entry, TILE_LOADS>;
 
-fn loadTile(share: ptr<function, Share>, firstBlock: u32, thread: u32) {
+fn loadTile(share: ptr<function, Share>, firstBlock: u32, blocks: u32, thread: u32) {
   for (var i = 0u; i < TILE_LOADS; i++) { // unroll
     let index = i * THREADS + thread;
-    (*share)[i] = cache[firstBlock + index / HEAD_BLOCKS % TILE_KEYS * SLOT_BLOCKS + index % HEAD_BLOCKS];
+    if i * THREADS < TILE_KEYS * blocks {
+      (*share)[i] = cache[firstBlock + index / blocks % TILE_KEYS * SLOT_BLOCKS + index % blocks];
+    }
   }
 }
 
-fn stageTile(share: Share, start: u32, thread: u32) {
+fn stageTile(share: Share, start: u32, blocks: u32, thread: u32) {
   for (var i = 0u; i < TILE_LOADS; i++) { // unroll
     let index = i * THREADS + thread;
-    if index < TILE_KEYS * HEAD_BLOCKS {
-      staged[start + index / HEAD_BLOCKS * HEAD_STRIDE + index % HEAD_BLOCKS] = asHalves(share[i]);
+    if index < TILE_KEYS * blocks {
+      staged[start + index / blocks * HEAD_STRIDE + index % blocks] = asHalves(share[i]);
     }
   }
 }
@@ -82,7 +87,8 @@ fn stageWeights(work: Work, row: u32, share: u32, tile: u32, peak: f32) -> vec2f
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
-  let work = startWork(group, thread.index);
+  let work = startWork(vec3u(group.x / PARTS, group.yz), thread.index);
+  let partBlock = group.x % PARTS * PART_BLOCKS;
   let subgroup = subgroupOf(thread);
   let row = thread.index % TILE_ROWS;
   let share = thread.index / TILE_ROWS;
@@ -91,14 +97,14 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   var values: Share;
   let firstBlock = tileIndex(work, work.firstTile);
   var nextBlock = tileIndex(work, work.firstTile + 1u);
-  loadTile(&keys, firstBlock, thread.index);
-  stageTile(keys, 0u, thread.index);
-  loadTile(&keys, nextBlock, thread.index);
-  loadTile(&values, firstBlock + VALUE_BLOCKS, thread.index);
+  loadTile(&keys, firstBlock, HEAD_BLOCKS, thread.index);
+  stageTile(keys, 0u, HEAD_BLOCKS, thread.index);
+  loadTile(&keys, nextBlock, HEAD_BLOCKS, thread.index);
+  loadTile(&values, firstBlock + VALUE_BLOCKS + partBlock, PART_BLOCKS, thread.index);
 
   var query: array<Left, HEAD_STEPS>;
   let queryBlock = (tokenOf(work, row) * QUERY_HEADS + work.head) * HEAD_BLOCKS;
-  for (var span = 0u; span < SPANS; span++) { // unroll
+  for (var span = 0u; span < HEAD_SPANS; span++) { // unroll
     for (var block = share; block < TILE_BLOCKS; block += ROW_THREADS) {
       stageHalves(row, block, packEight(queries[queryBlock + span * TILE_BLOCKS + block]));
     }
@@ -111,7 +117,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
 
   var peak = LOWEST;
   var weight = 0.0;
-  var sums: array<Sums, HEAD_COLUMNS>;
+  var sums: array<Sums, PART_COLUMNS>;
   for (var tile = work.firstTile; tile <= work.lastTile; tile++) {
     let laterBlock = tileIndex(work, tile + 2u);
     for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
@@ -125,10 +131,10 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     }
     workgroupBarrier();
     // This tile's values, and the next tile's keys.
-    stageTile(keys, 0u, thread.index);
-    stageTile(values, VALUES_START, thread.index);
-    loadTile(&keys, laterBlock, thread.index);
-    loadTile(&values, nextBlock + VALUE_BLOCKS, thread.index);
+    stageTile(keys, 0u, HEAD_BLOCKS, thread.index);
+    stageTile(values, VALUES_START, PART_BLOCKS, thread.index);
+    loadTile(&keys, laterBlock, HEAD_BLOCKS, thread.index);
+    loadTile(&values, nextBlock + VALUE_BLOCKS + partBlock, PART_BLOCKS, thread.index);
     nextBlock = laterBlock;
 
     var found = stageWeights(work, row, share, tile, peak);
@@ -144,7 +150,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
       found = stageWeights(work, row, share, tile, peak);
       workgroupBarrier();
       if tile > work.firstTile {
-        for (var span = 0u; span < SPANS; span++) { // unroll
+        for (var span = 0u; span < PART_SPANS; span++) { // unroll
           for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
             subgroupMatrixStore<row_major>(&floats[subgroup], j * MATRIX_N / 4u, sums[span * TILE_COLUMNS + j], FLOAT_STRIDE);
           }
@@ -164,7 +170,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
 
     for (var k = 0u; k < TILE_STEPS; k++) { // unroll
       let left = subgroupMatrixLoad<Left, row_major>(&halves[subgroup], k * MATRIX_K / 8u, HALF_STRIDE);
-      for (var j = 0u; j < HEAD_COLUMNS; j++) { // unroll
+      for (var j = 0u; j < PART_COLUMNS; j++) { // unroll
         let offset = VALUES_START + k * MATRIX_K * HEAD_STRIDE + j * MATRIX_N / 8u;
         let right = subgroupMatrixLoad<Right, row_major>(&staged, offset, HEAD_STRIDE);
         sums[j] = subgroupMatrixMultiplyAccumulate(left, right, sums[j]);
@@ -178,7 +184,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
   for (var i = 0u; i < ROW_THREADS; i++) {
     rowWeight += threadWeights[i][row];
   }
-  for (var span = 0u; span < SPANS; span++) { // unroll
+  for (var span = 0u; span < PART_SPANS; span++) { // unroll
     for (var j = 0u; j < TILE_COLUMNS; j++) { // unroll
       subgroupMatrixStore<row_major>(&floats[subgroup], j * MATRIX_N / 4u, sums[span * TILE_COLUMNS + j], FLOAT_STRIDE);
     }
@@ -186,7 +192,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     for (var block = share; block < TILE_BLOCKS; block += ROW_THREADS) {
       for (var half = 0u; half < 2u; half++) { // unroll
         let quad = 2u * block + half;
-        storeResult(work, row, span * TILE_QUADS + quad, floatsAt(row, quad), peak - LIFT, rowWeight);
+        storeResult(work, row, 2u * partBlock + span * TILE_QUADS + quad, floatsAt(row, quad), peak - LIFT, rowWeight);
       }
     }
     workgroupBarrier();

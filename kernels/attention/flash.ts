@@ -23,6 +23,8 @@ interface FlashKernel {
   readonly shader: Shader;
   readonly tileRows: number;
   readonly tileKeys: number;
+  /** The workgroups that share a head. */
+  readonly parts?: number;
 }
 
 /** Prefill attention, for a chunk of tokens whose keys and values are in the KV cache already. */
@@ -48,7 +50,7 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
       distanceBias: distanceBias && vector(distanceBias),
       output: splits > 1 ? splitting.partials : activation(output, target),
     },
-    grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows), splits],
+    grid: ({ tokens }) => [heads * (kernel.parts ?? 1), ceilDivide(tokens, kernel.tileRows), splits],
     cost(step) {
       const cost = attentionCost(attention, step);
       // A packed query sees only its own sequence, but may see all of it.
@@ -63,17 +65,19 @@ function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel |
   const { matrix, subgroups: sizes, software } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU unrolls every matrix operation, and takes minutes to compile them for a larger head. A
-  // hardware GPU runs out of registers above 128.
-  if (headSize > (software ? 48 : 128)) return undefined;
+  // hardware GPU runs out of registers above 256.
+  if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
   const subgroups = 4;
   const threads = subgroups * sizes.maxSize;
   // Longer tiles need more registers, and gain nothing.
   const tileKeys = software ? Math.max(n, k) : 16;
+  const parts = headSize > (software ? 32 : 128) && headSize % (2 * tileKeys) === 0 ? 2 : 1;
   return {
     name: "flash-matrix",
     tileRows: subgroups * m,
     tileKeys,
+    parts,
     shader: shader([subgroupMatrices(matrix, subgroups), matrixSource], {
       THREADS: threads,
       TILE_LOADS: ceilDivide((tileKeys * headSize) / 8, threads),
@@ -81,21 +85,23 @@ function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel |
       TILE_STEPS: tileKeys / k,
       TILE_COLUMNS: tileKeys / n,
       HEAD_STEPS: headSize / k,
-      HEAD_COLUMNS: headSize / n,
-      SPANS: headSize / tileKeys,
+      HEAD_SPANS: headSize / tileKeys,
+      PARTS: parts,
+      PART_COLUMNS: headSize / parts / n,
+      PART_SPANS: headSize / parts / tileKeys,
     }),
   };
 }
 
 function halfKernel(headSize: number, { capabilities, quantization }: Target): FlashKernel | undefined {
-  const { f16, int8Dot, matrix, software, maxWorkgroupBytes } = capabilities;
-  // Sums in f16 are only for programs whose matmuls round their activations as much, or more.
-  const rounds = (int8Dot && quantization !== "none") || (matrix && headSize > 128);
+  const { f16, int8Dot, software, maxWorkgroupBytes } = capabilities;
+  // Sums in f16 are only for programs whose matmuls round their activations far more.
+  const rounds = int8Dot && quantization !== "none";
   const [threadRows, lanes, threads] = [2, 8, 128];
   const tileRows = (threads / lanes) * threadRows;
   const tileKeys = 4 * lanes;
   // The queries, a tile of keys, and the weights with all padding.
-  const bytes = 2 * headSize * (tileRows + tileKeys) + 5 * tileRows * tileKeys;
+  const bytes = 2 * headSize * (tileRows + tileKeys) + 3 * tileRows * tileKeys;
   if (!f16 || !rounds || headSize % (8 * lanes) !== 0 || headSize > 256 || bytes > maxWorkgroupBytes)
     return undefined;
   const runBlocks = 4;
