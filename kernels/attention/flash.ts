@@ -6,11 +6,14 @@ import { chooseSplits } from "../prefill-tiles.ts";
 import { activation, KEY_TILE, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
+import threadGrid from "../shared/thread-grid.wgsl?raw";
 import type { Target } from "../target.ts";
 import { attentionCost, cacheBindings, cacheShader, describeHeads } from "./cache.ts";
+import source from "./flash.wgsl?raw";
 import floatSource from "./flash-float.wgsl?raw";
 import { splitKeys } from "./merge.ts";
 
+const halfSource = () => import("./flash-half.wgsl?raw");
 const matrixSource = () => import("./flash-matrix.wgsl?raw");
 
 const SPLITS = { least: 4, most: 8 };
@@ -19,21 +22,27 @@ interface FlashKernel {
   readonly name: string;
   readonly shader: Shader;
   readonly tileRows: number;
+  readonly tileKeys: number;
+  /** The workgroups that share a head. */
+  readonly parts?: number;
 }
 
 /** Prefill attention, for a chunk of tokens whose keys and values are in the KV cache already. */
 export function flashAttention(attention: Attention, target: Target): Launch[] {
   const { input, cache, sinks, distanceBias, output } = attention;
   const heads = output.width / cache.headSize;
-  const float = floatKernel(cache.headSize, target);
-  const tiles = heads * ceilDivide(target.tokens, float.tileRows);
+  const splittable = halfKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
+  const tiles = heads * ceilDivide(target.tokens, splittable.tileRows);
   // Packed sequences have no cached keys before them, so few queries mean few keys.
   const splits = target.packed ? 1 : chooseSplits(tiles, SPLITS, target.capabilities);
-  const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || float;
-  const splitting = splitKeys(attention, { splits, tileKeys: KEY_TILE }, target);
+  const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || splittable;
+  const splitting = splitKeys(attention, { splits, tileKeys: kernel.tileKeys }, target);
   const launch: Launch = {
     name: `${kernel.name} ${describeHeads(attention, target)}`,
-    shader: shader([kernel.shader, cacheShader(attention, target), splitting.shader]),
+    shader: shader([kernel.shader, source, cacheShader(attention, target), splitting.shader], {
+      TILE_ROWS: kernel.tileRows,
+      TILE_KEYS: kernel.tileKeys,
+    }),
     bindings: {
       ...cacheBindings(attention, target),
       queries: activation(input, target),
@@ -41,7 +50,7 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
       distanceBias: distanceBias && vector(distanceBias),
       output: splits > 1 ? splitting.partials : activation(output, target),
     },
-    grid: ({ tokens }) => [heads, ceilDivide(tokens, kernel.tileRows), splits],
+    grid: ({ tokens }) => [heads * (kernel.parts ?? 1), ceilDivide(tokens, kernel.tileRows), splits],
     cost(step) {
       const cost = attentionCost(attention, step);
       // A packed query sees only its own sequence, but may see all of it.
@@ -53,38 +62,62 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
 }
 
 function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel | undefined {
-  const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
+  const { matrix, subgroups: sizes, software } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU unrolls every matrix operation, and takes minutes to compile them for a larger head. A
   // hardware GPU runs out of registers above 256.
   if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
   const subgroups = 4;
-  const maxKeys = software ? Math.max(n, k) : headSize <= 64 ? 32 : 16;
   const threads = subgroups * sizes.maxSize;
-  // The workgroup memory of flash-matrix.wgsl: scores and weights, keys and values, and one result per thread.
-  const bytesFor = (keys: number) =>
-    subgroups * m * (6 * Math.max(keys, 16) + 32) + 2 * keys * (2 * headSize + 16) + 4 * threads;
-  const keys = [64, 32, 16, 8].find(
-    (keys) => keys <= maxKeys && keys >= Math.max(n, k) && bytesFor(keys) <= maxWorkgroupBytes,
-  );
-  if (!keys) return undefined;
-  const span = [64, 32].find((size) => size <= keys && headSize % size === 0) ?? 16;
+  // Longer tiles need more registers, and gain nothing.
+  const tileKeys = software ? Math.max(n, k) : 16;
+  const parts = headSize > (software ? 32 : 128) && headSize % (2 * tileKeys) === 0 ? 2 : 1;
   return {
     name: "flash-matrix",
     tileRows: subgroups * m,
+    tileKeys,
+    parts,
     shader: shader([subgroupMatrices(matrix, subgroups), matrixSource], {
       THREADS: threads,
-      TILE_LOADS: ceilDivide((keys * headSize) / 8, threads),
-      TILE_KEYS: keys,
-      KEY_STEPS: keys / k,
-      KEY_COLUMNS: keys / n,
+      TILE_LOADS: ceilDivide((tileKeys * headSize) / 8, threads),
+      ROW_BLOCKS: ceilDivide(tileKeys / 8, sizes.maxSize / m),
+      TILE_STEPS: tileKeys / k,
+      TILE_COLUMNS: tileKeys / n,
       HEAD_STEPS: headSize / k,
-      HEAD_COLUMNS: headSize / n,
-      SPAN: span,
-      SPANS: headSize / span,
-      SPAN_STEPS: span / k,
-      SPAN_COLUMNS: span / n,
+      HEAD_SPANS: headSize / tileKeys,
+      PARTS: parts,
+      PART_COLUMNS: headSize / parts / n,
+      PART_SPANS: headSize / parts / tileKeys,
+    }),
+  };
+}
+
+function halfKernel(headSize: number, { capabilities, quantization }: Target): FlashKernel | undefined {
+  const { f16, int8Dot, software, maxWorkgroupBytes } = capabilities;
+  // Sums in f16 are only for programs whose matmuls round their activations far more.
+  const rounds = int8Dot && quantization !== "none";
+  const [threadRows, lanes, threads] = [2, 8, 128];
+  const tileRows = (threads / lanes) * threadRows;
+  const tileKeys = 4 * lanes;
+  // The queries, a tile of keys, and the weights with all padding.
+  const bytes = 2 * headSize * (tileRows + tileKeys) + 3 * tileRows * tileKeys;
+  if (!f16 || !rounds || headSize % (8 * lanes) !== 0 || headSize > 256 || bytes > maxWorkgroupBytes)
+    return undefined;
+  const runBlocks = 4;
+  return {
+    name: "flash-half",
+    tileRows,
+    tileKeys,
+    shader: shader(["enable f16;", threadGrid, halfSource], {
+      THREADS: threads,
+      ROWS: threadRows,
+      LANES: lanes,
+      TILE_LOADS: (tileKeys * headSize) / 8 / threads,
+      PARTS: headSize / 8 / lanes,
+      RUN_BLOCKS: runBlocks,
+      UNROLLED_RUNS: software || headSize > 128 ? 1 : headSize / 8 / runBlocks,
+      UNROLLED_LANES: software ? 1 : headSize > 128 ? lanes / 2 : lanes,
     }),
   };
 }
@@ -94,18 +127,24 @@ function floatKernel(headSize: number, { capabilities }: Target): FlashKernel {
   const [threadRows, threads] = [4, 128];
   const slices = roomy && headSize % 32 === 0 ? 8 : 4;
   const tileRows = (threads / 16) * threadRows;
+  const parts = ceilDivide(headSize, 64);
+  const passParts = parts % 2 === 0 ? 2 : 1;
+  const unrolled = !capabilities.software;
   return {
     name: "flash-float",
     tileRows,
-    shader: shader([registerTile, floatSource], {
+    tileKeys: KEY_TILE,
+    shader: shader([threadGrid, registerTile, floatSource], {
       THREADS: threads,
       ROWS: threadRows,
-      TILE_ROWS: tileRows,
       SLICES: slices,
-      UNROLLED_SLICES: capabilities.software || headSize > 128 ? 1 : slices,
+      UNROLLED_SLICES: unrolled ? slices : 1,
+      UNROLLED_VALUE_SLICES: unrolled ? slices / passParts : 1,
       LEFT_STRIDE: KEY_TILE / 4,
       QUERY_LOADS: (tileRows * slices) / threads,
-      VALUE_PASSES: ceilDivide(headSize, 64),
+      PARTS: parts,
+      PASS_PARTS: passParts,
+      PASSES: parts / passParts,
     }),
   };
 }
