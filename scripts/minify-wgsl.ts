@@ -8,6 +8,7 @@ import type { Plugin } from "vite";
 import { shortenLocalNames, shortModuleNames } from "./shorten-wgsl-names.ts";
 
 const ROOT = join(import.meta.dirname, "..");
+const FOLDERS = ["kernels", "models", "src"];
 const TEST_FILE = /\btesting\b|(\.test|cases)\.ts$/;
 const BUFFER = /^var<(uniform|storage)/;
 const UNROLL = /^( *)for .* \/\/ unroll$/;
@@ -40,9 +41,9 @@ function needsSpace(before = "", after = ""): boolean {
   return /^(\w\w|[-+*/%&|^<>=!]{2})$/.test(before + after);
 }
 
-/** The text of the library's files with this extension, in the folders that hold or generate WGSL. */
+/** The text of the library's files with this extension. */
 function readSources(extension: string): string {
-  const paths = ["kernels", "src/gpu", "src/graph"].flatMap((folder) =>
+  const paths = FOLDERS.flatMap((folder) =>
     readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
   );
   return paths
@@ -54,14 +55,15 @@ function readSources(extension: string): string {
 
 export function minifiedWgsl(): Plugin {
   const shortNames = shortModuleNames(readSources(".wgsl"), readSources(".ts"));
+  const shorten = (code: string) => code.replace(/\w+/g, (word) => shortNames.get(word) ?? word);
   return {
     name: "minified-wgsl",
     enforce: "pre",
     load(id) {
       if (!id.endsWith(".wgsl?raw")) return undefined;
       const source = shortenLocalNames(readFileSync(id.replace("?raw", ""), "utf8"));
-      const renamed = source.replace(/\w+/g, (word) => shortNames.get(word) ?? word);
-      return `export default ${JSON.stringify(minifyWgsl(renamed))}`;
+      return `export default ${JSON.stringify(minifyWgsl(shorten(source)))}`;
     },
+    transform: (code, id) => (id.endsWith(".ts") ? shorten(code) : undefined),
   };
 }

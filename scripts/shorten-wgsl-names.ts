@@ -1,6 +1,7 @@
 /** Renames what WGSL declares, for the browser's build. */
 const FUNCTION_START = /^fn \w+/gm;
 const MODULE_NAME = /(?<=^(?:fn|const|struct|alias|var<workgroup>|var<private>) )\w+/gm;
+const CONSTANT = /\b[A-Z]+(_[A-Z]+)+\b/g;
 const TOKEN = /\/\/.*|@builtin\(\w+\)|[.@]?\w+|[{};]/g;
 const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
@@ -8,6 +9,8 @@ const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
  * Short names for the module-scope declarations of all `fragments`, which call each other by name. A name stays if the
  * `scripts` that generate WGSL spell it, or could build it in a template, as in `${name}Rows`. So does one with no
  * capital, which could be a built-in's too. Buffers are bound by name, and always keep theirs.
+ *
+ * A constant with an underscore is renamed even if scripts spell it, so apply the result to them too.
  */
 export function shortModuleNames(fragments: string, scripts: string): Map<string, string> {
   const spelled = new Set(scripts.match(/\w+/g));
@@ -19,8 +22,11 @@ export function shortModuleNames(fragments: string, scripts: string): Map<string
   const free = [...LETTERS.slice(26)]
     .flatMap((first) => [...LETTERS].map((second) => first + second))
     .filter((name) => !taken.has(name));
-  const names = [...new Set(fragments.match(MODULE_NAME))].filter(
-    (name) => /[A-Z]/.test(name) && !spelled.has(name) && !isBuilt(name),
+  const unspelled = (fragments.match(MODULE_NAME) ?? []).filter(
+    (name) => /[A-Z]/.test(name) && !spelled.has(name),
+  );
+  const names = [...new Set([...unspelled, ...(fragments.match(CONSTANT) ?? [])])].filter(
+    (name) => !isBuilt(name),
   );
   return new Map(names.map((name, index) => [name, free[index] ?? name]));
 }

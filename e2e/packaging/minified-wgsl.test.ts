@@ -64,3 +64,9 @@ test("a module's name stays if it is a buffer's or in lower case, or if a script
   const scripts = "`clampedTanh(${name}At(load${format}()))`";
   expect([...shortModuleNames(fragments, scripts)]).toEqual([["keyIndex", "Ab"]]);
 });
+
+test("a constant that a script defines is renamed if it has an underscore, and is not built", () => {
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: this is a script's text.
+  const scripts = "({ TILE_ROWS, HEAD, [`${name}_STRIDE`]: 1 })";
+  expect([...shortModuleNames("TILE_ROWS * HEAD * GATE_STRIDE", scripts)]).toEqual([["TILE_ROWS", "Aa"]]);
+});
