@@ -110,5 +110,6 @@ export function decodeAttentionTile(
     // A head's floats for each row and for each new head, and a margin for the scores.
     4.5 * (heads * rows + heads + 2) * (headSize + 16) <= maxWorkgroupBytes;
   const heads = [4, 3, 2].find(fits) ?? 1;
-  return { rows, rowKeys: 8, heads, sharedFromKeys, splits, batchSplits: rows > 8 ? 6 : 10 };
+  // One batch takes the splits of about 600 keys, if that is few enough loads.
+  return { rows, rowKeys: 8, heads, sharedFromKeys, splits, batchSplits: rows === 8 ? 10 : 6 };
 }

@@ -10,15 +10,15 @@ fn unpackAffine(words: vec4u, block: u32) -> mat2x4f {
 }
 
 // Adds a block's inputs times `1 + code / LEVELS` to `sums`. That number is an f16 with the code at the top of its
-// mantissa, so one shift and one mask make two of them: those of the inputs i and i + 2.
+// mantissa, so a mask and a multiply-add make two of them: those of the inputs i and i + 2.
 fn addProducts(sums: vec4f, block: Block, inputs: mat2x4f) -> vec4f {
   const FIRST_BIT = 10u - countTrailingZeros(LEVELS);
   var sum = sums;
   for (var i = 0u; i < 4u; i++) { // unroll
     let place = placeOf(i / 2u * 4u + i % 2u);
-    let shift = min(place.y, FIRST_BIT);
-    let moved = (block.words[place.x] << vec4u(FIRST_BIT - shift)) >> vec4u(place.y - shift);
-    let pair = unpackHalves((moved & vec4u(((LEVELS - 1u) * 0x10001u) << FIRST_BIT)) | vec4u(0x3c003c00u));
+    let bit = place.y % 8u;
+    let codes = (block.words[place.x] >> vec4u(place.y - bit)) & vec4u(((LEVELS - 1u) * 0x10001u) << bit);
+    let pair = unpackHalves(codes * (1u << (FIRST_BIT - bit)) + vec4u(0x3c003c00u));
     sum = fma(pair[0], vec4f(inputs[i / 2u][i % 2u]), sum);
     sum = fma(pair[1], vec4f(inputs[i / 2u][i % 2u + 2u]), sum);
   }
