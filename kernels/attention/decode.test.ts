@@ -38,7 +38,7 @@ describeTiers(
       const programOf = (steps) => compileCase({ build, steps }, capabilities);
       const [prefill, decode] = [programOf(chunks(256)), programOf(singleTokens(256))];
       // The stages of a model share their caches.
-      const { cache } = prefill.launches[0].operation;
+      const { cache } = prefill.launches.at(-1).operation;
       for (const { operation } of decode.launches) operation.cache = cache;
       const selfTest = () =>
         testKernels({ compiled: { stages: { all: [prefill, decode] } }, executor: new Executor(device) });
