@@ -7,10 +7,12 @@ const ROW_COST = 0.1;
 /** How much of its past a program's time keeps at each measurement. */
 const MEMORY = 0.8;
 /**
- * At each burst, the time of a program that is not in use moves this far towards the guess, if that is shorter. So one
- * that was measured at a bad moment is tried again.
+ * At each burst, the time of a program that is not in use moves this far towards the least that it could be. So one
+ * that was measured at a bad moment, or at a longer context, is tried again.
  */
-const DRIFT = 0.01;
+const DRIFT = 0.005;
+/** A burst counts as at most this many times as long as expected, since the page may have stalled meanwhile. */
+const MAX_SURPRISE = 3;
 /** A guess counts as a measurement of this many steps. */
 const GUESSED_STEPS = 4;
 
@@ -25,16 +27,19 @@ export class StepTimes {
   }
 
   record(rows: number, { steps, ms }: { steps: number; ms: number }): void {
-    if (ms <= 0 && this.#times.size === 0) return;
-    const before = this.#times.get(rows) ?? { stepMs: 0, steps: 0 };
+    // A coarse clock may show no time at all, which cannot start an average.
+    if (ms <= 0 && !this.#times.get(rows)?.isMeasured) return;
+    const before = this.#times.get(rows) ?? { stepMs: 0, steps: 0, isMeasured: false };
+    const mostMs = before.isMeasured ? MAX_SURPRISE * steps * before.stepMs : Infinity;
     const kept = MEMORY * before.steps;
-    const stepMs = (kept * before.stepMs + ms) / (kept + steps);
+    const stepMs = (kept * before.stepMs + Math.min(ms, mostMs)) / (kept + steps);
     for (const other of ROW_COUNTS) {
       const guessMs = (stepMs * guessFor(other)) / guessFor(rows);
+      const leastMs = Math.min(guessMs, (stepMs * other) / rows);
       const time = this.#times.get(other);
       if (!time?.isMeasured)
         this.#times.set(other, { stepMs: guessMs, steps: GUESSED_STEPS, isMeasured: false });
-      else time.stepMs -= DRIFT * Math.max(0, time.stepMs - guessMs);
+      else time.stepMs -= DRIFT * Math.max(0, time.stepMs - leastMs);
     }
     this.#times.set(rows, { stepMs, steps: kept + steps, isMeasured: true });
   }

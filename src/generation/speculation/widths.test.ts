@@ -71,8 +71,22 @@ test("where rows are dear, as with experts, only drafts that nearly always hit a
 test("a program that was measured at a bad moment is tried again", () => {
   const times = timesOf([1, 30, 30, 30]);
   expect(widthsFor([COPY], { times })).toEqual([1]);
-  for (let burst = 0; burst < 300; burst++) times.record(1, { steps: 5, ms: 5 });
+  for (let burst = 0; burst < 600; burst++) times.record(1, { steps: 5, ms: 5 });
   expect(widthsFor([COPY], { times })).toEqual([8]);
+});
+
+test("so is plain decode, even where rows are dear", () => {
+  const times = timesOf([10, 1.9, 3.7, 5]);
+  const widths = () => widthsFor([QUOTES], { times, isDrafting: true, rowCounts: [1, 8] });
+  expect(widths()[0]).toBeGreaterThan(1);
+  for (let burst = 0; burst < 600; burst++) times.record(8, { steps: 5, ms: 25 });
+  expect(widths()).toEqual([1]);
+});
+
+test("one stall of the page does not make a program look slow", () => {
+  const times = timesOf([1]);
+  times.record(1, { steps: 5, ms: 500 });
+  expect(times.of(1)).toBeLessThan(1.5);
 });
 
 test("the lookup keeps its place in a prediction that repeats itself, and across a swapped token", () => {
