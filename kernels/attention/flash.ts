@@ -61,17 +61,20 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
   return splits > 1 ? [launch, splitting.merge] : [launch];
 }
 
-function matrixKernel(headSize: number, { capabilities }: Target): FlashKernel | undefined {
-  const { matrix, subgroups: sizes, software } = capabilities;
+function matrixKernel(headSize: number, { capabilities, tokens, packed }: Target): FlashKernel | undefined {
+  const { matrix, subgroups: sizes, software, maxWorkgroupBytes } = capabilities;
   if (!matrix || !sizes || sizes.maxSize < matrix.m) return undefined;
   // A software GPU unrolls every matrix operation, and takes minutes to compile them for a larger head. A
   // hardware GPU runs out of registers above 256.
   if (headSize > (software ? 48 : 256)) return undefined;
   const { m, n, k } = matrix;
-  const subgroups = 4;
+  // A long chunk fills the GPU even with large tiles, in which more queries share each staged key.
+  const isLong = tokens >= 1024 && !packed;
+  const large = isLong && !software && sizes.maxSize <= 32 && maxWorkgroupBytes >= 48 * 1024;
+  const subgroups = large ? 8 : 4;
   const threads = subgroups * sizes.maxSize;
-  // Longer tiles need more registers, and gain nothing.
-  const tileKeys = software ? Math.max(n, k) : 16;
+  const tileKeys = software ? Math.max(n, k) : large && headSize <= 128 && headSize % 32 === 0 ? 32 : 16;
+  // A software GPU splits narrower heads, since it never gets the wide ones.
   const parts = headSize > (software ? 32 : 128) && headSize % (2 * tileKeys) === 0 ? 2 : 1;
   return {
     name: "flash-matrix",
