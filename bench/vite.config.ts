@@ -4,7 +4,7 @@ import { defineConfig } from "vite";
 export default defineConfig({
   root: import.meta.dirname,
   logLevel: "warn",
-  ssr: { noExternal: [/^@huggingface/, /^@eslint-community/] },
+  ssr: { noExternal: [/^@huggingface/, /^@eslint-community/, /^@noble/] },
   build: {
     ssr: true,
     target: "es2023",
