@@ -1,15 +1,21 @@
 /**
  * The fast prefill tiers round their activations. Published weights have outliers that random ones lack,
- * so the cost of that is measured on them, against the portable tier with the same quantised weights.
+ * so the cost of that is measured on them, against the portable tier with the same quantised weights, and against
+ * transformers with unquantised ones.
  */
 import { beforeAll, describe, expect, test } from "vitest";
 import { createEngine } from "../../src/engine/node.ts";
 import { describeTiers, overrideCapabilities } from "../../src/gpu/testing/devices.ts";
 import { cachedModel } from "../support/hub-cache.ts";
-import { divergence, mean } from "./distances.ts";
+import { coarseDivergence, divergence, mean } from "./distances.ts";
 import { GRANITE, readRecording, SMOLLM2 } from "./testing/published.ts";
 
 const MAX_MEAN_DIVERGENCE = 0.005;
+/** From transformers, so with what the weights lose. Four bits lose 0.121 and 0.134, and get 5% more. */
+const MAX_WHOLE_DIVERGENCE = {
+  q8: { [SMOLLM2]: 0.005, [GRANITE]: 0.005 },
+  q4: { [SMOLLM2]: 0.127, [GRANITE]: 0.141 },
+};
 const POSITION_STEP = 4;
 
 /**
@@ -19,12 +25,15 @@ const POSITION_STEP = 4;
 async function predict(id, options) {
   const model = await createEngine(await cachedModel(id), { contextLength: 512, ...options });
   try {
-    const { ids } = readRecording(id);
+    const { ids, predictions } = readRecording(id);
     const rows = [];
+    const fromTransformers = [];
     for (let length = ids.length; length > 0; length -= POSITION_STEP) {
       rows.push(await model.logits(ids.slice(0, length)));
+      const recorded = predictions.find(({ prefix }) => prefix.length === length);
+      if (recorded) fromTransformers.push(coarseDivergence(recorded, rows.at(-1)));
     }
-    return { rows, kernelTier: model.info.kernelTier };
+    return { rows, fromTransformers, kernelTier: model.info.kernelTier };
   } finally {
     await model.dispose();
   }
@@ -39,11 +48,14 @@ describe.for([SMOLLM2, GRANITE])("%s", (id) => {
 
     describeTiers(
       (tier, tuning) => {
-        test("predicts real text as the portable tier does", async () => {
+        test("predicts real text as the portable tier and transformers do", async () => {
           overrideCapabilities(tuning.capabilities);
-          const { rows, kernelTier } = await predict(id, { quantization });
+          const { rows, fromTransformers, kernelTier } = await predict(id, { quantization });
           const average = mean(rows.map((logits, row) => divergence(portable[row], logits)));
           console.log(`Mean KL divergence at ${rows.length} positions: ${average.toExponential(2)}`);
+          const whole = mean(fromTransformers);
+          console.log(`From transformers, at ${fromTransformers.length}: ${whole.toExponential(3)}`);
+          expect(whole).toBeLessThanOrEqual(MAX_WHOLE_DIVERGENCE[quantization][id]);
           expect(kernelTier).toBe(tier);
           expect(average).toBeLessThanOrEqual(MAX_MEAN_DIVERGENCE);
         });
