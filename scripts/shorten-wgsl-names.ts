@@ -2,6 +2,9 @@
 const FUNCTION_START = /^fn \w+/gm;
 const MODULE_NAME = /(?<=^(?:fn|const|struct|alias|var<workgroup>|var<private>) )\w+/gm;
 const CONSTANT = /\b[A-Z]+(_[A-Z]+)+\b/g;
+const COMMENT = /\/\/.*/g;
+/** As in `Number.MAX_VALUE`. The members of a shader's `constants` are ours. */
+const MEMBER = /(?<=(?<!\.|constants)\.)\w+/g;
 const TOKEN = /\/\/.*|@builtin\(\w+\)|[.@]?\w+|[{};]/g;
 const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
@@ -10,7 +13,8 @@ const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
  * `scripts` that generate WGSL spell it, or could build it in a template, as in `${name}Rows`. So does one with no
  * capital, which could be a built-in's too. Buffers are bound by name, and always keep theirs.
  *
- * A constant with an underscore is renamed even if scripts spell it, so apply the result to them too.
+ * A constant with an underscore is renamed even if scripts spell it, so apply the result to them too. It stays if they
+ * read it as a member, which may be the platform's.
  */
 export function shortModuleNames(fragments: string, scripts: string): Map<string, string> {
   const spelled = new Set(scripts.match(/\w+/g));
@@ -25,8 +29,10 @@ export function shortModuleNames(fragments: string, scripts: string): Map<string
   const unspelled = (fragments.match(MODULE_NAME) ?? []).filter(
     (name) => /[A-Z]/.test(name) && !spelled.has(name),
   );
-  const names = [...new Set([...unspelled, ...(fragments.match(CONSTANT) ?? [])])].filter(
-    (name) => !isBuilt(name),
+  const constants = fragments.replace(COMMENT, "").match(CONSTANT) ?? [];
+  const members = new Set(scripts.match(MEMBER));
+  const names = [...new Set([...unspelled, ...constants])].filter(
+    (name) => !isBuilt(name) && !members.has(name),
   );
   return new Map(names.map((name, index) => [name, free[index] ?? name]));
 }

@@ -261,3 +261,11 @@ test("a program for more rows that does not compile is given up, with one warnin
     [2, 4, 8].map((rows) => [expect.stringContaining(`decode program for ${rows} requests failed`)]),
   );
 });
+
+test("the programs for more rows take no memory beyond what was planned for them", async () => {
+  const { executor, decode } = await loadForTest("mistral");
+  await executor.grow("rows", 8);
+  const plannedBytes = executor.device.bytes;
+  await Promise.all([2, 4, 8].map((rows) => decode.prepare(rows)));
+  expect([decode.readyRows, executor.device.bytes]).toEqual([[1, 2, 4, 8], plannedBytes]);
+});

@@ -2,6 +2,7 @@
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkBounds } from "../../kernels/testing/bounds.ts";
 import { createEngine } from "../../src/engine/node.ts";
+import { loadForTest } from "../../src/generation/testing/runners.ts";
 import { describeTiers } from "../../src/gpu/testing/devices.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import * as selfTest from "../../src/runtime/self-test.ts";
@@ -118,6 +119,36 @@ describe("a miscompile in a portable kernel ends the load", () => {
       expect(gpu.liveBytes()).toBe(0);
     });
   }
+});
+
+describe("attention for several rows, which has kernels of its own", () => {
+  async function rowsAfterPreparing(model, miscompile = (code) => code) {
+    const gpu = watchGpu();
+    const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    const { decode } = await loadForTest(model);
+    gpu.miscompile(miscompile);
+    await decode.prepare(2);
+    return [decode.maxRows, ...warn.mock.calls.flat()];
+  }
+
+  test("passes on a correct GPU", async () => {
+    expect(await rowsAfterPreparing("mistral")).toEqual([2]);
+  });
+
+  test("passes where layers share a KV cache", { tags: "large" }, async () => {
+    expect(await rowsAfterPreparing("gemma4_text")).toEqual([2]);
+  });
+
+  test.for([
+    ["tileWeight += weight;", "tileWeight = weight;"],
+    ["rowOf(token).position, DECODING)", "0u, DECODING)"],
+  ])("is given up after a miscompile of %s", async ([right, wrong]) => {
+    expect(await rowsAfterPreparing("mistral", (code) => code.replaceAll(right, wrong))).toEqual([
+      1,
+      expect.stringMatching(/miscomputed .*attention-decode/),
+    ]);
+  });
 });
 
 describeTiers(() => {

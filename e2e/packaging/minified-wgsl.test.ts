@@ -70,3 +70,9 @@ test("a constant that a script defines is renamed if it has an underscore, and i
   const scripts = "({ TILE_ROWS, HEAD, [`${name}_STRIDE`]: 1 })";
   expect([...shortModuleNames("TILE_ROWS * HEAD * GATE_STRIDE", scripts)]).toEqual([["TILE_ROWS", "Aa"]]);
 });
+
+test("a name of the platform stays, though WGSL has it too or a comment mentions it", () => {
+  const fragments = "// As NO_COLOR does.\nconst MAX_VALUE = TILE_ROWS;";
+  const scripts = 'Number.MAX_VALUE * shader.constants.TILE_ROWS + "Set NO_COLOR."';
+  expect([...shortModuleNames(fragments, scripts).keys()]).toEqual(["TILE_ROWS"]);
+});

@@ -61,7 +61,14 @@ const kept: Case[] = [
       steps: chunks(8, 3),
       launches: /^mat-vec/,
     },
-    { name: `${name}: int8 matmul`, build: product, steps: chunks(9), tiers, launches: /matmul-int8/ },
+    {
+      name: `${name}: int8 matmul`,
+      build: product,
+      quantization: "q8",
+      steps: chunks(9),
+      tiers,
+      launches: /matmul-int8/,
+    },
   ];
 });
 

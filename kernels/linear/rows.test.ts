@@ -122,6 +122,15 @@ describe("at published shapes", () => {
   );
 });
 
+test.for([1, 64])('"none" rounds no activations for a quantised checkpoint, in steps of %i', (tokens) => {
+  tileAs(4096);
+  const quantized = { type: "U", bits: 4, groupInputs: 32 };
+  const build = ({ g, input, weight }) => g.linear(input(1024), weight([4, 1024], { quantized }));
+  const tierOf = (quantization) =>
+    compileCase({ build, quantization, steps: chunks(tokens) }, INT8).launches.at(-1).tier;
+  expect(["q8", "none"].map(tierOf)).toEqual(["int8", undefined]);
+});
+
 describeTiers(
   (_, tuning) => {
     test("a NaN among a row's inputs reaches its results, and no other row's", async () => {

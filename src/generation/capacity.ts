@@ -26,7 +26,7 @@ type Use = Readonly<Record<string, number>> & { readonly rows: number };
 
 const useOf = (sequences: number, rows = rowsFor(sequences)): Use => ({ rows, sequences, states: sequences });
 
-/** `rowPoolBytes` is what the activations of the decode programs take if there are several rows. */
+/** `rowPoolBytes` is what the decode programs' own buffers take if there are several rows. */
 export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: number): Capacity {
   const { maxConcurrency = DEFAULT_CONCURRENCY, maxMemoryBytes } = limits;
   const spareBytes = maxMemoryBytes === undefined ? DEFAULT_SPARE_BYTES : maxMemoryBytes - bytesOf(compiled);

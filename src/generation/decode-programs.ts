@@ -71,11 +71,10 @@ export class DecodePrograms {
   }
 
   async #compile(program: Program): Promise<void> {
-    const { compiled, executor } = this.#programs;
+    const { executor } = this.#programs;
     const { target, launches } = program;
-    const alone = { ...this.#programs, compiled: { ...compiled, stages: { decode: [program] } } };
     await executor.grow("rows", target.tokens);
-    if (needsSelfTest(executor.device)) await testKernels(alone);
+    if (needsSelfTest(executor.device)) await testKernels(this.#programs, [program]);
     const dispatches = await executor.bind(launches);
     this.#ready.push({ target, dispatches });
     this.#ready.sort((a, b) => a.target.tokens - b.target.tokens);

@@ -1,6 +1,6 @@
 /** Binds all that generation runs on a device. */
 import { copyLaunches } from "../../kernels/copy/copy.ts";
-import { MAX_ROWS, type Resource } from "../../kernels/resources.ts";
+import { keyOf, MAX_ROWS, type Resource } from "../../kernels/resources.ts";
 import type { SamplerKernels } from "../../kernels/sample/sample.ts";
 import { compileRows, resourcesOf, type Stage } from "../compiler/compile.ts";
 import type { BoundProgram, BoundStage, Dispatch } from "../runtime/executor.ts";
@@ -44,8 +44,9 @@ export async function bindGeneration(
     compiled.options,
     rowCountsUpTo(speculates ? MAX_ROWS : rowsFor(limits.maxConcurrency ?? DEFAULT_CONCURRENCY)),
   );
+  const planned = new Set(compiled.resources.map(keyOf));
   const rowPool = resourcesOf(batched.flatMap(({ launches }) => launches)).filter(
-    ({ kind }) => kind === "activation",
+    (resource) => !planned.has(keyOf(resource)),
   );
   const capacity = planCapacity(
     compiled,

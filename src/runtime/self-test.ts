@@ -3,6 +3,7 @@
  * model solves a small problem whose answer the host computes. The problems run on the model's own pipelines, bound to
  * small buffers of their own. They thus test the very code that the model runs, and compile nothing more.
  */
+import type { Program } from "../compiler/compile.ts";
 import type { Device } from "../gpu/device.ts";
 import type { Operation } from "../graph/operations.ts";
 import type { Programs, Workload } from "./load.ts";
@@ -30,14 +31,18 @@ export function withSelfTest<Name extends string, Runner>(
   };
 }
 
-export async function testKernels({ compiled, executor }: Programs<string>): Promise<void> {
-  // With no tensor pinned, a trial can cut them all to a few tokens.
-  const programs = Object.values(compiled.stages)
-    .flat()
-    .map((program) => ({ ...program, target: { ...program.target, pinned: undefined } }));
+/** With no tensor pinned, a trial can cut them all to a few tokens. */
+const unpinned = (program: Program) => ({ ...program, target: { ...program.target, pinned: undefined } });
+
+/** Tests the model's stages, or programs that were `added` later, whose KV cache the stages' prefill fills. */
+export async function testKernels(
+  { compiled, executor }: Programs<string>,
+  added?: readonly Program[],
+): Promise<void> {
+  const programs = Object.values(compiled.stages).flat().map(unpinned);
   const seen = new Set<string>();
   const trials: Promise<void>[] = [];
-  for (const program of programs) {
+  for (const program of added?.map(unpinned) ?? programs) {
     const { launches, target } = program;
     // One trial runs all launches of an operation, such as the narrowing before a product.
     const tested = new Set<Operation>();

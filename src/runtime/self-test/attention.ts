@@ -120,7 +120,7 @@ function fillHeads(trial: Trial, { operation, target }: Placed<Attention | Store
   const pairs = rope?.frequencies.length ?? 0;
   const bounds = [0, output.width, output.width + cache.heads * headSize, Infinity];
   const rowAt = (position: number) =>
-    rows.subarray((target.tokens > 1 ? position : 0) * input.width).subarray(0, input.width);
+    rows.subarray((target.decoding ? 0 : position) * input.width).subarray(0, input.width);
 
   function finish(position: number, first: number): Float32Array {
     const row = rowAt(position);
