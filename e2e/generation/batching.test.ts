@@ -258,6 +258,6 @@ test("a program for more rows that does not compile is given up, with one warnin
   for (let attempt = 0; attempt < 5; attempt++) await programs.decode.prepare(2);
   expect(await repliesTogether(freshRunner(programs), [[[1]], [[2]]])).toEqual(expected);
   expect(warn.mock.calls).toEqual(
-    [2, 4, 8].map((rows) => [expect.stringContaining(`decode program for ${rows} requests failed`)]),
+    [2, 4, 8].map((rows) => [expect.stringContaining(`decode program for ${rows} rows failed`)]),
   );
 });

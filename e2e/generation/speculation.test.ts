@@ -6,6 +6,7 @@ import { Speculation } from "../../src/generation/speculation/on-demand.ts";
 import { StepTimes } from "../../src/generation/speculation/step-times.ts";
 import { freshRunner, load, loadForTest, NO_REPEATS, reply } from "../../src/generation/testing/runners.ts";
 import { GREEDY } from "../../src/generation/types.ts";
+import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
 
 const IDS = readFixture("qwen3_5").ids;
@@ -231,6 +232,40 @@ describe("with sliding windows", () => {
     }
   });
 
+  test("of twelve requests, some are aborted or fail with guesses in flight, and the others are unchanged", async () => {
+    const requests = Array.from({ length: 12 }, (_, seed) => [
+      [seed, ...IDS.slice(0, 30 + seed)],
+      { maxTokens: 10 + 6 * seed, sampling: { ...HOT, seed, frequencyPenalty: 1 } },
+    ]);
+    const expected = [];
+    for (const request of requests)
+      expected.push((await reply(plainRunner(await loaded()), ...request)).tokens);
+    const [predict] = PREDICTIONS["right but for every fifth token"];
+    const runner = freshRunner(programs);
+    const controller = new AbortController();
+    const endings = {
+      9: {
+        signal: controller.signal,
+        until: ({ length }) => void (length > 50 && controller.abort("aborted")),
+      },
+      10: {
+        until({ length }) {
+          if (length > 55) throw "failed";
+        },
+      },
+    };
+    const results = await Promise.allSettled(
+      requests.map(([prompt, options], index) =>
+        draftedReply(runner, prompt, { ...options, ...endings[index], prediction: predict(expected[index]) }),
+      ),
+    );
+    expect(results.map(({ value, reason }) => reason ?? value[0].tokens)).toEqual(
+      expected.with(9, "aborted").with(10, "failed"),
+    );
+    expect(results[11].value[1].accepted).toBeGreaterThan(10);
+    expectNoLeak(runner);
+  });
+
   test("requests that are preempted with guesses in flight are recomputed", async () => {
     const requests = [0, 1, 2].map((seed) => [
       IDS.slice(seed, seed + 50),
@@ -282,13 +317,38 @@ test("a reply does not wait for the code or the programs of speculation", async 
   expect((await expectPlainReply(programs, {})).drafted).toBe(0);
 });
 
+test("with no prediction, a reply that repeats itself loads speculation, and free prose does not", async () => {
+  const programs = await loadForTest("gemma3_text", { speculation: true });
+  const loads = vi.spyOn(programs.speculation, "load");
+  const compiles = vi.spyOn(programs.decode, "prepare");
+  await reply(freshRunner(programs), PROMPT, { maxTokens: 100 });
+  expect(loads).not.toHaveBeenCalled();
+
+  const looping = { maxTokens: 120, sampling: GREEDY };
+  for (const spy of [loads, compiles]) {
+    await reply(freshRunner(programs), PROMPT, looping);
+    await Promise.all(spy.mock.results.map(({ value }) => value));
+  }
+  expect((await expectPlainReply(programs, looping, () => undefined)).drafted).toBeGreaterThan(60);
+});
+
+test("if a kernel of speculation fails to compile, replies stay plain, with one warning", async () => {
+  const programs = await loadForTest("gemma3_text", { speculation: true });
+  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  watchGpu().miscompile((code) => code.replace("fn rankOf", "fn"));
+  await programs.speculation.load();
+  expect((await expectPlainReply(programs, {})).drafted).toBe(0);
+  expect(warn.mock.calls).toEqual([[expect.stringContaining("speculation is off")]]);
+});
+
 test("a model with recurrent state does not speculate", LARGE, async () => {
   const programs = await loadForTest("lfm2", { speculation: true });
   expect(programs.speculation).toBeUndefined();
   expect((await expectPlainReply(programs, {})).drafted).toBe(0);
 });
 
-test("through the API, a prediction changes only the counts in `usage`, with choices and stop strings", async () => {
+test("through the API, a prediction changes only the counts in `usage`, with choices, stop strings and a lost device", async () => {
   const engineWith = async (speculation) => {
     const options = { quantization: "none", kernels: "portable", speculation };
     const engine = await createEngine(readFixture("gemma3_text").folder, options);
@@ -343,4 +403,11 @@ test("through the API, a prediction changes only the counts in `usage`, with cho
   });
   expect(accepted).toBe(3);
   expect(rejected).toBeGreaterThanOrEqual(4);
+
+  // The device is lost at the third submission, with drafts in flight.
+  watchGpu().fail("loss", 2);
+  await expect(fast.completions.create({ ...body, prediction })).rejects.toMatchObject({
+    code: "device-lost",
+  });
+  expect((await fast.completions.create({ ...body, prediction })).choices[0].text).toBe(text);
 });

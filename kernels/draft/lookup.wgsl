@@ -2,7 +2,7 @@
 // draft with what follows there. The first row of a draft has a workgroup. src/generation/speculation/lookup.ts makes
 // the same choice on the host.
 
-// No text is half as long as this.
+// A rank's low 24 bits hold twice a source's distance from the expected one, so a text may have 2^23 tokens.
 const DISTANCES = 1u << 24u;
 
 // The best `rankOf`.

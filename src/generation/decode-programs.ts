@@ -67,7 +67,7 @@ export class DecodePrograms {
     this.#compiling.delete(program);
     // The load is over, and with it `onWarning`.
     if (!(["out-of-memory", "device-lost", "disposed"] as const).some((code) => hasCode(error, code)))
-      console.warn(`shaderlm: the decode program for ${program.target.tokens} requests failed. ${error}`);
+      console.warn(`shaderlm: the decode program for ${program.target.tokens} rows failed. ${error}`);
   }
 
   async #compile(program: Program): Promise<void> {

@@ -36,7 +36,7 @@ export async function createSpeculator(parts: SpeculatorParts): Promise<Speculat
 }
 
 export class Speculator {
-  /** One goes before the forward pass, and the other after the sampler. */
+  /** `draft` goes before the forward pass, and `accept` after the sampler. */
   readonly dispatches: Readonly<Record<"draft" | "accept", Dispatch>>;
   readonly #parts: SpeculatorParts;
   readonly #times = new StepTimes();
@@ -65,7 +65,7 @@ export class Speculator {
 
   /** Takes the time of a burst, plain or not. */
   recordTime(rows: number, burst: { steps: number; ms: number }): void {
-    // They may have run in a larger program, if theirs is not ready.
+    // While the program for these rows is not ready, they run in a larger one, whose time would mislead.
     if (this.#parts.decode.readyRows.includes(rowsFor(rows))) this.#times.record(rowsFor(rows), burst);
   }
 
@@ -84,14 +84,14 @@ export class Speculator {
     executor.write(texts, Uint32Array.from(text), offsetBytes + 8 + 4 * start);
   }
 
-  /** From the picks of a run's rows, row after row, those that belong to the reply, in order. */
+  /** Drops the picks that follow a wrong guess. The picks come row after row, and leave in the reply's order. */
   acceptedOf({ tokens: words, logprobs }: Picks, steps: number): Picks {
     const slots: number[] = [];
     const predicted: NonNullable<Picks["predicted"]> = [];
     for (let step = 0; step < steps; step++) {
       let counts = { accepted: 0, rejected: 0 };
       for (let slot = step; slot < words.length; slot += steps) {
-        // The first row has no guess, and so no marks. Those of the others tell of the token before.
+        // The first row has no guess, and so no marks. Another row's guess counts for the last token that was accepted.
         const marks = slot === step ? 0 : (words[slot] as number);
         if (marks & PREDICTED) counts[marks & REJECTED ? "rejected" : "accepted"]++;
         if (marks & REJECTED) continue;

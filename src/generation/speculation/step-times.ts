@@ -37,9 +37,9 @@ export class StepTimes {
       const guessMs = (stepMs * guessFor(other)) / guessFor(rows);
       const leastMs = Math.min(guessMs, (stepMs * other) / rows);
       const time = this.#times.get(other);
-      if (!time?.isMeasured)
-        this.#times.set(other, { stepMs: guessMs, steps: GUESSED_STEPS, isMeasured: false });
-      else time.stepMs -= DRIFT * Math.max(0, time.stepMs - leastMs);
+      // Where rows are dear, the guess for plain decode is far too high. It drifts too, or it might never be tried.
+      if (time && (time.isMeasured || other === 1)) time.stepMs -= DRIFT * Math.max(0, time.stepMs - leastMs);
+      else this.#times.set(other, { stepMs: guessMs, steps: GUESSED_STEPS, isMeasured: false });
     }
     this.#times.set(rows, { stepMs, steps: kept + steps, isMeasured: true });
   }

@@ -83,6 +83,12 @@ test("so is plain decode, even where rows are dear", () => {
   expect(widths()).toEqual([1]);
 });
 
+test("plain decode is tried even if only drafts have been timed", () => {
+  const times = new StepTimes();
+  for (let burst = 0; burst < 600; burst++) times.record(8, { steps: 5, ms: 25 });
+  expect(widthsFor([QUOTES], { times, isDrafting: true, rowCounts: [1, 8] })).toEqual([1]);
+});
+
 test("one stall of the page does not make a program look slow", () => {
   const times = timesOf([1]);
   times.record(1, { steps: 5, ms: 500 });

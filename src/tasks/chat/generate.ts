@@ -13,7 +13,7 @@ import type { CallContext, Generation, Piece } from "../../protocol/backend.ts";
 import type { ChatLogprobs, TokenLogprob, Usage } from "../../protocol/reply-types.ts";
 import type { InTurn } from "../../runtime/turns.ts";
 import { ReplyReader } from "../../text/reply/reader.ts";
-import { AMPLE_CHARACTERS_A_TOKEN, type Tokenizer } from "../../text/tokenizer.ts";
+import type { Tokenizer } from "../../text/tokenizer.ts";
 import { endsOfTurn } from "./end-of-turn.ts";
 import { chooseSampling } from "./generation-config.ts";
 import { chooseTemplate } from "./prompt.ts";
@@ -138,15 +138,13 @@ async function generateChoice(
   send({ finishReason: !isWhole ? "length" : reader().callCount > 0 ? "tool_calls" : "stop" });
 }
 
-/** About as much of it as a context could hold. Its tokens are only guesses, so control tokens in it do no harm. */
+/** Encodes about as much of the prediction as a context holds. Its tokens are only guesses, so control tokens in it do no harm. */
 function encodePrediction(
   { tokenizer, contextLength, vocabularySize }: ChatModel,
   { prediction }: Generation,
 ) {
   if (!prediction) return undefined;
-  return tokenizer
-    .encode(prediction.slice(0, AMPLE_CHARACTERS_A_TOKEN * contextLength))
-    .filter((id) => id < vocabularySize);
+  return tokenizer.encode(prediction, { limit: contextLength }).filter((id) => id < vocabularySize);
 }
 
 function lazy<Value>(make: () => Value): () => Value {
