@@ -138,7 +138,7 @@ export const cases: Case[] = [
     name: "prefill in f16: dot products and sums of values that are past f16's range",
     build({ g, input }) {
       const large = (mean, spread) => input(64, (random) => mean + spread * random);
-      const [query, key, value] = [large(60, 1), large(60, 1), large(8000, 2000)];
+      const [query, key, value] = [large(60, 1), large(60, 1), large(50_000, 2000)];
       return g.attention({ query, key, value, headSize: 64, scale: 1e-5 });
     },
     quantization: "q4",

@@ -7,8 +7,8 @@
 var<storage, read> queries: array<mat2x4f>;
 var<storage, read> cache: array<Entry>;
 
-// Queries and weights are scaled by this, so that the sums stay within f16's range.
-const SHRINK = 0.0625;
+// Queries and weights are scaled by this, so that a sum over 32 keys stays within f16's range.
+const SHRINK = 0.03125;
 const BANDS = TILE_ROWS / ROWS;
 
 // These three are padded, to avoid bank conflicts. [y][row][block]

@@ -31,7 +31,7 @@ interface FlashKernel {
 export function flashAttention(attention: Attention, target: Target): Launch[] {
   const { input, cache, sinks, distanceBias, output } = attention;
   const heads = output.width / cache.headSize;
-  const splittable = halfKernel(cache.headSize, target) ?? floatKernel(cache.headSize, target);
+  const splittable = halfKernel(attention, target) ?? floatKernel(cache.headSize, target);
   const tiles = heads * ceilDivide(target.tokens, splittable.tileRows);
   // Packed sequences have no cached keys before them, so few queries mean few keys.
   const splits = target.packed ? 1 : chooseSplits(tiles, SPLITS, target.capabilities);
@@ -96,10 +96,14 @@ function matrixKernel(headSize: number, { capabilities, tokens, packed }: Target
   };
 }
 
-function halfKernel(headSize: number, { capabilities, quantization }: Target): FlashKernel | undefined {
+function halfKernel(
+  { cache, floatScores }: Attention,
+  { capabilities, quantization }: Target,
+): FlashKernel | undefined {
+  const { headSize } = cache;
   const { f16, int8Dot, software, maxWorkgroupBytes } = capabilities;
   // Sums in f16 are only for programs whose matmuls round their activations far more.
-  const rounds = int8Dot && quantization !== "none";
+  const rounds = int8Dot && quantization !== "none" && !floatScores;
   const [threadRows, lanes, threads] = [2, 8, 128];
   const tileRows = (threads / lanes) * threadRows;
   const tileKeys = 4 * lanes;

@@ -103,6 +103,8 @@ export function attend(
     softCap,
     sinks,
     positionScale,
+    // A trained bias may be far larger than the rest of a query or a key.
+    floatScores: config.inputBias,
   });
 }
 

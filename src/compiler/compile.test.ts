@@ -53,6 +53,17 @@ test("gpt-oss's first layers, whose errors the later ones amplify, take no int8 
   expect(["q_proj", "o_proj", "gate_up_proj", "down_proj"].map(firstLayerOf)).toEqual([12, 12, 4, 4]);
 });
 
+test("a bias on queries and keys keeps prefill attention out of f16", () => {
+  const kernelsOf = (attention_bias) => {
+    const graph = graphOf("qwen3-0.6b", { num_hidden_layers: 2, attention_bias });
+    const names = programsOf(compileGraph(graph, { capabilities: INT8 }))
+      .flat()
+      .map(({ name }) => name);
+    return [...new Set(names.join().match(/flash-\w+/g))];
+  };
+  expect([false, true].map(kernelsOf)).toEqual([["flash-half"], ["flash-float"]]);
+});
+
 describe.for(PUBLISHED)("%s", (name) => {
   const graph = fewLayersOf(name);
   const variants = [PORTABLE, INT8, MATRIX].flatMap((capabilities) =>

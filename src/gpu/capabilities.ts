@@ -5,7 +5,7 @@ export interface Capabilities {
   readonly subgroups?: { readonly minSize: number; readonly maxSize: number };
   /** `dot4I8Packed` is one instruction. */
   readonly int8Dot: boolean;
-  /** The `shader-f16` feature. */
+  /** The `shader-f16` feature, on a GPU that is trusted to keep subnormals, as small attention weights need. */
   readonly f16?: boolean;
   readonly matrix?: MatrixShape;
   /** A CPU stands in for the GPU: barriers are expensive and there are few cores to fill. */
@@ -63,7 +63,8 @@ export async function bestCapabilities(
     subgroups: hasSubgroups ? { minSize: info.subgroupMinSize, maxSize: info.subgroupMaxSize } : undefined,
     // Apple's GPUs emulate DP4a, which is slower than plain floats. A GPU with no vendor name may be Apple's.
     int8Dot: language.has("packed_4x8_integer_dot_product") && !["apple", ""].includes(info.vendor),
-    f16: device.features.has("shader-f16"),
+    // Vulkan lets a GPU flush them, and no mobile GPU has been checked.
+    f16: device.features.has("shader-f16") && !/qualcomm|arm|img/.test(info.vendor),
     matrix: hasMatrices ? await (await import("./matrix-probe.ts")).findMatrix(info, device) : undefined,
   };
 }

@@ -149,6 +149,8 @@ export interface Scoring {
   readonly softCap?: number;
   /** Attention sinks: a learned score for each head, which joins the softmax's denominator but has no value. */
   readonly sinks?: Weight;
+  /** The products of queries and keys are never summed in f16, where a large term would swamp the others. */
+  readonly floatScores?: boolean;
   /** Scores are multiplied by `1 + beta * ln(1 + floor(position / period))`. */
   readonly positionScale?: { readonly beta: number; readonly period: number };
 }
