@@ -258,6 +258,14 @@ test("a program for more rows that does not compile is given up, with one warnin
   for (let attempt = 0; attempt < 5; attempt++) await programs.decode.prepare(2);
   expect(await repliesTogether(freshRunner(programs), [[[1]], [[2]]])).toEqual(expected);
   expect(warn.mock.calls).toEqual(
-    [2, 4, 8].map((rows) => [expect.stringContaining(`decode program for ${rows} requests failed`)]),
+    [2, 4, 8].map((rows) => [expect.stringContaining(`decode program for ${rows} rows failed`)]),
   );
+});
+
+test("the programs for more rows take no memory beyond what was planned for them", async () => {
+  const { executor, decode } = await loadForTest("mistral");
+  await executor.grow("rows", 8);
+  const plannedBytes = executor.device.bytes;
+  await Promise.all([2, 4, 8].map((rows) => decode.prepare(rows)));
+  expect([decode.readyRows, executor.device.bytes]).toEqual([[1, 2, 4, 8], plannedBytes]);
 });

@@ -67,15 +67,14 @@ export class DecodePrograms {
     this.#compiling.delete(program);
     // The load is over, and with it `onWarning`.
     if (!(["out-of-memory", "device-lost", "disposed"] as const).some((code) => hasCode(error, code)))
-      console.warn(`shaderlm: the decode program for ${program.target.tokens} requests failed. ${error}`);
+      console.warn(`shaderlm: the decode program for ${program.target.tokens} rows failed. ${error}`);
   }
 
   async #compile(program: Program): Promise<void> {
-    const { compiled, executor } = this.#programs;
+    const { executor } = this.#programs;
     const { target, launches } = program;
-    const alone = { ...this.#programs, compiled: { ...compiled, stages: { decode: [program] } } };
     await executor.grow("rows", target.tokens);
-    if (needsSelfTest(executor.device)) await testKernels(alone);
+    if (needsSelfTest(executor.device)) await testKernels(this.#programs, [program]);
     const dispatches = await executor.bind(launches);
     this.#ready.push({ target, dispatches });
     this.#ready.sort((a, b) => a.target.tokens - b.target.tokens);
