@@ -68,7 +68,9 @@ export function int8MatVecTile(size: MatVecSize, { software }: Capabilities): Ma
   if (software) return { threads: 8, runBlocks: 2, rows, quads: 1 };
   // One row shares its rounding among more quads. Several come rounded, and leave registers for few.
   const shares = rows === 1 && quads >= 1536 && blocks > 128;
-  return { threads: threadsFor(blocks / 2, quads), runBlocks: 2, rows, quads: shares ? 4 : 2 };
+  // Long rows end sooner in two subgroups, unless there are as many as in an output head.
+  const threads = Math.max(threadsFor(blocks / 2, quads), blocks >= 512 && quads < TALL_QUADS ? 64 : 0);
+  return { threads, runBlocks: 2, rows, quads: shares ? 4 : 2 };
 }
 
 /** Whether each of a GEMV's workgroups computes the post-norm before it. */

@@ -85,6 +85,27 @@ test("a transposed stack that takes many reads arrives exactly", async () => {
   expect(rows.flat()).toEqual([...source.values.get(weight.name)]);
 });
 
+test("large reads arrive exactly through mapped buffers, which are reused and then freed", async () => {
+  const { device } = await openTestDevice();
+  const source = new RandomCheckpoint();
+  // Each read is 64 rows, and each row starts with its number.
+  const [rowCount, columns] = [512, 16_384];
+  const valueAt = (index) => index / columns;
+  const weight = source.weight([rowCount, columns], { type: "F32", valueAt });
+  const creating = vi.spyOn(device, "createBuffer");
+  const destroying = vi.spyOn(device, "destroyBuffer");
+  const files = { source, checkpoint: source.tensors };
+  const { rows } = await uploaded(device, weight, { ...files, quantization: "none", readBytes: 2 ** 22 });
+
+  expect(rows).toHaveLength(rowCount);
+  const stored = source.values.get(weight.name);
+  expect(rows.findIndex((row, at) => row.some((value, i) => value !== stored[at * columns + i]))).toBe(-1);
+  const made = creating.mock.calls.filter(([label]) => label === "staging").length;
+  expect(made).toBeGreaterThan(0);
+  expect(made).toBeLessThan(rowCount / 64);
+  expect(destroying.mock.calls.filter(([{ label }]) => label === "staging")).toHaveLength(made);
+});
+
 test("an abort rejects with its reason, and starts no further read", async () => {
   const { source, upload } = await setUp();
   const controller = new AbortController();

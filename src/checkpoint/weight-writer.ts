@@ -8,6 +8,7 @@ import type { Storage, StoredType } from "../graph/storage.ts";
 import { piecesOf, type WeightPiece } from "../graph/weight.ts";
 import type { Bytes } from "../sources/source.ts";
 import { readFloats } from "./floats.ts";
+import { Staging } from "./staging.ts";
 import type { Transfer, WeightResource } from "./upload-plan.ts";
 
 export interface WeightTarget {
@@ -20,12 +21,15 @@ type VectorResource = WeightResource & { kind: "vector" };
 
 /** The kernel loads its input as vec4u. */
 const SEGMENT_ALIGNMENT = 16;
+/** A smaller transfer is not worth the round trip that mapping takes. */
+const MIN_MAPPED_BYTES = 2 ** 22;
 
 export class WeightWriter {
   readonly #target: WeightTarget;
-  /** The queue runs in order, so one staging buffer serves every transfer. */
+  /** The queue runs in order, so one buffer of stored rows serves every transfer. */
   readonly #stored: GPUBuffer;
   readonly #tile: GPUBuffer;
+  readonly #staging: Staging;
   readonly #repackers = new Map<string, Promise<BoundShader>>();
   readonly #vectors = new Map<string, Float32Array<ArrayBuffer>>();
 
@@ -36,6 +40,7 @@ export class WeightWriter {
       SEGMENT_ALIGNMENT,
     );
     this.#target = target;
+    this.#staging = new Staging(target.device, stagingBytes);
     this.#stored = target.device.createBuffer("stored rows", stagingBytes, Usage.storage | Usage.copyTarget);
     this.#tile = target.device.createBuffer("tile", TILE_BYTES, Usage.uniform | Usage.copyTarget);
     for (const { resource, storage } of transfers) {
@@ -60,25 +65,38 @@ export class WeightWriter {
       const valueAt = (row: number) => values[row * piece.sourceStep] as number;
       return device.checked(() => this.#writeVector(resource, piece, valueAt));
     }
-    const { segments } = stage(transfer);
+    const { segments, bytes } = stage(transfer);
     const { pipeline, bindGroup } = await this.#repackerFor(resource, storage);
-    return device.checked(() => {
-      const { queue } = device.handle;
-      for (const [index, { firstByte }] of segments.entries()) {
-        queue.writeBuffer(this.#stored, firstByte, inWholeWords(contents[index] as Bytes));
-      }
+    const { queue } = device.handle;
+    const repack = (staged?: GPUBuffer) => {
       queue.writeBuffer(this.#tile, 0, describeTile(transfer, resource.part, segments));
       device.submit((encoder) => {
+        if (staged) encoder.copyBufferToBuffer(staged, 0, this.#stored, 0, bytes);
         const pass = encoder.beginComputePass();
         pass.setPipeline(pipeline);
         pass.setBindGroup(0, bindGroup);
         pass.dispatchWorkgroups(...repackWorkgroups(transfer));
         pass.end();
       });
+    };
+    if (bytes < MIN_MAPPED_BYTES) {
+      return device.checked(() => {
+        for (const [index, { firstByte }] of segments.entries())
+          queue.writeBuffer(this.#stored, firstByte, inWholeWords(contents[index] as Bytes));
+        repack();
+      });
+    }
+    return this.#staging.lend(bytes, (buffer) => {
+      const mapped = new Uint8Array(buffer.getMappedRange(0, bytes));
+      for (const [index, { firstByte }] of segments.entries())
+        mapped.set(contents[index] as Bytes, firstByte);
+      buffer.unmap();
+      repack(buffer);
     });
   }
 
   destroy(): void {
+    this.#staging.destroy();
     this.#target.device.destroyBuffer(this.#stored);
     this.#target.device.destroyBuffer(this.#tile);
   }

@@ -5,6 +5,7 @@ import { bestCapabilities, bestDescriptor, type Capabilities, portableCapabiliti
 /** WebGPU's flag values, which Node does not have as globals. */
 export const Usage = {
   mapRead: 1,
+  mapWrite: 2,
   copySource: 4,
   copyTarget: 8,
   uniform: 64,
