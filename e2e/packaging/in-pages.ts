@@ -81,8 +81,9 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
       failure,
     ]);
 
+    // The sampled reply may happen to repeat itself, which fetches speculation in the background. Nothing waits for that.
     const code = [...new Set(requests)].filter(
-      (url) => !/^https:\/\/huggingface\.co\/|page\.html$|favicon/.test(url),
+      (url) => !/^https:\/\/huggingface\.co\/|page\.html$|favicon|speculator\.js$/.test(url),
     );
     expect(code).toEqual(expect.arrayContaining([`${site}/dist/index.js`, `${site}/dist/worker.js`]));
     expect(code.filter((url) => !url.startsWith(`${site}/dist/`) || !url.endsWith(".js"))).toEqual([]);
