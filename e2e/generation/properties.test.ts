@@ -50,7 +50,8 @@ describe("the same logits come", () => {
     const programs = await loadForTest(GRANITE, {
       contextLength: 256,
       maxChunkTokens: 16,
-      capabilities: { maxBindingBytes: 2 ** 15 },
+      // The sampler's histograms just fit.
+      capabilities: { maxBindingBytes: 33_000 },
     });
     const split = programs.compiled.resources.map(({ name }) => name).filter((name) => name.endsWith("#1"));
     expect(split.join()).toMatch(/embed_tokens.*input_linear.*output_linear/);
