@@ -3,7 +3,6 @@
 // a long tail.
 
 var<uniform> step: Step;
-var<storage, read> scores: array<f32>;
 
 // The counts, then the masses. They take all the workgroup memory that WebGPU guarantees.
 var<workgroup> bins: array<atomic<u32>, 2u * BINS>;
@@ -16,7 +15,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
     let token = tokenAt(group.x, thread, i);
-    let key = keyOf(depthOf(scores[row * STRIDE + min(token, VOCABULARY - 1u)], row));
+    let key = keyOf(depthOf(token, row));
     if token < VOCABULARY && key <= LAST_KEY {
       if needs(row, TOP_K) {
         atomicAdd(&bins[COARSE_COUNTS + key / BINS], 1u);

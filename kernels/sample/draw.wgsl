@@ -2,7 +2,6 @@
 // argmax. The noise depends only on the seed, the position and the token, so a seed reproduces its reply.
 
 var<uniform> step: Step;
-var<storage, read> scores: array<f32>;
 var<storage, read_write> candidates: array<Candidate>;
 
 // The finaliser of MurmurHash3.
@@ -30,7 +29,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   var depths: array<f32, PER_THREAD>;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
-    depths[i] = depthOf(scores[row * STRIDE + min(tokenAt(group.x, thread, i), VOCABULARY - 1u)], row);
+    depths[i] = depthOf(tokenAt(group.x, thread, i), row);
   }
   var limit = LAST_KEY;
   if needs(row, TOP_K | TOP_P) {

@@ -2,7 +2,6 @@
 // fine histogram. Top-p sees only the tokens that top-k keeps.
 
 var<uniform> step: Step;
-var<storage, read> scores: array<f32>;
 
 // The mass that top-k keeps of its last coarse bin.
 var<workgroup> lastMass: atomic<u32>;
@@ -15,7 +14,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   var keys: array<u32, PER_THREAD>;
   for (var i = 0u; i < PER_THREAD; i++) { // unroll
-    keys[i] = keyOf(depthOf(scores[row * STRIDE + min(tokenAt(group.x, thread, i), VOCABULARY - 1u)], row));
+    keys[i] = keyOf(depthOf(tokenAt(group.x, thread, i), row));
   }
   var run = loadRun(row, select(COARSE_COUNTS, COARSE_MASSES, BY_MASS), thread);
   var limit = LAST_KEY;

@@ -8,6 +8,7 @@ import adjust from "./adjust.wgsl?raw";
 import advance from "./advance.wgsl?raw";
 import count from "./count.wgsl?raw";
 import cut from "./cut.wgsl?raw";
+import depths from "./depths.wgsl?raw";
 import draw from "./draw.wgsl?raw";
 import logprobs from "./logprobs.wgsl?raw";
 import pick from "./pick.wgsl?raw";
@@ -85,10 +86,10 @@ export function samplerKernels(vocabulary: number, contextLength: number): Sampl
   return {
     stages: {
       adjust: launch("adjust", [adjust], { logits, bias, history, mask, scores, candidates }),
-      count: launch("count", [count], { scores }),
-      topK: launch("topK", [cut, refine], { scores }),
-      topP: launch("topP", [cut, refine], { scores }),
-      draw: launch("draw", [cut, draw], { scores, candidates }),
+      count: launch("count", [depths, count], { scores }),
+      topK: launch("topK", [depths, cut, refine], { scores }),
+      topP: launch("topP", [depths, cut, refine], { scores }),
+      draw: launch("draw", [depths, cut, draw], { scores, candidates }),
       pick: launch("pick", [advancing, pick], { candidates, history, texts, picked }),
       logprobs: launch("logprobs", [logprobs], { logits, picked }),
     },

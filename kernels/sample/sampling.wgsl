@@ -63,10 +63,6 @@ const UNIT = 4095.0;
 const NOT_FINITE = Candidate(3e38, 0xffffffffu);
 const NO_CANDIDATE = Candidate(-3e38, 0u);
 
-fn depthOf(score: f32, row: u32) -> f32 {
-  return (fromOrdered(atomicLoad(&searches[row].peak)) - score) * settingsOf(row).inverseTemperature;
-}
-
 fn keyOf(depth: f32) -> u32 {
   return u32(min(depth * KEYS_PER_NAT, f32(BINS * BINS)));
 }
