@@ -36,7 +36,7 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
   // Packed sequences have no cached keys before them, so few queries mean few keys.
   const splits = target.packed ? 1 : chooseSplits(tiles, SPLITS, target.capabilities);
   const kernel = (splits === 1 && matrixKernel(cache.headSize, target)) || splittable;
-  const splitting = splitKeys(attention, { splits, tileKeys: kernel.tileKeys }, target);
+  const splitting = splitKeys(attention, splits, target);
   const launch: Launch = {
     name: `${kernel.name} ${describeHeads(attention, target)}`,
     shader: shader([kernel.shader, source, cacheShader(attention, target), splitting.shader], {

@@ -1,6 +1,5 @@
 import type { Shader } from "../../src/gpu/compose.ts";
 import type { Attention } from "../../src/graph/operations.ts";
-import { ceilDivide } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { activation, type Resource, STEP, scratch, vector } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
@@ -9,8 +8,6 @@ import { cacheShader, describeHeads } from "./cache.ts";
 import source from "./merge.wgsl?raw";
 import partialSource from "./partial.wgsl?raw";
 
-const TEAMS = 8;
-
 export interface Splitting {
   /** What a kernel needs to write its partial results. */
   readonly shader: Shader;
@@ -18,12 +15,8 @@ export interface Splitting {
   readonly merge: Launch;
 }
 
-/** Split-K for attention: tiles of `tileKeys` keys are dealt out to `splits` workgroups, and a dispatch merges them. */
-export function splitKeys(
-  attention: Attention,
-  { splits, tileKeys }: { splits: number; tileKeys: number },
-  target: Target,
-): Splitting {
+/** Split-K for attention: tiles of keys are dealt out to `splits` workgroups, and a dispatch merges them. */
+export function splitKeys(attention: Attention, splits: number, target: Target): Splitting {
   const { sinks, cache, output } = attention;
   const heads = output.width / cache.headSize;
   const headQuads = cache.headSize / 4;
@@ -34,12 +27,7 @@ export function splitKeys(
   const unscored = { ...attention, scoreScale: 1, softCap: undefined, positionScale: undefined };
   const merge: Launch = {
     name: `attention-merge ${describeHeads(attention, target)}`,
-    shader: shader([cacheShader(unscored, target), common, source], {
-      TILE_KEYS: tileKeys,
-      TILE_QUADS: tileQuads,
-      TEAMS: Math.min(splits, TEAMS),
-      TEAM_SPLITS: ceilDivide(splits, TEAMS),
-    }),
+    shader: shader([cacheShader(unscored, target), common, source], { TILE_QUADS: tileQuads }),
     bindings: { step: STEP, partials, sinks: sinks && vector(sinks), output: activation(output, target) },
     grid: ({ tokens }) => [headQuads / tileQuads, 1, tokens * heads],
   };

@@ -6,7 +6,6 @@ struct Partial {
   sum: vec4f,
 }
 
-const NO_KEYS = Partial(LOWEST, 0.0, vec4f());
 const HEAD_QUADS = 2u * HEAD_BLOCKS;
 
 // Partial results are [token and head][split][the sums, then the peak and the weight].
