@@ -21,6 +21,9 @@ export type Capacity = ReadonlyMap<string, number>;
 export const rowsFor = (sequences: number): number =>
   Math.min(MAX_ROWS, 2 ** Math.ceil(Math.log2(sequences)));
 
+/** The rows of each decode program. */
+export const ROW_COUNTS = [1, 2, 4, 8];
+
 /** By pool, the units that running sequences use, where that does not depend on their length. */
 type Use = Readonly<Record<string, number>> & { readonly rows: number };
 

@@ -5,7 +5,7 @@ import type { SamplerKernels } from "../../kernels/sample/sample.ts";
 import { compileRows, resourcesOf, type Stage } from "../compiler/compile.ts";
 import type { BoundProgram, BoundStage, Dispatch } from "../runtime/executor.ts";
 import type { Programs } from "../runtime/load.ts";
-import { type Capacity, DEFAULT_CONCURRENCY, planCapacity, rowsFor } from "./capacity.ts";
+import { type Capacity, DEFAULT_CONCURRENCY, planCapacity, ROW_COUNTS, rowsFor } from "./capacity.ts";
 import { DecodePrograms } from "./decode-programs.ts";
 import { createSampler, type Sampler } from "./sampler.ts";
 import { Speculation } from "./speculation/on-demand.ts";
@@ -38,7 +38,7 @@ export async function bindGeneration(
   // Recurrent state cannot go back to before a wrong guess.
   const speculates =
     (limits.speculation ?? true) && !compiled.resources.some(({ kind }) => kind === "recurrent");
-  const rowCountsUpTo = (rows: number) => [1, 2, 4, 8].filter((count) => count <= rows);
+  const rowCountsUpTo = (rows: number) => ROW_COUNTS.filter((count) => count <= rows);
   const batched = compileRows(
     decodeStage,
     compiled.options,

@@ -1,6 +1,5 @@
 /** How long a decode step of each program takes on this GPU, as measured, or else as guessed from another program. */
-
-export const ROW_COUNTS = [1, 2, 4, 8];
+import { ROW_COUNTS } from "../capacity.ts";
 
 /** What a row adds to a step, as a share of a step of one row, where that is cheapest: a dense model on a large GPU. */
 const ROW_COST = 0.1;

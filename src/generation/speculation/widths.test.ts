@@ -1,8 +1,9 @@
 /** The host's choice of rows, from replayed lookups and measured times. */
 import { expect, test } from "vitest";
+import { ROW_COUNTS } from "../capacity.ts";
 import { Forecast } from "./forecast.ts";
 import { Lookup } from "./lookup.ts";
-import { ROW_COUNTS, StepTimes } from "./step-times.ts";
+import { StepTimes } from "./step-times.ts";
 import { chooseWidths } from "./widths.ts";
 
 const range = (first, length) => Array.from({ length }, (_, index) => first + index);
