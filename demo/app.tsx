@@ -1,6 +1,5 @@
 /** The page's frame: saved chats at the side, and beside them either the choice of a model or a chat. */
 
-import { useSignal } from "@preact/signals";
 import { ChevronDown, Gauge, Menu, SlidersHorizontal } from "lucide-preact";
 import { BenchmarkPanel } from "./benchmark/benchmark-panel.tsx";
 import { active } from "./chats/library.ts";
@@ -13,12 +12,11 @@ import { loaded } from "./loading/session.ts";
 import { SettingsPanel } from "./settings/settings-panel.tsx";
 import { IconButton } from "./ui/buttons.tsx";
 import { Notices } from "./ui/notices.tsx";
-import { Panel } from "./ui/panel.tsx";
+import { openPanel, Panel } from "./ui/panel.tsx";
 
 export function App() {
-  const panel = useSignal<"settings" | "benchmark">();
-  const showPanel = (name?: typeof panel.value) => () => {
-    panel.value = name;
+  const showPanel = (name?: typeof openPanel.value) => () => {
+    openPanel.value = name;
   };
   const showsPicker = isPickerOpen.value || (!loaded.value && !active.value);
   return (
@@ -35,12 +33,12 @@ export function App() {
         {showsPicker ? <Picker /> : <Conversation />}
         <Notices />
       </main>
-      {panel.value === "settings" && (
+      {openPanel.value === "settings" && (
         <Panel title="Settings" onClose={showPanel()}>
           <SettingsPanel />
         </Panel>
       )}
-      {panel.value === "benchmark" && (
+      {openPanel.value === "benchmark" && (
         <Panel title="Benchmark" onClose={showPanel()}>
           <BenchmarkPanel />
         </Panel>

@@ -1,28 +1,24 @@
 /**
  * Stands in for the package, and for the GPU, where the page alone is under test. What it does is set in
  * `window.script`, and what it was asked is kept in `window.calls`.
+ *
+ * A load stops half way while `holdsLoad` is set, and reports `status`.
  */
 
-const TOKEN_CHARACTERS = 4;
+import { calls, pause, script } from "./script.ts";
+import { createChatCompletion, usageOf } from "./scripted-replies.ts";
+
+export { ShaderLMError } from "../../src/error.ts";
+
 const MODEL_BYTES = 270e6;
 const CACHE_KEY = "scripted-cache";
 const ADAPTER = { vendor: "", architecture: "", device: "", description: "a scripted GPU" };
 
-/**
- * `answer`, `reasoning` and `tokensPerSecond` make a reply. It stays open at its end while `holdsReply` is
- * set, and then fails if there is an `error`. A load stops half way while `holdsLoad` is set, and reports `status`.
- */
-const script = Object.assign(
-  { answer: "Hello.", reasoning: "", tokensPerSecond: Infinity, capabilities: ["chat", "completions"] },
-  window.script,
-);
-const calls = { loads: [], inspections: [], requests: [], sentTokens: 0 };
-Object.assign(window, { script, calls });
+script.capabilities ??= ["chat", "completions"];
+Object.assign(calls, { loads: [], inspections: [] });
 Object.defineProperty(navigator, "gpu", {
   value: { requestAdapter: async () => ({ info: ADAPTER, features: [], limits: {} }) },
 });
-
-export class ShaderLMError extends Error {}
 
 export const listCachedModels = async () => JSON.parse(localStorage.getItem(CACHE_KEY) ?? "[]");
 
@@ -81,40 +77,9 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
       adapter: ADAPTER,
       recommendedSampling: script.recommendedSampling,
     },
-    chat: { completions: { create: async (body, { signal }) => reply(body, signal) } },
+    chat: { completions: { create: createChatCompletion } },
     completions: { create: async () => ({ usage: usageOf(128) }) },
     profile: async () => script.profile,
     dispose: async () => {},
   };
-}
-
-async function* reply(body, signal) {
-  calls.requests.push(body);
-  const tokensOf = (field, text) =>
-    (text.match(new RegExp(`.{1,${TOKEN_CHARACTERS}}`, "gs")) ?? []).map((token) => ({ [field]: token }));
-  const deltas = [...tokensOf("reasoning_content", script.reasoning), ...tokensOf("content", script.answer)];
-  const startMs = performance.now();
-  for (const [index, delta] of deltas.entries()) {
-    while (performance.now() - startMs < (index / script.tokensPerSecond) * 1000) await pause(signal, 0);
-    yield { choices: [{ delta }] };
-    calls.sentTokens++;
-  }
-  while (script.holdsReply) await pause(signal, 20);
-  if (script.error) throw new ShaderLMError(script.error);
-  yield { choices: [{ delta: {}, finish_reason: "stop" }] };
-  yield { choices: [], usage: usageOf(deltas.length) };
-}
-
-function usageOf(tokens) {
-  return {
-    completion_tokens: tokens,
-    total_tokens: tokens + 20,
-    dropped_messages: script.droppedMessages,
-    timings: { first_token_ms: 40, prefill_tokens_per_second: 2000, decode_tokens_per_second: 100 },
-  };
-}
-
-async function pause(signal, ms) {
-  await new Promise((resolve) => setTimeout(resolve, ms));
-  signal.throwIfAborted();
 }

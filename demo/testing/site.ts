@@ -11,8 +11,14 @@ import { serveFolder } from "../../e2e/support/loopback.ts";
 
 const REMOTE = /^https?:(?!\/\/127\.0\.0\.1:)/;
 
-/** With the real engine the page is built from dist/, so run `npm run build` first. */
-export async function startSite(engine: "real" | "scripted") {
+/** A phone's screen, on which `tap` sends real touches. */
+export const PHONE = { viewport: { width: 375, height: 667 }, hasTouch: true, isMobile: true };
+
+/**
+ * With the real engine the page is built from dist/, so run `npm run build` first. `contextOptions` are
+ * Playwright's, for the browser context that all visits share.
+ */
+export async function startSite(engine: "real" | "scripted", contextOptions = {}) {
   const folder = mkdtempSync(join(tmpdir(), "shaderlm-site-"));
   await build({
     root: join(import.meta.dirname, ".."),
@@ -27,6 +33,9 @@ export async function startSite(engine: "real" | "scripted") {
   const context = await browser.newContext({
     permissions: ["clipboard-read", "clipboard-write"],
     reducedMotion: "reduce",
+    // Every visit is a first one, and would copy the whole page for use offline.
+    serviceWorkers: "block",
+    ...contextOptions,
   });
   const faults = [];
   context.setDefaultTimeout(engine === "real" ? 600_000 : 120_000);
@@ -40,14 +49,14 @@ export async function startSite(engine: "real" | "scripted") {
    */
   async function visit(query = "") {
     const host = await serveFolder(folder);
-    site.url = `${host.url}/any/folder/`;
+    Object.assign(site, { host, url: `${host.url}/any/folder/` });
     onTestFinished(async () => {
       for (const other of context.pages().slice(1)) await other.close();
       await host.close();
       expect(faults.splice(0)).toEqual([]);
     });
     const page = context.pages()[0] ?? (await context.newPage());
-    await page.setViewportSize({ width: 900, height: 600 });
+    await page.setViewportSize(contextOptions.viewport ?? { width: 900, height: 600 });
     await page.goto(site.url + query);
     await page.locator("main").waitFor();
     return page;
@@ -57,7 +66,7 @@ export async function startSite(engine: "real" | "scripted") {
     await browser.close();
     rmSync(folder, { recursive: true });
   }
-  const site = { url: "", visit, close };
+  const site = { url: "", host: undefined, folder: join(folder, "any/folder"), visit, close };
   return site;
 }
 
@@ -135,9 +144,7 @@ export async function expectAccessible(page) {
     await page.emulateMedia({ colorScheme });
     const options = { runOnly, preload: false, resultTypes: ["violations"] };
     const violations = await page.evaluate(async (how) => (await window.axe.run(how)).violations, options);
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    expect(serious.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes.map(({ html }) => html)}`)).toEqual(
-      [],
-    );
+    const found = violations.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes.map(({ html }) => html)}`);
+    expect(found).toEqual([]);
   }
 }

@@ -1,9 +1,12 @@
 /** A sheet over the page's right edge. The browser's dialog traps the focus and hands it back. */
 
+import { signal } from "@preact/signals";
 import { X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { IconButton } from "./buttons.tsx";
+
+export const openPanel = signal<"settings" | "benchmark">();
 
 interface Props {
   title: string;

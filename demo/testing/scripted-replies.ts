@@ -1,0 +1,40 @@
+/**
+ * The scripted engine's replies. `answer`, `reasoning` and `tokensPerSecond` make one. It stays open at its end
+ * while `holdsReply` is set, and then fails if there is an `error`, whose code is `errorCode`.
+ */
+
+import { ShaderLMError } from "../../src/error.ts";
+import { calls, pause, script } from "./script.ts";
+
+const TOKEN_CHARACTERS = 4;
+
+Object.assign(script, { answer: "Hello.", reasoning: "", tokensPerSecond: Infinity, ...script });
+Object.assign(calls, { requests: [], sentTokens: 0 });
+
+export const createChatCompletion = async (body, { signal }) => reply(body, signal);
+
+async function* reply(body, signal) {
+  calls.requests.push(body);
+  const tokensOf = (field, text) =>
+    (text.match(new RegExp(`.{1,${TOKEN_CHARACTERS}}`, "gs")) ?? []).map((token) => ({ [field]: token }));
+  const deltas = [...tokensOf("reasoning_content", script.reasoning), ...tokensOf("content", script.answer)];
+  const startMs = performance.now();
+  for (const [index, delta] of deltas.entries()) {
+    while (performance.now() - startMs < (index / script.tokensPerSecond) * 1000) await pause(signal, 0);
+    yield { choices: [{ delta }] };
+    calls.sentTokens++;
+  }
+  while (script.holdsReply) await pause(signal, 20);
+  if (script.error) throw new ShaderLMError(script.errorCode, script.error);
+  yield { choices: [{ delta: {}, finish_reason: "stop" }] };
+  yield { choices: [], usage: usageOf(deltas.length) };
+}
+
+export function usageOf(tokens) {
+  return {
+    completion_tokens: tokens,
+    total_tokens: tokens + 20,
+    dropped_messages: script.droppedMessages,
+    timings: { first_token_ms: 40, prefill_tokens_per_second: 2000, decode_tokens_per_second: 100 },
+  };
+}
