@@ -1,0 +1,44 @@
+/** Ends what a message left open, so that in a document of many messages it does not swallow the next. */
+
+import { lexer, type MarkedToken, type Token, walkTokens } from "marked";
+
+const NEXT_MESSAGE = "\n\n# Next";
+/** A comment, or an element whose content is not read as Markdown, with its end if it has one. */
+const RAW_HTML = /<!--.*?(-->|$)|<(script|style|pre|textarea)(?=[\s>]|$).*?(<\/\2>|$)/gis;
+
+/** Returns a well-formed text unchanged. */
+export function standalone(text: string): string {
+  const closed = closeFormula(closeLastBlock(text));
+  return closed + htmlEnding(lexer(closed));
+}
+
+function closeLastBlock(text: string): string {
+  const source = text.replace(/\r\n?/g, "\n");
+  const last = lexer(source + NEXT_MESSAGE).at(-1) as MarkedToken;
+  const block = last.raw.slice(0, -NEXT_MESSAGE.length);
+  if (last.type === "code") return withLine(text, block.match(/`+|~+/)?.[0] ?? "");
+  if (last.type !== "html") return text;
+  // As code it shows as typed, as it does on the page. Closing a comment or a script would hide it.
+  const longest = (block.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return withLine(`${source.slice(0, -block.length)}${fence}html\n${block}`, fence);
+}
+
+function closeFormula(text: string): string {
+  const prose = lexer(text).flatMap(({ type, raw }) => (type === "code" ? [] : raw));
+  const open = [...prose.join("").matchAll(/^ {0,3}(?:(\$\$).*?(\$\$|(?!.))|\\\[.*?(\\\]|(?!.)))/gms)].at(-1);
+  return !open || open[2] || open[3] ? text : withLine(text, open[1] ?? "\\]");
+}
+
+/** A list, a quote or a paragraph ends by itself, but HTML that was opened in it stays open in a browser. */
+function htmlEnding(blocks: Token[]): string {
+  let html = "";
+  walkTokens(blocks, ({ type, raw }) => {
+    if (type === "html") html += raw;
+  });
+  const last = [...html.matchAll(RAW_HTML)].at(-1);
+  if (!last || last[1] || last[3]) return "";
+  return last[2] ? `\n\n</${last[2]}>` : "\n\n<!-- -->";
+}
+
+const withLine = (text: string, line: string) => `${text}${text.endsWith("\n") ? "" : "\n"}${line}`;
