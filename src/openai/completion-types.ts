@@ -92,6 +92,13 @@ export interface ChatCompletionRequest extends CommonRequest {
    * can. A ratio, from 0 to 1, drops down to that share of the context, so that the next turns find their prefix cached.
    */
   truncation?: "auto" | "disabled" | { type: "retention_ratio"; retention_ratio: number } | null;
+  /**
+   * The reply goes on from the last message, which must be the assistant's, and holds only the new text. If that
+   * message has `reasoning_content` and no content, the reasoning goes on.
+   */
+  continue_final_message?: boolean | null;
+  /** For vLLM's clients, which send `false` with `continue_final_message`. It can only be that field's opposite. */
+  add_generation_prompt?: boolean | null;
   /** For models whose template reads it. */
   reasoning_effort?: string | null;
   logprobs?: boolean | null;
