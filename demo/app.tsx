@@ -1,8 +1,10 @@
 /** The page's frame: saved chats at the side, and beside them either the choice of a model or a chat. */
 
 import { ChevronDown, Gauge, Menu, SlidersHorizontal } from "lucide-preact";
+import { useRef } from "preact/hooks";
 import { BenchmarkPanel } from "./benchmark/benchmark-panel.tsx";
 import { active } from "./chats/library.ts";
+import { goTo } from "./chats/navigation.ts";
 import { Sidebar } from "./chats/sidebar.tsx";
 import { StorageWarning } from "./chats/storage-warning.tsx";
 import { Conversation } from "./conversation/conversation.tsx";
@@ -15,14 +17,18 @@ import { Notices } from "./ui/notices.tsx";
 import { openPanel, Panel } from "./ui/panel.tsx";
 
 export function App() {
+  const main = useRef<HTMLElement>(null);
   const showPanel = (name?: typeof openPanel.value) => () => {
     openPanel.value = name;
   };
   const showsPicker = isPickerOpen.value || (!loaded.value && !active.value);
   return (
     <>
+      <button type="button" class="skip" onClick={() => (showsPicker ? main.current?.focus() : goTo())}>
+        Skip the list of chats
+      </button>
       <Sidebar />
-      <main>
+      <main ref={main} tabIndex={-1}>
         <header class="top-bar">
           <IconButton label="Chats" icon={Menu} popovertarget="sidebar" />
           <ModelButton showsPicker={showsPicker} />

@@ -3,12 +3,16 @@
 import { render } from "preact";
 import { App } from "./app.tsx";
 import { startLibrary } from "./chats/library.ts";
+import { followAddress } from "./chats/navigation.ts";
 import { checkGpu } from "./loading/gpu.ts";
 import { startSession } from "./loading/session.ts";
 import { applyTheme } from "./settings/settings.ts";
+import { ignoreSecondClicks } from "./ui/input.ts";
 
 applyTheme();
 // The first paint waits for these, so that a reload does not flash the wrong screen.
 await Promise.all([startLibrary(), checkGpu()]);
+followAddress();
+ignoreSecondClicks();
 render(<App />, document.body);
 await startSession();

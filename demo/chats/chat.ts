@@ -1,36 +1,66 @@
 /**
- * A chat as it is stored and exported. This is version 1, which every later release must open: a field may
- * be added if it is optional, and any other change needs a new version number.
+ * A chat as it is stored and exported. This is format 2, which every later release must open: a field may
+ * be added if it is optional, and any other change needs a new version number. Unknown fields are kept.
  */
 
+import type { Fault } from "../faults/fault.ts";
+
 export interface Chat {
-  version: 1;
+  version: 2;
   id: string;
   title: string;
-  /** Milliseconds since 1970. */
+  /** Absent while the title is the start of the first question. */
+  titledBy?: "model" | "user";
+  /** When the last reply began, in milliseconds since 1970. */
   updatedAt: number;
-  turns: Turn[];
+  /**
+   * A tree, oldest first. The children of a message are the versions of what follows it. A message is never
+   * removed, and its text only grows.
+   */
+  messages: Message[];
+  /** The last answer of the branch that is shown. */
+  currentId?: string;
 }
 
-export interface Turn {
-  question: string;
-  answer: string;
+export type Message = Question | Answer;
+
+export interface Question {
+  role: "user";
+  /** Unique in its chat. */
+  id: string;
+  /** The answer before it, which a first question lacks. */
+  parentId?: string;
+  text: string;
+  attachments?: Attachment[];
+}
+
+/** Describes a file that goes with a question. Its bytes stay out of the record, which every save rewrites. */
+export interface Attachment {
+  id: string;
+  name: string;
+  mediaType: string;
+}
+
+export interface Answer {
+  role: "assistant";
+  id: string;
+  parentId: string;
+  text: string;
   reasoning: string;
   /** The name of the model that answered. */
   model: string;
-  /** "unfinished" while the reply streams, and for good if the page closed meanwhile. */
+  /** "unfinished" while the reply streams, and afterwards if the page closed meanwhile. */
   ending: (typeof ENDINGS)[number];
-  /** The answer was held to a schema. Otherwise it is Markdown. */
+  /** The text was held to a schema. Otherwise it is Markdown. */
   isJson?: true;
-  /** Why it failed. */
-  error?: string;
+  fault?: Fault;
   figures?: Figures;
 }
 
 export type Figures = Record<(typeof FIGURES)[number], number>;
 
-const ENDINGS = ["complete", "length", "stopped", "failed", "unfinished"] as const;
-const FIGURES = [
+export const ENDINGS = ["complete", "length", "stopped", "failed", "unfinished"] as const;
+export const FIGURES = [
   "firstTokenMs",
   "tokensPerSecond",
   "replyTokens",
@@ -38,32 +68,28 @@ const FIGURES = [
   "contextLength",
   "droppedMessages",
 ] as const;
+
 const TITLE_CHARACTERS = 80;
 
 export function newChat(question: string): Chat {
-  const title = [...question.replace(/\s+/g, " ")].slice(0, TITLE_CHARACTERS).join("");
-  return { version: 1, id: crypto.randomUUID(), title, updatedAt: Date.now(), turns: [] };
+  const id = crypto.randomUUID();
+  return { version: 2, id, title: asTitle(question), updatedAt: Date.now(), messages: [] };
 }
 
-/** False for a record that is damaged, or of a later version. */
-export function isChat(record: unknown): record is Chat {
-  const { version, id, title, updatedAt, turns } = fieldsOf(record);
-  const hasTurns = Array.isArray(turns) && turns.every(isTurn);
-  return version === 1 && areTexts(id, title) && typeof updatedAt === "number" && hasTurns;
+/** One short line. */
+export function asTitle(text: string): string {
+  const line = text.trim().replace(/\s+/g, " ");
+  return [...line.slice(0, 2 * TITLE_CHARACTERS)].slice(0, TITLE_CHARACTERS).join("");
 }
 
-function isTurn(record: unknown): boolean {
-  const { question, answer, reasoning, model, ending, error = "", figures } = fieldsOf(record);
-  return (
-    areTexts(question, answer, reasoning, model, error) &&
-    ENDINGS.some((known) => known === ending) &&
-    (figures === undefined || FIGURES.every((name) => typeof fieldsOf(figures)[name] === "number"))
-  );
+export const hasBegun = ({ text, reasoning }: Answer) => /\S/.test(text) || /\S/.test(reasoning);
+
+/** Puts a message in the place of the one with its id, or else at the end. */
+export function withMessage(chat: Chat, message: Message): Chat {
+  const index = chat.messages.findLastIndex(({ id }) => id === message.id);
+  return { ...chat, messages: index < 0 ? [...chat.messages, message] : chat.messages.with(index, message) };
 }
 
 export function isSameRecord(first: unknown, second: unknown): boolean {
-  return JSON.stringify(first) === JSON.stringify(second);
+  return first === second || JSON.stringify(first) === JSON.stringify(second);
 }
-
-const fieldsOf = (record: unknown): Record<string, unknown> => Object(record);
-const areTexts = (...values: unknown[]) => values.every((value) => typeof value === "string");

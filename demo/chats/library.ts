@@ -3,71 +3,76 @@
  * saved stays here, and is tried again with every later save.
  */
 
-import { effect, type Signal, signal } from "@preact/signals";
+import { batch, type Signal, signal } from "@preact/signals";
 import { notify } from "../ui/notices.tsx";
 import { messageOf } from "../wording.ts";
-import { type Chat, isChat } from "./chat.ts";
-import { deleteRecord, readRecord, readRecords, writeChat } from "./store.ts";
+import type { Chat } from "./chat.ts";
+import { merge } from "./merge.ts";
+import { readChat } from "./read-chat.ts";
+import { deleteRecord, readRecord, readRecords, writeChats } from "./store.ts";
 
 /** Stands for one chat even when its id changes. */
 export interface Entry {
   readonly chat: Signal<Chat>;
   /** What the store held when this tab last read or wrote it. */
   stored?: Chat;
-  isReplying?: boolean;
 }
 
-/** The newest first. */
+/** In no order. Each save makes a new array, so a list need not hear of each word of a reply. */
 export const entries = signal<Entry[]>([]);
 /** Undefined in a new chat, until its first question. */
 export const active = signal<Entry>();
-/** Records that are damaged or of a later version. They stay as they are, and go into exports. */
+/** Records that are damaged or of a later format. They stay as they are, and go into exports. */
 export const unreadable = signal<unknown[]>([]);
 /** Why chats are not being saved. */
 export const storageFault = signal<string>();
 
+/** Each message is the id of a record that has changed. Tabs of earlier releases listen too. */
 const otherTabs = new BroadcastChannel("shaderlm-chats");
+const staleIds = new Set<string>();
 let lastTask = Promise.resolve();
 
-const isUnsaved = ({ chat, stored }: Entry) => chat.value !== stored;
+const isUnsaved = ({ chat, stored }: Entry) => chat.peek() !== stored;
+const entryOf = (chat: Chat): Entry => ({ chat: signal(chat), stored: chat });
 
-export async function startLibrary(): Promise<void> {
-  otherTabs.onmessage = ({ data: id }) => inTurn(() => refresh(id));
+export const findEntry = (id: string) => entries.value.find(({ chat }) => chat.peek().id === id);
+
+export function startLibrary(): Promise<void> {
+  otherTabs.onmessage = ({ data: id }) => {
+    staleIds.add(id);
+    inTurn(refresh);
+  };
   addEventListener("beforeunload", (event) => {
     if (storageFault.value && entries.value.some(isUnsaved)) event.preventDefault();
   });
   addEventListener("visibilitychange", () => entries.value.some(isUnsaved) && save());
-  await inTurn(async () => {
+  return inTurn(async () => {
     const records = await readRecords();
-    list(records.filter(isChat).map((chat) => ({ chat: signal(chat), stored: chat })));
-    unreadable.value = records.filter((record) => !isChat(record));
-  });
-
-  // The address names the open chat, so that each tab comes back to its own.
-  const openNamedChat = () => {
-    active.value = entries.value.find(({ chat }) => `#${chat.value.id}` === location.hash);
-  };
-  openNamedChat();
-  addEventListener("hashchange", openNamedChat);
-  effect(() => {
-    const url = new URL(location.href);
-    url.hash = active.value?.chat.value.id ?? "";
-    if (url.href !== location.href) history.replaceState(null, "", url);
+    const chats = records.map(readChat);
+    entries.value = chats.flatMap((chat) => (chat ? entryOf(chat) : []));
+    unreadable.value = records.filter((_, index) => !chats[index]);
   });
 }
 
+/** The next save stores it. */
 export function add(chat: Chat): Entry {
   const entry = { chat: signal(chat) };
-  list([entry, ...entries.value]);
+  entries.value = [...entries.value, entry];
   return entry;
+}
+
+export function update(entry: Entry, change: (chat: Chat) => Chat): Promise<void> {
+  entry.chat.value = change(entry.chat.value);
+  return save();
 }
 
 /** Saves every chat that has changed. */
 export function save(): Promise<void> {
-  list(entries.value);
+  entries.value = [...entries.value];
   return inTurn(async () => {
-    for (const entry of entries.value.filter(isUnsaved)) await write(entry);
+    await write();
     storageFault.value = undefined;
+    await refresh();
   });
 }
 
@@ -75,45 +80,81 @@ export function remove(entry: Entry): Promise<void> {
   drop(entry);
   return inTurn(async () => {
     if (!entry.stored) return;
-    await deleteRecord(entry.stored.id);
-    otherTabs.postMessage(entry.stored.id);
+    const { id } = entry.stored;
+    await deleteRecord(id);
+    entry.stored = undefined;
+    otherTabs.postMessage(id);
+    // A refresh that was already under way may have listed it again.
+    staleIds.add(id);
+    await refresh();
   });
 }
 
-async function write(entry: Entry): Promise<void> {
-  // Otherwise a browser that is short of space may clear the site, and one that holds models is a large one.
-  if (!entry.stored) navigator.storage?.persist();
-  const chat = entry.chat.value;
-  const id = await writeChat(chat, entry.stored);
-  entry.stored = id === chat.id ? chat : { ...chat, id };
-  otherTabs.postMessage(id);
-  if (id === chat.id) return;
-  // A reply may have grown during the write.
-  entry.chat.value = entry.chat.value === chat ? entry.stored : { ...entry.chat.value, id };
-  await refresh(chat.id);
-  notify(`“${chat.title}” was also changed elsewhere. Both versions are kept.`);
+/** Brings back a chat that was deleted, and opens it. Another tab may have done so already. */
+export function restore(entry: Entry): Promise<void> {
+  const listed = findEntry(entry.chat.value.id);
+  if (!listed) entries.value = [...entries.value, entry];
+  active.value = listed ?? entry;
+  return save();
 }
 
-async function refresh(id: string): Promise<void> {
-  const record = await readRecord(id);
-  const entry = entries.value.find(({ stored }) => stored?.id === id);
-  // Its next write will find the difference, and keep both.
-  if (entry && (entry.isReplying || isUnsaved(entry))) return;
-  if (isChat(record)) {
-    const target = entry ?? add(record);
-    target.stored = record;
-    target.chat.value = record;
-    list(entries.value);
-  } else if (entry) drop(entry);
+async function write(): Promise<void> {
+  const unsaved = entries.value.filter(isUnsaved);
+  const writes = unsaved.map((entry) => ({ entry, chat: entry.chat.value, lastSeen: entry.stored }));
+  // Otherwise a browser that is short of space may clear the site.
+  if (writes.some(({ lastSeen }) => !lastSeen)) navigator.storage?.persist();
+  const results = await writeChats(writes);
+  for (const [index, { entry, chat }] of writes.entries()) {
+    const stored = results[index];
+    // A reply may have grown during the write.
+    takeIn(entry, chat, stored);
+    if (!stored) continue;
+    otherTabs.postMessage(stored.id);
+    if (stored.id === chat.id) continue;
+    staleIds.add(chat.id);
+    notify(`“${chat.title}” was also changed elsewhere. Both versions are kept.`);
+  }
 }
 
-function list(all: Entry[]): void {
-  entries.value = all.toSorted((a, b) => b.chat.value.updatedAt - a.chat.value.updatedAt);
+async function refresh(): Promise<void> {
+  const ids = [...staleIds];
+  if (ids.length === 0) return;
+  staleIds.clear();
+  const records = await Promise.all(ids.map(readRecord));
+  const known = new Map(entries.value.map((entry) => [entry.stored?.id, entry]));
+  const added: Entry[] = [];
+  for (const [index, record] of records.entries()) {
+    const entry = known.get(ids[index]);
+    const chat = readChat(record);
+    if (!entry?.stored) added.push(...(chat ? [entryOf(chat)] : []));
+    // A record of a later format leaves the chat here as it is, and its next write keeps both.
+    else if (chat || record === undefined) takeIn(entry, entry.stored, chat);
+  }
+  entries.value = [...entries.value, ...added];
+}
+
+/** The store has gone from `base` to `stored`. What this tab has changed since `base` is put on top. */
+function takeIn(entry: Entry, base: Chat, stored: Chat | undefined): void {
+  if (stored) {
+    const merged = merge(base, entry.chat.value, stored);
+    // The next write meets the same conflict, and keeps both.
+    if (!merged) return;
+    entry.stored = stored;
+    entry.chat.value = merged;
+    return;
+  }
+  if (entry === active.value || isUnsaved(entry)) {
+    notify(`“${base.title}” was deleted elsewhere.`, { label: "Undo", run: () => restore(entry) });
+  }
+  entry.stored = undefined;
+  drop(entry);
 }
 
 function drop(entry: Entry): void {
-  entries.value = entries.value.filter((other) => other !== entry);
-  if (active.value === entry) active.value = undefined;
+  batch(() => {
+    entries.value = entries.value.filter((other) => other !== entry);
+    if (active.value === entry) active.value = undefined;
+  });
 }
 
 /** One task at a time, so that each sees what the last one stored. */

@@ -1,89 +1,67 @@
-/** The list of saved chats. On a narrow screen it is a popover, which the browser opens and dismisses. */
+/** The saved chats, and their search. On a narrow screen it is a popover, which the browser opens and dismisses. */
 
-import { Download, SquarePen, Trash2, Upload } from "lucide-preact";
-import { stopReply } from "../conversation/reply.ts";
+import { useSignal } from "@preact/signals";
+import { Download, Search, SquarePen, Upload } from "lucide-preact";
 import iconUrl from "../icon.svg";
-import { isPickerOpen } from "../loading/choice.ts";
-import { IconButton } from "../ui/buttons.tsx";
-import { FileButton } from "../ui/file-button.tsx";
-import { notify } from "../ui/notices.tsx";
-import { count } from "../wording.ts";
-import { active, add, type Entry, entries, remove, save, unreadable } from "./library.ts";
-import { exportAll, exportAsMarkdown, importChats } from "./transfer.ts";
+import { isComposing } from "../ui/input.ts";
+import { ChatList } from "./chat-list.tsx";
+import { CLOSES_SIDEBAR, openFromList } from "./chat-row.tsx";
+import { exportAll, pickImport } from "./transfer.ts";
 
-const CLOSES_SIDEBAR = { popovertarget: "sidebar", popovertargetaction: "hide" } as const;
+const STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 
 export function Sidebar() {
+  const query = useSignal("");
   return (
-    <nav id="sidebar" popover="auto" aria-label="Chats">
+    <nav id="sidebar" popover="auto" aria-label="Chats" onKeyDown={moveFocus}>
       <p class="wordmark">
         <img src={iconUrl} alt="" width="20" height="20" />
         shaderlm
       </p>
-      <button type="button" class="new-chat" {...CLOSES_SIDEBAR} onClick={() => open(undefined)}>
+      <button type="button" class="new-chat" {...CLOSES_SIDEBAR} onClick={() => openFromList(undefined)}>
         <SquarePen />
         New chat
       </button>
-      <ul>
-        {entries.value.map((entry) => (
-          <ChatRow key={entry} entry={entry} isActive={entry === active.value} />
-        ))}
-        {entries.value.length === 0 && <li class="note">Your chats are kept here, on this device.</li>}
-        {unreadable.value.length > 0 && (
-          <li class="note">
-            {count(unreadable.value.length, "chat")} cannot be shown: damaged, or from a newer version.
-            Nothing was removed, and an export holds it all.
-          </li>
-        )}
-      </ul>
+      <label class="search">
+        <Search />
+        <input
+          type="search"
+          aria-label="Search chats"
+          placeholder="Search chats"
+          dir="auto"
+          value={query.value}
+          onInput={(event) => {
+            query.value = event.currentTarget.value;
+          }}
+        />
+      </label>
+      <ChatList query={query.value} />
       <footer>
-        <FileButton class="quiet" picks={{ accept: ".json" }} onPick={([file]) => file && importChats(file)}>
+        {/* The drawer would hide the notice of what was imported. */}
+        <button type="button" class="quiet" {...CLOSES_SIDEBAR} onClick={pickImport}>
           <Upload />
           Import
-        </FileButton>
+        </button>
         <button type="button" class="quiet" onClick={exportAll}>
           <Download />
           Export all
         </button>
       </footer>
+      {/* A tap on the popover's own backdrop would also press what lies under it. */}
+      <button type="button" class="scrim" aria-label="Close the list" {...CLOSES_SIDEBAR} />
     </nav>
   );
 }
 
-function ChatRow({ entry, isActive }: { entry: Entry; isActive: boolean }) {
-  // A title never changes, so the row need not hear of each word of a reply.
-  const { title } = entry.chat.peek();
-  return (
-    <li class="chat-row">
-      <button
-        type="button"
-        class="quiet"
-        aria-current={isActive}
-        {...CLOSES_SIDEBAR}
-        onClick={() => open(entry)}
-      >
-        <span class="clipped">{title}</span>
-      </button>
-      <IconButton
-        label={`Export “${title}”`}
-        icon={Download}
-        onClick={() => exportAsMarkdown(entry.chat.value)}
-      />
-      <IconButton label={`Delete “${title}”`} icon={Trash2} onClick={() => deleteChat(entry)} />
-    </li>
-  );
-}
-
-function open(entry: Entry | undefined): void {
-  active.value = entry;
-  isPickerOpen.value = false;
-}
-
-function deleteChat(entry: Entry): void {
-  if (entry.isReplying) stopReply();
-  remove(entry);
-  notify(`Deleted “${entry.chat.value.title}”.`, () => {
-    open(add(entry.chat.value));
-    save();
-  });
+/** The arrow keys go from the search field through the chats. */
+function moveFocus(event: KeyboardEvent & { currentTarget: HTMLElement }): void {
+  const step = STEPS[event.key];
+  if (!step || isComposing(event)) return;
+  const stops = [
+    ...event.currentTarget.querySelectorAll<HTMLElement>(".search input, .chat-title, .deleted-row button"),
+  ];
+  const position = stops.findIndex((stop) => stop.parentElement?.contains(document.activeElement));
+  if (position < 0) return;
+  event.preventDefault();
+  stops[position + step]?.focus();
 }

@@ -1,10 +1,15 @@
 /**
- * Saved chats in IndexedDB, one record for each. A write replaces only what its writer last saw, so nothing
- * that another tab or a later release wrote is ever overwritten, and neither is a damaged record.
+ * Saved chats in IndexedDB, one record for each. Nothing that another tab or a later release wrote is ever
+ * overwritten, and neither is a damaged record.
+ *
+ * Each record names its own format, and the database stays at version 1. Raising that would shut out the tabs
+ * that still run an earlier release, along with whatever they had yet to save.
  */
 
 import { type IDBPDatabase, openDB } from "idb";
-import { type Chat, isSameRecord } from "./chat.ts";
+import type { Chat } from "./chat.ts";
+import { merge } from "./merge.ts";
+import { readChat } from "./read-chat.ts";
 
 const DATABASE = "shaderlm-chats";
 const CHATS = "chats";
@@ -41,18 +46,30 @@ export async function readRecord(id: string): Promise<unknown> {
   return (await connect()).get(CHATS, id);
 }
 
-/** Returns the id that the chat was saved under: a new one, if its own holds something other than `lastSeen`. */
-export async function writeChat(chat: Chat, lastSeen: Chat | undefined): Promise<string> {
+export interface Write {
+  chat: Chat;
+  /** What the writer last read or wrote under the chat's id. */
+  lastSeen: Chat | undefined;
+}
+
+/**
+ * Writes all or none, and returns each chat as it is now stored: merged with what others wrote since
+ * `lastSeen`, or under a new id if the two cannot be merged. One that was deleted meanwhile stays deleted.
+ */
+export async function writeChats(writes: Write[]): Promise<(Chat | undefined)[]> {
   const { store, done } = (await connect()).transaction(CHATS, "readwrite");
-  async function write() {
-    const found: unknown = await store.get(chat.id);
-    const id = found === undefined || isSameRecord(found, lastSeen) ? chat.id : crypto.randomUUID();
-    await store.put({ ...chat, id });
-    return id;
+  async function write({ chat, lastSeen }: Write) {
+    const record: unknown = await store.get(chat.id);
+    if (record === undefined && lastSeen) return undefined;
+    const found = readChat(record);
+    const merged = record === undefined ? chat : found && lastSeen && merge(lastSeen, chat, found);
+    const stored = merged ?? { ...chat, id: crypto.randomUUID() };
+    await store.put(stored);
+    return stored;
   }
   // A full disk shows only when the transaction commits.
-  const [id] = await Promise.all([write(), done]);
-  return id;
+  const [stored] = await Promise.all([Promise.all(writes.map(write)), done]);
+  return stored;
 }
 
 export async function deleteRecord(id: string): Promise<void> {

@@ -1,23 +1,29 @@
 /** Where a question is written and sent, and a reply stopped. */
 
-import { signal } from "@preact/signals";
 import { ArrowUp, Braces, Lightbulb, Square } from "lucide-preact";
-import { active } from "../chats/library.ts";
+import { setDraft, useDraft } from "../chats/drafts.ts";
+import { activeId } from "../chats/navigation.ts";
 import { change, settings } from "../settings/settings.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { MessageBox } from "./message-box.tsx";
-import { ask, replying, stopReply } from "./reply.ts";
+import { ask, shownReply } from "./reply.ts";
 
-/** Outlives the box, which leaves the page while a model loads. */
-const draft = signal("");
+interface Props {
+  canReason: boolean;
+  /** The last answer is still being written, in this tab or another. */
+  isWaiting: boolean;
+}
 
-export function Composer() {
+export function Composer({ canReason, isWaiting }: Props) {
   const { isReasoning, schema } = settings.value;
+  const place = { chatId: activeId.value };
+  const draft = useDraft(place) ?? "";
+  const reply = shownReply.value;
+  const canSend = draft.trim() !== "" && !isWaiting;
   function send() {
-    const question = draft.value.trim();
-    if (!question || replying.value) return;
-    draft.value = "";
-    ask(question);
+    if (!canSend) return;
+    ask(draft.trim());
+    setDraft(place);
   }
   return (
     <form
@@ -31,19 +37,22 @@ export function Composer() {
         label="Message"
         placeholder="Ask anything"
         text={draft}
-        onEscape={stopReply}
-        focusKey={active.value}
+        onText={(text) => setDraft(place, text || undefined)}
+        onEscape={() => reply?.stop()}
       />
-      <button
-        type="button"
-        class="quiet chip"
-        title="Lets a model that can reason think before it answers"
-        aria-pressed={isReasoning}
-        onClick={() => change({ isReasoning: !isReasoning })}
-      >
-        <Lightbulb />
-        Reason
-      </button>
+      {canReason && (
+        <button
+          type="button"
+          class="quiet chip"
+          title="Lets the model think before it answers"
+          aria-pressed={isReasoning}
+          data-repeats
+          onClick={() => change({ isReasoning: !isReasoning })}
+        >
+          <Lightbulb />
+          Reason
+        </button>
+      )}
       {schema.trim() && (
         <span class="note chip">
           <Braces />
@@ -53,10 +62,10 @@ export function Composer() {
       {/* One button, so that it keeps the focus as its job changes. */}
       <IconButton
         class="primary icon send"
-        label={replying.value ? "Stop" : "Send"}
-        icon={replying.value ? Square : ArrowUp}
-        aria-disabled={!replying.value && !draft.value.trim()}
-        onClick={replying.value ? stopReply : send}
+        label={reply ? "Stop" : "Send"}
+        icon={reply ? Square : ArrowUp}
+        aria-disabled={!reply && !canSend}
+        onClick={reply?.stop ?? send}
       />
     </form>
   );

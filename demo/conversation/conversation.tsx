@@ -1,130 +1,81 @@
 /** The second screen: the open chat, and below it the box to write in. */
 
 import { ArrowDown } from "lucide-preact";
-import { useLayoutEffect } from "preact/hooks";
-import type { Chat } from "../chats/chat.ts";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { active } from "../chats/library.ts";
-import { chosen, isPickerOpen, titleOf } from "../loading/choice.ts";
-import { LoadButton } from "../loading/load-button.tsx";
-import { LoadStatus } from "../loading/load-status.tsx";
-import { load, loaded, loading } from "../loading/session.ts";
+import { activeId, destination, goTo } from "../chats/navigation.ts";
+import { shownTurns } from "../chats/versions.ts";
+import { loaded } from "../loading/session.ts";
 import { IconButton } from "../ui/buttons.tsx";
-import { formatBytes, formatNumber, listed, nameOfGpu } from "../wording.ts";
+import { isTouch } from "../ui/input.ts";
 import { Composer } from "./composer.tsx";
 import { useFollow } from "./follow.ts";
-import { ask, replying } from "./reply.ts";
-import { TurnView } from "./turn.tsx";
-
-const OPENERS = [
-  "Why is the sky blue?",
-  "Write a Python function that finds primes",
-  "Compare tea and coffee in a table",
-];
+import { Greeting } from "./greeting.tsx";
+import { LoadPrompt } from "./load-prompt.tsx";
+import { useIsLive } from "./other-tabs.ts";
+import { shownReply } from "./reply.ts";
+import { type Live, TurnView } from "./turn.tsx";
 
 export function Conversation() {
-  const { scroller, content, isFollowing, follow, onScroll } = useFollow();
+  const chat = active.value?.chat.value;
+  const turns = chat ? shownTurns(chat) : [];
+  const isLiveElsewhere = useIsLive(activeId.value, shownReply.value ? undefined : turns.at(-1)?.answer);
+  const live: Live = shownReply.value ? "here" : isLiveElsewhere ? "elsewhere" : undefined;
+  const model = loaded.value;
+
+  const { scroller, content, isFollowing, follow, show, onScroll } = useFollow();
+  const dock = useRef<HTMLDivElement>(null);
+  const focus = () => ((!isTouch() && dock.current?.querySelector("textarea")) || scroller.current)?.focus();
   useLayoutEffect(follow, [active.value]);
   useLayoutEffect(() => {
-    if (replying.value) follow();
-  }, [replying.value]);
+    if (!destination.value) return;
+    const { messageId } = destination.value;
+    destination.value = undefined;
+    const position = turns.findIndex(({ question, answer }) =>
+      [question.id, answer.id].includes(messageId ?? ""),
+    );
+    const article = content.current?.querySelectorAll("article")[position];
+    if (article) show(article);
+    else follow();
+    focus();
+  }, [destination.value]);
+  // A model that comes back by itself must not take the focus from a search or an edit.
+  useLayoutEffect(() => {
+    if (document.activeElement === document.body || document.activeElement === scroller.current) focus();
+  }, [model]);
+
   return (
     <>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <div ref={scroller} class="scroller" tabIndex={0} onScroll={onScroll}>
         <div ref={content} class="column">
-          {active.value ? <Transcript key={active.value} chat={active.value.chat} /> : <Greeting />}
+          {chat ? (
+            <div key={active.value} class="transcript">
+              <h1 class="spoken">{chat.title}</h1>
+              {turns.map((turn, position) => {
+                const isLast = position === turns.length - 1;
+                // By position, so that the arrows keep the focus from one version to the next.
+                return <TurnView key={position} {...turn} isLast={isLast} live={isLast ? live : undefined} />;
+              })}
+            </div>
+          ) : (
+            <Greeting />
+          )}
         </div>
       </div>
-      <div class="column dock">
+      <div ref={dock} class="column dock">
         {!isFollowing.value && (
-          <IconButton class="icon jump" label="Go to the end" icon={ArrowDown} onClick={follow} />
+          <IconButton class="icon jump" label="Go to the end" icon={ArrowDown} onClick={() => goTo()} />
         )}
-        {loaded.value ? <Composer /> : <LoadPrompt />}
+        {model ? (
+          <Composer
+            canReason={model.engine.info.capabilities.includes("reasoning")}
+            isWaiting={live !== undefined}
+          />
+        ) : (
+          <LoadPrompt />
+        )}
       </div>
     </>
-  );
-}
-
-function Transcript({ chat }: { chat: { value: Chat } }) {
-  const { title, turns } = chat.value;
-  const isReplying = replying.value?.entry.chat === chat;
-  return (
-    <div class="transcript">
-      <h1 class="spoken">{title}</h1>
-      {turns.map((turn, position) => {
-        const isLast = position === turns.length - 1;
-        return (
-          <TurnView
-            key={position}
-            turn={turn}
-            position={position}
-            isLast={isLast}
-            isLive={isLast && isReplying}
-          />
-        );
-      })}
-    </div>
-  );
-}
-
-function Greeting() {
-  if (!loaded.value) return null;
-  const { weightFormat, gpuBytes, contextLength, adapter } = loaded.value.engine.info;
-  return (
-    <div class="greeting">
-      <h1>{titleOf(loaded.value.choice)} is ready.</h1>
-      <p id="model-facts" class="note">
-        {listed([
-          `${weightFormat} weights`,
-          `${formatNumber(contextLength)} tokens of context`,
-          formatBytes(gpuBytes),
-        ])}{" "}
-        on {nameOfGpu(adapter)}
-      </p>
-      <div class="openers">
-        {OPENERS.map((question) => (
-          <button
-            key={question}
-            type="button"
-            disabled={replying.value !== undefined}
-            onClick={() => ask(question)}
-          >
-            {question}
-          </button>
-        ))}
-      </div>
-    </div>
-  );
-}
-
-/** A saved chat can be read with no model. This stands where the composer will be. */
-function LoadPrompt() {
-  return (
-    <form
-      class="load-prompt"
-      onSubmit={(event) => {
-        event.preventDefault();
-        load(chosen.value);
-      }}
-    >
-      <LoadStatus />
-      {!loading.value && (
-        <>
-          <p>
-            Go on with <strong>{titleOf(chosen.value)}</strong>
-            {chosen.value.hubUrl && ` from ${chosen.value.hubUrl}`}?
-          </p>
-          <button
-            type="button"
-            onClick={() => {
-              isPickerOpen.value = true;
-            }}
-          >
-            Choose another
-          </button>
-          <LoadButton />
-        </>
-      )}
-    </form>
   );
 }

@@ -19,6 +19,13 @@ export function useFollow() {
     lastTop.current = scroller.current.scrollTop;
   }
 
+  /** Scrolls to a part, and lets go of the end unless that is in view too. */
+  function show(part: Element) {
+    follow();
+    part.scrollIntoView();
+    onScroll();
+  }
+
   function onScroll() {
     if (!scroller.current) return;
     const { scrollTop, scrollHeight, clientHeight } = scroller.current;
@@ -39,5 +46,5 @@ export function useFollow() {
     return () => observer.disconnect();
   }, []);
 
-  return { scroller, content, isFollowing, follow, onScroll };
+  return { scroller, content, isFollowing, follow, show, onScroll };
 }

@@ -1,53 +1,80 @@
-/** A question, which can be edited and sent again. */
+/** A question, which can be edited into a new version of itself. */
 
-import { useSignal } from "@preact/signals";
 import { Pencil } from "lucide-preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Question } from "../chats/chat.ts";
+import { type DraftPlace, setDraft, useDraft } from "../chats/drafts.ts";
+import { activeId } from "../chats/navigation.ts";
 import { loaded } from "../loading/session.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { MessageBox } from "./message-box.tsx";
-import { ask, replying } from "./reply.ts";
+import { askVersion } from "./reply.ts";
+import { VersionArrows } from "./version-arrows.tsx";
 
-export function Question({ text, position }: { text: string; position: number }) {
-  const isEditing = useSignal<boolean>();
-  const row = useRef<HTMLDivElement>(null);
-  const setEditing = (value: boolean) => () => {
-    isEditing.value = value;
+export function QuestionView({ question }: { question: Question }) {
+  const place = { chatId: activeId.value, questionId: question.id };
+  // The editor is open while it has a draft, so it outlasts a reload too.
+  const draft = useDraft(place);
+  const view = useRef<HTMLDivElement>(null);
+  const takesFocus = useRef(false);
+  const switchTo = (text?: string) => () => {
+    takesFocus.current = true;
+    setDraft(place, text);
   };
-  // The editor had the focus. It is undefined until the first edit.
   useLayoutEffect(() => {
-    if (isEditing.value === false) row.current?.querySelector("button")?.focus();
-  }, [isEditing.value]);
+    if (takesFocus.current) view.current?.querySelector<HTMLElement>("textarea, .edit")?.focus();
+    takesFocus.current = false;
+  });
 
-  if (isEditing.value) return <Editor text={text} position={position} onClose={setEditing(false)} />;
   return (
-    <div ref={row} class="asked">
-      <IconButton label="Edit question" icon={Pencil} onClick={setEditing(true)} />
-      <p class="question" dir="auto">
-        {text}
-      </p>
+    <div ref={view} class="asked">
+      {draft === undefined ? (
+        <>
+          <IconButton
+            class="quiet icon edit"
+            label="Edit question"
+            icon={Pencil}
+            onClick={switchTo(question.text)}
+          />
+          <p class="question" dir="auto">
+            {question.text}
+          </p>
+          <VersionArrows message={question} />
+        </>
+      ) : (
+        <Editor question={question} place={place} draft={draft} onCancel={switchTo(undefined)} />
+      )}
     </div>
   );
 }
 
-function Editor({ text, position, onClose }: { text: string; position: number; onClose(): void }) {
-  const draft = useSignal(text);
-  const canSend = loaded.value && !replying.value && draft.value.trim();
+interface EditorProps {
+  question: Question;
+  place: DraftPlace;
+  draft: string;
+  onCancel(): void;
+}
+
+function Editor({ question, place, draft, onCancel }: EditorProps) {
+  const canSend = loaded.value && draft.trim();
   return (
     <form
       class="composer editor"
       onSubmit={(event) => {
         event.preventDefault();
         if (!canSend) return;
-        onClose();
-        ask(draft.value.trim(), position);
+        askVersion({ ...question, text: draft.trim() });
+        setDraft(place);
       }}
     >
-      <MessageBox label="Edited question" text={draft} onEscape={onClose} />
-      <span class="note">
-        {loaded.value ? "This replaces all that follows." : "Load a model to send it."}
-      </span>
-      <button type="button" onClick={onClose}>
+      <MessageBox
+        label="Edited question"
+        text={draft}
+        onText={(text) => setDraft(place, text)}
+        onEscape={onCancel}
+      />
+      <span class="note">{loaded.value ? "The earlier version is kept." : "Load a model to send it."}</span>
+      <button type="button" onClick={onCancel}>
         Cancel
       </button>
       <button type="submit" class="primary" disabled={!canSend}>

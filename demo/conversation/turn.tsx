@@ -1,60 +1,49 @@
 /** One question with its reasoning, its answer and the figures of that answer. */
 
 import { useSignal } from "@preact/signals";
-import { RefreshCw } from "lucide-preact";
+import { ChevronsRight, RefreshCw } from "lucide-preact";
 import { useMemo } from "preact/hooks";
-import type { Figures, Turn } from "../chats/chat.ts";
+import { type Answer, type Figures, hasBegun } from "../chats/chat.ts";
+import { describeEnding } from "../chats/ending.ts";
+import type { Turn } from "../chats/versions.ts";
+import { FaultCallout } from "../faults/fault-callout.tsx";
 import { loaded } from "../loading/session.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { CopyButton, IconButton } from "../ui/buttons.tsx";
 import { count, formatDuration, formatNumber, listed } from "../wording.ts";
-import { Question } from "./question.tsx";
-import { ask, replying } from "./reply.ts";
+import { QuestionView } from "./question.tsx";
+import { answerAgain, continueAnswer } from "./reply.ts";
+import { VersionArrows } from "./version-arrows.tsx";
 
-interface Props {
-  turn: Turn;
-  position: number;
-  isLast: boolean;
-  /** Its reply is streaming in this tab. */
-  isLive: boolean;
-}
+/** Where a reply is streaming. */
+export type Live = "here" | "elsewhere" | undefined;
 
-const ENDINGS: Record<Turn["ending"], string> = {
-  complete: "",
-  length: "Cut at the token limit",
-  stopped: "Stopped",
-  failed: "Failed",
-  unfinished: "Unfinished",
-};
-
-export function TurnView({ turn, position, isLast, isLive }: Props) {
+export function TurnView({ question, answer, isLast, live }: Turn & { isLast: boolean; live: Live }) {
   // Of all the turns, a frame changes only the last.
   return useMemo(() => {
-    const { question, reasoning, answer, error, figures } = turn;
+    const { text, reasoning, fault, figures } = answer;
     return (
-      <article aria-busy={isLive}>
-        <Question text={question} position={position} />
+      <article aria-busy={live !== undefined}>
+        <QuestionView question={question} />
         {figures && figures.droppedMessages > 0 && (
           <p class="note dropped">
             To fit the context, the model did not see the oldest {count(figures.droppedMessages, "message")}.
           </p>
         )}
-        {reasoning && <Reasoning text={reasoning} isLive={isLive && !answer} />}
+        {reasoning && <Reasoning text={reasoning} isLive={live !== undefined && !text} />}
         <div class="reply">
-          {turn.isJson && answer ? <CodeBlock code={answer} language="json" /> : <Markdown text={answer} />}
+          {answer.isJson && text ? <CodeBlock code={text} language="json" /> : <Markdown text={text} />}
         </div>
-        {error && <p class="callout bad">{error}</p>}
+        {fault && <FaultCallout fault={fault}>{isLast && <TryAgain answer={answer} />}</FaultCallout>}
         <footer>
-          {isLive ? (
-            <span class="dot good pulsing" />
-          ) : (
-            <Closing turn={turn} position={position} isLast={isLast} />
-          )}
+          <VersionArrows message={answer} />
+          {live ? <span class="dot good pulsing" /> : <Closing answer={answer} isLast={isLast} />}
+          {live === "elsewhere" && <p class="note">Replying in another tab</p>}
         </footer>
       </article>
     );
-  }, [turn, isLast, isLive]);
+  }, [question, answer, isLast, live]);
 }
 
 function Reasoning({ text, isLive }: { text: string; isLive: boolean }) {
@@ -72,26 +61,40 @@ function Reasoning({ text, isLive }: { text: string; isLive: boolean }) {
   );
 }
 
-function Closing({ turn, position, isLast }: Omit<Props, "isLive">) {
-  const { question, answer, model, ending, figures } = turn;
-  const isFull = ending === "length" && figures && figures.contextTokens >= figures.contextLength;
-  const facts = [
-    isFull ? "Cut: the context is full" : ENDINGS[ending],
-    ...(figures ? describe(figures) : []),
-  ];
+/** An answer that has begun has Continue instead. */
+function TryAgain({ answer }: { answer: Answer }) {
+  if (hasBegun(answer) || !loaded.value) return null;
+  return (
+    <button type="button" onClick={() => continueAnswer(answer)}>
+      Try again
+    </button>
+  );
+}
+
+function Closing({ answer, isLast }: { answer: Answer; isLast: boolean }) {
+  const { text, model, ending, figures } = answer;
   return (
     <>
-      {answer && <CopyButton label="Copy answer" text={answer} />}
-      {isLast && (
-        <IconButton
-          label="Regenerate"
-          icon={RefreshCw}
-          disabled={!loaded.value || replying.value !== undefined}
-          onClick={() => ask(question, position)}
-        />
+      {text && <CopyButton label="Copy answer" text={text} />}
+      <IconButton
+        label="Regenerate"
+        icon={RefreshCw}
+        disabled={!loaded.value}
+        onClick={() => answerAgain(answer.parentId)}
+      />
+      {isLast && ending !== "complete" && hasBegun(answer) && (
+        <button
+          type="button"
+          class="continue"
+          disabled={!loaded.value}
+          onClick={() => continueAnswer(answer)}
+        >
+          <ChevronsRight />
+          Continue
+        </button>
       )}
       <p class="figures note" title={`Answered by ${model}`}>
-        {listed(facts)}
+        {listed([describeEnding(answer), ...(figures ? describe(figures) : [])])}
       </p>
     </>
   );

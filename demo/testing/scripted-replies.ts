@@ -1,6 +1,7 @@
 /**
  * The scripted engine's replies. `answer`, `reasoning` and `tokensPerSecond` make one. It stays open at its end
- * while `holdsReply` is set, and then fails if there is an `error`, whose code is `errorCode`.
+ * while `holdsReply` is set, and then fails if there is an `error`, whose code is `errorCode`, or else ends
+ * with `finishReason`. A request for a title waits while `holdsTitle` is set, and gets `title`.
  */
 
 import { ShaderLMError } from "../../src/error.ts";
@@ -9,9 +10,17 @@ import { calls, pause, script } from "./script.ts";
 const TOKEN_CHARACTERS = 4;
 
 Object.assign(script, { answer: "Hello.", reasoning: "", tokensPerSecond: Infinity, ...script });
-Object.assign(calls, { requests: [], sentTokens: 0 });
+Object.assign(calls, { requests: [], titleRequests: [], sentTokens: 0, abortedReplies: 0 });
 
-export const createChatCompletion = async (body, { signal }) => reply(body, signal);
+export async function createChatCompletion(body, { signal } = {}) {
+  if (body.stream) {
+    signal.addEventListener("abort", () => calls.abortedReplies++);
+    return reply(body, signal);
+  }
+  calls.titleRequests.push(body);
+  while (script.holdsTitle) await pause(signal, 20);
+  return { choices: [{ message: { content: script.title ?? "" }, finish_reason: "stop" }] };
+}
 
 async function* reply(body, signal) {
   calls.requests.push(body);
@@ -26,7 +35,7 @@ async function* reply(body, signal) {
   }
   while (script.holdsReply) await pause(signal, 20);
   if (script.error) throw new ShaderLMError(script.errorCode, script.error);
-  yield { choices: [{ delta: {}, finish_reason: "stop" }] };
+  yield { choices: [{ delta: {}, finish_reason: script.finishReason ?? "stop" }] };
   yield { choices: [], usage: usageOf(deltas.length) };
 }
 

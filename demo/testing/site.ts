@@ -1,6 +1,6 @@
 /** Builds the page, serves it from a sub-folder of a plain static host, and drives it in Chromium. */
 
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import axe from "axe-core";
@@ -62,11 +62,19 @@ export async function startSite(engine: "real" | "scripted", contextOptions = {}
     return page;
   }
 
+  /** A first visit that has loaded the scripted engine, with `script` set. */
+  async function chat(script = {}) {
+    const page = await visit();
+    await setScript(page, script);
+    await loadModel(page);
+    return page;
+  }
+
   async function close() {
     await browser.close();
     rmSync(folder, { recursive: true });
   }
-  const site = { url: "", host: undefined, folder: join(folder, "any/folder"), visit, close };
+  const site = { url: "", host: undefined, folder: join(folder, "any/folder"), visit, chat, close };
   return site;
 }
 
@@ -81,11 +89,13 @@ export async function openTab(context, url, prepare = () => {}) {
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
 export const messageBox = (page) => page.getByRole("textbox", { name: "Message" });
 
-export const eventually = (check) => vi.waitFor(check, { timeout: 120_000, interval: 200 });
+export const eventually = (check) => vi.waitFor(check, { timeout: 120_000, interval: 50 });
 
 /** Changes what the scripted engine does. */
 export const setScript = (page, fields) =>
   page.evaluate((next) => Object.assign(window.script, next), fields);
+
+export const callsOf = (page) => page.evaluate(() => window.calls);
 
 /** Waits for `outcome`, but fails at once with the page's own words if it shows an error. */
 export async function waitFor(page, outcome) {
@@ -126,6 +136,34 @@ export async function editQuestion(turn, question) {
   await button(turn, "Edit question").click();
   await turn.getByLabel("Edited question").fill(question);
   await button(turn, "Send again").click();
+}
+
+/** Renames, exports or deletes a chat of the list. */
+export async function actOn(page, title, action) {
+  await button(page, `Actions for “${title}”`).click();
+  await button(page, action).click();
+}
+
+export async function rename(page, title, newTitle) {
+  await actOn(page, title, "Rename");
+  await page.getByRole("textbox", { name: "Title" }).fill(newTitle);
+  await page.keyboard.press("Enter");
+}
+
+/** Waits until the elements of a selector hold these texts. */
+export const expectTexts = (page, selector, texts) =>
+  eventually(async () => expect(await page.locator(selector).allTextContents()).toEqual(texts));
+
+export const expectTitles = (page, titles) => expectTexts(page, ".chat-title .clipped", titles);
+
+/** The name of the control that has the focus. */
+export const focusOf = (page) =>
+  page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
+
+/** The text of the file that `action` downloads. */
+export async function downloaded(page, action) {
+  const [download] = await Promise.all([page.waitForEvent("download"), action()]);
+  return readFileSync(await download.path(), "utf8");
 }
 
 export async function figuresOf(turn) {

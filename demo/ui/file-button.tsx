@@ -1,17 +1,22 @@
-/** A button that opens the browser's file picker. */
+/** The browser's file picker, and a button that opens it. */
 
 import type { ButtonHTMLAttributes } from "preact";
 
-type Props = ButtonHTMLAttributes<HTMLButtonElement> & {
+interface Picking {
   picks: { accept: string } | { webkitdirectory: true };
   onPick(files: File[]): void;
-};
+}
 
-export function FileButton({ picks, onPick, ...attributes }: Props) {
-  function open() {
-    const input = Object.assign(document.createElement("input"), { type: "file" }, picks);
-    input.onchange = () => input.files?.length && onPick([...input.files]);
-    input.click();
-  }
-  return <button type="button" onClick={open} {...attributes} />;
+export function pickFiles({ picks, onPick }: Picking): void {
+  const input = Object.assign(document.createElement("input"), { type: "file" }, picks);
+  input.onchange = () => input.files?.length && onPick([...input.files]);
+  input.click();
+}
+
+export function FileButton({
+  picks,
+  onPick,
+  ...attributes
+}: ButtonHTMLAttributes<HTMLButtonElement> & Picking) {
+  return <button type="button" onClick={() => pickFiles({ picks, onPick })} {...attributes} />;
 }

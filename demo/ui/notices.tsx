@@ -5,17 +5,18 @@ import { X } from "lucide-preact";
 
 interface Notice {
   text: string;
-  undo?: () => void;
+  action?: { label: string; run(): void };
 }
 
 const SHOWN_MS = 12_000;
 const notices = signal<Notice[]>([]);
 const announcement = signal<{ text: string; key: number }>();
 
-export function notify(text: string, undo?: () => void): void {
-  const notice = { text, undo };
+/** A notice with an action stays until it is answered: its tab may be hidden. */
+export function notify(text: string, action?: Notice["action"]): void {
+  const notice = { text, action };
   notices.value = [...notices.value, notice];
-  setTimeout(() => dismiss(notice), SHOWN_MS);
+  if (!action) setTimeout(() => dismiss(notice), SHOWN_MS);
 }
 
 export function announce(text: string): void {
@@ -27,24 +28,35 @@ function dismiss(notice: Notice): void {
   notices.value = notices.value.filter((other) => other !== notice);
 }
 
+/** The button goes with its notice, and would take the focus along. */
+function answer(notice: Notice, { currentTarget }: { currentTarget: HTMLElement }): void {
+  currentTarget.closest("main")?.focus();
+  dismiss(notice);
+}
+
 export function Notices() {
   return (
     <div class="notices" aria-live="polite">
       {notices.value.map((notice) => (
         <div key={notice} class="notice">
           <p>{notice.text}</p>
-          {notice.undo && (
+          {notice.action && (
             <button
               type="button"
-              onClick={() => {
-                dismiss(notice);
-                notice.undo?.();
+              onClick={(event) => {
+                answer(notice, event);
+                notice.action?.run();
               }}
             >
-              Undo
+              {notice.action.label}
             </button>
           )}
-          <button type="button" class="quiet icon" aria-label="Dismiss" onClick={() => dismiss(notice)}>
+          <button
+            type="button"
+            class="quiet icon"
+            aria-label="Dismiss"
+            onClick={(event) => answer(notice, event)}
+          >
             <X />
           </button>
         </div>

@@ -5,11 +5,9 @@ import {
   button,
   changeSettings,
   converse,
-  editQuestion,
   eventually,
   expectAccessible,
   figuresOf,
-  loadModel,
   messageBox,
   send,
   setScript,
@@ -22,20 +20,13 @@ beforeAll(async () => {
   return site.close;
 });
 
-async function openChat(script) {
-  const page = await site.visit();
-  await setScript(page, script);
-  await loadModel(page);
-  return page;
-}
-
 const lastRequest = (page) => page.evaluate(() => window.calls.requests.at(-1));
 const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());
 
 test("Markdown shows with coloured code, tables, reasoning and copy buttons, and fits a phone", async () => {
   const code = `def f(x):\n\n    return "${"wide ".repeat(30)}" # done`;
   const answer = `# Title\n\nA **b** &amp; &lt;c&gt; &#38;lt; \`<d> &amp;\`\n\n\`\`\`py\n${code}\n\`\`\`\n\n| x | y |\n|---|--:|\n| 1<br>2 | 3 |\n\n3. [x] four`;
-  const page = await openChat({ answer, reasoning: "Let me *think*.", tokensPerSecond: 500 });
+  const page = await site.chat({ answer, reasoning: "Let me *think*.", tokensPerSecond: 500 });
   const turn = await converse(page, "Show me");
   expect(await turn.locator(".reply p").textContent()).toBe("A b & <c> &lt; <d> &amp;");
   expect(await turn.locator(".keyword").allTextContents()).toEqual(["def", "return"]);
@@ -67,7 +58,7 @@ test("Markdown shows with coloured code, tables, reasoning and copy buttons, and
 });
 
 test("what a model writes runs no script and loads nothing", async () => {
-  const page = await openChat({});
+  const page = await site.chat({});
   const markup = [
     "<script>window.ran = true</script>",
     '<img src="/picture.png" onerror="window.ran = true">',
@@ -90,7 +81,10 @@ test("what a model writes runs no script and loads nothing", async () => {
 });
 
 test("settings reach the request and outlast a reload", async () => {
-  const page = await openChat({ answer: '{"a": "*b*"}' });
+  const page = await site.chat({
+    answer: '{"a": "*b*"}',
+    capabilities: ["chat", "completions", "reasoning"],
+  });
   await changeSettings(page, {
     "System prompt": "Be brief.",
     "JSON schema": '{"type": "object"}',
@@ -138,31 +132,8 @@ test("settings reach the request and outlast a reload", async () => {
   expect(await (await converse(page, "Again")).textContent()).toContain("schema in the settings is not JSON");
 });
 
-test("a failed reply can be tried again, and an edit that replaces answers can be undone", async () => {
-  const page = await openChat({ answer: "One." });
-  const first = await converse(page, "First");
-  await setScript(page, { answer: "", error: "The GPU was lost." });
-  const second = await converse(page, "Second");
-  expect(await second.locator(".callout").textContent()).toBe("The GPU was lost.");
-
-  await setScript(page, { answer: "Two.", error: "", droppedMessages: 2 });
-  await button(page, "Regenerate").click();
-  await second.getByText("did not see the oldest 2 messages").waitFor();
-  const { messages, truncation } = await lastRequest(page);
-  expect([messages.map(({ content }) => content), truncation]).toEqual([
-    ["First", "One.", "Second"],
-    { type: "retention_ratio", retention_ratio: 0.5 },
-  ]);
-
-  await editQuestion(first, "Other");
-  await button(page, "Undo").waitFor();
-  expect(await page.locator(".question").allTextContents()).toEqual(["Other"]);
-  await button(page, "Undo").click();
-  expect(await page.locator(".reply").allTextContents()).toEqual(["One.", "Two."]);
-});
-
 test("Enter sends, but not with Shift or during IME composition, and Escape stops", async () => {
-  const page = await openChat({ holdsReply: true });
+  const page = await site.chat({ holdsReply: true });
   await page.keyboard.insertText("にほん");
   await messageBox(page).dispatchEvent("keydown", { key: "Enter", isComposing: true });
   await messageBox(page).dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
@@ -175,7 +146,7 @@ test("Enter sends, but not with Shift or during IME composition, and Escape stop
 });
 
 test("the page follows a reply only while the reader is at its end", async () => {
-  const page = await openChat({ answer: "A line.\n\n".repeat(3000), tokensPerSecond: 100 });
+  const page = await site.chat({ answer: "A line.\n\n".repeat(3000), tokensPerSecond: 100 });
   await send(page, "Go");
   const scroller = page.locator(".scroller");
   const top = () => scroller.evaluate(({ scrollTop }) => scrollTop);
@@ -195,7 +166,7 @@ test("the page follows a reply only while the reader is at its end", async () =>
 });
 
 test("tokens that come between two frames are painted together", async () => {
-  const page = await openChat({ answer: "word".repeat(300), tokensPerSecond: 1000, holdsReply: true });
+  const page = await site.chat({ answer: "word".repeat(300), tokensPerSecond: 1000, holdsReply: true });
   await page.evaluate(() => {
     window.waiting = [];
     window.requestAnimationFrame = (callback) => window.waiting.push(callback);

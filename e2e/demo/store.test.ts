@@ -2,23 +2,31 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { lexer } from "marked";
 import { beforeAll, expect, test } from "vitest";
+import { answersOf, chatOf, expectStored, useDatabase, visitWith } from "../../demo/testing/database.ts";
 import {
+  actOn,
   button,
   converse,
+  downloaded,
+  editQuestion,
   eventually,
+  expectAccessible,
+  expectTexts,
+  expectTitles,
   figuresOf,
   loadModel,
   openTab,
   pickFiles,
-  send,
-  setScript,
+  rename,
   startSite,
 } from "../../demo/testing/site.ts";
 
-/** Never change this file: it is what visitors have stored. */
-const SAMPLE_FILE = join(import.meta.dirname, "../../demo/chats/version-1.json");
-const SAMPLE = JSON.parse(readFileSync(SAMPLE_FILE, "utf8"));
+/** Never change these files: they are what visitors have stored. */
+const [FORMAT_1, FORMAT_2] = [1, 2].map((version) =>
+  JSON.parse(readFileSync(join(import.meta.dirname, `../../demo/chats/version-${version}.json`), "utf8")),
+);
 
 let site;
 beforeAll(async () => {
@@ -26,60 +34,19 @@ beforeAll(async () => {
   return site.close;
 });
 
-/** Adds `records` to the database, with none of the page's code, and gives all that it holds. */
-function useDatabase(page, { records = [], version = 1 } = {}) {
-  return page.evaluate(
-    ([records, version]) =>
-      new Promise((resolve, reject) => {
-        const opening = indexedDB.open("shaderlm-chats", version);
-        opening.onupgradeneeded = ({ oldVersion }) =>
-          oldVersion || opening.result.createObjectStore("chats", { keyPath: "id" });
-        opening.onerror = () => reject(opening.error);
-        opening.onsuccess = () => {
-          const store = opening.result.transaction("chats", "readwrite").objectStore("chats");
-          for (const record of records) store.put(record);
-          const reading = store.getAll();
-          store.transaction.oncomplete = () => resolve(reading.result);
-          opening.result.close();
-        };
-      }),
-    [records, version],
-  );
-}
+const exported = async (page, name = "Export all") =>
+  JSON.parse(await downloaded(page, () => button(page, name).click()));
+const importText = (page, text) =>
+  pickFiles(page, "Import", { name: "file.json", mimeType: "application/json", buffer: Buffer.from(text) });
 
-/** A visit by someone whose browser already holds `records`. */
-async function visitWith(records, version = 1) {
-  const page = await site.visit();
-  await page.evaluate(
-    () =>
-      new Promise((resolve) =>
-        Object.assign(indexedDB.deleteDatabase("shaderlm-chats"), { onsuccess: resolve }),
-      ),
-  );
-  await useDatabase(page, { records, version });
-  await page.reload();
-  await page.locator("main").waitFor();
-  return page;
-}
-
-async function downloaded(page, name) {
-  const [download] = await Promise.all([page.waitForEvent("download"), button(page, name).click()]);
-  return readFileSync(await download.path(), "utf8");
-}
-
-const titles = (page) => page.locator(".chat-row .clipped").allTextContents();
-const answersOf = (chats) => chats.map(({ turns }) => turns.map(({ answer }) => answer).join(" ")).sort();
-const expectStored = (page, answers) =>
-  eventually(async () => expect(answersOf(await useDatabase(page))).toEqual(answers));
-
-test("a store of version 1 opens whole, with no model", async () => {
-  const page = await visitWith(SAMPLE.chats);
-  expect(await titles(page)).toEqual(["Every kind of turn", "こんにちは 👋"]);
+async function expectFormat1Whole(page) {
   await button(page, "Every kind of turn").click();
-  expect(await page.locator(".question").allTextContents()).toEqual(
-    SAMPLE.chats[0].turns.map(({ question }) => question),
+  await expectTexts(
+    page,
+    ".question",
+    FORMAT_1.chats[0].turns.map(({ question }) => question),
   );
-  expect(await page.locator(".reply :is(p, pre)").allTextContents()).toEqual([
+  await expectTexts(page, ".reply :is(p, pre)", [
     "It is 42.",
     "One, two,",
     '{"a": "*b*"}\n',
@@ -94,50 +61,148 @@ test("a store of version 1 opens whole, with no model", async () => {
     "Failed",
     "Unfinished",
   ]);
-  expect(JSON.parse(await downloaded(page, "Export all"))).toEqual(SAMPLE);
-  await button(page, "Every kind of turn").hover();
-  expect(await downloaded(page, "Export “Every kind of turn”")).toContain("> Six sevens");
+  await page.getByText("Reasoning").click();
+  await page.getByText("Six sevens are forty-two.").waitFor();
+  await page.getByText("The GPU was lost.").waitFor();
+}
+
+test("a store of format 1 opens whole with no model, and a record changes format only with its chat", async () => {
+  const page = await visitWith(site, FORMAT_1.chats);
+  await expectTitles(page, ["Every kind of turn", "こんにちは 👋"]);
+  await expectFormat1Whole(page);
+  expect(await useDatabase(page)).toEqual(FORMAT_1.chats);
+
+  await rename(page, "Every kind of turn", "Every kind of turn");
+  await eventually(async () =>
+    expect(await useDatabase(page)).toMatchObject([{ version: 2 }, FORMAT_1.chats[1]]),
+  );
+  await page.reload();
+  await expectFormat1Whole(page);
 });
 
-test("an export of version 1 imports once, and a deleted chat can be brought back", async () => {
-  const page = await site.visit();
-  await pickFiles(page, "Import", SAMPLE_FILE);
-  await page.getByText("Imported 2 new chats.").waitFor();
-  const file = (text) => ({ name: "file.json", mimeType: "application/json", buffer: Buffer.from(text) });
-  await pickFiles(page, "Import", file(`\ufeff${JSON.stringify(SAMPLE)}`));
-  await page.getByText("Imported 0 new chats.").waitFor();
-  await pickFiles(page, "Import", file("[]"));
-  await page.getByText("file.json could not be imported. It is not an export").waitFor();
+test("a tab that closes while it converts a record leaves that record whole", async () => {
+  const page = await visitWith(site, FORMAT_1.chats);
+  const closing = await openTab(page.context(), site.url, () => {
+    // Keeps the transaction open for ever, with the new record put and not committed.
+    const { put } = IDBObjectStore.prototype;
+    IDBObjectStore.prototype.put = function (record) {
+      const spin = () => Object.assign(this.count(), { onsuccess: spin });
+      const request = put.call(this, record);
+      request.addEventListener("success", () => Object.assign(window, { hasPut: true }));
+      spin();
+      return request;
+    };
+  });
+  await rename(closing, "Every kind of turn", "Never saved");
+  await closing.waitForFunction(() => window.hasPut);
+  await closing.close();
+  await page.reload();
+  await expectFormat1Whole(page);
+  expect(await useDatabase(page)).toEqual(FORMAT_1.chats);
+});
 
-  await button(page, "Every kind of turn").hover();
-  await button(page, "Delete “Every kind of turn”").click();
-  await expectStored(page, ["こんにちは。"]);
-  await button(page, "Undo").click();
-  await expectStored(page, answersOf(SAMPLE.chats));
+test("a store of format 2 opens whole, and an edit keeps a question's attachments", async () => {
+  const page = await visitWith(site, FORMAT_2.chats);
+  expect(await exported(page)).toEqual(FORMAT_2);
+  await button(page, "Every kind of version").click();
+  await expectTexts(page, ".reply", ["Two coffees.", "Seven"]);
+  await button(page, "Next question").click();
+  await expectTexts(page, ".reply :is(p, pre)", ["Two coffees.", '{"total": 7}\n']);
+  await button(page, "Previous answer").click();
+  await page.getByText("The GPU was lost.").waitFor();
+  await expectAccessible(page);
+
+  await button(page, "Load model").click();
+  await editQuestion(page.locator("article"), "And on this one?");
+  await expectTexts(page, ".reply", ["Hello."]);
+  const { messages } = FORMAT_2.chats[0];
+  expect((await exported(page)).chats[0].messages).toMatchObject([
+    ...messages,
+    { text: "And on this one?", attachments: messages[0].attachments },
+    { text: "Hello." },
+  ]);
+});
+
+test("exports of either format import whole, and once", async () => {
+  const page = await site.visit();
+  await importText(page, JSON.stringify(FORMAT_1));
+  await page.getByText("Imported 2 new chats.").waitFor();
+  await expectFormat1Whole(page);
+  await importText(page, `\ufeff${JSON.stringify(FORMAT_1, null, 1).replaceAll("\n", "\r\n")}`);
+  await page.getByText("Imported 0 new chats.").waitFor();
+  await importText(page, JSON.stringify(FORMAT_2));
+  await page.getByText("Imported 1 new chat.").waitFor();
+
+  const all = await exported(page);
+  expect(all.chats[0]).toEqual({ ...FORMAT_2.chats[0], id: expect.any(String) });
+  await site.visit();
+  await importText(page, JSON.stringify(all));
+  await page.getByText("Imported 3 new chats.").waitFor();
+  await expectFormat1Whole(page);
+  await importText(page, JSON.stringify(FORMAT_1));
+  await page.getByText("Imported 0 new chats.").waitFor();
+});
+
+test("a file that cannot be imported is explained in a visitor's words", async () => {
+  const page = await site.visit();
+  await importText(page, JSON.stringify(FORMAT_1).slice(0, 200));
+  await page.getByText("file.json was not imported. It is damaged, cut short or not an export").waitFor();
+  await importText(page, "[]");
+  const notice = page.locator(".notice", { hasText: "It is not an export of this page. Choose a file that" });
+  await notice.waitFor();
+  expect((await page.locator(".notice").allTextContents()).join()).not.toMatch(/token|JSON/);
+
+  const [chooser] = await Promise.all([
+    page.waitForEvent("filechooser"),
+    button(notice, "Choose a file").click(),
+  ]);
+  await chooser.setFiles(join(import.meta.dirname, "../../demo/chats/version-2.json"));
+  await expectTitles(page, ["Every kind of version"]);
+});
+
+test("a chat exports as a whole Markdown document, whatever its messages leave open", async () => {
+  const chat = chatOf("A *title*", {
+    "Fix ```this": "Here:\n\n````py\nx = 1",
+    "~~~\nAnd this": "",
+    Why: '{"a": "`',
+  });
+  Object.assign(chat.turns[0], { ending: "stopped", reasoning: "```\nthinking" });
+  Object.assign(chat.turns[1], { ending: "failed", error: "No *GPU*." });
+  Object.assign(chat.turns[2], { ending: "length", isJson: true });
+  const page = await visitWith(site, [chat]);
+  const blocks = lexer(await downloaded(page, () => actOn(page, "A *title*", "Export")));
+  const textsOf = (type) => blocks.filter((block) => block.type === type).map(({ text }) => text.trim());
+  expect(textsOf("heading")).toEqual(["A \\*title\\*", ...Array(3).fill(["You", "sample"]).flat()]);
+  expect(textsOf("code")).toEqual(["x = 1", "And this", '{"a": "`']);
+  expect(textsOf("paragraph").filter((text) => text.startsWith("*"))).toEqual([
+    "*Stopped*",
+    "*Failed: No \\*GPU\\*.*",
+    "*Cut at the token limit*",
+  ]);
 });
 
 test("records that are damaged or newer are left as they are, and exported", async () => {
   const strangers = [
-    { ...SAMPLE.chats[0], id: "damaged", turns: [{ question: "Half a turn" }] },
-    { ...SAMPLE.chats[0], id: "newer", version: 2 },
+    { ...FORMAT_1.chats[0], id: "damaged", turns: [{ question: "Half a turn" }] },
+    { ...FORMAT_2.chats[0], id: "newer", version: 3 },
   ];
-  const page = await visitWith([...strangers, { ...SAMPLE.chats[1], pinned: true }]);
+  const page = await visitWith(site, [...strangers, { ...FORMAT_1.chats[1], pinned: true }]);
   await page.getByText("2 chats cannot be shown").waitFor();
   await button(page, "こんにちは 👋").click();
   await loadModel(page);
   await converse(page, "More");
-  const { chats } = JSON.parse(await downloaded(page, "Export all"));
-  expect(chats).toMatchObject([{ pinned: true, turns: [{}, { answer: "Hello." }] }, ...strangers]);
+  const { chats } = await exported(page);
+  expect(chats).toMatchObject([{ pinned: true, messages: [{}, {}, {}, { text: "Hello." }] }, ...strangers]);
   await eventually(async () => expect(await useDatabase(page)).toEqual(chats));
 });
 
 test("a database of a newer version is not touched, and the page says so", async () => {
-  const page = await visitWith(SAMPLE.chats, 2);
+  const page = await visitWith(site, FORMAT_1.chats, 2);
   await button(page, "Load model").click();
   await converse(page, "Hi");
   expect(await page.getByRole("alert").textContent()).toContain("A newer version of this page");
-  expect(answersOf(JSON.parse(await downloaded(page, "Export chats")).chats)).toEqual(["Hello."]);
-  expect(await useDatabase(page, { version: 2 })).toEqual(SAMPLE.chats);
+  expect(answersOf((await exported(page, "Export chats")).chats)).toEqual(["Hello."]);
+  expect(await useDatabase(page, { version: 2 })).toEqual(FORMAT_1.chats);
 });
 
 test("a chat outlasts a full store, and is saved once there is room", async () => {
@@ -154,29 +219,4 @@ test("a chat outlasts a full store, and is saved once there is room", async () =
   await button(page, "Save again").click();
   await page.getByRole("alert").waitFor({ state: "detached" });
   await expectStored(page, ["Hello."]);
-});
-
-test("two tabs see each other's turns, and keep both versions when they write at once", {
-  tags: "large",
-}, async () => {
-  const first = await site.visit();
-  await loadModel(first);
-  await converse(first, "Hi");
-  await expectStored(first, ["Hello."]);
-  const second = await openTab(first.context(), first.url());
-  await loadModel(second);
-
-  await setScript(first, { answer: "First.", holdsReply: true });
-  await send(first, "From the first");
-  // This also shows that a reply is saved while it streams.
-  await second.locator(".reply", { hasText: "First." }).waitFor();
-  await setScript(second, { answer: "Second." });
-  await button(second, "Regenerate").click();
-  await second.locator(".reply", { hasText: "Second." }).waitFor();
-  await setScript(first, { holdsReply: false });
-
-  await expectStored(first, ["Hello. First.", "Hello. Second."]);
-  for (const page of [first, second]) await page.locator(".chat-row").nth(1).waitFor();
-  expect(await first.locator(".reply").allTextContents()).toEqual(["Hello.", "First."]);
-  expect(await second.locator(".reply").allTextContents()).toEqual(["Hello.", "Second."]);
 });

@@ -1,0 +1,78 @@
+/** The saved chats that match a search, newest first, under their dates. */
+
+import { useSignal } from "@preact/signals";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { count } from "../wording.ts";
+import { ChatRow } from "./chat-row.tsx";
+import { dateGroupOf } from "./date-group.ts";
+import { deleted } from "./deletion.ts";
+import { entries, findEntry, unreadable } from "./library.ts";
+import { matchOf, wordsOf } from "./search.ts";
+
+/** Drawing a thousand rows would take far longer than searching them. */
+const PAGE_ROWS = 50;
+
+export function ChatList({ query }: { query: string }) {
+  const list = useRef<HTMLDivElement>(null);
+  const limit = useSignal(PAGE_ROWS);
+  const now = useToday();
+  useLayoutEffect(() => {
+    limit.value = PAGE_ROWS;
+    list.current?.scrollTo(0, 0);
+  }, [query]);
+
+  const words = wordsOf(query);
+  // Another tab may have brought one back.
+  const undoable = [...deleted.value.keys()].filter(({ chat }) => !findEntry(chat.peek().id));
+  const found = [...entries.value, ...undoable]
+    .map((entry) => ({ entry, chat: entry.chat.peek(), match: matchOf(entry.chat.peek(), words) }))
+    .filter(({ match }) => match)
+    .sort((a, b) => b.chat.updatedAt - a.chat.updatedAt);
+  const rows = found
+    .slice(0, limit.value)
+    .map((row) => ({ ...row, group: dateGroupOf(row.chat.updatedAt, now) }));
+
+  // Moving the focus scrolls too, so the keyboard reaches every chat.
+  function onScroll({ currentTarget }: { currentTarget: HTMLElement }) {
+    const { scrollTop, scrollHeight, clientHeight } = currentTarget;
+    if (scrollTop + 2 * clientHeight > scrollHeight && rows.length < found.length) limit.value += PAGE_ROWS;
+  }
+  // A tall screen may show a whole page, and then has nothing to scroll.
+  useEffect(() => {
+    if (list.current && rows.length < found.length) onScroll({ currentTarget: list.current });
+  }, [rows.length]);
+
+  return (
+    <div ref={list} class="chat-list" onScroll={onScroll}>
+      <p class="note" role="status">
+        {words.length > 0 && (found.length > 0 ? `${count(found.length, "chat")} found` : "No chat found")}
+      </p>
+      {/* Flat, so that a row keeps its focus and its state when it moves under another date. */}
+      {rows.flatMap(({ entry, match, group }, index) => [
+        group !== rows[index - 1]?.group && <h2 key={group}>{group}</h2>,
+        <ChatRow key={entry} entry={entry} excerpt={match?.excerpt} />,
+      ])}
+      {words.length === 0 && rows.length === 0 && (
+        <p class="note">Your chats are kept here, on this device.</p>
+      )}
+      {unreadable.value.length > 0 && (
+        <p class="note">
+          {count(unreadable.value.length, "chat")} cannot be shown: damaged, or from a newer version. Nothing
+          was removed, and an export holds it all.
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** An installed app may stay open for weeks. */
+function useToday(): Date {
+  const now = useSignal(new Date());
+  useEffect(() => {
+    const timer = setInterval(() => {
+      if (new Date().toDateString() !== now.value.toDateString()) now.value = new Date();
+    }, 10_000);
+    return () => clearInterval(timer);
+  }, []);
+  return now.value;
+}

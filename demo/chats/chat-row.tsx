@@ -1,0 +1,152 @@
+/** One chat in the list, with what can be done to it. A deleted chat leaves its Undo in its place. */
+
+import { batch, signal, useComputed, useSignal } from "@preact/signals";
+import { Download, Ellipsis, Pencil, Trash2 } from "lucide-preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { replies } from "../conversation/reply.ts";
+import { IconButton } from "../ui/buttons.tsx";
+import { deleteChat, deleted, undelete } from "./deletion.ts";
+import { active, type Entry, update } from "./library.ts";
+import { openChat } from "./navigation.ts";
+import type { Match } from "./search.ts";
+import { TitleEditor } from "./title-editor.tsx";
+import { exportAsMarkdown } from "./transfer.ts";
+import { showing } from "./versions.ts";
+
+export const CLOSES_SIDEBAR = { popovertarget: "sidebar", popovertargetaction: "hide" } as const;
+
+/** The one row that shows its actions. */
+const expanded = signal<Entry>();
+
+/** Opening a chat ends the offer to undo. */
+export function openFromList(entry: Entry | undefined, messageId?: string): void {
+  if (entry && messageId) update(entry, (chat) => showing(chat, messageId));
+  batch(() => {
+    deleted.value = new Map();
+    expanded.value = undefined;
+    openChat(entry, messageId);
+  });
+}
+
+export function ChatRow({ entry, excerpt }: { entry: Entry } & Match) {
+  const title = useComputed(() => entry.chat.value.title).value;
+  const isRenaming = useSignal(false);
+  const isDeleted = deleted.value.has(entry);
+  const isExpanded = expanded.value === entry;
+
+  // Each change of face takes away the control that had the focus.
+  const row = useRef<HTMLDivElement>(null);
+  const takesFocus = useRef(false);
+  const changeFace = (change: () => void) => {
+    takesFocus.current = true;
+    batch(() => {
+      expanded.value = undefined;
+      change();
+    });
+  };
+  useLayoutEffect(() => {
+    if (takesFocus.current) row.current?.querySelector<HTMLElement>("input, button")?.focus();
+    takesFocus.current = false;
+  });
+
+  if (isDeleted) {
+    return (
+      // Without a key, Undo would turn into the title's button during its own click, and close the drawer.
+      <div key="deleted" ref={row} class="deleted-row note">
+        <span class="clipped">
+          Deleted <bdi>{title}</bdi>
+        </span>
+        <button
+          type="button"
+          title={`Bring back “${title}”`}
+          onClick={() => changeFace(() => undelete(entry))}
+        >
+          Undo
+        </button>
+      </div>
+    );
+  }
+  if (isRenaming.value) {
+    const close = () => {
+      isRenaming.value = false;
+    };
+    return (
+      <div ref={row} class="chat-row">
+        <TitleEditor entry={entry} onDone={() => changeFace(close)} onLeave={close} />
+      </div>
+    );
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key !== "Escape" || !isExpanded) return;
+    // The drawer stays open.
+    event.preventDefault();
+    changeFace(() => {});
+  }
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: it hears the keys of the buttons inside it
+    <div ref={row} class="chat-row" onKeyDown={onKeyDown}>
+      <button
+        type="button"
+        class="quiet chat-title"
+        aria-current={entry === active.value}
+        {...CLOSES_SIDEBAR}
+        onClick={() => openFromList(entry, excerpt?.messageId)}
+      >
+        <span class="clipped" dir="auto">
+          {title}
+        </span>
+        {excerpt && (
+          <span class="excerpt note" dir="auto">
+            {excerpt.before}
+            <mark>{excerpt.found}</mark>
+            {excerpt.after}
+          </span>
+        )}
+      </button>
+      {replies.value.some((reply) => reply.entry === entry) && (
+        <span class="dot good pulsing" role="img" aria-label="Replying" />
+      )}
+      <IconButton
+        label={`Actions for “${title}”`}
+        icon={Ellipsis}
+        aria-expanded={isExpanded}
+        onClick={() => {
+          expanded.value = isExpanded ? undefined : entry;
+        }}
+      />
+      {isExpanded && (
+        <Actions
+          onRename={() =>
+            changeFace(() => {
+              isRenaming.value = true;
+            })
+          }
+          onExport={() => changeFace(() => exportAsMarkdown(entry.chat.value))}
+          onDelete={() => changeFace(() => deleteChat(entry))}
+        />
+      )}
+    </div>
+  );
+}
+
+function Actions({ onRename, onExport, onDelete }: Record<"onRename" | "onExport" | "onDelete", () => void>) {
+  const actions = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => void actions.current?.scrollIntoView({ block: "nearest" }), []);
+  return (
+    <div ref={actions} class="chat-actions">
+      <button type="button" class="quiet" onClick={onRename}>
+        <Pencil />
+        Rename
+      </button>
+      <button type="button" class="quiet" onClick={onExport}>
+        <Download />
+        Export
+      </button>
+      <button type="button" class="quiet danger" onClick={onDelete}>
+        <Trash2 />
+        Delete
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,32 @@
+/** A three-way merge of what two tabs have done to one chat. */
+
+import { type Chat, isSameRecord, type Message } from "./chat.ts";
+
+/** Undefined if one of the two would lose text. Where both changed a field, `ours` wins. */
+export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
+  if (ours === base) return theirs;
+  if (isSameRecord(theirs, base)) return ours;
+  const messages = mergeMessages(base.messages, ours.messages, theirs.messages);
+  if (!messages) return undefined;
+  const changed = Object.entries(ours).filter(([name, value]) => value !== base[name as keyof Chat]);
+  const merged = { ...theirs, ...Object.fromEntries(changed), messages };
+  const keepsTheirTitle = theirs.titledBy === "user" && ours.titledBy !== "user";
+  return keepsTheirTitle ? { ...merged, title: theirs.title, titledBy: "user" } : merged;
+}
+
+function mergeMessages(base: Message[], ours: Message[], theirs: Message[]): Message[] | undefined {
+  const before = byId(base);
+  const merged = byId(theirs);
+  // A page of format 1 replaces turns where this one adds versions.
+  const isKept = ({ id, text }: Message) => merged.get(id)?.text.startsWith(text.trimEnd());
+  if (!base.every(isKept)) return undefined;
+  for (const message of ours) {
+    const original = before.get(message.id);
+    if (isSameRecord(message, original)) continue;
+    if (!isSameRecord(merged.get(message.id), original)) return undefined;
+    merged.set(message.id, message);
+  }
+  return [...merged.values()];
+}
+
+const byId = (messages: Message[]) => new Map(messages.map((message) => [message.id, message]));

@@ -1,0 +1,55 @@
+/** Finds chats by the words of their titles and messages, in any version, whatever the case and the accents. */
+
+import type { Chat, Message } from "./chat.ts";
+
+export interface Match {
+  /** Absent if the title alone matches. */
+  excerpt?: { messageId: string; before: string; found: string; after: string };
+}
+
+const EXCERPT = { before: 14, after: 60 };
+/** Latin and Greek. In other scripts a mark makes another letter. */
+const ACCENTED = /[\u00c0-\u024f\u0370-\u03ff\u1e00-\u1fff]/g;
+
+/** A message is replaced when it changes, so what is kept here is never stale. */
+const foldedTexts = new WeakMap<Message, string>();
+
+export const wordsOf = (query: string) => fold(query).split(/\s+/).filter(Boolean);
+
+/** Undefined unless each word is somewhere in the chat. */
+export function matchOf({ title, messages }: Chat, words: string[]): Match | undefined {
+  const foldedTitle = fold(title);
+  let excerpt: Match["excerpt"];
+  for (const word of words.filter((word) => !foldedTitle.includes(word))) {
+    const message = messages.find((message) => foldedTextOf(message).includes(word));
+    if (!message) return undefined;
+    excerpt ??= excerptOf(message, word);
+  }
+  return { excerpt };
+}
+
+function excerptOf(message: Message, word: string): Match["excerpt"] {
+  const text = message.text.normalize();
+  const start = foldedTextOf(message).indexOf(word);
+  const end = start + word.length;
+  const before = text.slice(Math.max(0, start - EXCERPT.before), start);
+  return {
+    messageId: message.id,
+    before: start > EXCERPT.before ? `…${before.replace(/^\S*\s|^\p{Surrogate}/u, "")}` : before,
+    found: text.slice(start, end),
+    after: text.slice(end, end + EXCERPT.after),
+  };
+}
+
+function foldedTextOf(message: Message): string {
+  const folded = foldedTexts.get(message) ?? fold(message.text);
+  foldedTexts.set(message, folded);
+  return folded;
+}
+
+/** Keeps each character of the normalized text in its place, so that a match can be shown as it was written. */
+function fold(text: string): string {
+  const plain = text.normalize().replace(ACCENTED, (letter) => letter.normalize("NFD").charAt(0));
+  // A phone's keyboard curls apostrophes, and a word that is half typed may end in a final sigma.
+  return plain.toLowerCase().replaceAll("’", "'").replaceAll("ς", "σ");
+}

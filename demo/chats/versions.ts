@@ -1,0 +1,42 @@
+/** Walks a chat's tree of messages. Editing a question or regenerating an answer starts a branch. */
+
+import type { Answer, Chat, Message, Question } from "./chat.ts";
+
+export interface Turn {
+  question: Question;
+  answer: Answer;
+}
+
+/** The branch that ends with an answer, from the chat's first question on. */
+export function turnsTo({ messages }: Chat, answerId: string | undefined): Turn[] {
+  const turns: Turn[] = [];
+  let wantedId = answerId;
+  let answer: Answer | undefined;
+  // A parent always stands before its children, so one pass backwards finds them all.
+  for (const message of messages.toReversed()) {
+    if (message.id !== wantedId) continue;
+    wantedId = message.parentId;
+    if (message.role === "assistant") answer = message;
+    else if (answer) turns.push({ question: message, answer });
+  }
+  return turns.reverse();
+}
+
+export const shownTurns = (chat: Chat) => turnsTo(chat, chat.currentId);
+
+/** The ids of a message's versions, its own among them, oldest first. */
+export function versionsOf({ messages }: Chat, { parentId }: Message): string[] {
+  return messages.filter((message) => message.parentId === parentId).map(({ id }) => id);
+}
+
+/** Shows a branch through a message: the one that is shown, or else the one that was written in last. */
+export function showing(chat: Chat, messageId: string): Chat {
+  const branch = new Set([messageId]);
+  let currentId = messageId;
+  for (const { id, parentId } of chat.messages) {
+    if (parentId === undefined || !branch.has(parentId)) continue;
+    branch.add(id);
+    currentId = id;
+  }
+  return chat.currentId !== undefined && branch.has(chat.currentId) ? chat : { ...chat, currentId };
+}

@@ -1,0 +1,85 @@
+/** Asks the engine for an answer, or for the rest of one. */
+
+import { type ChatMessage, type Engine, ShaderLMError, type Usage } from "shaderlm";
+import { type Answer, type Figures, hasBegun } from "../chats/chat.ts";
+import { explain } from "../faults/fault.ts";
+import { requestOptions, settings } from "../settings/settings.ts";
+import { assistantMessage, type History, userMessage } from "./history.ts";
+
+interface Request {
+  engine: Engine;
+  history: History;
+  signal: AbortSignal;
+  onText(): void;
+}
+
+/** Adds to `answer` as the reply streams, and then sets its ending. It does not throw. */
+export async function generate(answer: Answer, request: Request): Promise<void> {
+  const { engine, history, signal } = request;
+  for (let skipped = 0; ; skipped++) {
+    const questions = history.questions.slice(skipped);
+    try {
+      const usage = await stream(answer, { ...request, history: { ...history, questions } });
+      answer.figures = usage && figuresOf(usage, engine, skipped);
+      return;
+    } catch (error) {
+      const code = error instanceof ShaderLMError ? error.code : undefined;
+      // The engine drops old turns to fit the context, but not a part of the last message.
+      if (code === "context-overflow" && questions.length > 1) continue;
+      // Loading another model disposes of this one.
+      answer.ending = signal.aborted || code === "disposed" ? "stopped" : "failed";
+      if (answer.ending === "failed") answer.fault = explain(error);
+      return;
+    }
+  }
+}
+
+async function stream(
+  answer: Answer,
+  { engine, history, signal, onText }: Request,
+): Promise<Usage | undefined> {
+  const options = requestOptions(engine.info);
+  const systemPrompt = settings.value.systemPrompt.trim();
+  const system: ChatMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
+  const messages = [...system, ...history.messages, userMessage(history.questions)];
+  if (hasBegun(answer)) {
+    messages.push(assistantMessage(answer));
+    options.continue_final_message = true;
+    // It goes on as it began, whatever the settings are now.
+    options.chat_template_kwargs = { enable_thinking: answer.reasoning !== "" };
+    if (!answer.isJson) options.response_format = undefined;
+  } else answer.isJson = options.response_format ? true : undefined;
+
+  const chunks = await engine.chat.completions.create(
+    {
+      ...options,
+      messages,
+      // A full chat drops to half the context, so that it is not read again on every turn.
+      truncation: { type: "retention_ratio", retention_ratio: 0.5 },
+      stream: true,
+      stream_options: { include_usage: true },
+    },
+    { signal },
+  );
+  let usage: Usage | undefined;
+  for await (const chunk of chunks) {
+    const [choice] = chunk.choices;
+    answer.reasoning += choice?.delta.reasoning_content ?? "";
+    answer.text += choice?.delta.content ?? "";
+    if (choice?.finish_reason) answer.ending = choice.finish_reason === "length" ? "length" : "complete";
+    usage = chunk.usage ?? usage;
+    onText();
+  }
+  return usage;
+}
+
+function figuresOf(usage: Usage, { info }: Engine, skippedQuestions: number): Figures {
+  return {
+    firstTokenMs: usage.timings.first_token_ms,
+    tokensPerSecond: usage.timings.decode_tokens_per_second,
+    replyTokens: usage.completion_tokens,
+    contextTokens: usage.total_tokens,
+    contextLength: info.contextLength,
+    droppedMessages: (usage.dropped_messages ?? 0) + skippedQuestions,
+  };
+}

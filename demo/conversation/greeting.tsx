@@ -1,0 +1,37 @@
+/** What a new chat shows: the model that is ready, and some questions to start with. */
+
+import { titleOf } from "../loading/choice.ts";
+import { loaded } from "../loading/session.ts";
+import { formatBytes, formatNumber, listed, nameOfGpu } from "../wording.ts";
+import { ask } from "./reply.ts";
+
+const OPENERS = [
+  "Why is the sky blue?",
+  "Write a Python function that finds primes",
+  "Compare tea and coffee in a table",
+];
+
+export function Greeting() {
+  if (!loaded.value) return null;
+  const { weightFormat, gpuBytes, contextLength, adapter } = loaded.value.engine.info;
+  return (
+    <div class="greeting">
+      <h1>{titleOf(loaded.value.choice)} is ready.</h1>
+      <p id="model-facts" class="note">
+        {listed([
+          `${weightFormat} weights`,
+          `${formatNumber(contextLength)} tokens of context`,
+          formatBytes(gpuBytes),
+        ])}{" "}
+        on {nameOfGpu(adapter)}
+      </p>
+      <div class="openers">
+        {OPENERS.map((question) => (
+          <button key={question} type="button" onClick={() => ask(question)}>
+            {question}
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,141 @@
+/** Tabs of the chat page agree on their chats, also where one still runs the release that wrote format 1. */
+
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { build } from "vite";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { expectStored, useDatabase } from "../../demo/testing/database.ts";
+import {
+  actOn,
+  button,
+  callsOf,
+  converse,
+  eventually,
+  expectTexts,
+  expectTitles,
+  figuresOf,
+  loadModel,
+  messageBox,
+  openTab,
+  rename,
+  send,
+  setScript,
+  startSite,
+} from "../../demo/testing/site.ts";
+
+const ROOT = join(import.meta.dirname, "../..");
+const FORMAT_1_RELEASE = "64cb771";
+/** A shallow clone lacks it. */
+const hasRelease = spawnSync("git", ["cat-file", "-e", FORMAT_1_RELEASE], { cwd: ROOT }).status === 0;
+
+let site;
+beforeAll(async () => {
+  site = await startSite("scripted");
+  return site.close;
+});
+
+/** The first tab is writing "First." in a chat that both have open. */
+async function twoTabs() {
+  const first = await site.chat();
+  await converse(first, "Hi");
+  await setScript(first, { answer: "First.", holdsReply: true });
+  await send(first, "More");
+  const second = await openTab(first.context(), first.url());
+  await loadModel(second);
+  // This also shows that a reply is saved while it streams.
+  await expectTexts(second, ".reply", ["Hello.", "First."]);
+  return [first, second];
+}
+
+test("a reply shows as live in another tab, whose own changes join the same chat", async () => {
+  const [first, second] = await twoTabs();
+  await expectTexts(second, "article:last-child > footer", ["Replying in another tab"]);
+  await messageBox(second).fill("Too soon");
+  await messageBox(second).press("Enter");
+  await rename(second, "Hi", "Renamed");
+  await setScript(second, { answer: "Second." });
+  await button(second, "Regenerate").click();
+  await setScript(first, { holdsReply: false });
+
+  await expectStored(first, ["Hello. First. Second."]);
+  await expectTitles(first, ["Renamed"]);
+  await button(first, "Previous answer").click();
+  for (const page of [first, second]) {
+    await expectTexts(page, ".reply", ["Hello.", "First."]);
+    await page.locator("article:last-child .figures", { hasText: "tokens" }).waitFor();
+    expect(await messageBox(page).inputValue()).toBe("Too soon");
+  }
+});
+
+test("a reply whose tab closes shows as unfinished, and can be continued", async () => {
+  const watching = await site.chat({ answer: " And the rest." });
+  const replying = await openTab(watching.context(), site.url);
+  await setScript(replying, { holdsReply: true });
+  await loadModel(replying);
+  await send(replying, "Hi");
+  await button(watching, "Hi").click();
+  await expectTexts(watching, "article :is(.reply, footer)", ["Hello.", "Replying in another tab"]);
+  await replying.close();
+  expect(await figuresOf(watching)).toBe("Unfinished");
+  await button(watching, "Continue").click();
+  await expectStored(watching, ["Hello. And the rest."]);
+});
+
+test("a chat that is deleted while another tab replies to it stays deleted, until either tab undoes that", async () => {
+  const [first, second] = await twoTabs();
+  await actOn(second, "Hi", "Delete");
+  await first.getByText("“Hi” was deleted elsewhere.").waitFor();
+  expect((await callsOf(first)).abortedReplies).toBe(1);
+  // Saves run in order, so by the time that this one is stored the reply's last save has run.
+  await setScript(first, { answer: "Other.", holdsReply: false });
+  await converse(first, "Another");
+  await expectStored(first, ["Other."]);
+  for (const page of [first, second]) await expectTitles(page, ["Another"]);
+
+  await button(first, "Undo").click();
+  await expectStored(first, ["Hello. First.", "Other."]);
+  await expectTitles(second, ["Another", "Hi"]);
+  expect(await button(second, "Undo").count()).toBe(0);
+});
+
+test.skipIf(!hasRelease)("a tab of the release that wrote format 1 goes on beside a new one", async () => {
+  const source = mkdtempSync(join(tmpdir(), "shaderlm-release-"));
+  onTestFinished(() => rmSync(source, { recursive: true }));
+  const archive = execFileSync(
+    "git",
+    ["archive", FORMAT_1_RELEASE, "demo", "package.json", "tsconfig.json"],
+    { cwd: ROOT },
+  );
+  execFileSync("tar", ["-x"], { cwd: source, input: archive });
+  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+  await build({
+    configFile: join(source, "demo/testing/vite.config.ts"),
+    build: { outDir: join(site.folder, "release") },
+  });
+
+  const current = await site.visit();
+  const older = await openTab(current.context(), `${site.url}release/`);
+  await loadModel(older);
+  await converse(older, "Hi");
+  await setScript(older, { answer: "Older.", holdsReply: true });
+  await send(older, "More");
+  await button(current, "Hi").click();
+  await expectTexts(current, ".reply", ["Hello.", "Older."]);
+
+  // The record takes format 2 under the older tab's reply, which is then saved beside it.
+  await loadModel(current);
+  await setScript(current, { answer: "Newer." });
+  await button(current, "Regenerate").last().click();
+  await expectTexts(current, ".reply", ["Hello.", "Newer."]);
+  await setScript(older, { holdsReply: false });
+  await older.locator("article:last-child .figures").waitFor();
+  await converse(older, "Still here");
+  await expectStored(current, ["Hello. Older. Newer.", "Hello. Older. Older."]);
+  await expectTitles(current, ["Hi", "Hi"]);
+  expect(await older.getByRole("alert").count()).toBe(0);
+  await eventually(async () =>
+    expect((await useDatabase(current)).map(({ version }) => version).sort()).toEqual([1, 2]),
+  );
+});
