@@ -5,6 +5,7 @@ import { asTitle } from "../chats/chat.ts";
 import { type Entry, update } from "../chats/library.ts";
 import { shownTurns } from "../chats/versions.ts";
 
+const INSTRUCTION = "Do not answer the message above. Give its topic as a short title, in its language.";
 const QUESTION_CHARACTERS = 400;
 const MAX_TOKENS = 24;
 /** Replies have priority 0, and a lower number goes first. */
@@ -14,14 +15,12 @@ const PRIORITY = 1;
 export async function nameChat(entry: Entry, engine: Engine): Promise<void> {
   const [turn] = shownTurns(entry.chat.value);
   if (!turn || entry.chat.value.titledBy) return;
-  const question = [...turn.question.text.slice(0, QUESTION_CHARACTERS)].join("");
+  const question = turn.question.text.slice(0, QUESTION_CHARACTERS).replace(/\p{Surrogate}$/u, "");
   const completion = await engine.chat.completions
     .create({
       messages: [
-        {
-          role: "user",
-          content: `Write a title of two to five words for this message, in its language.\n\n${question}`,
-        },
+        { role: "user", content: `${question}\n\n${INSTRUCTION}` },
+        // Given the start of its answer, even a tiny model keeps to the form.
         { role: "assistant", content: 'Title: "' },
       ],
       continue_final_message: true,
