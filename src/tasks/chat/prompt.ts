@@ -6,7 +6,7 @@ import { refuseEmptyTemplate } from "../../text/load.ts";
 import { findReasoningStyle, thinkingAfter } from "../../text/reply/reasoning.ts";
 import { AMPLE_CHARACTERS_A_TOKEN } from "../../text/tokenizer.ts";
 import type { Conversation } from "../../text/tools/syntaxes.ts";
-import { type Attempt, atLeast, dropOldestTurns } from "./truncation.ts";
+import { type Attempt, atLeast } from "./attempt.ts";
 import type { ChatModel } from "./types.ts";
 
 /** A prompt is counted up to so many tokens past the context, and no further, since megabytes take seconds. */
@@ -49,7 +49,7 @@ export function chooseTemplate(model: ChatModel, rules: ReplyRules): ChatTemplat
 }
 
 async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
-  const { controls, contextLength } = model;
+  const { controls } = model;
   const { rules, reasoningEffort, truncation } = chat;
   const template = chooseTemplate(model, rules);
   if (reasoningEffort !== undefined && !template.source.includes("reasoning_effort")) {
@@ -87,15 +87,8 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
     return { ...attempt, thinking: thinkingAfter(text, style) };
   }
   if (!truncation) return encode(chat.messages);
-
-  const replyTokens = Math.min(truncation.maxTokens ?? contextLength / 4, contextLength / 2);
-  const room = { messages: chat.messages, encode, maxTokens: contextLength - replyTokens };
-  const ratio = truncation.retentionRatio;
-  if (ratio === undefined) return dropOldestTurns(room);
-  const { findLastingCut } = await import("./retention.ts");
-  return dropOldestTurns(room, (least) =>
-    findLastingCut(model, { ...room, ratio, reasoningEnd: style?.close }, least),
-  );
+  const { truncate } = await import("./truncation.ts");
+  return truncate(model, { messages: chat.messages, encode, reasoningEnd: style?.close }, truncation);
 }
 
 function encodeUpToLimit({ contextLength }: ChatModel, encode: (limit: number) => number[]): Attempt {

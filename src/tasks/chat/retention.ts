@@ -6,7 +6,7 @@
  * The tokens between marks are estimated without the template. A poor estimate changes only how much is dropped.
  */
 import type { Message } from "../../text/chat-template.ts";
-import { type ChatToFit, turnStarts } from "./truncation.ts";
+import type { ChatToFit } from "./attempt.ts";
 import type { ChatModel } from "./types.ts";
 
 /**
@@ -21,14 +21,12 @@ const ANSWER: Message = { role: "assistant", content: "a" };
 
 interface Retention extends ChatToFit {
   ratio: number;
-  /** What closes reasoning in an assistant's content. Templates leave that reasoning out. */
-  reasoningEnd: string | undefined;
 }
 
 /** The first marked turn from `least` on, or `least` itself if the chat has none yet. */
 export function findLastingCut(model: ChatModel, chat: Retention, least: number): number {
-  const { messages, maxTokens, ratio } = chat;
-  const turns = turnStarts(messages).map((start, turn, starts) =>
+  const { messages, starts, maxTokens, ratio } = chat;
+  const turns = starts.map((start, turn) =>
     messages.slice(start, starts[turn + 1]).filter(({ role }) => role !== "system"),
   );
   const sectionLength = model.contextLength * SECTION_CHARACTERS_A_TOKEN;

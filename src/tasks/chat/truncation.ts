@@ -1,35 +1,33 @@
 /** Drops the oldest turns of a chat that is too long. A turn starts with a user's message, so a call stays with its result. */
-import type { EncodedPrompt } from "../../protocol/backend.ts";
-import type { Message } from "../../text/chat-template.ts";
+import type { Chat } from "../../protocol/backend.ts";
 import { OutOfSteps } from "../../text/jinja/budget.ts";
 import { AMPLE_CHARACTERS_A_TOKEN } from "../../text/tokenizer.ts";
+import { type Attempt, atLeast, type ChatToFit } from "./attempt.ts";
+import { findLastingCut } from "./retention.ts";
+import type { ChatModel } from "./types.ts";
 
 /** What a template adds for the role and the end of a message. */
 const FEW_TOKENS_A_MESSAGE = 2;
 
-/** `excess` completes "The prompt has". */
-export type Attempt = EncodedPrompt | { excess: string };
-
-export const atLeast = (tokenCount: number) => ({ excess: `at least ${tokenCount} tokens` });
-
-export interface ChatToFit {
-  messages: readonly Message[];
-  encode(messages: readonly Message[]): Attempt;
-  /** The room for the prompt. */
-  maxTokens: number;
-}
-
-/** The index of each turn's first message. The first turn holds what comes before any user's message. */
-export function turnStarts(messages: readonly Message[]): number[] {
-  return [0, ...messages.flatMap(({ role }, index) => (role === "user" ? [index] : []))];
+export function truncate(
+  model: ChatModel,
+  given: Omit<ChatToFit, "starts" | "maxTokens">,
+  { maxTokens, retentionRatio }: NonNullable<Chat["truncation"]>,
+): Attempt {
+  const { contextLength } = model;
+  const replyTokens = Math.min(maxTokens ?? contextLength / 4, contextLength / 2);
+  const starts = [0, ...given.messages.flatMap(({ role }, index) => (role === "user" ? [index] : []))];
+  const chat = { ...given, starts, maxTokens: contextLength - replyTokens };
+  return dropOldestTurns(chat, (least) =>
+    retentionRatio === undefined ? least : findLastingCut(model, { ...chat, ratio: retentionRatio }, least),
+  );
 }
 
 /** Drops as few turns as it can. If that is any, `chooseCut` gets the first turn that could stay, and may name a later one. */
-export function dropOldestTurns(
-  { messages, encode, maxTokens }: ChatToFit,
-  chooseCut = (turn: number) => turn,
+function dropOldestTurns(
+  { messages, encode, starts, maxTokens }: ChatToFit,
+  chooseCut: (turn: number) => number,
 ): Attempt {
-  const starts = turnStarts(messages);
   const last = starts.length - 1;
   function attempt(turn: number): Attempt {
     const kept = messages.filter(({ role }, index) => role === "system" || index >= (starts[turn] ?? 0));

@@ -1,0 +1,19 @@
+/** Attempts to encode a prompt. One gives up on a prompt that is far too long, and truncation then makes another. */
+import type { EncodedPrompt } from "../../protocol/backend.ts";
+import type { Message } from "../../text/chat-template.ts";
+
+/** `excess` completes "The prompt has". */
+export type Attempt = EncodedPrompt | { excess: string };
+
+export const atLeast = (tokenCount: number) => ({ excess: `at least ${tokenCount} tokens` });
+
+export interface ChatToFit {
+  messages: readonly Message[];
+  encode(messages: readonly Message[]): Attempt;
+  /** What closes reasoning in an assistant's content. Templates leave that reasoning out. */
+  reasoningEnd: string | undefined;
+  /** The index of each turn's first message. The first turn holds what comes before any user's message. */
+  starts: readonly number[];
+  /** The room for the prompt. */
+  maxTokens: number;
+}
