@@ -31,7 +31,7 @@ export interface Usage {
     total_ms: number;
     /** Counts the prompt tokens that were not cached. */
     prefill_tokens_per_second: number;
-    /** Counts the tokens after the first batch; zero if there were none. */
+    /** Counts the tokens after the first batch. If there were none, all tokens over `total_ms`. */
     decode_tokens_per_second: number;
   };
 }

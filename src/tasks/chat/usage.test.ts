@@ -42,3 +42,11 @@ test("the counts of a prediction add up over choices, and leave out what came af
     rejected_prediction_tokens: 5,
   });
 });
+
+test("a reply that arrives in one batch has the speed of the whole request", () => {
+  const now = vi.spyOn(performance, "now").mockReturnValue(1500);
+  onTestFinished(() => now.mockRestore());
+  const meter = meterUsage({ ids: [1] });
+  meter.count(0, { admittedAtMs: 1400, cachedTokens: 0 }, 4);
+  expect(meter.usage().timings.decode_tokens_per_second).toBe(40);
+});

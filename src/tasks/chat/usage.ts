@@ -35,6 +35,7 @@ export function meterUsage(
     usage() {
       const { admittedAtMs = calledAtMs, cachedTokens = 0 } = start ?? {};
       first ??= last;
+      const [firstTokenMs, totalMs] = [first.atMs - admittedAtMs, last.atMs - admittedAtMs];
       return {
         prompt_tokens: ids.length,
         completion_tokens: last.tokenCount,
@@ -44,10 +45,13 @@ export function meterUsage(
         ...(droppedMessages !== undefined && { dropped_messages: droppedMessages }),
         timings: {
           queued_ms: admittedAtMs - calledAtMs,
-          first_token_ms: first.atMs - admittedAtMs,
-          total_ms: last.atMs - admittedAtMs,
-          prefill_tokens_per_second: perSecond(ids.length - cachedTokens, first.atMs - admittedAtMs),
-          decode_tokens_per_second: perSecond(last.tokenCount - first.tokenCount, last.atMs - first.atMs),
+          first_token_ms: firstTokenMs,
+          total_ms: totalMs,
+          prefill_tokens_per_second: perSecond(ids.length - cachedTokens, firstTokenMs),
+          // A reply that arrives in one batch has no time of its own for decoding, so its prefill counts too.
+          decode_tokens_per_second:
+            perSecond(last.tokenCount - first.tokenCount, totalMs - firstTokenMs) ||
+            perSecond(last.tokenCount, totalMs),
         },
       };
     },
