@@ -4,12 +4,15 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { renderContinued } from "../../src/tasks/chat/continuation.ts";
 import { endsOfTurn } from "../../src/tasks/chat/end-of-turn.ts";
 import { ChatTemplate } from "../../src/text/chat-template.ts";
 import { ControlTokens, restore } from "../../src/text/control-tokens.ts";
 import { loadText } from "../../src/text/load.ts";
+import { findReasoningStyle } from "../../src/text/reply/reasoning.ts";
 import { byteTokenizerWith, filesOf } from "../../src/text/testing/files.ts";
 import { TEST_CACHE } from "../support/hub-cache.ts";
+import continued from "../template-reference/fixtures/continued.json";
 import reference from "../template-reference/fixtures/corpus.json";
 
 const CHATS = Object.keys(reference.chats);
@@ -115,4 +118,31 @@ describe.each(reference.rows)("%s", (name, hashes) => {
     const marked = () => restore(template.render(controls.escape(messages), controls.escape(variables)));
     expect(hashOf(marked)).toBe(expected);
   });
+});
+
+describe.each(continued.rows)("%s continues a message", (name, hashes) => {
+  test.each(Object.keys(continued.chats).map((chat, index) => [chat, hashes[index]]))(
+    "%s",
+    (chat, expected) => {
+      const [messages, { continue_final_message: field, ...variables }] = continued.chats[chat];
+      const template = new ChatTemplate(readFileSync(join(folder, name), "utf8"), {});
+      const controls = new ControlTokens({ addedTokens: new Map() }, template.source);
+      const style = findReasoningStyle(template.source, controls);
+      const render = (shown, more) => template.render(shown, { ...controls.escape(variables), ...more });
+      const prompt = () => restore(renderContinued(controls.escape(messages), render, style).text);
+
+      // Reasoning goes on in any template whose tags are known, even one that drops it, and in no other.
+      const isThinking = field === "reasoning_content";
+      if (isThinking && style && expected === null) {
+        const [, opened] = prompt().split("谢谢");
+        expect(opened.slice(opened.indexOf(style.open)).replace("\n", "")).toBe(
+          `${style.open}${style.label ?? ""}Let me `,
+        );
+      } else if (expected === null || (isThinking && !style)) {
+        expect(prompt).toThrow(
+          expect.objectContaining({ code: expect.stringMatching(/invalid-request|template-failed/) }),
+        );
+      } else expect(hashOf(prompt)).toBe(expected);
+    },
+  );
 });

@@ -1,5 +1,7 @@
 /** Tokenizers and chat templates against transformers. text-reference/make.py wrote what is expected. */
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { readChatRequest } from "../../src/openai/request.ts";
+import { encodePrompt } from "../../src/tasks/chat/prompt.ts";
 import { ChatTemplate } from "../../src/text/chat-template.ts";
 import { loadText, type ModelText } from "../../src/text/load.ts";
 import { decode, StreamDecoder } from "../../src/text/stream-decoder.ts";
@@ -52,6 +54,19 @@ describe.each(reference.tokenizers)("$name", (expected) => {
     const escaped = text.chatTemplate.render(controls.escape(chat.messages), controls.escape(chat.variables));
     // The second time, it all comes from what was kept of the first.
     for (const _ of [1, 2]) expect(controls.encode(escaped)).toEqual(expected.chats[index].ids);
+  });
+
+  test("continues a final message with transformers' ids", async () => {
+    vi.setSystemTime(reference.now);
+    const trimming = new ChatTemplate(reference.trimmingTemplate, { bos_token: "<s>", eos_token: "</s>" });
+    const chatTemplate = expected.files ? trimming : text.chatTemplate;
+    const model = { ...text, chatTemplate, contextLength: 1000, vocabularySize: 60_000 };
+    for (const [index, messages] of reference.continued.entries()) {
+      const { prompt } = readChatRequest({ messages, continue_final_message: true }, model.vocabularySize);
+      expect((await encodePrompt(model, prompt)).ids, messages[1].content).toEqual(
+        expected.continuedIds[index],
+      );
+    }
   });
 
   test("encodes typed control tokens as transformers' split_special_tokens does", () => {

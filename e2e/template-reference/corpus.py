@@ -1,4 +1,5 @@
 """Writes fixtures/corpus.json: hashes of the prompts that transformers makes with llama.cpp's templates.
+fixtures/continued.json has the same for `continue_final_message`.
 
     python e2e/template-reference/corpus.py
 
@@ -160,6 +161,21 @@ CHATS = {
     ),
 }
 
+THINK = {"enable_thinking": True}
+CONTINUED = {
+    "plain": ([SYSTEM, ASK, assistant("It is")], {}),
+    "space at both ends": ([ASK, assistant(" One:\n\n- two \x85\n")], {}),
+    "text that occurs earlier": ([user("Say yes"), assistant("yes"), user("yes"), assistant("yes")], {}),
+    "text that occurs in the markup": ([ASK, assistant("e")], {}),
+    "brackets": ([ASK, assistant("x[0] <b> <")], {}),
+    "empty": ([ASK, assistant("")], {}),
+    "prefill": ([ASK, assistant('Title: "')], {"enable_thinking": False}),
+    "after reasoning": ([*TURNS, assistant("It is", reasoning_content="Hm.")], THINK),
+    "reasoning in the content": ([ASK, assistant("<think>\nHm.\n</think>\n\nIt is")], THINK),
+    "after a call": ([*ROUND, assistant("It is")], {"tools": [WEATHER]}),
+    "inside reasoning": ([*TURNS, assistant("", reasoning_content="Let me ")], THINK),
+}
+
 
 def read_templates():
     with TemporaryDirectory() as folder:
@@ -178,14 +194,27 @@ def hash_of(prompt):
     return None if prompt is None else hashlib.sha256(prompt.encode()).hexdigest()[:8]
 
 
-def main():
-    chats = {name: (messages, SPECIAL_TOKENS | variables) for name, (messages, variables) in CHATS.items()}
+def continuing(messages, variables):
+    """transformers is told which field to continue."""
+    last = messages[-1]
+    is_thinking = "reasoning_content" in last and not last["content"]
+    return messages, variables | {"continue_final_message": "reasoning_content" if is_thinking else True}
+
+
+def write_hashes(file_name, header, templates, given):
+    chats = {name: (messages, SPECIAL_TOKENS | variables) for name, (messages, variables) in given.items()}
     rows = [
         [name, [hash_of(render(template, *chat)) for chat in chats.values()]]
-        for name, template in sorted(read_templates().items())
+        for name, template in sorted(templates.items())
     ]
-    header = {"archive": ARCHIVE, "now": NOW.isoformat(), "chats": chats}
-    write_rows(Path(__file__).parent / "fixtures" / "corpus.json", header, rows)
+    write_rows(Path(__file__).parent / "fixtures" / file_name, header | {"chats": chats}, rows)
+
+
+def main():
+    templates = read_templates()
+    write_hashes("corpus.json", {"archive": ARCHIVE, "now": NOW.isoformat()}, templates, CHATS)
+    continued = {name: continuing(*chat) for name, chat in CONTINUED.items()}
+    write_hashes("continued.json", {}, templates, continued)
 
 
 if __name__ == "__main__":

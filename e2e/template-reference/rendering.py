@@ -12,10 +12,9 @@ chat_template_utils.datetime = Mock(now=lambda: NOW)
 
 def render(template, messages, variables):
     """The prompt of `apply_chat_template`, or None if that fails."""
+    options = {"add_generation_prompt": "continue_final_message" not in variables, **variables}
     try:
-        return chat_template_utils.render_jinja_template(
-            [messages], chat_template=template, add_generation_prompt=True, **variables
-        )[0][0]
+        return chat_template_utils.render_jinja_template([messages], chat_template=template, **options)[0][0]
     except Exception:
         return None
 

@@ -64,6 +64,16 @@ CHATS = [
     },
 ]
 
+QUESTION = {"role": "user", "content": "the end"}
+CONTINUED = [
+    [QUESTION, {"role": "assistant", "content": content}]
+    for content in ["the end", "end", "", " a list:\n\n", "the ", 'Title: "', "龘 x[0] <"]
+]
+# For the tokenizers that have no published template. It trims, as Llama's and Gemma's do.
+TRIMMING = (
+    "{% for m in messages %}{{ bos_token }}{{ m.role }}: {{ m.content | trim }}{{ eos_token }}{% endfor %}"
+)
+
 # What published templates do that a JavaScript Jinja may get wrong.
 TEMPLATE = r"""{{ bos_token }}{{ strftime_now('%a %A %d %-d %b %B %m %y %Y %H %I:%M:%S %p %%') }}
 {% if tools is not none %}tools{% endif %}
@@ -135,7 +145,12 @@ def observe(tokenizer):
             }
         )
     typed = tokenizer.encode(TEXTS[-1], add_special_tokens=False, split_special_tokens=True)
-    return {"eosId": tokenizer.eos_token_id, "texts": texts, "chats": chats, "typedIds": typed}
+    template = TRIMMING if tokenizer.chat_template == TEMPLATE else None
+    continued = tokenizer.apply_chat_template(
+        CONTINUED, chat_template=template, continue_final_message=True, return_dict=False
+    )
+    observed = {"eosId": tokenizer.eos_token_id, "texts": texts, "chats": chats, "typedIds": typed}
+    return observed | {"continuedIds": continued}
 
 
 def saved_files(tokenizer):
@@ -164,6 +179,7 @@ def main():
     snippets = [[source, render([[]], chat_template=source, **variables)[0][0]] for source in SNIPPETS]
     expected = {"now": NOW.isoformat(), "texts": TEXTS, "chats": CHATS, "tokenizers": results}
     expected |= {"snippetVariables": variables, "snippets": snippets}
+    expected |= {"continued": CONTINUED, "trimmingTemplate": TRIMMING}
     Path(__file__).with_name("expected.json").write_text(json.dumps(expected), "utf-8")
 
 

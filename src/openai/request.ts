@@ -4,7 +4,6 @@
  */
 import { ShaderLMError } from "../error.ts";
 import {
-  aBoolean,
   anObject,
   aPositiveNumber,
   aString,
@@ -71,6 +70,11 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   const budget = new RequestBudget();
   const rules = readReplyRules(fields, budget);
   const messages = readMessages(fields, budget);
+  const continuesMessage = fields.flag("continue_final_message");
+  fields.optional(
+    "add_generation_prompt",
+    rule(`the opposite of "continue_final_message"`, (value) => value === !continuesMessage),
+  );
   const variables = budget.copySetup(
     fields.optional("chat_template_kwargs", anObject) ?? {},
     "chat_template_kwargs",
@@ -79,7 +83,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   const reasoningEffort = fields.optional("reasoning_effort", aLabel);
   const truncating = readTruncation(fields);
 
-  const wantsLogprobs = fields.optional("logprobs", aBoolean);
+  const wantsLogprobs = fields.flag("logprobs");
   const topLogprobs = fields.optional("top_logprobs", aLogprobCount) ?? 0;
   if (topLogprobs > 0 && !wantsLogprobs)
     throw new ShaderLMError(CODE, `"top_logprobs" needs "logprobs": true.`);
@@ -91,7 +95,10 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
     throw new ShaderLMError(CODE, `"ignore_eos" cannot go with ${others}.`);
   }
   const truncation = truncating && { ...truncating, maxTokens };
-  return { ...request, prompt: { kind: "chat", messages, variables, reasoningEffort, rules, truncation } };
+  return {
+    ...request,
+    prompt: { kind: "chat", messages, continuesMessage, variables, reasoningEffort, rules, truncation },
+  };
 }
 
 export function readCompletionRequest(body: unknown, vocabularySize: number): CheckedRequest {
@@ -139,7 +146,7 @@ function readCommonFields(
     topLogprobs,
     maxTokens: fields.optional("max_completion_tokens", integerFrom(1)) ?? maxTokens,
     stop: [fields.optional("stop", someStops) ?? []].flat(),
-    ignoreEos: fields.optional("ignore_eos", aBoolean) ?? false,
+    ignoreEos: fields.flag("ignore_eos"),
     prediction: readPrediction(fields, budget),
     sampling: {
       temperature: fields.optional("temperature", numberFrom(0, 100)),
@@ -153,9 +160,9 @@ function readCommonFields(
       seed: fields.optional("seed", aSafeInteger),
     },
   };
-  const stream = fields.optional("stream", aBoolean) ?? false;
+  const stream = fields.flag("stream");
   const streamOptions = fields.section("stream_options");
-  const includeUsage = streamOptions.optional("include_usage", aBoolean) ?? false;
+  const includeUsage = streamOptions.flag("include_usage");
   streamOptions.refuseTheRest({ include_obfuscation: false });
   fields.refuseTheRest(HARMLESS_FIELDS);
   return { settings, stream, includeUsage };

@@ -11,7 +11,7 @@ import type { ModelInfo, ModelProfile } from "../runtime/info.ts";
 import type { PickedFiles } from "../sources/picked-source.ts";
 import type { Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
-import type { Thinking } from "../text/reply/reasoning.ts";
+import type { ReplyStart } from "../text/reply/reasoning.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
 import type { LoadProgress, LoadSettings } from "./load-types.ts";
 import type { ChatLogprobs, FinishReason, Usage } from "./reply-types.ts";
@@ -31,6 +31,8 @@ export interface ReplyRules {
 export interface Chat {
   kind: "chat";
   messages: Message[];
+  /** The reply goes on from the last message. */
+  continuesMessage: boolean;
   variables: Json;
   reasoningEffort: string | undefined;
   rules: ReplyRules;
@@ -42,8 +44,8 @@ export type Prompt = Chat | { kind: "text"; text: string } | { kind: "ids"; ids:
 
 export interface EncodedPrompt {
   ids: number[];
-  /** `thinking` and `droppedMessages` are set only for a chat. */
-  thinking?: Thinking;
+  /** `start` and `droppedMessages` are set only for a chat. */
+  start?: ReplyStart;
   droppedMessages?: number;
 }
 

@@ -15,9 +15,9 @@ export class StreamDecoder {
   readonly #utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
   #started: boolean;
 
-  constructor(tokenizer: Tokenizer, options: DecodeOptions = {}) {
+  constructor(tokenizer: Tokenizer, { continuesText = false }: DecodeOptions = {}) {
     this.#tokenizer = tokenizer;
-    this.#started = options.continuesText ?? false;
+    this.#started = continuesText;
   }
 
   /** The characters that this token completes. */

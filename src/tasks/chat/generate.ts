@@ -44,7 +44,7 @@ export async function generate(
   signal.throwIfAborted();
   const meter = meterUsage(request.prompt, { hasPrediction: request.prediction !== undefined });
   const prediction = encodePrediction(model, request);
-  const plan = planReply(model, request.rules, request.prompt.thinking);
+  const plan = planReply(model, request.rules, request.prompt.start);
   const reply = {
     ...context,
     model,

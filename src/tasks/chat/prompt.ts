@@ -7,6 +7,7 @@ import { findReasoningStyle, thinkingAfter } from "../../text/reply/reasoning.ts
 import { AMPLE_CHARACTERS_A_TOKEN } from "../../text/tokenizer.ts";
 import type { Conversation } from "../../text/tools/syntaxes.ts";
 import { type Attempt, atLeast } from "./attempt.ts";
+import type { RenderChat } from "./continuation.ts";
 import type { ChatModel } from "./types.ts";
 
 /** A prompt is counted up to so many tokens past the context, and no further, since megabytes take seconds. */
@@ -17,14 +18,18 @@ const MAX_SIDE_CHARACTERS = 2_000_000;
 export async function encodePrompt(model: ChatModel, prompt: Prompt): Promise<EncodedPrompt> {
   const { contextLength } = model;
   let attempt: Attempt;
-  if (prompt.kind === "chat") attempt = await encodeChat(model, prompt);
-  else if (prompt.kind === "ids") attempt = { ids: prompt.ids };
+  let advice: string | undefined;
+  if (prompt.kind === "chat") {
+    attempt = await encodeChat(model, prompt);
+    advice = prompt.truncation
+      ? "Only the system prompt and the last turn are left. Shorten them"
+      : `Let truncation: "auto" drop old turns, shorten the messages`;
+  } else if (prompt.kind === "ids") attempt = { ids: prompt.ids };
   else {
     const encode = (limit: number) => model.tokenizer.encodeDocument(prompt.text, limit);
     attempt = tooLong(model, prompt.text.length) ?? encodeUpToLimit(model, encode);
   }
 
-  const advice = prompt.kind === "chat" ? chatAdvice(prompt) : undefined;
   if ("excess" in attempt) throw overflow(attempt.excess, contextLength, advice);
   checkLength(attempt.ids.length, contextLength, { replyTokens: 1, advice });
   model.tokenizer.checkEmbedded(attempt.ids, model.vocabularySize);
@@ -66,6 +71,8 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   // A template that is only for tools loops over them without asking whether there are any.
   const needsTools = tools.length > 0 || template.source !== model.chatTemplate?.source;
   const adapt = usesTools ? (await import("../../text/tools/index.ts")).adaptConversation : undefined;
+  const continuation = chat.continuesMessage ? await import("./continuation.ts") : undefined;
+  continuation?.checkFinalMessage(chat.messages);
   const style = findReasoningStyle(template.source, controls);
   // Earlier replies keep their reasoning tags, which templates look for to drop the reasoning. No turn opens with them.
   const ownMarkup = style ? [style.open, style.close] : [];
@@ -79,12 +86,12 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
       ...controls.escape(rest),
     }));
     const shown: Conversation = adapt?.({ messages, tools }, template) ?? { messages, tools };
-    const text = template.render(shown.messages, {
-      ...variables,
-      ...(needsTools && { tools: shown.tools }),
-    });
+    const render: RenderChat = (messages, more) =>
+      template.render(messages, { ...variables, ...(needsTools && { tools: shown.tools }), ...more });
+    const continued = continuation?.renderContinued(shown.messages, render, style);
+    const text = continued?.text ?? render(shown.messages);
     const attempt = encodeUpToLimit(model, (limit) => controls.encode(text, limit));
-    return { ...attempt, thinking: thinkingAfter(text, style) };
+    return { ...attempt, start: continued?.start ?? { thinking: thinkingAfter(text, style) } };
   }
   if (!truncation) return encode(chat.messages);
   const { truncate } = await import("./truncation.ts");
@@ -130,12 +137,6 @@ function tooLong(
 ): Attempt | undefined {
   const fewestTokens = Math.max(Math.ceil(length / tokenizer.longestTokenLength), messageCount);
   return fewestTokens > contextLength ? atLeast(fewestTokens) : undefined;
-}
-
-function chatAdvice({ truncation }: Chat): string {
-  return truncation
-    ? "Only the system prompt and the last turn are left. Shorten them"
-    : `Let truncation: "auto" drop old turns, shorten the messages`;
 }
 
 function overflow(size: string, contextLength: number, advice = "Shorten it"): ShaderLMError {

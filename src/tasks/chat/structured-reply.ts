@@ -1,5 +1,6 @@
 /** The plan of a reply that may call tools or must be JSON. A plain chat never loads this. */
 
+import { ShaderLMError } from "../../error.ts";
 import type { Json } from "../../fields.ts";
 import type { ReplyRules } from "../../protocol/backend.ts";
 import { createMatcher, type Grammar, GrammarBuilder, type Vocabulary } from "../../text/grammar/index.ts";
@@ -26,14 +27,19 @@ export function planStructuredReply(model: ChatModel, rules: ReplyRules, format:
   const { tools, toolChoice, schema } = rules;
   const syntax = tools.length > 0 ? findSyntax(chooseTemplate(model, rules).source) : undefined;
   const schemas = new Map(tools.map((tool) => [tool.function.name, argumentsSchema(tool)]));
+  const isForced = toolChoice !== "auto" && toolChoice !== "none";
+  // A forced call is read as if it were the whole answer, whatever text it follows.
+  const earlierText = isForced ? "" : format.answer;
+  // JSON and calls exclude each other, so JSON that has begun rules out a call.
   const calls: CallReading | undefined =
-    syntax && toolChoice !== "none"
+    syntax && toolChoice !== "none" && !(schema && earlierText)
       ? {
           syntax,
           schemas,
           parallel: rules.parallelCalls,
           onlyAtStart: !!schema,
           isExact: !!schema || rules.strictCalls,
+          earlierText,
         }
       : undefined;
 
@@ -41,7 +47,7 @@ export function planStructuredReply(model: ChatModel, rules: ReplyRules, format:
     format: {
       ...format,
       *readAnswer(scanner, parts) {
-        if (schema) yield* scanner.skipSpace();
+        if (schema && !earlierText) yield* scanner.skipSpace();
         yield* calls ? readCalls(scanner, parts, calls) : scanner.until([], parts.content);
       },
       ...(calls && {
@@ -60,9 +66,9 @@ export function planStructuredReply(model: ChatModel, rules: ReplyRules, format:
 
   function build(): [GrammarBuilder, Grammar] {
     const g = new GrammarBuilder();
-    const opening = g.sequence(...controls.parts(format.reasoning?.answer ?? ""));
-    const answer = answerGrammar({ g, model, syntax, opening }, rules);
-    return [g, g.sequence(thinkingGrammar(g, model, format), answer)];
+    const answer = answerGrammar({ g, model, syntax, format }, rules);
+    // The model must write the trimmed space again, since the answer's grammar starts after it.
+    return [g, g.sequence(format.trimmedSpace ?? "", thinkingGrammar(g, model, format), answer)];
   }
   // A grammar may take megabytes, so a request in the queue has none yet.
   let built: [GrammarBuilder, Grammar] | undefined;
@@ -97,14 +103,17 @@ interface AnswerContext {
   g: GrammarBuilder;
   model: ChatModel;
   syntax: CallSyntax | undefined;
-  /** The markup that comes before the content, such as gpt-oss's channel header. */
-  opening: Grammar;
+  format: ReplyFormat;
 }
 
-function answerGrammar({ g, model, syntax, opening }: AnswerContext, rules: ReplyRules): Grammar {
+function answerGrammar({ g, model, syntax, format }: AnswerContext, rules: ReplyRules): Grammar {
   const { tools, toolChoice, schema } = rules;
-  const json =
-    schema && g.sequence(opening, g.space, g.json(schema, { name: "response_format.json_schema.schema" }));
+  const { reasoning, thinking, answer = "" } = format;
+  const markup = (text = "") => g.sequence(...model.controls.parts(text));
+  // gpt-oss's answer is a message with a header, which the prompt holds already if that message is continued.
+  const isInMessage = !!reasoning?.answer && thinking === "closed";
+  const opening = markup(isInMessage ? "" : reasoning?.answer);
+  const json = schema && g.sequence(opening, jsonGrammar(g, schema, answer));
   if (!syntax) return json ?? g.anything;
   const context = { g, controls: model.controls, syntax };
   const content = json ?? g.sequence(opening, freeTextGrammar(context));
@@ -115,11 +124,24 @@ function answerGrammar({ g, model, syntax, opening }: AnswerContext, rules: Repl
     if (typeof toolChoice === "object" && toolChoice.name !== name) return [];
     return { name, schema: argumentsSchema(tool), path: `tools[${index}].function.parameters` };
   });
-  const calls = callsGrammar(context, callable);
+  const calls = g.sequence(markup(isInMessage ? reasoning.close : ""), callsGrammar(context, callable));
   if (toolChoice !== "auto") return calls;
   // Text may come before a call, unless it is JSON or the call has no opening to be found by.
   const isEitherOr = json || syntax.calls === "single";
-  return isEitherOr ? g.choice(content, calls) : g.sequence(content, g.optional(calls));
+  if (!isEitherOr) return g.sequence(content, g.optional(calls));
+  return answer ? content : g.choice(content, calls);
+}
+
+/** The rest of the JSON, after the text that a continued message holds. */
+function jsonGrammar(g: GrammarBuilder, schema: Json, earlierText: string): Grammar {
+  const whole = g.sequence(g.space, g.json(schema, { name: "response_format.json_schema.schema" }));
+  const rest = earlierText ? g.after(whole, earlierText) : whole;
+  if (rest) return rest;
+  throw new ShaderLMError(
+    "invalid-request",
+    `The last message cannot be continued under "response_format": no reply that it allows begins with that text. ` +
+      "Correct the text, or leave the format out.",
+  );
 }
 
 function vocabularyOf(model: ChatModel): Vocabulary {

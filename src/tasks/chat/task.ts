@@ -49,7 +49,7 @@ export function chatHandlers(model: ChatModel, { inTurn, inSharedTurn }: Turns<T
     async encodePrompt(prompt) {
       const encoded = await encodePrompt(model, prompt);
       // A bad schema rejects the request itself, not its stream.
-      if (prompt.kind === "chat") await checkRules(model, prompt.rules, encoded.thinking);
+      if (prompt.kind === "chat") await checkRules(model, prompt.rules, encoded.start);
       return encoded;
     },
     generate: (request, context) => generate(model, request, { ...context, inSharedTurn }),

@@ -1,7 +1,7 @@
 /** Builds the grammar of a reply. Grammars of one builder share their terms, and cannot mix with another builder's. */
 import { EVERY_CHARACTER, plainSpelling } from "./characters.ts";
 import { endedBy, marker, without } from "./strings.ts";
-import { type Grammar, Terms } from "./terms.ts";
+import { type Grammar, Terms, UTF8 } from "./terms.ts";
 import { type MemberSyntax, schemaGrammar, type ValueOptions, whitespace } from "./values.ts";
 
 /** A string stands for that text, and a number for the control token with that id. */
@@ -43,6 +43,17 @@ export class GrammarBuilder {
   /** Text that may end anywhere, and holds none of `marks`. */
   textWithout(...marks: string[]): Grammar {
     return marks.reduce((text, mark) => without(this.terms, text, mark), this.text);
+  }
+
+  /** What may follow `text` in `grammar`. Undefined if nothing that the grammar admits begins so. */
+  after(grammar: Grammar, text: string): Grammar | undefined {
+    let rest = grammar;
+    for (const byte of UTF8.encode(text)) {
+      // The limit is for one step, as when the model writes the text.
+      this.terms.renewWorkLimit();
+      rest = this.terms.after(rest, byte);
+    }
+    return rest === this.terms.never ? undefined : rest;
   }
 
   /** One value that the schema admits, with no space around it. An unsupported schema is an "invalid-request". */

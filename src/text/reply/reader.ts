@@ -3,7 +3,7 @@ import type { ControlTokens } from "../control-tokens.ts";
 import { StopStrings } from "../stop-strings.ts";
 import { StreamDecoder } from "../stream-decoder.ts";
 import type { Tokenizer } from "../tokenizer.ts";
-import { opensReasoning, type ReasoningStyle, type Thinking } from "./reasoning.ts";
+import { opensReasoning, type ReasoningStyle, type ReplyStart } from "./reasoning.ts";
 import { MARK, markOf, type Reading, Scanner, TrimmedEnd, type Write } from "./scanner.ts";
 
 /** What is new in a reply. A call's first piece has its name. */
@@ -24,11 +24,8 @@ export interface ReplyParts {
   visible(text: string): string;
 }
 
-export interface ReplyFormat {
-  /** The reply continues the prompt's text, rather than starting a message. */
-  continuesText?: boolean;
+export interface ReplyFormat extends ReplyStart {
   reasoning?: ReasoningStyle;
-  thinking?: Thinking;
   /** Reads the thinking, up to and including `close`. The default takes all of it for reasoning. */
   readThoughts?(scanner: Scanner, parts: ReplyParts, close: string): Reading;
   /** Reads one of gpt-oss's messages, if it is a call. After the "last" call, the reply is over. */
@@ -54,7 +51,7 @@ export class ReplyReader {
     stops: readonly string[],
   ) {
     this.#controls = controls;
-    this.#decoder = new StreamDecoder(tokenizer, { continuesText: format.continuesText });
+    this.#decoder = new StreamDecoder(tokenizer, format);
     this.#scanner = new Scanner(controls);
     this.#stops = new StopStrings(stops);
     const visible = (text: string) =>
@@ -114,7 +111,8 @@ export class ReplyReader {
 }
 
 function* readReply(scanner: Scanner, format: ReplyFormat, parts: ReplyParts): Reading {
-  const { reasoning, thinking, readThoughts, readAnswer } = format;
+  const { reasoning, thinking, continuesText, trimmedSpace = "", readThoughts, readAnswer } = format;
+  for (const space of trimmedSpace) if (!(yield* scanner.take(space))) break;
   if (reasoning?.answer) return yield* readChannels(scanner, parts, format);
   if (
     reasoning &&
@@ -122,7 +120,7 @@ function* readReply(scanner: Scanner, format: ReplyFormat, parts: ReplyParts): R
     (thinking === "open" || (yield* opensReasoning(scanner, reasoning)))
   ) {
     const { write } = new TrimmedEnd(parts.reasoning);
-    yield* scanner.skipSpace();
+    if (!continuesText) yield* scanner.skipSpace();
     yield* readThoughts?.(scanner, { ...parts, reasoning: write }, reasoning.close) ??
       scanner.until([reasoning.close], write);
     // Not all white space: an answer may begin with indented code.
@@ -135,10 +133,14 @@ function* readReply(scanner: Scanner, format: ReplyFormat, parts: ReplyParts): R
  * gpt-oss replies with a series of messages. Each has a header that names its channel and, if it is a call,
  * its recipient: `<|channel|>commentary to=functions.weather json<|message|>{…}`.
  */
-function* readChannels(scanner: Scanner, parts: ReplyParts, { readCallMessage }: ReplyFormat): Reading {
+function* readChannels(scanner: Scanner, parts: ReplyParts, format: ReplyFormat): Reading {
+  const { thinking, continuesText, readCallMessage } = format;
   const boundaries = ["<|end|>", "<|start|>", "<|channel|>"];
-  let write = parts.content;
-  while ((!scanner.position && (yield* scanner.take(" to="))) || (yield* scanner.until(boundaries, write))) {
+  let write = thinking === "open" ? parts.reasoning : parts.content;
+  while (
+    (!continuesText && !scanner.position && (yield* scanner.take(" to="))) ||
+    (yield* scanner.until(boundaries, write))
+  ) {
     write = parts.content;
     const call = readCallMessage && (yield* readCallMessage(scanner, parts));
     if (call === "last") return;

@@ -25,6 +25,17 @@ const STYLES: readonly ReasoningStyle[] = [
 /** Where a prompt leaves the model: free to start thinking, in the middle of it, or past it. */
 export type Thinking = "optional" | "open" | "closed";
 
+/** Where a prompt leaves the reply. A new message has only `thinking`. */
+export interface ReplyStart {
+  thinking?: Thinking;
+  /** The reply continues the prompt's text, so the white space at its start counts. */
+  continuesText?: boolean;
+  /** The answer that a continued message holds already. */
+  answer?: string;
+  /** What the template trimmed off a continued message. The caller has it, so the reply leaves it out if it comes again. */
+  trimmedSpace?: string;
+}
+
 export function findReasoningStyle(
   templateSource: string,
   controls: ControlTokens,
@@ -45,8 +56,9 @@ export function thinkingAfter(prompt: string, style: ReasoningStyle | undefined)
 
 /** Reads the start of a reply, and says whether the model is then thinking. */
 export function* opensReasoning(scanner: Scanner, { open, label = "" }: ReasoningStyle): Reading<boolean> {
+  const { position } = scanner;
   yield* scanner.skipSpace();
   if (yield* scanner.take(open + label)) return true;
-  scanner.position = 0;
+  scanner.position = position;
   return false;
 }

@@ -13,6 +13,8 @@ export interface CallReading extends Pick<Source, "schemas" | "isExact"> {
   parallel: boolean;
   /** The content is JSON, whose strings may hold anything, so calls come first or not at all. */
   onlyAtStart: boolean;
+  /** The text of the answer that the reply continues. */
+  earlierText?: string;
 }
 
 type Context = Source &
@@ -51,14 +53,15 @@ function sinkOf(parts: ReplyParts, stray: Write): CallSink {
 export function* readCalls(scanner: Scanner, parts: ReplyParts, options: CallReading): Reading {
   const context = contextOf(scanner, parts, options);
   const { opens, starts, parallel } = context;
-  const content = new Prose(parts.content);
+  const content = new Prose(parts.content, options.earlierText);
   const sink = sinkOf(parts, content.write);
   let callCount = 0;
   let triedUntil = 0;
 
   const start = scanner.position;
   yield* scanner.skipSpace();
-  const isBare = options.syntax.opens.includes("") && /^[{[]/.test(yield* scanner.peek());
+  const mayBeBare = options.syntax.opens.includes("") && !options.earlierText?.trim();
+  const isBare = mayBeBare && /^[{[]/.test(yield* scanner.peek());
   let isAtBlock = isBare || !!(yield* ahead(scanner, scanner.take(...opens)));
   scanner.position = start;
   while (parallel || callCount === 0) {
@@ -243,8 +246,9 @@ class Prose {
   isInCode = false;
   readonly #text: TrimmedEnd;
 
-  constructor(write: Write) {
+  constructor(write: Write, earlierText = "") {
     this.#text = new TrimmedEnd(write);
+    this.#follow(earlierText);
   }
 
   get heldSpace(): string {
@@ -252,10 +256,14 @@ class Prose {
   }
 
   readonly write: Write = (text) => {
+    this.#follow(text);
+    this.#text.write(text);
+  };
+
+  #follow(text: string): void {
     for (const character of text) {
       if (character === "`") this.isInCode = !this.isInCode;
       if (character !== " ") this.startsLine = character === "\n";
     }
-    this.#text.write(text);
-  };
+  }
 }
