@@ -1,6 +1,6 @@
 /** A three-way merge of what two tabs have done to one chat. */
 
-import { type Chat, isSameRecord, type Message } from "./chat.ts";
+import { type Chat, isSameRecord, type Message, withoutLooseEnd } from "./chat.ts";
 
 /** Undefined if one of the two would lose text. Where both changed a field, `ours` wins. */
 export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
@@ -18,7 +18,7 @@ function mergeMessages(base: Message[], ours: Message[], theirs: Message[]): Mes
   const before = byId(base);
   const merged = byId(theirs);
   // A page of format 1 replaces turns where this one adds versions.
-  const isKept = ({ id, text }: Message) => merged.get(id)?.text.startsWith(text.trimEnd());
+  const isKept = ({ id, text }: Message) => merged.get(id)?.text.startsWith(withoutLooseEnd(text));
   if (!base.every(isKept)) return undefined;
   for (const message of ours) {
     const original = before.get(message.id);

@@ -1,7 +1,7 @@
 /** Asks the engine for an answer, or for the rest of one. */
 
 import { type ChatMessage, type Engine, ShaderLMError, type Usage } from "shaderlm";
-import { type Answer, type Figures, hasBegun } from "../chats/chat.ts";
+import type { Answer, Figures } from "../chats/chat.ts";
 import { explain } from "../faults/fault.ts";
 import { requestOptions, settings } from "../settings/settings.ts";
 import { assistantMessage, type History, userMessage } from "./history.ts";
@@ -42,7 +42,8 @@ async function stream(
   const systemPrompt = settings.value.systemPrompt.trim();
   const system: ChatMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
   const messages = [...system, ...history.messages, userMessage(history.questions)];
-  if (hasBegun(answer)) {
+  // A model that cannot reason starts an answer of its own below another's reasoning.
+  if (answer.text || (answer.reasoning && engine.info.capabilities.includes("reasoning"))) {
     messages.push(assistantMessage(answer));
     options.continue_final_message = true;
     // It goes on as it began, whatever the settings are now.

@@ -4,7 +4,14 @@
  */
 
 import { batch, computed, effect, signal } from "@preact/signals";
-import { type Answer, hasBegun, newChat, type Question, withMessage } from "../chats/chat.ts";
+import {
+  type Answer,
+  hasBegun,
+  newChat,
+  type Question,
+  withMessage,
+  withoutLooseEnd,
+} from "../chats/chat.ts";
 import { active, add, type Entry, entries, save } from "../chats/library.ts";
 import { goTo } from "../chats/navigation.ts";
 import { turnsTo } from "../chats/versions.ts";
@@ -68,15 +75,11 @@ export function answerAgain(questionId: string): void {
   });
 }
 
-/** A model's tokens carry their space in front, so it goes on best from a text that ends in none. */
+/** An answer that has not begun is tried again in its place. */
 export function continueAnswer({ fault, figures, ...answer }: Answer): void {
-  const text = answer.text.trimEnd();
-  reply({
-    ...answer,
-    text,
-    reasoning: text ? answer.reasoning : answer.reasoning.trimEnd(),
-    ending: "unfinished",
-  });
+  const text = withoutLooseEnd(answer.text);
+  const reasoning = text ? answer.reasoning : withoutLooseEnd(answer.reasoning);
+  reply({ ...answer, text, reasoning, ending: "unfinished" });
 }
 
 async function reply(answer: Answer): Promise<void> {

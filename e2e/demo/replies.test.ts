@@ -101,7 +101,12 @@ test("a double click on Send sends, and does not stop the reply", async () => {
 });
 
 test("Continue adds to an answer that was cut, stopped or failed, as it began", async () => {
-  const page = await site.chat({ reasoning: "Let me ", answer: "", finishReason: "length" });
+  const page = await site.chat({
+    capabilities: ["chat", "completions", "reasoning"],
+    reasoning: "Let me ",
+    answer: "",
+    finishReason: "length",
+  });
   await converse(page, "Count");
   await changeSettings(page, { "JSON schema": '{"type": "object"}' });
   async function goOn(script, sent) {
@@ -124,7 +129,7 @@ test("Continue adds to an answer that was cut, stopped or failed, as it began", 
   await page.locator(".reply", { hasText: "One," }).waitFor();
   await button(page, "Stop").click();
   await goOn(
-    { answer: " two,", error: "Lost.", errorCode: "device-lost" },
+    { answer: " two,\ufffd", error: "Lost.", errorCode: "device-lost" },
     { content: "One,", reasoning_content },
   );
   await goOn({ answer: " three." }, { content: "One, two,", reasoning_content });
