@@ -3,6 +3,7 @@ import { ShaderLMError } from "../error.ts";
 import { requireGpu } from "../gpu/adapter.ts";
 import type {
   CachedModel,
+  DeleteCachedOptions,
   EngineOptions,
   ListCachedOptions,
   ModelInspection,
@@ -59,10 +60,10 @@ export async function listCachedModels(options?: ListCachedOptions): Promise<Cac
   return (await import("./cached-models.ts")).listCached(options);
 }
 
-/** Removes every revision of a model from the cache, and its unfinished downloads. */
-export async function deleteCachedModel(id: string): Promise<void> {
-  const resolved = resolveAgainstPage(readModelId(id));
-  return (await import("./cached-models.ts")).deleteCached(resolved);
+/** Removes a model from the cache, with its unfinished downloads: every revision from every hub, or those named. */
+export async function deleteCachedModel(id: string, options?: DeleteCachedOptions): Promise<void> {
+  const checked = readModelId(id);
+  return (await import("./cached-models.ts")).deleteCached(checked, options, { resolve: resolveAgainstPage });
 }
 
 function readPageOptions(source: unknown, options: unknown): CheckedOptions {

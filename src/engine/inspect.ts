@@ -1,5 +1,6 @@
 /** Says what a load would take, from a model's headers alone. It stores nothing. */
 
+import { readArchitecture } from "../../models/index.ts";
 import { refuseOtherFormats } from "../checkpoint/safetensors.ts";
 import { planReads } from "../checkpoint/upload-plan.ts";
 import { bytesOf } from "../compiler/compile.ts";
@@ -7,10 +8,12 @@ import { compileToFit } from "../compiler/fit.ts";
 import { type ErrorCode, ShaderLMError } from "../error.ts";
 import { openDevice } from "../gpu/device.ts";
 import { untilAborted } from "../protocol/backend.ts";
+import type { Trace, Traced } from "../protocol/trace.ts";
 import { CachedSource } from "../sources/cache/cached-source.ts";
 import { lengthOf } from "../sources/ranges.ts";
 import type { Source } from "../sources/source.ts";
-import { readTask } from "../tasks/choose.ts";
+import { textFilesOf } from "../sources/text-files.ts";
+import { readTask, type TaskOptions } from "../tasks/choose.ts";
 import { describeCompiled } from "../tasks/describe.ts";
 import type { ModelInspection } from "./load-types.ts";
 import { type CheckedOptions, warnInConsole } from "./options.ts";
@@ -32,7 +35,7 @@ export async function inspect(
   async function measure(source: Source): Promise<ModelInspection> {
     isFound = true;
     await refuseOtherFormats(source);
-    const task = await readTask(source, { ...options, onWarning });
+    const { task, maxPositions } = await readModel(source, { ...options, onWarning });
     const device = await openDevice(await platform.gpu(), options);
     device.destroy();
     const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });
@@ -40,6 +43,7 @@ export async function inspect(
     return {
       supported: true,
       ...describeCompiled(task, compiled),
+      maxPositions,
       gpuBytes: bytesOf(compiled),
       downloadBytes: lengthOf(reads),
       cachedBytes: source instanceof CachedSource ? await source.bytesHeldOf(reads, { onlyStored: true }) : 0,
@@ -54,4 +58,20 @@ export async function inspect(
   } finally {
     done.abort();
   }
+}
+
+/** A family reads its number of positions from the config. A user's architecture gives it as it is traced. */
+async function readModel(source: Source, options: TaskOptions) {
+  const files = textFilesOf(source);
+  const { trace: traceOwn } = options;
+  let traced: Traced | undefined;
+  const trace: Trace | undefined =
+    traceOwn &&
+    (async (headers) => {
+      traced = await traceOwn(headers);
+      return traced;
+    });
+  const task = await readTask(source, { ...options, files, trace });
+  const { maxPositions } = traced ?? (await readArchitecture((await files.readJson("config.json")) ?? {}));
+  return { task, maxPositions };
 }

@@ -39,6 +39,8 @@ export interface SupportedModel {
   architecture: string;
   capabilities: Capability[];
   contextLength: number;
+  /** The model's own limit, which no `contextLength` may pass. */
+  maxPositions: number;
   weightFormat: string;
   /** The weights that a load reads: its `totalBytes`. */
   downloadBytes: number;
@@ -55,7 +57,7 @@ export interface UnsupportedModel {
   reason: string;
 }
 
-/** `createEngine(id, { revision, hubUrl })` loads it, and `deleteCachedModel(id)` removes it. */
+/** `createEngine(id, { revision, hubUrl })` loads it, and `deleteCachedModel(id, { revision, hubUrl })` removes it. */
 export interface CachedModel {
   /** A Hub id, or the URL of a folder. */
   id: string;
@@ -67,6 +69,9 @@ export interface CachedModel {
   /** False for an interrupted download, which the next load resumes. */
   complete: boolean;
 }
+
+/** Each field narrows what is deleted. One that is left out stands for all. */
+export type DeleteCachedOptions = Pick<CachedModel, "revision" | "hubUrl">;
 
 export interface ListCachedOptions {
   /** Also lists downloads that are not complete, which take storage too. */

@@ -12,6 +12,7 @@ import { inspect } from "./inspect.ts";
 import { loadOn } from "./load.ts";
 import type {
   CachedModel,
+  DeleteCachedOptions,
   EngineOptions,
   ListCachedOptions,
   ModelInspection,
@@ -62,6 +63,6 @@ export function listCachedModels(options?: ListCachedOptions): Promise<CachedMod
   return listCached(options, node.openStore);
 }
 
-export async function deleteCachedModel(id: string): Promise<void> {
-  return deleteCached(readModelId(id), node.openStore);
+export async function deleteCachedModel(id: string, options?: DeleteCachedOptions): Promise<void> {
+  return deleteCached(readModelId(id), options, { openStore: node.openStore });
 }

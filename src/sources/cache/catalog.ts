@@ -4,6 +4,7 @@ import { parseLocation } from "../location.ts";
 import { lengthOf } from "../ranges.ts";
 import {
   type Contents,
+  FILE_PART,
   type Identity,
   identityOf,
   isComplete,
@@ -23,19 +24,50 @@ export async function listModels(openStore: () => Promise<Store>): Promise<Liste
   return entries.flat().sort((a, b) => a.id.localeCompare(b.id));
 }
 
-/** `name` is an id as it is listed, or anything else by which the model can be loaded. */
-export async function deleteModel(openStore: () => Promise<Store>, name: string): Promise<void> {
-  const ids = [name, identityOf(parseLocation(name, {})).id];
-  await withFolders(openStore, async ({ records, started, pieces }, folder, store) => {
+/** `name` is an id as it is listed, or anything else by which the model can be loaded. `only` narrows it. */
+export async function deleteModel(
+  openStore: () => Promise<Store>,
+  name: string,
+  only: Omit<Identity, "id"> = {},
+): Promise<void> {
+  const wanted = identityOf(parseLocation(name, { hubUrl: only.hubUrl }));
+  const ids = [name, wanted.id];
+  await withFolders(openStore, async (contents, folder, store) => {
+    const { records, started, pieces } = contents;
     const identities = [...records.values(), ...started.values()].filter(({ id, hubUrl }) => id ?? hubUrl);
     // The folder's own name tells the model where a record's id is damaged.
     const names = identities.flatMap(({ hubUrl }) => ids.map((id) => namesOf({ id, hubUrl })));
     const isNamed =
       identities.some(({ id = "" }) => ids.includes(id)) ||
       (await Promise.all(names)).some((each) => each.folder === folder);
+    const isOfHub = !only.hubUrl || identities.some(({ hubUrl }) => hubUrl === wanted.hubUrl);
     // Pieces that nothing names could never be listed or deleted.
-    if (isNamed || (identities.length === 0 && pieces.size > 0)) await store.remove(folder);
+    if (identities.length === 0 && pieces.size > 0) await store.remove(folder);
+    else if (isNamed && isOfHub) {
+      if (only.revision === undefined) await store.remove(folder);
+      else await deleteRevision(only.revision, { store, folder, contents });
+    }
   });
+}
+
+async function deleteRevision(
+  revision: string,
+  { store, folder, contents }: { store: Store; folder: string; contents: Contents },
+): Promise<void> {
+  const { names, records, started } = contents;
+  const own = await namesOf({ id: "", revision });
+  const ownNames = [own.record, own.started].filter((name) => records.delete(name) || started.delete(name));
+  if (ownNames.length === 0) return;
+  if (records.size + started.size === 0) return store.remove(folder);
+
+  // An unfinished download does not say which pieces are its own, so it keeps them all.
+  const needed = keysOf(records.values());
+  for (const name of started.size === 0 ? names : []) {
+    const key = FILE_PART.exec(name)?.[1];
+    if (key && !needed.has(key)) await store.remove(folder, name);
+  }
+  // The record goes last, so that a deletion that was cut is still listed, and can be repeated.
+  for (const name of ownNames) await store.remove(folder, name);
 }
 
 async function withFolders<Result>(

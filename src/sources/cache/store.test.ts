@@ -47,6 +47,27 @@ test("deleting takes every revision of one model, and nothing of another or of a
   expect(cache.files()).toEqual([join(cache.root, "v2", "newer")]);
 });
 
+test("deleting one revision, or one hub's copy, keeps the other and the files that they share", async () => {
+  const [hub, mirror, cache] = [await faultyHub(), await faultyHub(), newCache()];
+  const second = await modelFolder(modelFiles(undefined, 2));
+  const pinned = { revision: commitOf("a/b") };
+  await cache.loadFrom(hub, pinned);
+  const filesOfPinned = cache.files();
+  hub.push("a/b", second.folder);
+  await cache.loadFrom(hub);
+  await cache.loadFrom(mirror);
+
+  await deleteModel(cache.open, "a/b", { revision: "absent" });
+  expect(await cache.list()).toHaveLength(3);
+  await deleteModel(cache.open, "a/b", { revision: "main", hubUrl: mirror.url });
+  expect(await cache.list()).toMatchObject([{ hubUrl: `${hub.url}/` }, { hubUrl: `${hub.url}/` }]);
+  await deleteModel(cache.open, "a/b", { revision: "main" });
+  expect(cache.files()).toEqual(filesOfPinned);
+  expect(await cache.loadFrom(hub, pinned)).toEqual(cached(hub));
+  await deleteModel(cache.open, "a/b", pinned);
+  expect(cache.files()).toEqual([]);
+});
+
 // The sample stands for what users have stored. It is never written anew.
 test("a cache of version 1 opens", async () => {
   const cache = newCache();
