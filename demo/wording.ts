@@ -32,7 +32,11 @@ export function nameOfGpu({ description, vendor, architecture }: EngineInfo["ada
   return description || `${vendor} ${architecture}`.trim() || "an unnamed GPU";
 }
 
-export const CANNOT_CHAT = "This model embeds, reranks or classifies text, and cannot chat. Choose another.";
+/** Says so if a model has less context than the visitor asked for. */
+export function cappedContext(wanted: { contextLength?: number }, model: { contextLength: number }) {
+  if ((wanted.contextLength ?? 0) <= model.contextLength) return undefined;
+  return `The context is capped at this model's limit, ${count(model.contextLength, "token")}.`;
+}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

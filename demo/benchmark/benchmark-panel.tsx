@@ -3,10 +3,12 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useMemo } from "preact/hooks";
 import type { Engine } from "shaderlm";
+import { explain, type Fault } from "../faults/fault.ts";
+import { FaultCallout } from "../faults/fault-callout.tsx";
 import { titleOf } from "../loading/choice.ts";
 import { loaded } from "../loading/session.ts";
 import { CopyButton } from "../ui/buttons.tsx";
-import { formatDuration, formatNumber, messageOf, nameOfGpu } from "../wording.ts";
+import { formatDuration, formatNumber, nameOfGpu } from "../wording.ts";
 import { diagnostics } from "./diagnostics.ts";
 import { KernelChart } from "./kernel-chart.tsx";
 import { type Measurement, measure, RUNS } from "./measure.ts";
@@ -16,7 +18,7 @@ const results = new WeakMap<Engine, Measurement>();
 export function BenchmarkPanel() {
   const model = loaded.value;
   const finishedRuns = useSignal<number>();
-  const fault = useSignal<string>();
+  const fault = useSignal<Fault>();
   const closing = useMemo(() => new AbortController(), []);
   useEffect(() => () => closing.abort(), []);
 
@@ -29,7 +31,7 @@ export function BenchmarkPanel() {
     try {
       results.set(engine, await measure(engine, { signal: closing.signal, onRun }));
     } catch (error) {
-      fault.value = messageOf(error);
+      fault.value = explain(error);
     }
     finishedRuns.value = undefined;
   }
@@ -54,9 +56,9 @@ export function BenchmarkPanel() {
         </div>
         {isRunning && <progress aria-label="Benchmark" max={RUNS + 1} value={finishedRuns.value} />}
         {fault.value && (
-          <p class="callout bad" role="alert">
-            {fault}
-          </p>
+          <div role="alert">
+            <FaultCallout fault={fault.value} />
+          </div>
         )}
       </section>
       <div aria-live="polite">{result && <Speeds {...result} />}</div>

@@ -1,5 +1,6 @@
 /** What a bug report needs to know of this browser, GPU and model. It holds no chat, prompt or token. */
 
+import { bareAddress } from "../loading/address.ts";
 import { chosen } from "../loading/choice.ts";
 import { deviceMemoryBytes, gpu } from "../loading/gpu.ts";
 import { loaded, loadFault } from "../loading/session.ts";
@@ -26,8 +27,7 @@ export function diagnostics(benchmark: Measurement | undefined): string {
       features: [...adapter.features].sort(),
       limits: Object.fromEntries(LIMITS.map((name) => [name, adapter.limits[name]])),
     },
-    // A signed URL has its secret in the query.
-    model: (loaded.value?.choice ?? chosen.value).name.split("?")[0],
+    model: bareAddress((loaded.value?.choice ?? chosen.value).name),
     options: loaded.value?.options ?? loadOptions(),
     loadError: loadFault.value,
     engine: loaded.value?.engine.info,

@@ -1,13 +1,26 @@
-/** Shows a fault. `children` are further buttons, such as one to try again. */
+/** Shows a fault, with the way to its control. `children` are further buttons, such as one to try again. */
 
 import type { ComponentChildren } from "preact";
+import { controlNamed } from "./controls.ts";
 import type { Fault } from "./fault.ts";
 
 export function FaultCallout({ fault, children }: { fault: Fault; children?: ComponentChildren }) {
+  const control = controlNamed(fault.control);
   return (
-    <div class="callout bad">
+    <div class="callout bad fault">
       <p>{fault.text}</p>
       {children}
+      {control && (
+        <button type="button" class="link" onClick={control.open}>
+          {control.label}
+        </button>
+      )}
+      {fault.detail && (
+        <details>
+          <summary>Details</summary>
+          <p>{fault.detail}</p>
+        </details>
+      )}
     </div>
   );
 }

@@ -1,6 +1,9 @@
 /** A failure in a visitor's words. It is plain data, since a failed reply is stored with its fault. */
 
-import { ShaderLMError } from "shaderlm";
+import { type ErrorCode, ShaderLMError } from "shaderlm";
+import { withoutSecrets } from "../loading/address.ts";
+import { accessToken } from "../loading/choice.ts";
+import { settings } from "../settings/settings.ts";
 import { messageOf } from "../wording.ts";
 
 export interface Fault {
@@ -10,8 +13,130 @@ export interface Fault {
   code?: string;
   /** The name of the control that mends it. */
   control?: string;
+  /** The engine's own message, which is for programmers. */
+  detail?: string;
 }
 
+/** These names are stored with failed replies, so none may change. */
+export type ControlName =
+  "model" | "source" | "accessToken" | "contextLength" | "kernels" | "systemPrompt" | "schema" | "reload";
+
+type Advice = [text: string, control?: ControlName];
+
+const DAMAGED: Advice = [
+  "One of this model's files is damaged or incomplete. Try again, or choose another copy of the model.",
+  "model",
+];
+const UNSUPPORTED: Advice = ["This kind of model cannot run here yet. Choose another.", "model"];
+
+const ADVICE: Record<ErrorCode, Advice> = {
+  "no-webgpu": [
+    "The browser gave this page no GPU. Switch on graphics acceleration in its settings, then restart it.",
+  ],
+  "invalid-option": [
+    "That is not a model's id or address. An id looks like owner/name, and an address starts with https://.",
+    "source",
+  ],
+  "invalid-request": ["The model could not take this message. Reword it, or start a new chat."],
+  // Without a token, the Hub answers alike for a model that is private and for one that does not exist.
+  "model-not-found": [
+    "No model with safetensors weights was found there. Check the spelling. " +
+      "If it is private or gated, add your access token under Options.",
+    "source",
+  ],
+  "access-denied": [
+    "This model is not open to everyone. Accept its terms on its Hub page, then add your access token.",
+    "accessToken",
+  ],
+  "download-failed": [
+    "The model could not be downloaded. Check your connection and try again: what has arrived is kept.",
+  ],
+  "cache-failed": ["The browser's storage could not be used. Reload the page, or free some disk space."],
+  "invalid-file": DAMAGED,
+  "invalid-config": DAMAGED,
+  "missing-tensor": DAMAGED,
+  "invalid-tensor": [
+    "This model's weights are in a form that cannot run here. Choose another copy.",
+    "model",
+  ],
+  "unsupported-architecture": UNSUPPORTED,
+  "unsupported-config": UNSUPPORTED,
+  "invalid-graph": UNSUPPORTED,
+  "template-failed": [
+    "This model refused the conversation. Start a new chat, or choose another model.",
+    "model",
+  ],
+  "context-overflow": [
+    "This does not fit the context. Shorten it, or raise the context length.",
+    "contextLength",
+  ],
+  "out-of-memory": [
+    "The GPU has too little memory for this. Use a shorter context, 4-bit quantization or a smaller model, " +
+      "or close other tabs.",
+    "contextLength",
+  ],
+  "gpu-error": ["The GPU made an error. If it happens again, switch to the portable kernels.", "kernels"],
+  "device-lost": ["The GPU was reset, as can happen after sleep. Try again: the model reloads by itself."],
+  "worker-failed": ["The model stopped running, perhaps for lack of memory. Load it again.", "reload"],
+  disposed: ["The model was unloaded meanwhile. Try again."],
+};
+
+/** Where a load needs other advice than a reply. */
+const AT_LOAD: Partial<Record<ErrorCode, Advice>> = {
+  "template-failed": ["This model's chat template cannot be used. Choose another model.", "model"],
+  // A load has tried the portable kernels by itself.
+  "gpu-error": ["This GPU could not run the model. Update the browser and the graphics driver."],
+  "device-lost": ["The GPU was reset during the load. Try again, or choose a smaller model.", "model"],
+  "worker-failed": [
+    "The load stopped, perhaps for lack of memory. Try again, or choose a smaller model.",
+    "model",
+  ],
+};
+
+/** Explains a failed reply, or any other error that is not a load's. */
 export function explain(error: unknown): Fault {
-  return { text: messageOf(error), ...(error instanceof ShaderLMError && { code: error.code }) };
+  if (!(error instanceof ShaderLMError)) return faultOf(error, ["Something went wrong. Try again."]);
+  const { code, message } = error;
+  // Of all that the page puts in a request, only the schema is not checked at its field.
+  if (code === "invalid-request" && /schema|response_format/.test(message)) {
+    return faultOf(error, [
+      "The JSON schema in the settings cannot be used. Correct or remove it.",
+      "schema",
+    ]);
+  }
+  if (code === "template-failed" && settings.value.systemPrompt.trim()) {
+    const text = "This model refused the conversation. Some take no system prompt, so try without yours.";
+    return faultOf(error, [text, "systemPrompt"]);
+  }
+  return faultOf(error, ADVICE[code]);
+}
+
+export function explainLoad(error: unknown, { hasFiles }: { hasFiles: boolean }): Fault {
+  if (!(error instanceof ShaderLMError)) return explain(error);
+  const { code, message } = error;
+  if (hasFiles && (code === "model-not-found" || code === "access-denied")) {
+    const text = "No model could be read there. Open a folder with config.json and safetensors weights.";
+    return faultOf(error, [text, "source"]);
+  }
+  if (code === "access-denied" && message.includes("refuses access") && !accessToken.value.trim()) {
+    const text = "The host refuses access to this model. Check its address: a signed one may have expired.";
+    return faultOf(error, [text, "source"]);
+  }
+  const mayBeToken =
+    code === "access-denied" || (code === "invalid-option" && message.includes("accessToken"));
+  if (mayBeToken && accessToken.value.trim()) {
+    const text =
+      "Your access token does not open this model. Check it, and accept the model's terms on its Hub page.";
+    return faultOf(error, [text, "accessToken"]);
+  }
+  return faultOf(error, AT_LOAD[code] ?? ADVICE[code]);
+}
+
+function faultOf(error: unknown, [text, control]: Advice): Fault {
+  return {
+    text,
+    ...(error instanceof ShaderLMError && { code: error.code }),
+    ...(control && { control }),
+    detail: withoutSecrets(messageOf(error)),
+  };
 }

@@ -2,8 +2,8 @@
 
 import { signal } from "@preact/signals";
 import { type CachedModel, deleteCachedModel, listCachedModels } from "shaderlm";
+import { explain } from "../faults/fault.ts";
 import { notify } from "../ui/notices.tsx";
-import { messageOf } from "../wording.ts";
 
 export const cachedModels = signal<CachedModel[]>([]);
 
@@ -11,11 +11,13 @@ export async function refreshCache(): Promise<void> {
   try {
     cachedModels.value = await listCachedModels({ unfinished: true });
   } catch (error) {
-    notify(`Downloaded models could not be listed. ${messageOf(error)}`);
+    notify(`Downloaded models could not be listed. ${explain(error).text}`);
   }
 }
 
-export async function deleteFromCache(id: string): Promise<void> {
-  await deleteCachedModel(id).catch((error) => notify(`${id} could not be deleted. ${messageOf(error)}`));
+export async function deleteFromCache({ id, revision, hubUrl }: CachedModel): Promise<void> {
+  await deleteCachedModel(id, { revision, hubUrl }).catch((error) =>
+    notify(`${id} could not be deleted. ${explain(error).text}`),
+  );
   await refreshCache();
 }

@@ -1,50 +1,76 @@
 /**
- * Remembers the last model, and whether its tab ended in good order. A model that is too large kills the
- * tab, and a page that loaded it again by itself would crash for ever.
+ * Remembers the last model that loaded, and whether its tab ended in good order. A model that is too large kills
+ * the tab, and a page that loaded it again by itself would crash for ever.
  */
 
 import { remembered } from "../remembered.ts";
-import type { Choice } from "./choice.ts";
+import { bareAddress } from "./address.ts";
+import { type Choice, titleOf } from "./choice.ts";
 
-const NONE = { name: "", revision: "", hubUrl: "", isOpen: false };
+/** `held` is the title of the model in memory. While the next one loads, that is not the one that is remembered. */
+const NONE = { name: "", revision: "", hubUrl: "", isOpen: false, held: "" };
 const LOCK = "shaderlm-model";
+
+type Place = Pick<typeof NONE, "name" | "revision" | "hubUrl">;
 
 const last = remembered("shaderlm-last-model", NONE);
 let release: (() => void) | undefined;
 
-/** Call before the load: from then on, a tab that ends without `pagehide` has crashed. */
-export function markOpen({ name, files, revision = "", hubUrl = "" }: Choice): void {
-  // A page cannot read picked files again by itself.
-  if (files) {
-    forget();
-    return;
-  }
-  release?.();
-  const mark = (isOpen: boolean) => () => {
-    last.value = { name, revision, hubUrl, isOpen };
-  };
-  mark(true)();
-  const held = new AbortController();
-  release = () => held.abort();
-  addEventListener("pagehide", mark(false), held);
-  addEventListener("pageshow", mark(true), held);
-  // Another tab that closes must not hide a later crash of this one.
-  addEventListener("storage", () => last.value.isOpen || mark(true)(), held);
-  // The browser frees this lock when the tab dies, which tells a crash from a tab that is still open.
-  const released = new Promise((resolve) => held.signal.addEventListener("abort", resolve));
-  navigator.locks.request(LOCK, { mode: "shared" }, () => released);
+// An earlier release stored addresses whole.
+const bare = { ...last.value, ...placeOf(last.value) };
+if (JSON.stringify(bare) !== JSON.stringify(last.value)) last.value = bare;
+
+/** Call before the load. A first model is remembered from now on, so that a download that is cut can be resumed. */
+export function markLoading(choice: Choice): void {
+  markOpen(placeOf(last.value.name ? last.value : choice), titleOf(choice));
 }
 
-export function forget(): void {
-  release?.();
-  last.value = { ...NONE };
+export function markLoaded(choice: Choice): void {
+  markOpen(placeOf(choice), titleOf(choice));
 }
 
-export async function recall(): Promise<{ choice: Choice; tab: "closed" | "open" | "crashed" } | undefined> {
+/** Call when a load has failed, and the tab holds no model. */
+export function markEmpty(): void {
+  release?.();
+  last.value = { ...last.value, isOpen: false };
+}
+
+export interface Recalled {
+  choice: Choice;
+  tab: "closed" | "open" | "crashed";
+  /** The title of the model that the tab had in memory. */
+  held: string;
+}
+
+export async function recall(): Promise<Recalled | undefined> {
   const { name, revision, hubUrl, isOpen } = last.value;
   if (!name) return undefined;
   const choice = { name, revision: revision || undefined, hubUrl: hubUrl || undefined };
-  if (!isOpen) return { choice, tab: "closed" };
-  const { held = [] } = await navigator.locks.query();
-  return { choice, tab: held.some((lock) => lock.name === LOCK) ? "open" : "crashed" };
+  const found = { choice, held: last.value.held || titleOf(choice) };
+  if (!isOpen) return { ...found, tab: "closed" };
+  const locks = await navigator.locks.query();
+  return { ...found, tab: locks.held?.some((lock) => lock.name === LOCK) ? "open" : "crashed" };
+}
+
+/** A page cannot read picked files again by itself, so they have no place. */
+function placeOf({ name, files, revision = "", hubUrl = "" }: Choice): Place {
+  return { name: files ? "" : bareAddress(name), revision, hubUrl: bareAddress(hubUrl) };
+}
+
+/** From now on, a tab that ends without `pagehide` has crashed. */
+function markOpen(place: Place, held: string): void {
+  release?.();
+  const mark = (isOpen: boolean) => () => {
+    last.value = { ...place, isOpen, held };
+  };
+  mark(true)();
+  const open = new AbortController();
+  release = () => open.abort();
+  addEventListener("pagehide", mark(false), open);
+  addEventListener("pageshow", mark(true), open);
+  // Another tab that closes must not hide a later crash of this one.
+  addEventListener("storage", () => last.value.isOpen || mark(true)(), open);
+  // The browser frees this lock when the tab dies, which tells a crash from a tab that is still open.
+  const released = new Promise((resolve) => open.signal.addEventListener("abort", resolve));
+  navigator.locks.request(LOCK, { mode: "shared" }, () => released);
 }

@@ -9,7 +9,7 @@ export function LoadButton() {
   const key = keyOf(chosen.value);
   const isPartial = cachedModels.value.some((cached) => !cached.complete && keyOf(choiceOf(cached)) === key);
   return (
-    <button type="submit" class="primary" disabled={!gpu.value.adapter || loading.value !== undefined}>
+    <button type="submit" class="primary load" disabled={!gpu.value.adapter || loading.value !== undefined}>
       {isPartial ? "Resume download" : "Load model"}
     </button>
   );

@@ -1,43 +1,60 @@
-/** How a load is going, or why the last one failed. */
+/** Why the last load failed, and how the present one is going. Both show while an earlier model comes back. */
 
-import { formatBytes, formatDuration } from "../wording.ts";
+import { useSignal } from "@preact/signals";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { FaultCallout } from "../faults/fault-callout.tsx";
+import { rescueFocus } from "../faults/focus.ts";
 import { titleOf } from "./choice.ts";
+import { SETBACKS, type Setback, SILENCE_MS } from "./download.ts";
 import { type Loading, loadFault, loading } from "./session.ts";
 
 export function LoadStatus() {
-  if (loadFault.value) {
-    return (
-      <p class="callout bad wide" role="alert">
-        {loadFault}
-      </p>
-    );
-  }
-  if (!loading.value) return null;
-  const { choice, progress, cancel } = loading.value;
-  const title = `Loading ${titleOf(choice)}`;
   return (
-    <div class="loading wide">
+    <>
+      {loadFault.value && (
+        <div class="wide" role="alert">
+          <FaultCallout fault={loadFault.value} />
+        </div>
+      )}
+      {loading.value && <LoadProgress {...loading.value} />}
+    </>
+  );
+}
+
+function LoadProgress({ choice, line, setback, isAutomatic, cancel }: Loading) {
+  const group = useRef<HTMLDivElement>(null);
+  // This takes the place of the button that was pressed, and gives it back. Not Cancel: a second Enter would press it.
+  useLayoutEffect(() => {
+    const element = group.current;
+    if (!isAutomatic) rescueFocus(".loading");
+    return () => {
+      if (!isAutomatic || element?.contains(document.activeElement))
+        rescueFocus("button.load", "dialog [name=kernels]");
+    };
+  }, []);
+  const title = `Loading ${titleOf(choice)}${isAutomatic ? " again" : ""}`;
+  return (
+    <div ref={group} class="loading wide" tabIndex={-1}>
       <p>
         <strong class="clipped">{title}</strong>
-        <span class="note">{describe(loading.value)}</span>
+        <span class="note">{line?.text ?? <HeadersLine key={choice} setback={setback} />}</span>
       </p>
-      {/* It appears under the pointer, where the second half of a double click on Load would hit it. */}
-      <button type="button" onClick={(event) => event.detail < 2 && cancel()}>
+      <button type="button" onClick={cancel}>
         Cancel
       </button>
-      <progress aria-label={title} value={progress ? progress.receivedBytes / progress.totalBytes : 0} />
+      <progress aria-label={title} value={line?.fraction ?? 0} />
     </div>
   );
 }
 
-function describe({ progress, bytesPerSecond }: Loading): string {
-  if (!progress) return "Reading the model's headers…";
-  const { phase, receivedBytes, totalBytes, cachedBytes, status } = progress;
-  if (phase === "preparing") return "Preparing the GPU…";
-  const amount = `${formatBytes(receivedBytes)} of ${formatBytes(totalBytes)}`;
-  if (status === "retrying") return `${amount} · retrying…`;
-  if (status === "waiting") return `${amount} · waiting, as the host asks…`;
-  if (!bytesPerSecond) return cachedBytes > 0 ? `${amount}, from this device` : amount;
-  const leftMs = Math.ceil((totalBytes - receivedBytes) / bytesPerSecond) * 1000;
-  return `${amount} · ${formatBytes(bytesPerSecond)}/s · ${formatDuration(Math.max(leftMs, 1000))} left`;
+function HeadersLine({ setback }: { setback?: Setback }) {
+  const isSlow = useSignal(false);
+  useEffect(() => {
+    const timer = setTimeout(() => {
+      isSlow.value = true;
+    }, SILENCE_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  if (setback) return `Reading the model's headers · ${SETBACKS[setback]}`;
+  return isSlow.value ? "Still waiting for the model's headers…" : "Reading the model's headers…";
 }

@@ -2,12 +2,14 @@
 
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
-import { inspectModel, type ModelInspection } from "shaderlm";
+import type { EngineOptions, SupportedModel } from "shaderlm";
+import { FaultCallout } from "../faults/fault-callout.tsx";
+import { rescueFocus } from "../faults/focus.ts";
 import { loadOptions } from "../settings/settings.ts";
-import { CANNOT_CHAT, formatBytes, messageOf } from "../wording.ts";
-import { type Choice, locate } from "./choice.ts";
+import { cappedContext, formatBytes } from "../wording.ts";
+import { type Choice, suggestionFor } from "./choice.ts";
 import { gpu } from "./gpu.ts";
-import { SUGGESTIONS } from "./suggestions.ts";
+import { inspect, type Verdict } from "./inspection.ts";
 
 interface Props {
   choice: Choice;
@@ -17,39 +19,44 @@ interface Props {
 }
 
 export function ModelFacts({ choice, mayInspect, onAsk }: Props) {
-  const facts = useSignal<{ text: string; isFault?: boolean }>();
-  const settings = loadOptions();
+  const verdict = useSignal<Verdict>();
+  const options = loadOptions();
+  const inspects = mayInspect && gpu.value.adapter !== undefined;
   useEffect(() => {
-    facts.value = undefined;
-    if (!mayInspect || !gpu.value.adapter) return undefined;
-    facts.value = { text: "Reading the model's headers…" };
+    verdict.value = undefined;
+    if (!inspects) return undefined;
     const controller = new AbortController();
-    const { source, options } = locate(choice);
-    inspectModel(source, { ...options, ...settings, signal: controller.signal })
-      .then(describe, (error) => ({ text: messageOf(error), isFault: true }))
-      .then((found) => {
-        if (!controller.signal.aborted) facts.value = found;
-      });
+    inspect(choice, { ...options, signal: controller.signal }).then((found) => {
+      if (!controller.signal.aborted) verdict.value = found;
+    });
     return () => controller.abort();
-  }, [choice, mayInspect, JSON.stringify(settings)]);
+  }, [choice, inspects, JSON.stringify(options)]);
 
-  function describe(found: ModelInspection) {
-    if (!found.supported) return { text: found.reason, isFault: true };
-    if (!found.capabilities.includes("completions")) return { text: CANNOT_CHAT, isFault: true };
-    const missingBytes = choice.files ? 0 : found.downloadBytes - found.cachedBytes;
-    const download = missingBytes > 0 ? formatBytes(missingBytes) : "Nothing";
-    return { text: `${download} to download, and ${formatBytes(found.gpuBytes)} of GPU memory.` };
+  function ask() {
+    onAsk();
+    rescueFocus("button.load");
   }
 
-  const estimate = SUGGESTIONS.find(({ id }) => id === choice.name);
+  const { model, fault } = verdict.value ?? {};
+  const estimate = suggestionFor(choice);
   return (
-    <p class={facts.value?.isFault ? "note bad" : "note"} role="status">
-      {facts.value?.text ?? (estimate && `Needs about ${formatBytes(estimate.gpuBytes)} of GPU memory. `)}
-      {!facts.value && gpu.value.adapter && choice.name.trim() && (
-        <button type="button" class="link" onClick={onAsk}>
+    <div class={fault ? "wide" : "note"} role="status">
+      {fault && <FaultCallout fault={fault} />}
+      {model && describe(model, choice, options)}
+      {inspects && !verdict.value && "Reading the model's headers…"}
+      {!inspects && estimate && `Needs about ${formatBytes(estimate.gpuBytes)} of GPU memory. `}
+      {!inspects && gpu.value.adapter && choice.name.trim() && (
+        <button type="button" class="link" onClick={ask}>
           Check the size
         </button>
       )}
-    </p>
+    </div>
   );
+}
+
+function describe(model: SupportedModel, { files }: Choice, options: EngineOptions): string {
+  const missingBytes = files ? 0 : model.downloadBytes - model.cachedBytes;
+  const download = missingBytes > 0 ? formatBytes(missingBytes) : "Nothing";
+  const cost = `${download} to download, and ${formatBytes(model.gpuBytes)} of GPU memory.`;
+  return `${cost} ${cappedContext(options, model) ?? ""}`.trim();
 }

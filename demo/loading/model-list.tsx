@@ -2,10 +2,11 @@
 
 import { Trash2 } from "lucide-preact";
 import type { CachedModel } from "shaderlm";
+import { rescueFocus } from "../faults/focus.ts";
 import { IconButton } from "../ui/buttons.tsx";
-import { formatBytes } from "../wording.ts";
+import { formatBytes, listed } from "../wording.ts";
 import { cachedModels, deleteFromCache } from "./cache.ts";
-import { type Choice, choiceOf, chosen, keyOf, linkedHub, titleOf } from "./choice.ts";
+import { type Choice, choiceOf, chosen, keyOf, linkedHub, titleOf, versionOf } from "./choice.ts";
 import { modelMemoryBytes } from "./gpu.ts";
 import { SUGGESTIONS, type Suggestion } from "./suggestions.ts";
 
@@ -27,31 +28,52 @@ export function ModelList({ onChoose }: { onChoose(choice: Choice): void }) {
   }
   return (
     <div class="models" role="radiogroup" aria-label="Models">
-      {[...rows].map(([key, { choice, suggestion, cached }]) => (
-        <div key={key} class="model">
-          <label>
-            <input
-              type="radio"
-              name="model"
-              checked={!chosen.value.files && key === keyOf(chosen.value)}
-              onChange={() => onChoose(choice)}
-            />
-            <strong class="clipped">{titleOf(choice)}</strong>
-            <span class="note clipped">{suggestion?.remark ?? choice.name}</span>
-            <span class="size">{formatBytes(suggestion?.downloadBytes ?? cached?.bytes ?? 0)}</span>
-            <Standing suggestion={suggestion} cached={cached} />
-          </label>
-          {cached && (
-            <IconButton
-              label={`Delete ${titleOf(choice)} from this device`}
-              icon={Trash2}
-              onClick={() => confirm(`Delete ${cached.id} from this device?`) && deleteFromCache(cached.id)}
-            />
-          )}
-        </div>
+      {[...rows].map(([key, row]) => (
+        <ModelRow key={key} {...row} onChoose={() => onChoose(row.choice)} />
       ))}
     </div>
   );
+}
+
+function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): void }) {
+  const key = keyOf(choice);
+  const version = versionOf(choice);
+  const title = version ? `${titleOf(choice)} (${version})` : titleOf(choice);
+  async function remove(model: CachedModel) {
+    if (!confirm(`Delete ${title} from this device?`)) return;
+    await deleteFromCache(model);
+    rescueFocus(`.models [value="${CSS.escape(key)}"]`, ".models :checked", ".models input");
+  }
+  return (
+    <div class="model">
+      <label>
+        <input
+          type="radio"
+          name="model"
+          value={key}
+          checked={!chosen.value.files && key === keyOf(chosen.value)}
+          onChange={onChoose}
+        />
+        <strong>{title}</strong>
+        <span class="note">{suggestion?.remark ?? choice.name}</span>
+        <span class="size">{formatBytes(suggestion?.downloadBytes ?? cached?.bytes ?? 0)}</span>
+        <Standing suggestion={suggestion} cached={cached} />
+        {suggestion && <span class="note abilities">{abilitiesOf(suggestion)}</span>}
+      </label>
+      {cached && (
+        <IconButton label={`Delete ${title} from this device`} icon={Trash2} onClick={() => remove(cached)} />
+      )}
+    </div>
+  );
+}
+
+function abilitiesOf({ reasons, callsTools, languages, wasRun }: Suggestion): string {
+  return listed([
+    languages,
+    reasons ? "Reasons" : "",
+    callsTools ? "Tools" : "",
+    wasRun ? "Tested" : "Untested",
+  ]);
 }
 
 function Standing({ suggestion, cached }: Omit<Row, "choice">) {

@@ -2,9 +2,13 @@
 
 import { useSignal } from "@preact/signals";
 import { FolderOpen } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { focusField } from "../faults/focus.ts";
 import { LoadFields } from "../settings/fields.tsx";
+import { faultyLoadSetting } from "../settings/settings.ts";
 import { FileButton } from "../ui/file-button.tsx";
 import { messageOf } from "../wording.ts";
+import { bareAddress } from "./address.ts";
 import { accessToken, type Choice, chosen, linkedHub } from "./choice.ts";
 import { droppedFolder, pickedFolder } from "./folder.ts";
 import { GpuNotice } from "./gpu-notice.tsx";
@@ -18,6 +22,7 @@ export function Picker() {
   const choice = chosen.value;
   /** The choice that the visitor clicked on, as against one that was typed or linked. */
   const clicked = useSignal<Choice>();
+  const hubUrl = choice.hubUrl && bareAddress(choice.hubUrl);
   const isDropping = useSignal(false);
 
   function point(next: Choice) {
@@ -34,7 +39,7 @@ export function Picker() {
     isDropping.value = event.type === "dragover" && !loading.value;
     if (event.type !== "drop" || loading.value) return;
     droppedFolder(event.dataTransfer).then(choose, (error) => {
-      loadFault.value = `The folder could not be read. ${messageOf(error)}`;
+      loadFault.value = { text: "The folder could not be read. Drop it again.", detail: messageOf(error) };
     });
   }
 
@@ -47,7 +52,9 @@ export function Picker() {
       onSubmit={(event) => {
         event.preventDefault();
         clicked.value = undefined;
-        load(choice);
+        const faulty = faultyLoadSetting();
+        if (faulty) focusField(faulty);
+        else load(choice);
       }}
     >
       <div class="column">
@@ -56,13 +63,20 @@ export function Picker() {
           It runs in this tab, straight from its Hugging Face files. Your chats stay on this device.
         </p>
         <GpuNotice />
-        <fieldset disabled={loading.value !== undefined}>
+        {/* While the last model comes back, the visitor can already mend what failed. */}
+        <fieldset disabled={loading.value?.isAutomatic === false}>
           <ModelList onChoose={choose} />
+          <p class="note">
+            Only a model marked Tested has been run with this engine from its published files.
+          </p>
           <div class="source">
             <input
+              name="source"
               aria-label="Hub id or URL"
               placeholder="Any Hub id or URL"
               required
+              // The browser would keep a signed URL for its suggestions.
+              autocomplete="off"
               spellcheck={false}
               autocapitalize="off"
               value={choice.name}
@@ -77,13 +91,13 @@ export function Picker() {
               Open folder
             </FileButton>
           </div>
-          <Options hubUrl={choice.hubUrl} />
+          <Options hubUrl={hubUrl} />
         </fieldset>
         <footer>
           {/* A link can set this, so the visitor is always told. */}
-          {choice.hubUrl && (
+          {hubUrl && (
             <p id="mirror" class="note wide">
-              Models come from <strong>{choice.hubUrl}</strong>
+              Models come from <strong>{hubUrl}</strong>
             </p>
           )}
           <LoadStatus />
@@ -104,14 +118,16 @@ export function Picker() {
 }
 
 function Options({ hubUrl = "Hugging Face" }: { hubUrl?: string }) {
+  const [startsOpen] = useState(() => faultyLoadSetting() !== undefined);
   return (
-    <details onToggle={(event) => event.currentTarget.scrollIntoView({ block: "nearest" })}>
+    <details open={startsOpen} onToggle={(event) => event.currentTarget.scrollIntoView({ block: "nearest" })}>
       <summary>Options</summary>
       <div class="fields">
         <LoadFields />
         <label class="wide">
           Access token, for a gated or private model
           <input
+            name="accessToken"
             type="password"
             autocomplete="off"
             placeholder="hf_…"

@@ -1,67 +1,61 @@
-/** The one engine that the page holds: loading it, and bringing it back after a reload. */
+/** The one engine that the page holds: loading it, and bringing it back after a reload or a failed change of model. */
 
-import { batch, signal } from "@preact/signals";
-import { createEngine, type Engine, type EngineOptions, inspectModel, type LoadProgress } from "shaderlm";
+import { batch, effect, signal } from "@preact/signals";
+import { createEngine, type EngineOptions, type LoadWarning, type SupportedModel } from "shaderlm";
+import { explainLoad, type Fault } from "../faults/fault.ts";
+import { WARNINGS } from "../faults/warnings.ts";
 import { loadOptions } from "../settings/settings.ts";
 import { announce, notify } from "../ui/notices.tsx";
-import { CANNOT_CHAT, messageOf } from "../wording.ts";
+import { openPanel } from "../ui/panel.tsx";
+import { cappedContext } from "../wording.ts";
+import { bareAddress } from "./address.ts";
 import { cachedModels, refreshCache } from "./cache.ts";
 import { type Choice, chosen, isPickerOpen, linkedHub, linkedModel, locate, titleOf } from "./choice.ts";
+import { type DownloadLine, followDownload, type Setback } from "./download.ts";
 import { gpu } from "./gpu.ts";
-import { forget, markOpen, recall } from "./last-model.ts";
-import { speedometer } from "./speed.ts";
+import { inspect } from "./inspection.ts";
+import { markEmpty, markLoaded, markLoading, recall } from "./last-model.ts";
+import { loaded } from "./loaded.ts";
+
+export { loaded };
 
 export interface Loading {
   choice: Choice;
+  /** Absent until the headers are read. */
+  line?: DownloadLine;
+  /** What holds the headers up. */
+  setback?: Setback;
+  /** Set if no click asked for this load. It then downloads nothing. */
+  isAutomatic: boolean;
   cancel(): void;
-  progress?: LoadProgress;
-  /** Of the bytes that do not come from the cache. */
-  bytesPerSecond?: number;
 }
 
-export const loaded = signal<{ engine: Engine; choice: Choice; options: EngineOptions }>();
 export const loading = signal<Loading>();
-export const loadFault = signal<string>();
+export const loadFault = signal<Fault>();
 
+// A failure has been seen once the visitor is back in the chat.
+effect(() => {
+  if (loaded.value && !isPickerOpen.value && !openPanel.value) loadFault.value = undefined;
+});
+
+/** Call it in a click. If it fails or is cancelled, the model that was loaded stays, or else comes back. */
 export async function load(choice: Choice): Promise<void> {
   if (loading.value) return;
-  const controller = new AbortController();
-  const state = { choice, cancel: () => controller.abort() };
+  // Firefox asks the visitor, and gives a site at most 10 GiB until they agree. The load does not wait for the answer.
+  if (!choice.files) navigator.storage.persist();
   const previous = loaded.value;
   batch(() => {
-    loading.value = state;
-    loaded.value = undefined;
     loadFault.value = undefined;
     chosen.value = choice;
   });
-  const speed = speedometer();
-  const place = locate(choice);
-  const options = loadOptions();
-  try {
-    // The next model may need the memory that this one holds.
-    await previous?.engine.dispose();
-    markOpen(choice);
-    const engine = await createEngine(place.source, {
-      ...place.options,
-      ...options,
-      signal: controller.signal,
-      onWarning: ({ message }) => notify(message),
-      onProgress(progress) {
-        const bytesPerSecond = speed(progress.receivedBytes - progress.cachedBytes, performance.now());
-        loading.value = { ...state, progress, bytesPerSecond };
-      },
-    });
-    if (!engine.info.capabilities.includes("completions")) {
-      await engine.dispose();
-      throw new Error(CANNOT_CHAT);
-    }
-    loaded.value = { engine, choice, options };
-    isPickerOpen.value = false;
-    announce(`${titleOf(choice)} is ready.`);
-  } catch (error) {
-    forget();
-    if (!controller.signal.aborted) loadFault.value = messageOf(error);
-  }
+  const fault = await attempt(choice, loadOptions(), { isAutomatic: false });
+  batch(() => {
+    loadFault.value = fault;
+    if (loaded.value && loaded.value !== previous) isPickerOpen.value = false;
+    // The chat has no place for the failure once it has a model.
+    else if (fault && previous && !openPanel.value) isPickerOpen.value = true;
+  });
+  if (previous && !loaded.value) await attempt(previous.choice, previous.options, { isAutomatic: true });
   loading.value = undefined;
   await refreshCache();
 }
@@ -71,23 +65,87 @@ export async function startSession(): Promise<void> {
   const untouched = chosen.value;
   await refreshCache();
   const last = gpu.value.adapter && (await recall());
-  if (!last || chosen.value !== untouched) return;
-  const { choice, tab } = last;
-  if (choice.hubUrl !== linkedHub || choice.name !== (linkedModel ?? choice.name)) return;
-  chosen.value = choice;
+  if (!last || chosen.value !== untouched || loading.value || loaded.value) return;
+  const { choice, tab, held } = last;
+  if (choice.hubUrl !== linkedHub || choice.name !== bareAddress(linkedModel ?? choice.name)) return;
+  // A link still has its signature.
+  chosen.value = { ...choice, name: linkedModel ?? choice.name };
   if (tab === "crashed") {
-    loadFault.value =
-      `This page closed unexpectedly while it held ${titleOf(choice)}, so that was not loaded again. ` +
+    const text =
+      `This page closed unexpectedly while it held ${held}, so no model was loaded again. ` +
       "If memory ran out, choose a smaller model or a shorter context.";
-  } else if (tab === "closed" && (await isAllCached(choice)) && chosen.value === choice && !loaded.value) {
-    await load(choice);
+    loadFault.value = { text, control: "contextLength" };
+  } else if (tab === "closed" && cachedModels.value.some(({ complete }) => complete)) {
+    loadFault.value = await attempt(chosen.value, loadOptions(), { isAutomatic: true });
+    loading.value = undefined;
   }
 }
 
-/** The list alone cannot tell: the repository may have moved on since. */
-async function isAllCached(choice: Choice): Promise<boolean> {
-  if (!cachedModels.value.some(({ complete }) => complete)) return false;
-  const { source, options } = locate(choice);
-  const found = await inspectModel(source, { ...options, ...loadOptions() }).catch(() => undefined);
-  return found?.supported === true && found.cachedBytes === found.downloadBytes;
+/** Inspects a model, and only then puts it in the place of the loaded one. The caller clears `loading`. */
+async function attempt(
+  choice: Choice,
+  options: EngineOptions,
+  { isAutomatic }: Pick<Loading, "isAutomatic">,
+): Promise<Fault | undefined> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  loading.value = { choice, isAutomatic, cancel: () => controller.abort() };
+  const { model, fault } = await inspect(choice, { ...options, signal, onWarning: showSetback });
+  if (signal.aborted) return undefined;
+  // The list of cached models cannot tell this: the repository may have moved on since.
+  const isOnDevice = model && (choice.files || model.cachedBytes === model.downloadBytes);
+  if (isAutomatic && !isOnDevice) return undefined;
+  if (!model) return fault;
+
+  try {
+    await replaceEngine(choice, options, { model, signal });
+  } catch (error) {
+    markEmpty();
+    return signal.aborted ? undefined : explainLoad(error, { hasFiles: !!choice.files });
+  }
+  announce(`${titleOf(choice)} is ready.`);
+  const capped = cappedContext(options, model);
+  if (capped && !isAutomatic) notify(capped);
+  return undefined;
+}
+
+async function replaceEngine(
+  choice: Choice,
+  options: EngineOptions,
+  { model, signal }: { model: SupportedModel; signal: AbortSignal },
+): Promise<void> {
+  const previous = loaded.value;
+  loaded.value = undefined;
+  // The next model may need the memory that this one holds.
+  await previous?.engine.dispose();
+  markLoading(choice);
+  update({ setback: undefined });
+  const place = locate(choice);
+  const lineAt = followDownload(choice.files ? model.downloadBytes : model.cachedBytes);
+  const warned = new Set<LoadWarning["code"]>();
+  const engine = await createEngine(place.source, {
+    ...place.options,
+    ...options,
+    contextLength: options.contextLength && model.contextLength,
+    signal,
+    onProgress: (progress) => update({ line: lineAt(progress, performance.now()) }),
+    onWarning(warning) {
+      showSetback(warning);
+      const text = WARNINGS[warning.code];
+      if (text && !warned.has(warning.code)) notify(text);
+      warned.add(warning.code);
+    },
+  });
+  markLoaded(choice);
+  loaded.value = { engine, choice, options };
+}
+
+/** There is no progress before the headers are read, so only warnings tell of trouble then. */
+function showSetback({ code }: LoadWarning): void {
+  if (code === "retrying") update({ setback: "retrying" });
+  if (code === "rate-limited") update({ setback: "waiting" });
+}
+
+function update(change: Partial<Loading>): void {
+  if (loading.value) loading.value = { ...loading.value, ...change };
 }

@@ -1,63 +1,87 @@
-/** Form fields that each show one setting, and change it as it is typed. */
+/** Form fields that each show one setting, change it as it is typed, and say what is wrong with it. */
 
+import type { ComponentChildren } from "preact";
+import { useId } from "preact/hooks";
+import { CHOICES, type ChoiceName, NUMBERS, type NumberName, readChoice, readNumber } from "./rules.ts";
 import { change, type Settings, settings } from "./settings.ts";
 
-interface Field {
+interface FieldProps<Name> {
   label: string;
-  name: Exclude<keyof Settings, "isReasoning">;
+  name: Name;
+  fault?: string;
+  /** Shows where there is no fault. */
+  note?: string;
 }
 
-const boundTo = (name: Field["name"]) => ({
-  value: settings.value[name],
-  onInput: (event: { currentTarget: { value: string } }) => change({ [name]: event.currentTarget.value }),
-});
+type TypedName = Exclude<keyof Settings, "isReasoning">;
 
-type NumberProps = Field & { min: number; max?: number; step?: number | "any"; placeholder?: string };
+/** Returns the control's attributes, and a function that puts the label above it and the message below. */
+function useField({ label, name, fault, note }: FieldProps<TypedName>) {
+  const id = useId();
+  const message = fault ?? note;
+  const attributes = {
+    id,
+    name,
+    value: settings.value[name],
+    onInput: (event: { currentTarget: { value: string } }) => change({ [name]: event.currentTarget.value }),
+    "aria-invalid": fault ? true : undefined,
+    "aria-describedby": message && `${id}-message`,
+  };
+  const frame = (control: ComponentChildren, { isWide = false } = {}) => (
+    <div class={isWide ? "field wide" : "field"}>
+      <label for={id}>{label}</label>
+      {control}
+      {message && (
+        <p id={`${id}-message`} class={fault ? "note bad" : "note"} role="status">
+          {message}
+        </p>
+      )}
+    </div>
+  );
+  return { attributes, frame };
+}
 
-export function NumberField({ label, name, ...attributes }: NumberProps) {
-  return (
-    <label>
-      {label}
-      <input type="number" placeholder="Default" {...attributes} {...boundTo(name)} />
-    </label>
+/** A text input: one of type "number" hides from the page what it cannot read, such as `0,7`. */
+export function NumberField(props: FieldProps<NumberName> & { placeholder?: string | number | null }) {
+  const { name, placeholder } = props;
+  const { attributes, frame } = useField({ ...props, fault: readNumber(name, settings.value[name]).fault });
+  // A phone's keypad has no minus.
+  const inputMode = NUMBERS[name].least < -1 ? "text" : "decimal";
+  return frame(
+    <input
+      inputMode={inputMode}
+      autocomplete="off"
+      placeholder={`${placeholder ?? "Default"}`}
+      {...attributes}
+    />,
   );
 }
 
-export function TextField({ label, name, placeholder }: Field & { placeholder: string }) {
-  return (
-    <label class="wide">
-      {label}
-      <textarea name={name} rows={3} placeholder={placeholder} {...boundTo(name)} />
-    </label>
-  );
+export function TextField(props: FieldProps<"systemPrompt" | "schema"> & { placeholder: string }) {
+  const { attributes, frame } = useField(props);
+  return frame(<textarea rows={3} placeholder={props.placeholder} {...attributes} />, { isWide: true });
 }
 
-export function ChoiceField({ label, name, options }: Field & { options: Record<string, string> }) {
-  return (
-    <label>
-      {label}
-      <select {...boundTo(name)}>
-        {Object.entries(options).map(([value, text]) => (
-          <option key={value} value={value}>
-            {text}
-          </option>
-        ))}
-      </select>
-    </label>
+export function ChoiceField(props: FieldProps<ChoiceName>) {
+  const { attributes, frame } = useField(props);
+  return frame(
+    <select {...attributes} value={readChoice(props.name, attributes.value)}>
+      {Object.entries(CHOICES[props.name]).map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+    </select>,
   );
 }
 
 /** The settings that take effect when a model is loaded. */
-export function LoadFields() {
+export function LoadFields({ contextNote }: { contextNote?: string }) {
   return (
     <>
-      <ChoiceField
-        label="Quantization"
-        name="quantization"
-        options={{ auto: "Automatic", q4: "4 bits", q8: "8 bits", none: "As stored" }}
-      />
-      <NumberField label="Context length" name="contextLength" min={2} />
-      <ChoiceField label="Kernels" name="kernels" options={{ auto: "Fastest", portable: "Portable" }} />
+      <ChoiceField label="Quantization" name="quantization" />
+      <NumberField label="Context length" name="contextLength" note={contextNote} />
+      <ChoiceField label="Kernels" name="kernels" />
     </>
   );
 }

@@ -1,10 +1,19 @@
-/** What the visitor has set, as typed. An empty field leaves the choice to the model or the engine. */
+/** What the visitor has set, as typed. A field that is empty or not valid leaves the choice to the model or the engine. */
 
 import { effect } from "@preact/signals";
-import type { ChatCompletionRequest, EngineInfo, EngineOptions, ResponseFormat } from "shaderlm";
+import {
+  type ChatCompletionRequest,
+  type EngineInfo,
+  type EngineOptions,
+  type ResponseFormat,
+  ShaderLMError,
+} from "shaderlm";
+import { chosen, suggestionFor } from "../loading/choice.ts";
 import { pageMemoryBytes } from "../loading/gpu.ts";
+import { loaded } from "../loading/loaded.ts";
+import type { Sampling } from "../loading/suggestions.ts";
 import { remembered } from "../remembered.ts";
-import { messageOf } from "../wording.ts";
+import { type NumberName, readChoice, readNumber, readSchema } from "./rules.ts";
 
 const DEFAULTS = {
   systemPrompt: "",
@@ -14,6 +23,7 @@ const DEFAULTS = {
   topK: "",
   minP: "",
   repetitionPenalty: "",
+  presencePenalty: "",
   maxTokens: "",
   seed: "",
   schema: "",
@@ -33,40 +43,53 @@ export function change(fields: Partial<Settings>): void {
 
 export function applyTheme(): void {
   effect(() => {
-    document.documentElement.dataset.theme = settings.value.theme;
+    document.documentElement.dataset.theme = readChoice("theme", settings.value.theme);
   });
 }
 
-/** The engine checks the values, here and in a request. */
-export function loadOptions(): EngineOptions {
-  const { quantization, contextLength, kernels } = settings.value;
-  const limit = pageMemoryBytes && { maxMemoryBytes: pageMemoryBytes };
-  return { quantization, contextLength: numberIn(contextLength), kernels, ...limit } as EngineOptions;
-}
+const numberIn = (name: NumberName) => readNumber(name, settings.value[name]).value;
 
-export function requestOptions({ recommendedSampling }: EngineInfo): Omit<ChatCompletionRequest, "messages"> {
-  const { value } = settings;
-  const recommended = recommendedSampling?.[value.isReasoning ? "thinkingOn" : "thinkingOff"];
+export function loadOptions(): EngineOptions {
   return {
-    temperature: numberIn(value.temperature) ?? recommended?.temperature,
-    top_p: numberIn(value.topP) ?? recommended?.top_p,
-    top_k: numberIn(value.topK) ?? recommended?.top_k,
-    min_p: numberIn(value.minP),
-    repetition_penalty: numberIn(value.repetitionPenalty) ?? recommended?.repetition_penalty,
-    max_tokens: numberIn(value.maxTokens),
-    seed: numberIn(value.seed),
-    response_format: responseFormat(value.schema),
-    chat_template_kwargs: { enable_thinking: value.isReasoning },
+    quantization: readChoice("quantization", settings.value.quantization),
+    contextLength: numberIn("contextLength"),
+    kernels: readChoice("kernels", settings.value.kernels),
+    ...(pageMemoryBytes && { maxMemoryBytes: pageMemoryBytes }),
   };
 }
 
-export function responseFormat(schema: string): ResponseFormat | undefined {
-  if (!schema.trim()) return undefined;
-  try {
-    return { type: "json_schema", json_schema: { name: "reply", schema: JSON.parse(schema.trim()) } };
-  } catch (error) {
-    throw new Error(`The JSON schema in the settings is not JSON: ${messageOf(error)}`);
-  }
+/** The name of a setting of the load that has a message at its field. */
+export function faultyLoadSetting(): NumberName | undefined {
+  return readNumber("contextLength", settings.value.contextLength).fault ? "contextLength" : undefined;
 }
 
-const numberIn = (text: string) => (text ? Number(text) : undefined);
+/** What the makers publish for the loaded model, or before a load for the chosen one. It fills the empty fields. */
+export function publishedSampling(info = loaded.value?.engine.info): Sampling {
+  const { isReasoning } = settings.value;
+  const suggestion = suggestionFor(loaded.value?.choice ?? chosen.value);
+  if (suggestion) return (isReasoning && suggestion.reasoningSampling) || suggestion.sampling;
+  return info?.recommendedSampling?.[isReasoning ? "thinkingOn" : "thinkingOff"] ?? {};
+}
+
+/** `info` is the loaded model's. It throws on a schema that is not JSON: a reply that ignored it would mislead. */
+export function requestOptions(info: EngineInfo): Omit<ChatCompletionRequest, "messages"> {
+  const published = publishedSampling(info);
+  return {
+    temperature: numberIn("temperature") ?? published.temperature,
+    top_p: numberIn("topP") ?? published.top_p,
+    top_k: numberIn("topK") ?? published.top_k,
+    min_p: numberIn("minP") ?? published.min_p,
+    repetition_penalty: numberIn("repetitionPenalty") ?? published.repetition_penalty,
+    presence_penalty: numberIn("presencePenalty") ?? published.presence_penalty,
+    max_tokens: numberIn("maxTokens"),
+    seed: numberIn("seed"),
+    response_format: responseFormat(),
+    chat_template_kwargs: { enable_thinking: settings.value.isReasoning },
+  };
+}
+
+function responseFormat(): ResponseFormat | undefined {
+  const { value: schema, fault } = readSchema(settings.value.schema);
+  if (fault) throw new ShaderLMError("invalid-request", `The JSON schema in the settings is ${fault}`);
+  return schema && { type: "json_schema", json_schema: { name: "reply", schema } };
+}

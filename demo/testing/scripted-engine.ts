@@ -2,41 +2,57 @@
  * Stands in for the package, and for the GPU, where the page alone is under test. What it does is set in
  * `window.script`, and what it was asked is kept in `window.calls`.
  *
- * A load stops half way while `holdsLoad` is set, and reports `status`.
+ * A load stops half way while `holdsLoad` is true or its id, and reports `status`. It gives the `warnings`, which are codes.
+ * `inspectionErrors` and `loadErrors` map a model's id to the code with which it fails.
  */
 
+import { ShaderLMError } from "../../src/error.ts";
 import { calls, pause, script } from "./script.ts";
 import { createChatCompletion, usageOf } from "./scripted-replies.ts";
 
-export { ShaderLMError } from "../../src/error.ts";
+export { ShaderLMError };
 
 const MODEL_BYTES = 270e6;
+const MAX_POSITIONS = 8192;
 const CACHE_KEY = "scripted-cache";
 const ADAPTER = { vendor: "", architecture: "", device: "", description: "a scripted GPU" };
 
 script.capabilities ??= ["chat", "completions"];
-Object.assign(calls, { loads: [], inspections: [] });
+Object.assign(calls, { loads: [], inspections: [], disposals: 0 });
 Object.defineProperty(navigator, "gpu", {
   value: { requestAdapter: async () => ({ info: ADAPTER, features: [], limits: {} }) },
 });
 
 export const listCachedModels = async () => JSON.parse(localStorage.getItem(CACHE_KEY) ?? "[]");
 
-export async function deleteCachedModel(id, replacement = []) {
+export async function deleteCachedModel(id, { revision, hubUrl }) {
+  const isOther = (model) => model.id !== id || model.revision !== revision || model.hubUrl !== hubUrl;
+  localStorage.setItem(CACHE_KEY, JSON.stringify((await listCachedModels()).filter(isOther)));
+}
+
+async function replaceCached(id, replacement) {
   const others = (await listCachedModels()).filter((model) => model.id !== id);
   localStorage.setItem(CACHE_KEY, JSON.stringify([...others, ...replacement]));
 }
 
-export async function inspectModel(source) {
+export async function inspectModel(source, { contextLength = 4096 }) {
   calls.inspections.push(source);
+  failWith(script.inspectionErrors?.[source]);
+  if (contextLength > MAX_POSITIONS) failWith("invalid-option");
   const cachedBytes = (await listCachedModels()).find(({ id }) => id === source)?.bytes ?? 0;
   return {
     supported: true,
     capabilities: script.capabilities,
+    contextLength,
+    maxPositions: MAX_POSITIONS,
     downloadBytes: MODEL_BYTES,
     cachedBytes,
     gpuBytes: 310e6,
   };
+}
+
+function failWith(code) {
+  if (code) throw new ShaderLMError(code, `A scripted ${code}.`);
 }
 
 export async function createEngine(source, { signal, onProgress, onWarning, ...options }) {
@@ -44,17 +60,21 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
     source: typeof source === "string" ? source : source.map(({ name }) => name),
     ...options,
   });
+  for (const code of script.warnings ?? []) onWarning({ code, message: `A scripted ${code}.` });
+  failWith(script.loadErrors?.[source]);
+  const isHeld = () => [true, source].includes(script.holdsLoad);
+  const id = typeof source === "string" && source.split("?")[0];
   const cache = (bytes) =>
-    deleteCachedModel(source, [
+    replaceCached(id, [
       {
-        id: source,
+        id,
         hubUrl: options.hubUrl ?? "https://huggingface.co/",
         revision: "main",
         bytes,
         complete: bytes === MODEL_BYTES,
       },
     ]);
-  for (let loadedBytes = 1e6; script.holdsLoad; loadedBytes = Math.min(loadedBytes + 1e6, MODEL_BYTES / 2)) {
+  for (let loadedBytes = 1e6; isHeld(); loadedBytes = Math.min(loadedBytes + 1e6, MODEL_BYTES / 2)) {
     onProgress({
       phase: "weights",
       loadedBytes,
@@ -72,7 +92,7 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
       capabilities: script.capabilities,
       weightFormat: "q8",
       gpuBytes: 310e6,
-      contextLength: 4096,
+      contextLength: options.contextLength ?? 4096,
       vocabularySize: 100,
       adapter: ADAPTER,
       recommendedSampling: script.recommendedSampling,
@@ -80,6 +100,6 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
     chat: { completions: { create: createChatCompletion } },
     completions: { create: async () => ({ usage: usageOf(128) }) },
     profile: async () => script.profile,
-    dispose: async () => {},
+    dispose: async () => void calls.disposals++,
   };
 }

@@ -115,8 +115,8 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
 test("a token opens a gated model, goes to the Hub alone and is not stored", async () => {
   const page = await site.visit(`?hub=${hub.url}&model=${GATED_MODEL}`);
   await button(page, "Load model").click();
-  expect(await page.getByRole("alert").textContent()).toMatch(/gated|token/);
-  await page.getByText("Options").click();
+  expect(await page.getByRole("alert").textContent()).toContain("Accept its terms");
+  await button(page, "Enter an access token").click();
   await page.getByLabel("Access token").fill(TOKEN);
   await button(page, "Check the size").click();
   await page.getByText(/\d+ kB to download, and .* of GPU memory/).waitFor();

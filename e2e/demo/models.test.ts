@@ -46,18 +46,69 @@ test("a download shows its pace, and can be cancelled, resumed and deleted", asy
   page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Delete Qwen3 1.7B from this device").click();
   await page.getByText("Downloaded", { exact: true }).waitFor({ state: "detached" });
+  await page
+    .getByRole("radio", { name: /^Qwen3 1.7B/ })
+    .and(page.locator(":focus"))
+    .waitFor();
   await page.reload();
   await page.getByRole("radio", { name: /^Qwen3 1.7B/, checked: true }).waitFor();
   expect(await callsOf(page)).toMatchObject({ loads: [], inspections: [] });
 });
 
-test("a model that cannot chat says so, both before and after its load", async () => {
+test("a model that cannot chat says so when it is chosen and at Load, and is not downloaded", async () => {
   const page = await site.visit();
   await setScript(page, { capabilities: ["rerank", "classify"] });
   await page.getByRole("radio", { name: /^Qwen3 1.7B/ }).check();
   await page.getByRole("status").getByText("cannot chat").waitFor();
   await button(page, "Load model").click();
   expect(await page.getByRole("alert").textContent()).toContain("cannot chat");
+  expect((await callsOf(page)).loads).toEqual([]);
+});
+
+test("the list says what each model can do, and which were run", async () => {
+  const page = await site.visit();
+  const lines = (await page.locator(".abilities").allTextContents()).map((text) =>
+    text.replaceAll("\u00a0", " "),
+  );
+  expect(lines.slice(0, 3)).toEqual([
+    "English · Tested",
+    "8 languages · Tools · Untested",
+    "Many languages · Reasons · Tools · Untested",
+  ]);
+  expect(lines.filter((text) => text.endsWith("Tested"))).toHaveLength(1);
+});
+
+test("lasting storage is asked for in the click on Load, which does not wait for the answer", async () => {
+  const page = await site.visit();
+  await page.evaluate(() => {
+    navigator.storage.persist = () => {
+      window.calls.persist = { event: window.event?.type, loads: window.calls.loads.length };
+      return new Promise(() => {});
+    };
+  });
+  await loadModel(page);
+  expect((await callsOf(page)).persist).toEqual({ event: "submit", loads: 0 });
+});
+
+test("a model's revisions and hubs are told apart, and each is deleted alone", async () => {
+  const page = await site.visit();
+  const main = {
+    id: "owner/name",
+    revision: "main",
+    hubUrl: "https://huggingface.co/",
+    bytes: 1e6,
+    complete: true,
+  };
+  const cached = [main, { ...main, revision: "v2" }, { ...main, hubUrl: "https://mirror.example/" }];
+  await page.evaluate((text) => localStorage.setItem("scripted-cache", text), JSON.stringify(cached));
+  await page.reload();
+  await button(page, "Delete name (v2) from this device").waitFor();
+  const titles = () => page.locator(".model:has(button) strong").allTextContents();
+  expect(await titles()).toEqual(["name", "name (v2)", "name (mirror.example)"]);
+  page.once("dialog", (dialog) => dialog.accept());
+  await button(page, "Delete name from this device").click();
+  await page.locator("[name=model]:focus").waitFor();
+  expect(await titles()).toEqual(["name (v2)", "name (mirror.example)"]);
 });
 
 test("a link fills in a model and a mirror, and loads neither, nor the last model", async () => {
@@ -160,7 +211,7 @@ test("on an iPad, which calls itself a Mac, a model must fit 1.2 GB", async () =
 });
 
 test("the recommended sampling fills the settings that are left empty", async () => {
-  const page = await site.visit();
+  const page = await site.visit("?model=owner/name");
   const thinkingOff = { temperature: 0.7, top_p: 0.8, top_k: 20 };
   await setScript(page, { recommendedSampling: { thinkingOff } });
   await loadModel(page);

@@ -1,0 +1,40 @@
+/** The controls that mend faults, and the way to each. A field is found by its `name`. */
+
+import { chosen, isPickerOpen } from "../loading/choice.ts";
+import { load, loaded } from "../loading/session.ts";
+import { openPanel } from "../ui/panel.tsx";
+import type { ControlName } from "./fault.ts";
+import { focusField, frontmost } from "./focus.ts";
+
+interface Control {
+  label: string;
+  open(): void;
+}
+
+const CONTROLS: Record<ControlName, Control> = {
+  model: { label: "Choose another model", open: () => showInPicker("model") },
+  source: { label: "Check the id or address", open: () => showInPicker("source") },
+  accessToken: { label: "Enter an access token", open: () => showInPicker("accessToken") },
+  contextLength: { label: "Change the context length", open: () => showSetting("contextLength") },
+  kernels: { label: "Change the kernels", open: () => showSetting("kernels") },
+  systemPrompt: { label: "Edit the system prompt", open: () => showSetting("systemPrompt") },
+  schema: { label: "Edit the schema", open: () => showSetting("schema") },
+  reload: { label: "Load the model again", open: () => load(loaded.value?.choice ?? chosen.value) },
+};
+
+/** A stored fault may name a control of a later release. */
+export function controlNamed(name = ""): Control | undefined {
+  return Object.hasOwn(CONTROLS, name) ? CONTROLS[name as ControlName] : undefined;
+}
+
+function showInPicker(name: ControlName): void {
+  isPickerOpen.value = true;
+  openPanel.value = undefined;
+  focusField(name);
+}
+
+/** The picker has the settings of a load too. */
+function showSetting(name: ControlName): void {
+  if (!frontmost().querySelector(`[name=${name}]`)) openPanel.value = "settings";
+  focusField(name);
+}
