@@ -40,7 +40,7 @@ export const SMALLEST: Suggestion = {
   title: "SmolLM2 135M",
   remark: "Tiny: quick to try, and often wrong",
   downloadBytes: 0.27e9,
-  gpuBytes: 0.3e9,
+  gpuBytes: 0.27e9,
   languages: "English",
   reasons: false,
   callsTools: false,
