@@ -6,7 +6,7 @@ import type { Engine } from "shaderlm";
 import { explain, type Fault } from "../faults/fault.ts";
 import { FaultCallout } from "../faults/fault-callout.tsx";
 import { titleOf } from "../loading/choice.ts";
-import { loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
 import { CopyButton } from "../ui/buttons.tsx";
 import { formatDuration, formatNumber, nameOfGpu } from "../wording.ts";
 import { diagnostics } from "./diagnostics.ts";

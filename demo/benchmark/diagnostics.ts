@@ -3,7 +3,8 @@
 import { bareAddress } from "../loading/address.ts";
 import { chosen } from "../loading/choice.ts";
 import { deviceMemoryBytes, gpu } from "../loading/gpu.ts";
-import { loaded, loadFault } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
+import { loadFault } from "../loading/session.ts";
 import { loadOptions } from "../settings/settings.ts";
 import { nameOfGpu } from "../wording.ts";
 import type { Measurement } from "./measure.ts";

@@ -101,8 +101,6 @@ export function restore(entry: Entry): Promise<void> {
 async function write(): Promise<void> {
   const unsaved = entries.value.filter(isUnsaved);
   const writes = unsaved.map((entry) => ({ entry, chat: entry.chat.value, lastSeen: entry.stored }));
-  // Otherwise a browser that is short of space may clear the site.
-  if (writes.some(({ lastSeen }) => !lastSeen)) navigator.storage?.persist();
   const results = await writeChats(writes);
   for (const [index, { entry, chat }] of writes.entries()) {
     const stored = results[index];

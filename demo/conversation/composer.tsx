@@ -3,18 +3,18 @@
 import { ArrowUp, Braces, Lightbulb, Square } from "lucide-preact";
 import { setDraft, useDraft } from "../chats/drafts.ts";
 import { activeId } from "../chats/navigation.ts";
+import { canReason } from "../loading/loaded.ts";
 import { change, settings } from "../settings/settings.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { MessageBox } from "./message-box.tsx";
 import { ask, shownReply } from "./reply.ts";
 
 interface Props {
-  canReason: boolean;
   /** The last answer is still being written, in this tab or another. */
   isWaiting: boolean;
 }
 
-export function Composer({ canReason, isWaiting }: Props) {
+export function Composer({ isWaiting }: Props) {
   const { isReasoning, schema } = settings.value;
   const place = { chatId: activeId.value };
   const draft = useDraft(place) ?? "";
@@ -40,7 +40,7 @@ export function Composer({ canReason, isWaiting }: Props) {
         onText={(text) => setDraft(place, text || undefined)}
         onEscape={() => reply?.stop()}
       />
-      {canReason && (
+      {canReason.value && (
         <button
           type="button"
           class="quiet chip"

@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { active } from "../chats/library.ts";
 import { activeId, destination, goTo } from "../chats/navigation.ts";
 import { shownTurns } from "../chats/versions.ts";
-import { loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { isTouch } from "../ui/input.ts";
 import { Composer } from "./composer.tsx";
@@ -67,14 +67,7 @@ export function Conversation() {
         {!isFollowing.value && (
           <IconButton class="icon jump" label="Go to the end" icon={ArrowDown} onClick={() => goTo()} />
         )}
-        {model ? (
-          <Composer
-            canReason={model.engine.info.capabilities.includes("reasoning")}
-            isWaiting={live !== undefined}
-          />
-        ) : (
-          <LoadPrompt />
-        )}
+        {model ? <Composer isWaiting={live !== undefined} /> : <LoadPrompt />}
       </div>
     </>
   );

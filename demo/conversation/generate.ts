@@ -3,6 +3,7 @@
 import { type ChatMessage, type Engine, ShaderLMError, type Usage } from "shaderlm";
 import type { Answer, Figures } from "../chats/chat.ts";
 import { explain } from "../faults/fault.ts";
+import { canReason } from "../loading/loaded.ts";
 import { requestOptions, settings } from "../settings/settings.ts";
 import { assistantMessage, type History, userMessage } from "./history.ts";
 
@@ -43,7 +44,7 @@ async function stream(
   const system: ChatMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
   const messages = [...system, ...history.messages, userMessage(history.questions)];
   // A model that cannot reason starts an answer of its own below another's reasoning.
-  if (answer.text || (answer.reasoning && engine.info.capabilities.includes("reasoning"))) {
+  if (answer.text || (answer.reasoning && canReason.value)) {
     messages.push(assistantMessage(answer));
     options.continue_final_message = true;
     // It goes on as it began, whatever the settings are now.

@@ -1,7 +1,7 @@
 /** What a new chat shows: the model that is ready, and some questions to start with. */
 
 import { titleOf } from "../loading/choice.ts";
-import { loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
 import { formatBytes, formatNumber, listed, nameOfGpu } from "../wording.ts";
 import { ask } from "./reply.ts";
 

@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Question } from "../chats/chat.ts";
 import { type DraftPlace, setDraft, useDraft } from "../chats/drafts.ts";
 import { activeId } from "../chats/navigation.ts";
-import { loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { MessageBox } from "./message-box.tsx";
 import { askVersion } from "./reply.ts";

@@ -16,7 +16,7 @@ import { active, add, type Entry, entries, save } from "../chats/library.ts";
 import { goTo } from "../chats/navigation.ts";
 import { turnsTo } from "../chats/versions.ts";
 import { titleOf } from "../loading/choice.ts";
-import { loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
 import { announce } from "../ui/notices.tsx";
 import { generate } from "./generate.ts";
 import { historyOf } from "./history.ts";

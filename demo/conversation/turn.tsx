@@ -7,7 +7,7 @@ import { type Answer, type Figures, hasBegun } from "../chats/chat.ts";
 import { describeEnding } from "../chats/ending.ts";
 import type { Turn } from "../chats/versions.ts";
 import { FaultCallout } from "../faults/fault-callout.tsx";
-import { loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { CopyButton, IconButton } from "../ui/buttons.tsx";

@@ -1,7 +1,8 @@
 /** The controls that mend faults, and the way to each. A field is found by its `name`. */
 
 import { chosen, isPickerOpen } from "../loading/choice.ts";
-import { load, loaded } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
+import { load } from "../loading/session.ts";
 import { openPanel } from "../ui/panel.tsx";
 import type { ControlName } from "./fault.ts";
 import { focusField, frontmost } from "./focus.ts";

@@ -17,8 +17,6 @@ import { inspect } from "./inspection.ts";
 import { markEmpty, markLoaded, markLoading, recall } from "./last-model.ts";
 import { loaded } from "./loaded.ts";
 
-export { loaded };
-
 export interface Loading {
   choice: Choice;
   /** Absent until the headers are read. */
@@ -41,8 +39,9 @@ effect(() => {
 /** Call it in a click. If it fails or is cancelled, the model that was loaded stays, or else comes back. */
 export async function load(choice: Choice): Promise<void> {
   if (loading.value) return;
-  // Firefox asks the visitor, and gives a site at most 10 GiB until they agree. The load does not wait for the answer.
-  if (!choice.files) navigator.storage.persist();
+  // Otherwise a browser that is short of space may clear models and chats, and Firefox gives a site at most 10 GiB.
+  // The load does not wait for the visitor's answer.
+  navigator.storage.persist();
   const previous = loaded.value;
   batch(() => {
     loadFault.value = undefined;

@@ -1,7 +1,8 @@
 /** Every setting. Those of replies hold from the next one; those of the model need it loaded again. */
 
 import { LoadStatus } from "../loading/load-status.tsx";
-import { load, loaded, loading } from "../loading/session.ts";
+import { loaded } from "../loading/loaded.ts";
+import { load, loading } from "../loading/session.ts";
 import { cappedContext } from "../wording.ts";
 import { ChoiceField, LoadFields, NumberField, TextField } from "./fields.tsx";
 import { readSchema } from "./rules.ts";

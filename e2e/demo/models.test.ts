@@ -3,6 +3,7 @@
 import { beforeAll, expect, test } from "vitest";
 import {
   button,
+  callsOf,
   changeSettings,
   converse,
   expectAccessible,
@@ -19,8 +20,6 @@ beforeAll(async () => {
   site = await startSite("scripted");
   return site.close;
 });
-
-const callsOf = (page) => page.evaluate(() => window.calls);
 
 test("a download shows its pace, and can be cancelled, resumed and deleted", async () => {
   const page = await site.visit();

@@ -153,6 +153,11 @@ test("a failed reply can be tried again in its place", async () => {
 test("a question that got only reasoning is sent with the next, but one that was too long is not", async () => {
   const page = await site.chat({ answer: "", error: "Too long.", errorCode: "context-overflow" });
   await converse(page, "A whole book");
+  await button(page, "Change the context length").click();
+  await eventually(async () =>
+    expect(await page.locator(":focus").getAttribute("name")).toBe("contextLength"),
+  );
+  await button(page, "Close").click();
   await setScript(page, { reasoning: "Hmm", error: "", finishReason: "length" });
   await converse(page, "A riddle");
   await setScript(page, { reasoning: "", answer: "A candle.", finishReason: "stop" });

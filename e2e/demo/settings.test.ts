@@ -3,6 +3,7 @@
 import { beforeAll, expect, test } from "vitest";
 import {
   button,
+  callsOf,
   changeSettings,
   expectAccessible,
   loadModel,
@@ -18,7 +19,6 @@ beforeAll(async () => {
   return site.close;
 });
 
-const callsOf = (page) => page.evaluate(() => window.calls);
 const inPanel = (page, label) => page.getByRole("dialog").getByLabel(label);
 
 /** From the name of each field that is marked as wrong to the message that describes it. */
