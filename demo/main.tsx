@@ -6,10 +6,14 @@ import { startLibrary } from "./chats/library.ts";
 import { followAddress } from "./chats/navigation.ts";
 import { checkGpu } from "./loading/gpu.ts";
 import { startSession } from "./loading/session.ts";
+import { startOffline } from "./offline/registration.ts";
+import { applyThemeColor } from "./offline/theme-color.ts";
 import { applyTheme } from "./settings/settings.ts";
 import { ignoreSecondClicks } from "./ui/input.ts";
 
 applyTheme();
+applyThemeColor();
+startOffline();
 // The first paint waits for these, so that a reload does not flash the wrong screen.
 await Promise.all([startLibrary(), checkGpu()]);
 followAddress();

@@ -18,8 +18,11 @@ const CONTENT_TYPES: Record<string, string> = {
   ".js": "text/javascript",
   ".json": "application/json",
   ".mjs": "text/javascript",
+  ".png": "image/png",
   ".svg": "image/svg+xml",
   ".wasm": "application/wasm",
+  ".webmanifest": "application/manifest+json",
+  ".woff2": "font/woff2",
 };
 
 export async function listen(handler: RequestListener): Promise<Server> {
