@@ -1,18 +1,24 @@
-/** Runs a script in Firefox, with dist/ and the fixtures at hand. The page posts its result, so no driver is needed. */
-import { spawn, spawnSync } from "node:child_process";
+/** Starts the Firefox that is installed, with WebGPU and with no way out to the network. */
+import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { json } from "node:stream/consumers";
-import { findFile, listen, pathOf, sendFile } from "./loopback.ts";
+import { type Browser, launch } from "puppeteer-core";
+import { findFile, listen, pathOf, type Server, sendFile } from "./loopback.ts";
 
 const ROOT = join(import.meta.dirname, "..", "..");
 
-export const FIREFOX = ["firefox-esr", "firefox"].find((name) => spawnSync(name, ["--version"]).status === 0);
+/** A whole path, since Puppeteer does not search PATH. */
+export const FIREFOX = ["firefox-esr", "firefox"]
+  .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
+  .find(existsSync);
 
-function preferences(port: number): string {
-  const values = {
+function preferences(proxy: Server) {
+  const port = Number(new URL(proxy.url).port);
+  return {
     "dom.webgpu.enabled": true,
     "gfx.webgpu.ignore-blocklist": true,
     // Whatever Firefox would fetch for itself ends at the test's server, which has none of it.
@@ -33,12 +39,27 @@ function preferences(port: number): string {
     "browser.aboutwelcome.enabled": false,
     "dom.ipc.processPrelaunch.enabled": false,
   };
-  return Object.entries(values)
-    .map(([name, value]) => `user_pref(${JSON.stringify(name)}, ${JSON.stringify(value)});\n`)
-    .join("");
 }
 
-/** `script` runs in the page, so it must stand alone. It gets the library and `input`, and gives plain data. */
+/**
+ * Headless, and driven by Puppeteer over WebDriver BiDi. Playwright needs either its own patched Firefox or
+ * the command `emulation.setMediaFeaturesOverride`, which Firefox 153 lacks.
+ */
+export async function launchFirefox(): Promise<Browser> {
+  const proxy = await listen((_, response) => response.writeHead(404).end());
+  const browser = await launch({
+    browser: "firefox",
+    executablePath: FIREFOX,
+    extraPrefsFirefox: preferences(proxy),
+  });
+  browser.on("disconnected", proxy.close);
+  return browser;
+}
+
+/**
+ * Runs a script with dist/ and the fixtures at hand. The page posts its result, so no driver is needed.
+ * `script` runs in the page, so it must stand alone. It gets the library and `input`, and gives plain data.
+ */
 export async function runInFirefox<Input>(
   script: (shaderlm: typeof import("shaderlm"), input: Input) => Promise<unknown>,
   input: Input,
@@ -63,10 +84,13 @@ export async function runInFirefox<Input>(
   });
 
   const profile = await mkdtemp(join(tmpdir(), "shaderlm-"));
-  await writeFile(join(profile, "user.js"), preferences(Number(new URL(server.url).port)));
+  const lines = Object.entries(preferences(server)).map(
+    ([name, value]) => `user_pref(${JSON.stringify(name)}, ${JSON.stringify(value)});\n`,
+  );
+  await writeFile(join(profile, "user.js"), lines.join(""));
   const flags = ["--headless", "--no-remote", "--profile", profile, server.url];
-  const firefox = spawn(FIREFOX ?? "firefox", flags, { stdio: "ignore" });
-  const exited = once(firefox, "exit").then(([code]) => ({ error: `Firefox ended with ${code}.` }));
+  const child = spawn(FIREFOX ?? "firefox", flags, { stdio: "ignore" });
+  const exited = once(child, "exit").then(([code]) => ({ error: `Firefox ended with ${code}.` }));
   try {
     const { result, error } = (await Promise.race([reported, exited])) as {
       result?: unknown;
@@ -75,7 +99,7 @@ export async function runInFirefox<Input>(
     if (error) throw new Error(error);
     return result;
   } finally {
-    firefox.kill();
+    child.kill();
     await Promise.all([exited, server.close()]);
     await rm(profile, { recursive: true, maxRetries: 5 });
   }
