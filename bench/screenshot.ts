@@ -47,7 +47,11 @@ const site = await serveFolder(values.site);
 const hub = await startHub({ [values.id]: values.folder });
 const browser = await launchChromium({ unsafe: false, software: values.software });
 try {
-  const page = await browser.newPage({ viewport: { width: 1120, height: 720 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({
+    viewport: { width: 1120, height: 720 },
+    deviceScaleFactor: 1.5,
+    serviceWorkers: "block",
+  });
   page.setDefaultTimeout(values.software ? 600_000 : 90_000);
   const button = (name: string) => page.getByRole("button", { name, exact: true });
   /** Fails at once, with the page's own words, if it shows an error instead. */

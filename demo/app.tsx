@@ -3,14 +3,16 @@
 import { ChevronDown, Gauge, Menu, SlidersHorizontal } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import { BenchmarkPanel } from "./benchmark/benchmark-panel.tsx";
-import { active } from "./chats/library.ts";
+import { active, storageFault } from "./chats/library.ts";
 import { goTo } from "./chats/navigation.ts";
 import { Sidebar } from "./chats/sidebar.tsx";
 import { StorageWarning } from "./chats/storage-warning.tsx";
 import { Conversation } from "./conversation/conversation.tsx";
+import { replies } from "./conversation/reply.ts";
 import { isPickerOpen, titleOf } from "./loading/choice.ts";
 import { loaded } from "./loading/loaded.ts";
 import { Picker } from "./loading/picker.tsx";
+import { UpdateNotice } from "./offline/update-notice.tsx";
 import { SettingsPanel } from "./settings/settings-panel.tsx";
 import { IconButton } from "./ui/buttons.tsx";
 import { Notices } from "./ui/notices.tsx";
@@ -35,6 +37,7 @@ export function App() {
           <IconButton label="Benchmark" icon={Gauge} onClick={showPanel("benchmark")} />
           <IconButton label="Settings" icon={SlidersHorizontal} onClick={showPanel("settings")} />
         </header>
+        <UpdateNotice isBusy={replies.value.length > 0 || storageFault.value !== undefined} />
         <StorageWarning />
         {showsPicker ? <Picker /> : <Conversation />}
         <Notices />
