@@ -16,11 +16,26 @@ const section = (n: number) =>
   `## Part ${n}\n\n${times(4, sentence)}\n\n\`\`\`js\n${times(6, codeLine)}\`\`\`\n\n` +
   `${TABLE_HEAD}${times(3, tableRow)}\n${times(3, listItem)}\n`;
 
+const derivation = (n: number) =>
+  String.raw`With $a_{${n}} \ne 0$, the roots of \(a_{${n}} x^2 + bx + c\) follow from $\Delta = b^2 - 4a_{${n}}c$:
+
+$$
+x = \frac{-b \pm \sqrt{\Delta}}{2a_{${n}}}, \qquad \sum_{k=1}^{${n}} k^2 = \int_0^\infty f(t)\,dt
+$$
+
+\begin{align*}
+A &= \begin{pmatrix} ${n} & \alpha \\ \beta & 1 \end{pmatrix} \\
+|y| &= \begin{cases} y & \text{if } y \ge 0 \\ -y & \text{otherwise} \end{cases}
+\end{align*}
+
+`;
+
 const filled = (part: (n: number) => string) => times(1000, part).slice(0, REPLY_CHARACTERS);
 
-/** All but the first are one block that keeps growing, which is the page's hardest case. */
+/** The last three are one block that keeps growing, which is the page's hardest case. */
 export const REPLIES = {
   "Mixed Markdown": filled(section),
+  Formulas: filled(derivation),
   "One code block": `\`\`\`js\n${filled(codeLine)}`,
   "One table": TABLE_HEAD + filled(tableRow),
   "One list": filled(listItem),

@@ -1,6 +1,6 @@
-import { lexer } from "marked";
 import { expect, test } from "vitest";
 import { splitBlocks } from "./blocks.ts";
+import { lex } from "./lexer.ts";
 
 const PIECES = [
   "Some *words*.",
@@ -18,6 +18,15 @@ const PIECES = [
   "<div>",
   "See [it][1].",
   "[1]: https://example.com",
+  "$$",
+  "  $$",
+  "\\[",
+  "\\]",
+  "\\begin{align}",
+  "\\end{align}",
+  "$$x^2$$",
+  "So \\(a_1\\) is $5 or $b$, 2*3*4",
+  "| $|x|$ | `a || b` |",
 ];
 
 test("a text that grows splits as it would if it came whole", () => {
@@ -26,7 +35,7 @@ test("a text that grows splits as it would if it came whole", () => {
     state = (state * 48271) % 2147483647;
     return choices[state % choices.length];
   };
-  for (let round = 0; round < 30; round++) {
+  for (let round = 0; round < 60; round++) {
     const text = Array.from({ length: 12 }, () => pick(PIECES) + pick(["\n", "\n\n", "\n\n", "\r\n"])).join(
       "",
     );
@@ -34,7 +43,7 @@ test("a text that grows splits as it would if it came whole", () => {
     for (let end = 1; end <= text.length; end += pick([1, 2, 7])) {
       const soFar = text.slice(0, end);
       blocks = splitBlocks(soFar, blocks);
-      expect(JSON.stringify(blocks), JSON.stringify(soFar)).toBe(JSON.stringify(lexer(soFar)));
+      expect(JSON.stringify(blocks), JSON.stringify(soFar)).toBe(JSON.stringify(lex(soFar)));
     }
   }
 });
@@ -60,6 +69,6 @@ test.for([
   let blocks = [];
   for (let length = 1; length <= text.length; length++) {
     blocks = splitBlocks(text.slice(0, length), blocks);
-    expect([...blocks]).toEqual([...lexer(text.slice(0, length))]);
+    expect([...blocks]).toEqual([...lex(text.slice(0, length))]);
   }
 });

@@ -8,16 +8,23 @@ import { type ComponentChildren, h } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { splitBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code-block.tsx";
+import type { FormulaToken } from "./delimiters.ts";
+import { directionOf } from "./direction.ts";
+import { Formula, IsGrowing } from "./formula.tsx";
+import type { PlaceholderToken } from "./lexer.ts";
 
 const LONG_TABLE_ROWS = 100;
 
-export function Markdown({ text }: { text: string }) {
+/** `isLive` says that more text may come, so that a formula at its end is typeset as far as it goes. */
+export function Markdown({ text, isLive = false }: { text: string; isLive?: boolean }) {
   const blocks = useRef<Token[]>([]);
   blocks.current = useMemo(() => splitBlocks(text, blocks.current), [text]);
   return (
     <div class="markdown">
       {blocks.current.map((token, index) => (
-        <Kept key={index} version={token} draw={() => draw(token)} />
+        <IsGrowing key={index} value={isLive && index === blocks.current.length - 1}>
+          <Kept version={token} draw={() => draw(token)} />
+        </IsGrowing>
       ))}
     </div>
   );
@@ -31,15 +38,15 @@ function Kept({ version, draw }: { version: unknown; draw(): ComponentChildren }
 const drawAll = (tokens: Token[]) => tokens.map(draw);
 
 function draw(anyToken: Token): ComponentChildren {
-  // Other kinds come only from extensions.
-  const token = anyToken as MarkedToken;
+  const token = anyToken as MarkedToken | FormulaToken | PlaceholderToken;
   switch (token.type) {
     case "paragraph":
-      return <p dir="auto">{drawAll(token.tokens)}</p>;
+      return <p dir={directionOf(token)}>{drawAll(token.tokens)}</p>;
     case "heading":
       // The chat's title is the page's first level.
-      return h(`h${Math.min(token.depth + 1, 6)}`, { dir: "auto" }, drawAll(token.tokens));
+      return h(`h${Math.min(token.depth + 1, 6)}`, { dir: directionOf(token) }, drawAll(token.tokens));
     case "blockquote":
+      return <blockquote dir={directionOf(token)}>{drawAll(token.tokens)}</blockquote>;
     case "strong":
     case "em":
     case "del":
@@ -47,7 +54,14 @@ function draw(anyToken: Token): ComponentChildren {
     case "list":
       return drawList(token);
     case "list_item":
-      return <li>{drawAll(token.tokens)}</li>;
+      // Its paragraphs take the list's direction, so that each stays beside its bullet.
+      return (
+        <li>
+          {token.tokens.map((part) =>
+            part.type === "paragraph" ? <p>{drawAll(part.tokens ?? [])}</p> : draw(part),
+          )}
+        </li>
+      );
     case "checkbox":
       return <input type="checkbox" disabled checked={token.checked} aria-label="Done" />;
     case "table":
@@ -60,17 +74,21 @@ function draw(anyToken: Token): ComponentChildren {
           isOpen={!/(```|~~~)\s*$/.test(token.raw.slice(-20))}
         />
       );
+    case "formula":
+      return <Formula {...token} />;
+    case "placeholder":
+      return <Formula {...token.formula} />;
     case "codespan":
       return <code>{token.text}</code>;
     case "link":
       return drawLink(token.href, drawAll(token.tokens));
     case "image":
-      return drawLink(token.href, `Image: ${token.text || token.href}`);
+      return drawLink(token.href, ["Image: ", token.text ? drawAll(token.tokens) : token.href]);
     case "hr":
     case "br":
       return h(token.type, null);
     case "html":
-      if (token.block) return <p>{token.text.trimEnd()}</p>;
+      if (token.block) return <p dir="auto">{token.text.trimEnd()}</p>;
       // The only way to break a line in a table's cell.
       return /^<br\s*\/?>$/i.test(token.text) ? <br /> : token.text;
     case "text":
@@ -92,24 +110,28 @@ function drawLink(href: string, label: ComponentChildren) {
   );
 }
 
-function drawList({ ordered, start, loose, items }: Tokens.List) {
+function drawList(list: Tokens.List) {
+  const { ordered, start, loose, items } = list;
   return h(
     ordered ? "ol" : "ul",
-    { start, dir: "auto" },
+    { start, dir: directionOf(list) },
     items.map((item, index) => <Kept key={index} version={`${loose} ${item.raw}`} draw={() => draw(item)} />),
   );
 }
 
-function drawTable({ header, rows }: Tokens.Table) {
+function drawTable(table: Tokens.Table) {
+  const { header, rows } = table;
   const drawRow = (cells: Tokens.TableCell[]) =>
     h(
       "tr",
       null,
-      cells.map(({ header, align, tokens }) => h(header ? "th" : "td", { class: align }, drawAll(tokens))),
+      cells.map(({ header, align, tokens }) =>
+        h(header && tokens.length > 0 ? "th" : "td", { class: align }, drawAll(tokens)),
+      ),
     );
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-    <div class="table" tabIndex={0}>
+    <div class="table" dir={directionOf(table)} tabIndex={0}>
       <table class={rows.length > LONG_TABLE_ROWS ? "long" : undefined}>
         <thead>{drawRow(header)}</thead>
         <tbody>

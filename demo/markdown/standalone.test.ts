@@ -10,6 +10,7 @@ test.for([
   ["```\r\n$$\r\n", "```\r\n$$\r\n```"],
   ["So\n$$\nx = 1\n\n+ y", "So\n$$\nx = 1\n\n+ y\n$$"],
   ["$$a$$\n\n\\[\n\\frac{1}{2}", "$$a$$\n\n\\[\n\\frac{1}{2}\n\\]"],
+  ["\\begin{align*}\na &= b", "\\begin{align*}\na &= b\n\\end{align*}"],
   ["Hi\n\n<!-- a\n\nb", "Hi\n\n```html\n<!-- a\n\nb\n```"],
   ["<script>\n```\na", "````html\n<script>\n```\na\n````"],
   ["Hi\n<pre>", "Hi\n```html\n<pre>\n```"],
@@ -30,6 +31,7 @@ test.for([
   "<!-- a -->\n\n<pre>\n\nb</pre>\n\n<div>",
   "A `<script>` tag",
   "    indented",
+  "$$ is the shell's process id.",
   "> ```\n> ends with its quote",
 ])("%j is left as it is", (text) => {
   expect(standalone(text)).toBe(text);

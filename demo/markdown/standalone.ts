@@ -1,6 +1,8 @@
 /** Ends what a message left open, so that in a document of many messages it does not swallow the next. */
 
-import { lexer, type MarkedToken, type Token, walkTokens } from "marked";
+import { type MarkedToken, type Token, walkTokens } from "marked";
+import { closerOf, type FormulaToken } from "./delimiters.ts";
+import { lex } from "./lexer.ts";
 
 const NEXT_MESSAGE = "\n\n# Next";
 /** A comment, or an element whose content is not read as Markdown, with its end if it has one. */
@@ -8,13 +10,18 @@ const RAW_HTML = /<!--.*?(-->|$)|<(script|style|pre|textarea)(?=[\s>]|$).*?(<\/\
 
 /** Returns a well-formed text unchanged. */
 export function standalone(text: string): string {
-  const closed = closeFormula(closeLastBlock(text));
-  return closed + htmlEnding(lexer(closed));
+  const closed = closeLastBlock(closeFormula(text));
+  return closed + htmlEnding(lex(closed));
+}
+
+function closeFormula(text: string): string {
+  const last = lex(text).at(-1) as MarkedToken | FormulaToken | undefined;
+  return last?.type === "formula" && last.isOpen ? withLine(text, closerOf(last.raw)) : text;
 }
 
 function closeLastBlock(text: string): string {
   const source = text.replace(/\r\n?/g, "\n");
-  const last = lexer(source + NEXT_MESSAGE).at(-1) as MarkedToken;
+  const last = lex(source + NEXT_MESSAGE).at(-1) as MarkedToken;
   const block = last.raw.slice(0, -NEXT_MESSAGE.length);
   if (last.type === "code") return withLine(text, block.match(/`+|~+/)?.[0] ?? "");
   if (last.type !== "html") return text;
@@ -22,12 +29,6 @@ function closeLastBlock(text: string): string {
   const longest = (block.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = "`".repeat(longest + 1);
   return withLine(`${source.slice(0, -block.length)}${fence}html\n${block}`, fence);
-}
-
-function closeFormula(text: string): string {
-  const prose = lexer(text).flatMap(({ type, raw }) => (type === "code" ? [] : raw));
-  const open = [...prose.join("").matchAll(/^ {0,3}(?:(\$\$).*?(\$\$|(?!.))|\\\[.*?(\\\]|(?!.)))/gms)].at(-1);
-  return !open || open[2] || open[3] ? text : withLine(text, open[1] ?? "\\]");
 }
 
 /** A list, a quote or a paragraph ends by itself, but HTML that was opened in it stays open in a browser. */

@@ -1,0 +1,88 @@
+/** TeX to MathML elements, by Temml. This module, its styles and its fonts are fetched with the first formula. */
+
+import mathFontUrl from "@fontsource/stix-two-math/files/stix-two-math-latin-400-normal.woff2?url";
+import temml from "temml";
+import scriptFontUrl from "temml/dist/Temml.woff2?url";
+import temmlStyles from "temml/dist/Temml-Local.css?inline";
+import ownStyles from "./typeset.css?inline";
+
+const MAX_CHARACTERS = 4000;
+const MAX_ELEMENTS = 3000;
+const MAX_DEPTH = 40;
+const MAX_EXPANSIONS = 1000;
+/** Of a space or a rule, in em and in points. */
+const MAX_SIZE: [number, number] = [10, 100];
+
+const UNBOUNDED = [
+  // A macro that repeats its argument doubles the text with each expansion, so a count of those is no bound.
+  /\\(?:[gex]?def|let|futurelet|(?:new|renew|provide)command)(?![a-zA-Z])/,
+  // Temml makes as many columns as `alignat` asks for.
+  /\\begin\s*\{align(?:ed)?at\*?\}(?!\s*\{\d\})/,
+  // These could spell that name in pieces.
+  /\\begin(?![a-z]|\s*\{[\w*]+\})|\\(?:[a-zA-Z]*@|expandafter|TextOrMath)/,
+];
+
+const MACROS = {
+  // These would make ids and links. Temml itself refuses \href, \includegraphics, \class, \id and \style.
+  "\\label": "\\@firstoftwo{}{#1}",
+  "\\ref": "\\text{#1}",
+  "\\eqref": "\\text{(#1)}",
+  // Temml builds the argument of each of these twice or more, so nesting them takes exponential time.
+  "\\llap": "\\text{#1}",
+  "\\mathllap": "{#1}",
+  "\\equilibriumLeft": "\\xleftrightharpoons",
+  "\\equilibriumRight": "\\xrightleftharpoons",
+  // These would need a style attribute or a data: URL, which the page's Content-Security-Policy refuses.
+  "\\pmb": "\\boldsymbol{#1}",
+  "\\cancelto": "\\cancel{#2}^{#1}",
+  "\\sideset": "{}#1{#3}#2",
+};
+
+// A constructed sheet comes in the same fetch as the code. The policy allows no font by URL, only as bytes.
+const sheet = new CSSStyleSheet();
+sheet.replaceSync(temmlStyles.replace(/@font-face\s*\{[^}]*\}/g, "") + ownStyles);
+document.adoptedStyleSheets.push(sheet);
+
+/** Android and most of Linux have no font that can stretch a bracket. Temml's own has script capitals and primes. */
+export async function loadFonts(): Promise<void> {
+  const fonts = await Promise.all([
+    fetchFont("STIX Two Math", mathFontUrl),
+    fetchFont("Temml", scriptFontUrl),
+  ]);
+  for (const font of fonts) document.fonts.add(font);
+}
+
+async function fetchFont(family: string, url: string): Promise<FontFace> {
+  const response = await fetch(url);
+  return new FontFace(family, await response.arrayBuffer()).load();
+}
+
+/** Returns nothing for TeX that is invalid or passes a limit. */
+export function typeset(tex: string, isDisplay: boolean): Element | undefined {
+  if (tex.length > MAX_CHARACTERS || UNBOUNDED.some((pattern) => pattern.test(tex))) return undefined;
+  const holder = document.createElement("span");
+  try {
+    temml.render(tex, holder, {
+      displayMode: isDisplay,
+      wrap: "tex",
+      throwOnError: true,
+      macros: { ...MACROS },
+      maxExpand: MAX_EXPANSIONS,
+      maxSize: MAX_SIZE,
+    });
+  } catch {
+    return undefined;
+  }
+  if (holder.querySelectorAll("*").length > MAX_ELEMENTS || depthOf(holder) > MAX_DEPTH) return undefined;
+  for (const { style } of holder.querySelectorAll<MathMLElement>("[style*=color]")) adaptColours(style);
+  return holder.firstElementChild ?? undefined;
+}
+
+const depthOf = ({ children }: Element): number => 1 + Math.max(0, ...Array.from(children, depthOf));
+
+/** TeX's colours are meant for white paper. */
+function adaptColours(style: CSSStyleDeclaration): void {
+  const { color, backgroundColor } = style;
+  if (color) style.color = `color-mix(in srgb, ${color} 50%, var(--text))`;
+  if (backgroundColor) style.backgroundColor = `color-mix(in srgb, ${backgroundColor} 25%, transparent)`;
+}
