@@ -20,7 +20,8 @@ const NOT_TEX = String.raw`\n *(?:\`\`\`|~~~|#+ )|\n\n(?:\*\*|[A-Z][a-z]+,? [a-z
 /** No price or variable has these. */
 const TEX_SIGN = /\\[a-zA-Z]{2}|\^[\w{(\\-]|_\{/;
 const OPERATOR = /[=<>+^_]/;
-const PROSE = /(?:^|\s)\p{L}{3,}[.,:]?\s|\s(?:or|to|is|in) |\*\*|[\p{sc=Han}，。、]/u;
+const PROSE =
+  /(?:^|\s)(?!(?:log|sin|cos|tan|exp|mod) )\p{L}{3,}[.,:]?\s|\s(?:or|to|is|in) |\*\*|[\p{sc=Han}，。、]/u;
 const REGULAR_EXPRESSION = /\\[dws]\b|\.\*|^\.\+|\][*+]$/;
 
 /** The formula at the start of `source`, within a paragraph where `before` precedes it. */

@@ -8,13 +8,15 @@ interface Job {
 }
 
 /** Counted in characters and not by the clock, since most of the work is the layout that follows. */
-const CHARACTERS_PER_FRAME = 600;
+const MAX_CHARACTERS_PER_FRAME = 320;
 const CHARACTERS_PER_FORMULA = 20;
 
 const waiting: Job[] = [];
 let typesetter: typeof Typesetter | undefined;
 let isLoading = false;
 let spent = 0;
+/** It starts at one formula and doubles: the first formulas meet code and glyphs that are still cold. */
+let allowance = CHARACTERS_PER_FORMULA;
 
 /** If this fails, formulas go on waiting as text, and the next call tries again. */
 export async function loadTypesetter(): Promise<void> {
@@ -23,6 +25,7 @@ export async function loadTypesetter(): Promise<void> {
   try {
     const module = await import("./typeset.ts");
     await module.loadFonts();
+    await module.warmUp();
     typesetter = module;
     requestAnimationFrame(work);
   } catch (error) {
@@ -44,7 +47,7 @@ export function enqueue(characters: number, run: Job["run"]): () => void {
 }
 
 function work(): void {
-  while (typesetter && spent < CHARACTERS_PER_FRAME) {
+  while (typesetter && spent < allowance) {
     // The newest first: the end of a chat is what is in view.
     const job = waiting.pop();
     if (!job) return;
@@ -56,5 +59,6 @@ function work(): void {
 
 function startFrame(): void {
   spent = 0;
+  allowance = Math.min(allowance * 2, MAX_CHARACTERS_PER_FRAME);
   work();
 }

@@ -6,13 +6,13 @@
 import { type FormulaToken, inlineFormula } from "./delimiters.ts";
 import { pairRuns, type Run } from "./emphasis.ts";
 
-/** It starts with a character at which marked ends a run of text. lexer.ts keeps U+FDD0 out of the source. */
-export const PLACEHOLDER = /^!\ufdd0(\d+);/;
-const placeholder = (position: number) => `!\ufdd0${position};`;
+/** It starts with a character at which marked ends a text or an address. lexer.ts keeps U+FDD0 out of the source. */
+export const PLACEHOLDER = /^<\ufdd0(\d+);/;
+const placeholder = (position: number) => `<\ufdd0${position};`;
 
 /** marked takes quadratic time over unmatched marks, so after this many a paragraph shows as typed. */
 const MAX_MARKS = 1000;
-const MAX_PATH_CHARACTERS = 200;
+const MAX_WORD_CHARACTERS = 200;
 
 /** One `_` within a word is no piece: marked leaves it alone, and an escape would split an email address. */
 const PIECE = /`+|\*+|(?!(?<=[^\W_])_[^\W_])_+|~+|\$+|\\|<|\[|https?:\/\/|www\./g;
@@ -20,7 +20,7 @@ const PIECE = /`+|\*+|(?!(?<=[^\W_])_[^\W_])_+|~+|\$+|\\|<|\[|https?:\/\/|www\./
 const TAG_OR_ADDRESS =
   /^<(?:\w+:[^\s<>]*|[a-z][\w-]*(?: +[\w:-]+=(?:"[^"<]*"|'[^'<]*'))+ *\/?)>|^(?:https?:\/\/|www\.)[!#-&(+-;=?-Z^_a-z~]{0,500}[\w/](?<!_)/i;
 /** Signs that the backslashes in a word belong to a Windows path or a regular expression. */
-const VERBATIM_WORD = /(?<!\\)\\[\p{L}\d]|[A-Z]:\\(?!\\)|^\W?\\\\[\w.?]|(?<!\\)\.[*+]\\|[%.]\\[._]/u;
+const VERBATIM_WORD = /(?<!\\)\\[\p{L}\d]|[A-Z]:\\(?!\\)|^\W?\\\\[\w.?]|\.[*+]\\|\\\(.*\.[*+]|[%.]\\[._]/u;
 
 interface Prepared {
   source: string;
@@ -61,7 +61,11 @@ export function prepareInline(text: string): Prepared {
     parts.filter((part) => typeof part !== "string"),
   );
   const write = (part: string | Run) =>
-    typeof part === "string" ? part : paired.has(part) ? part.marks : asTyped(part.marks);
+    typeof part === "string"
+      ? part
+      : paired.has(part) || isInAddress(text, part.index)
+        ? part.marks
+        : asTyped(part.marks);
   return { source: parts.map(write).join(""), formulas, rest };
 }
 
@@ -82,16 +86,22 @@ function read(text: string, index: number, piece: string): [raw: string, part: s
 }
 
 function isEscape(text: string, index: number): boolean {
-  const [before = ""] = text
-    .slice(Math.max(0, index - MAX_PATH_CHARACTERS), index)
-    .split(/\s/)
-    .slice(-1);
-  const [after = ""] = text.slice(index, index + MAX_PATH_CHARACTERS).split(/\s/, 1);
+  const before = wordBefore(text, index);
+  const [after = ""] = text.slice(index, index + MAX_WORD_CHARACTERS).split(/\s/, 1);
   if (VERBATIM_WORD.test(before + after)) return false;
   // After a word it breaks the line. After a space it continues a shell command.
   if (text[index + 1] === "\n") return before !== "";
   // Markdown needs `1\.` but never `example\.com`.
   return /^\\[!-/:-@[-`{-~]/.test(after) && !/^\\\.\w/.test(after);
 }
+
+/** An escape there would become part of the link. */
+const isInAddress = (text: string, index: number) => /https?:\/\/|www\./.test(wordBefore(text, index));
+
+const wordBefore = (text: string, index: number) =>
+  text
+    .slice(Math.max(0, index - MAX_WORD_CHARACTERS), index)
+    .split(/\s/)
+    .at(-1) ?? "";
 
 const asTyped = (marks: string) => marks.replace(/./g, "\\$&");

@@ -37,7 +37,7 @@ test.for([
   raw`C:\Program Files\.hidden and D:\_work\*.txt, C:\$Recycle.Bin, %APPDATA%\.x, ..\..\a`,
   raw`\\server\share and \\host`,
   raw`^\d+\.\d*\s*$ and .*foo.* and [a-z]*[0-9]* and example\.com`,
-  raw`\(\d{3}\) and s/\(.*\)/\1/`,
+  raw`\(\d{3}\) and \(a.*b\) and s/\(.*\)/\1/`,
   "make \\\nall",
   "handlers[i](event)",
   "3~5天，最多7~10天",
@@ -76,7 +76,11 @@ test.for([
   ],
   ["`$x$ \\(y\\) a*b` ``c`d`` `e", "<codespan $x$ \\(y\\) a*b> <codespan c`d> `e"],
   ["```\n$$\nx\n$$\n```", "<code $$\nx\n$$>"],
-  ["!\ufdd00; $x$", "!\ufffd0; <math x>"],
+  ["<\ufdd00; $x$", "<\ufffd0; <math x>"],
+  [
+    "https://a.example/A_(b)_c*d https://a.example/*",
+    "<link https://a.example/A_(b)_c*d> <link https://a.example/>*",
+  ],
 ])("%s keeps its markup", ([text, expected]) => {
   expect(outline(lex(text))).toBe(expected);
 });
@@ -94,6 +98,7 @@ test.for([
   ],
   [raw`5$\times$3, H$_2$O, $\$5$`, raw`5<math \times>3, H<math _2>O, <math \$5>`],
   ["For $5, **$x^*$** is $y$。设$z$为", "For $5, <strong <math x^*>> is <math y>。设<math z>为"],
+  ["$O(n log n)$ https://a.example，$x$", "<math O(n log n)> <link https://a.example，><math x>"],
   ["So $$x = 1$$.", "So <display x = 1>."],
   ["So\n$$\na\n=\nb\n\n- c\n$$\nthen", "So<display a\n=\nb\n\n- c>then"],
   ["\\[\na \\\\[2pt]\n\n+ b\n\\]", "<display a \\\\[2pt]\n\n+ b>"],

@@ -22,12 +22,14 @@ export function Markdown({ text, isLive = false }: { text: string; isLive?: bool
   return (
     <div class="markdown">
       {blocks.current.map((token, index) => (
-        <IsGrowing key={index} value={isLive && index === blocks.current.length - 1}>
-          <Kept version={token} draw={() => draw(token)} />
-        </IsGrowing>
+        <Block key={index} token={token} isGrowing={isLive && index === blocks.current.length - 1} />
       ))}
     </div>
   );
+}
+
+function Block({ token, isGrowing }: { token: Token; isGrowing: boolean }) {
+  return useMemo(() => <IsGrowing value={isGrowing}>{draw(token)}</IsGrowing>, [token, isGrowing]);
 }
 
 /** Draws again only when `version` changes. */

@@ -13,6 +13,8 @@ const MAX_EXPANSIONS = 1000;
 /** Of a space or a rule, in em and in points. */
 const MAX_SIZE: [number, number] = [10, 100];
 
+const SAMPLE = String.raw`\sum_{k=1}^n \frac{\sqrt{x}}{2} = \begin{pmatrix} \alpha & \text{if} \end{pmatrix}`;
+
 const UNBOUNDED = [
   // A macro that repeats its argument doubles the text with each expansion, so a count of those is no bound.
   /\\(?:[gex]?def|let|futurelet|(?:new|renew|provide)command)(?![a-zA-Z])/,
@@ -55,6 +57,18 @@ export async function loadFonts(): Promise<void> {
 async function fetchFont(family: string, url: string): Promise<FontFace> {
   const response = await fetch(url);
   return new FontFace(family, await response.arrayBuffer()).load();
+}
+
+/** The first formula takes several times as long as any other, to build and to lay out. Each gets a task of its own. */
+export async function warmUp(): Promise<void> {
+  const nextTask = () => new Promise((resolve) => setTimeout(resolve));
+  const host = Object.assign(document.createElement("span"), { className: "formula" });
+  await nextTask();
+  host.append(typeset(SAMPLE, true) ?? "");
+  await nextTask();
+  document.body.append(host);
+  host.getBoundingClientRect();
+  host.remove();
 }
 
 /** Returns nothing for TeX that is invalid or passes a limit. */
