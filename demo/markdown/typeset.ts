@@ -88,15 +88,17 @@ export function typeset(tex: string, isDisplay: boolean): Element | undefined {
     return undefined;
   }
   if (holder.querySelectorAll("*").length > MAX_ELEMENTS || depthOf(holder) > MAX_DEPTH) return undefined;
-  for (const { style } of holder.querySelectorAll<MathMLElement>("[style*=color]")) adaptColours(style);
+  for (const element of holder.querySelectorAll<MathMLElement>("[style*=color], [mathbackground]"))
+    adaptColours(element);
   return holder.firstElementChild ?? undefined;
 }
 
 const depthOf = ({ children }: Element): number => 1 + Math.max(0, ...Array.from(children, depthOf));
 
 /** TeX's colours are meant for white paper. */
-function adaptColours(style: CSSStyleDeclaration): void {
-  const { color, backgroundColor } = style;
-  if (color) style.color = `color-mix(in srgb, ${color} 50%, var(--text))`;
-  if (backgroundColor) style.backgroundColor = `color-mix(in srgb, ${backgroundColor} 25%, transparent)`;
+function adaptColours(element: MathMLElement): void {
+  const { style } = element;
+  const background = element.getAttribute("mathbackground");
+  if (style.color) style.color = `color-mix(in srgb, ${style.color} 40%, var(--text))`;
+  if (background) style.backgroundColor = `color-mix(in srgb, ${background} 25%, transparent)`;
 }

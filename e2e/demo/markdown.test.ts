@@ -77,7 +77,7 @@ test("formulas are typeset in the page's font, and wide ones scroll by keyboard 
     page,
     raw`\(ax^2\) and $\mathbf{x}_i + \mathbf{y}_{j}$ for $5 and $10
 
-\[ \frac{1}{2} \]
+\[ \frac{\colorbox{yellow}{1}}{\textcolor{black}{2}} \]
 
 $$
 ${"a + ".repeat(40)}
@@ -98,6 +98,8 @@ So $\sqrt{${"d + ".repeat(40)}e}$`,
     "loaded",
   ]);
   expect(await reply.evaluate(overflows)).toBe(false);
+  const highlight = reply.locator("[mathbackground]");
+  expect(await highlight.evaluate((box) => getComputedStyle(box).backgroundColor)).toMatch(/0\.25\)$/);
   const wide = reply.locator(".formula[tabindex]");
   await eventually(async () => expect(await wide.count()).toBe(2));
   for (const formula of await wide.all()) {
