@@ -88,7 +88,9 @@ export function typeset(tex: string, isDisplay: boolean): Element | undefined {
     return undefined;
   }
   if (holder.querySelectorAll("*").length > MAX_ELEMENTS || depthOf(holder) > MAX_DEPTH) return undefined;
-  for (const element of holder.querySelectorAll<MathMLElement>("[style*=color], [mathbackground]"))
+  for (const element of holder.querySelectorAll<MathMLElement>(
+    "[style*=color], [mathbackground]:not(mspace)",
+  ))
     adaptColours(element);
   return holder.firstElementChild ?? undefined;
 }
