@@ -41,16 +41,31 @@ export const REPLIES = {
   "One list": filled(listItem),
 };
 
-export const HISTORY = {
-  version: 1,
-  id: "long",
-  title: "A long chat",
-  updatedAt: 1,
-  turns: Array.from({ length: TURNS }, (_, n) => ({
+const LISTED_CHATS = 1000;
+const TURNS_IN_LISTED_CHAT = 10;
+
+const turnsOf = (length: number) =>
+  Array.from({ length }, (_, n) => ({
     question: `What is part ${n}?`,
     answer: section(n),
     reasoning: "",
     model: "scripted",
     ending: "complete",
-  })),
+  }));
+
+/** What is searched: about 10 million characters. */
+export const MANY_CHATS = Array.from({ length: LISTED_CHATS }, (_, n) => ({
+  version: 1,
+  id: `${n}`,
+  title: `Chat ${n}`,
+  updatedAt: n,
+  turns: turnsOf(TURNS_IN_LISTED_CHAT),
+}));
+
+export const HISTORY = {
+  version: 1,
+  id: "long",
+  title: "A long chat",
+  updatedAt: 1,
+  turns: turnsOf(TURNS),
 };

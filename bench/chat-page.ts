@@ -1,12 +1,13 @@
 /**
  * How long the chat page holds its main thread while a reply streams at 1,000 tokens a second below 200
- * messages. The engine is scripted, since the real one works in a worker. It fails if a task passes 50 ms.
+ * messages, and while 1,000 chats are searched.
+ * The engine is scripted, since the real one works in a worker. It fails if a task passes 50 ms.
  */
 import { fileURLToPath } from "node:url";
 import { type Browser, chromium, type Page } from "playwright-core";
 import { serveFolder } from "../e2e/support/loopback.ts";
 import { installedChromium } from "../scripts/chromium.js";
-import { HISTORY, REPLIES } from "./chat-page-texts.ts";
+import { HISTORY, MANY_CHATS, REPLIES } from "./chat-page-texts.ts";
 import { markdownTable } from "./report.ts";
 
 const LIMIT_MS = 50;
@@ -36,12 +37,15 @@ async function tasksDuring(browser: Browser, page: Page, action: () => Promise<v
   return tasks.map(({ dur = 0, tdur = 0 }) => ({ ms: dur / 1000, cpuMs: tdur / 1000 }));
 }
 
-async function openLongChat(page: Page, url: string): Promise<void> {
-  await page.goto(url);
-  await button(page, "Load model").click();
+async function importChats(page: Page, chats: object[]): Promise<void> {
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button(page, "Import").click()]);
-  const buffer = Buffer.from(JSON.stringify({ format: "shaderlm-chats", chats: [HISTORY] }));
+  const buffer = Buffer.from(JSON.stringify({ format: "shaderlm-chats", chats }));
   await chooser.setFiles({ name: "chats.json", mimeType: "application/json", buffer });
+}
+
+async function openLongChat(page: Page): Promise<void> {
+  await button(page, "Load model").click();
+  await importChats(page, [HISTORY]);
   await button(page, HISTORY.title).click();
   await page
     .locator("article")
@@ -59,33 +63,48 @@ async function streamReply(page: Page): Promise<void> {
   );
 }
 
+/** Every chat matches until the last keystroke, which matches none and so reads all their text. */
+async function search(page: Page): Promise<void> {
+  await page.keyboard.type("plain words!", { delay: 150 });
+  await page.waitForFunction(() => !document.querySelector(".chat-row"), null, { polling: 250 });
+}
+
 const site = await serveFolder(SITE_FOLDER);
 const browser = await chromium.launch({ executablePath: installedChromium(), args: ["--disable-gpu"] });
 const rows: string[][] = [];
+
+async function visit(script = {}): Promise<Page> {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, serviceWorkers: "block" });
+  await page.addInitScript((script) => Object.assign(window, { script }), script);
+  await page.goto(site.url);
+  return page;
+}
+
+async function measure(name: string, page: Page, action: (page: Page) => Promise<void>): Promise<void> {
+  const tasks = await tasksDuring(browser, page, () => action(page));
+  await page.close();
+  const longest = (key: "ms" | "cpuMs") => tasks.reduce((most, task) => Math.max(most, task[key]), 0);
+  const overLimit = tasks.filter(({ ms }) => ms > LIMIT_MS).length;
+  if (overLimit > 0) process.exitCode = 1;
+  rows.push([name, longest("ms").toFixed(1), longest("cpuMs").toFixed(1), `${overLimit}`]);
+}
+
 try {
   for (const [name, answer] of Object.entries(REPLIES)) {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    await page.addInitScript((script) => Object.assign(window, { script }), {
-      answer,
-      tokensPerSecond: TOKENS_PER_SECOND,
-    });
-    await openLongChat(page, site.url);
+    const page = await visit({ answer, tokensPerSecond: TOKENS_PER_SECOND });
+    await openLongChat(page);
     await page.locator("textarea").fill("Go on.");
-    const tasks = await tasksDuring(browser, page, () => streamReply(page));
-    await page.close();
-    const longest = (key: "ms" | "cpuMs") => tasks.reduce((most, task) => Math.max(most, task[key]), 0);
-    const overLimit = tasks.filter(({ ms }) => ms > LIMIT_MS).length;
-    if (overLimit > 0) process.exitCode = 1;
-    rows.push([
-      name,
-      `${answer.length}`,
-      longest("ms").toFixed(1),
-      longest("cpuMs").toFixed(1),
-      `${overLimit}`,
-    ]);
+    await measure(name, page, streamReply);
   }
+  const page = await visit();
+  await importChats(page, MANY_CHATS);
+  await page.getByText("Imported").waitFor();
+  await page.reload();
+  await page.getByRole("searchbox").click();
+  await measure(`A search of ${MANY_CHATS.length} chats`, page, search);
 } finally {
   await Promise.all([browser.close(), site.close()]);
 }
-const columns = ["Reply", "Characters", "Longest task, ms", "Longest on the CPU, ms", `Over ${LIMIT_MS} ms`];
-console.log(markdownTable(columns, rows));
+console.log(
+  markdownTable(["Case", "Longest task, ms", "Longest on the CPU, ms", `Over ${LIMIT_MS} ms`], rows),
+);

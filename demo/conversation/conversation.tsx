@@ -41,7 +41,7 @@ export function Conversation() {
   }, [destination.value]);
   // A model that comes back by itself must not take the focus from a search or an edit.
   useLayoutEffect(() => {
-    if (document.activeElement === document.body || document.activeElement === scroller.current) focus();
+    if (model && !isTouch() && document.activeElement?.matches("body, main, .scroller")) focus();
   }, [model]);
 
   return (

@@ -33,7 +33,11 @@ export function TurnView({ question, answer, isLast, live }: Turn & { isLast: bo
         )}
         {reasoning && <Reasoning text={reasoning} isLive={live !== undefined && !text} />}
         <div class="reply">
-          {answer.isJson && text ? <CodeBlock code={text} language="json" /> : <Markdown text={text} />}
+          {answer.isJson && text ? (
+            <CodeBlock code={text} language="json" />
+          ) : (
+            <Markdown text={text} isLive={live !== undefined} />
+          )}
         </div>
         {fault && <FaultCallout fault={fault}>{isLast && <TryAgain answer={answer} />}</FaultCallout>}
         <footer>
@@ -56,7 +60,7 @@ function Reasoning({ text, isLive }: { text: string; isLive: boolean }) {
       }}
     >
       <summary>{isLive ? "Thinking…" : "Reasoning"}</summary>
-      {isOpen.value && <Markdown text={text} />}
+      {isOpen.value && <Markdown text={text} isLive={isLive} />}
     </details>
   );
 }

@@ -17,7 +17,7 @@ export function focusField(name: string): void {
 /** If the focused control has been removed or disabled, the first selector that finds another gets the focus. */
 export function rescueFocus(...selectors: string[]): void {
   requestAnimationFrame(() => {
-    if (document.activeElement?.matches("body, :disabled")) find(selectors)?.focus();
+    if (document.activeElement?.matches("body, :disabled")) find(selectors)?.focus({ preventScroll: true });
   });
 }
 

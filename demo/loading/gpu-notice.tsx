@@ -4,7 +4,7 @@ import { gpu } from "./gpu.ts";
 
 const SWITCH_ON =
   "Switch on graphics acceleration in the browser's settings, and update the graphics driver. " +
-  "Chrome on Linux may also need Vulkan, in chrome://flags.";
+  "On Linux, Chrome may also need Vulkan, in chrome://flags.";
 
 const PROBLEMS = {
   insecure: ["WebGPU needs a secure page.", "Open this one over HTTPS, or from localhost."],
