@@ -65,6 +65,7 @@ async function streamReply(page: Page): Promise<void> {
 
 /** Every chat matches until the last keystroke, which matches none and so reads all their text. */
 async function search(page: Page): Promise<void> {
+  await page.focus("[type=search]");
   await page.keyboard.type("plain words!", { delay: 150 });
   await page.waitForFunction(() => !document.querySelector(".chat-row"), null, { polling: 250 });
 }
@@ -100,7 +101,7 @@ try {
   await importChats(page, MANY_CHATS);
   await page.getByText("Imported").waitFor();
   await page.reload();
-  await page.getByRole("searchbox").click();
+  await page.locator(".chat-row").first().waitFor();
   await measure(`A search of ${MANY_CHATS.length} chats`, page, search);
 } finally {
   await Promise.all([browser.close(), site.close()]);

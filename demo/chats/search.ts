@@ -8,6 +8,7 @@ export interface Match {
 }
 
 const EXCERPT = { before: 14, after: 60 };
+const CHARACTERS_PER_TASK = 500_000;
 /** Latin and Greek. In other scripts a mark makes another letter. */
 const ACCENTED = /[\u00c0-\u024f\u0370-\u03ff\u1e00-\u1fff]/g;
 
@@ -15,6 +16,17 @@ const ACCENTED = /[\u00c0-\u024f\u0370-\u03ff\u1e00-\u1fff]/g;
 const foldedTexts = new WeakMap<Message, string>();
 
 export const wordsOf = (query: string) => fold(query).split(/\s+/).filter(Boolean);
+
+/** Folds the texts a few at a time, so that no keystroke has to fold them all. */
+export async function prepareSearch(chats: Chat[]): Promise<void> {
+  let characters = 0;
+  for (const message of chats.flatMap(({ messages }) => messages)) {
+    characters += foldedTextOf(message).length;
+    if (characters < CHARACTERS_PER_TASK) continue;
+    characters = 0;
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+}
 
 /** Undefined unless each word is somewhere in the chat. */
 export function matchOf({ title, messages }: Chat, words: string[]): Match | undefined {

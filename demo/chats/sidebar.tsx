@@ -6,6 +6,8 @@ import iconUrl from "../icon.svg";
 import { isComposing } from "../ui/input.ts";
 import { ChatList } from "./chat-list.tsx";
 import { CLOSES_SIDEBAR, openFromList } from "./chat-row.tsx";
+import { entries } from "./library.ts";
+import { prepareSearch } from "./search.ts";
 import { exportAll, pickImport } from "./transfer.ts";
 
 const STEPS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
@@ -30,6 +32,7 @@ export function Sidebar() {
           placeholder="Search chats"
           dir="auto"
           value={query.value}
+          onFocus={() => prepareSearch(entries.value.map(({ chat }) => chat.value))}
           onInput={(event) => {
             query.value = event.currentTarget.value;
           }}

@@ -1,6 +1,6 @@
 /** Walks a chat's tree of messages. Editing a question or regenerating an answer starts a branch. */
 
-import type { Answer, Chat, Message, Question } from "./chat.ts";
+import type { Answer, Chat, Question } from "./chat.ts";
 
 export interface Turn {
   question: Question;
@@ -24,9 +24,15 @@ export function turnsTo({ messages }: Chat, answerId: string | undefined): Turn[
 
 export const shownTurns = (chat: Chat) => turnsTo(chat, chat.currentId);
 
-/** The ids of a message's versions, its own among them, oldest first. */
-export function versionsOf({ messages }: Chat, { parentId }: Message): string[] {
-  return messages.filter((message) => message.parentId === parentId).map(({ id }) => id);
+/** The ids of the versions that follow each message, oldest first. Those of the first question follow `undefined`. */
+export function versionsIn({ messages }: Chat): Map<string | undefined, string[]> {
+  const versions = new Map<string | undefined, string[]>();
+  for (const { id, parentId } of messages) {
+    const ids = versions.get(parentId) ?? [];
+    ids.push(id);
+    versions.set(parentId, ids);
+  }
+  return versions;
 }
 
 /** Shows a branch through a message: the one that is shown, or else the one that was written in last. */

@@ -1,10 +1,11 @@
 /** The second screen: the open chat, and below it the box to write in. */
 
 import { ArrowDown } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { Chat } from "../chats/chat.ts";
 import { active } from "../chats/library.ts";
 import { activeId, destination, goTo } from "../chats/navigation.ts";
-import { shownTurns } from "../chats/versions.ts";
+import { shownTurns, type Turn, versionsIn } from "../chats/versions.ts";
 import { loaded } from "../loading/loaded.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { isTouch } from "../ui/input.ts";
@@ -49,18 +50,7 @@ export function Conversation() {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <div ref={scroller} class="scroller" tabIndex={0} onScroll={onScroll}>
         <div ref={content} class="column">
-          {chat ? (
-            <div key={active.value} class="transcript">
-              <h1 class="spoken">{chat.title}</h1>
-              {turns.map((turn, position) => {
-                const isLast = position === turns.length - 1;
-                // By position, so that the arrows keep the focus from one version to the next.
-                return <TurnView key={position} {...turn} isLast={isLast} live={isLast ? live : undefined} />;
-              })}
-            </div>
-          ) : (
-            <Greeting />
-          )}
+          {chat ? <Transcript key={active.value} chat={chat} turns={turns} live={live} /> : <Greeting />}
         </div>
       </div>
       <div ref={dock} class="column dock">
@@ -70,5 +60,28 @@ export function Conversation() {
         {model ? <Composer isWaiting={live !== undefined} /> : <LoadPrompt />}
       </div>
     </>
+  );
+}
+
+function Transcript({ chat, turns, live }: { chat: Chat; turns: Turn[]; live: Live }) {
+  // A message is never removed or moved, so the words of a reply change no versions.
+  const versions = useMemo(() => versionsIn(chat), [chat.messages.length]);
+  return (
+    <div class="transcript">
+      <h1 class="spoken">{chat.title}</h1>
+      {turns.map((turn, position) => {
+        const isLast = position === turns.length - 1;
+        // Keyed by position, so that the arrows keep the focus from one version to the next.
+        return (
+          <TurnView
+            key={position}
+            {...turn}
+            versions={versions}
+            isLast={isLast}
+            live={isLast ? live : undefined}
+          />
+        );
+      })}
+    </div>
   );
 }

@@ -11,7 +11,7 @@ import { MessageBox } from "./message-box.tsx";
 import { askVersion } from "./reply.ts";
 import { VersionArrows } from "./version-arrows.tsx";
 
-export function QuestionView({ question }: { question: Question }) {
+export function QuestionView({ question, versions }: { question: Question; versions: string[] }) {
   const place = { chatId: activeId.value, questionId: question.id };
   // The editor is open while it has a draft, so it outlasts a reload too.
   const draft = useDraft(place);
@@ -39,7 +39,7 @@ export function QuestionView({ question }: { question: Question }) {
           <p class="question" dir="auto">
             {question.text}
           </p>
-          <VersionArrows message={question} />
+          {versions.length > 1 && <VersionArrows message={question} versions={versions} />}
         </>
       ) : (
         <Editor question={question} place={place} draft={draft} onCancel={switchTo(undefined)} />

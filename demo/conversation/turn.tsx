@@ -19,13 +19,22 @@ import { VersionArrows } from "./version-arrows.tsx";
 /** Where a reply is streaming. */
 export type Live = "here" | "elsewhere" | undefined;
 
-export function TurnView({ question, answer, isLast, live }: Turn & { isLast: boolean; live: Live }) {
+interface Props extends Turn {
+  /** Of the whole chat. */
+  versions: Map<string | undefined, string[]>;
+  isLast: boolean;
+  live: Live;
+}
+
+export function TurnView({ question, answer, versions, isLast, live }: Props) {
+  const questions = versions.get(question.parentId) ?? [];
+  const answers = versions.get(answer.parentId) ?? [];
   // Of all the turns, a frame changes only the last.
   return useMemo(() => {
     const { text, reasoning, fault, figures } = answer;
     return (
       <article aria-busy={live !== undefined}>
-        <QuestionView question={question} />
+        <QuestionView question={question} versions={questions} />
         {figures && figures.droppedMessages > 0 && (
           <p class="note dropped">
             To fit the context, the model did not see the oldest {count(figures.droppedMessages, "message")}.
@@ -41,13 +50,13 @@ export function TurnView({ question, answer, isLast, live }: Turn & { isLast: bo
         </div>
         {fault && <FaultCallout fault={fault}>{isLast && <TryAgain answer={answer} />}</FaultCallout>}
         <footer>
-          <VersionArrows message={answer} />
+          {answers.length > 1 && <VersionArrows message={answer} versions={answers} />}
           {live ? <span class="dot good pulsing" /> : <Closing answer={answer} isLast={isLast} />}
           {live === "elsewhere" && <p class="note">Replying in another tab</p>}
         </footer>
       </article>
     );
-  }, [question, answer, isLast, live]);
+  }, [question, answer, questions.length, answers.length, isLast, live]);
 }
 
 function Reasoning({ text, isLive }: { text: string; isLive: boolean }) {
