@@ -74,6 +74,8 @@ try {
     await page.getByLabel("Message").fill(question);
     await page.keyboard.press("Enter");
     console.log(await waitFor(".figures"), "\n", await waitFor(".reply"));
+    // The title is written next, and would share the GPU with the next answer. Nothing shows that it has ended.
+    await page.waitForTimeout(values.software ? 60_000 : 2000);
   }
 
   // As tall as the answer, so that the question shows too.
