@@ -27,8 +27,9 @@ const { values } = parseArgs({
       multiple: true,
       default: [
         "Why is the sky blue?",
+        "Write a Python function that tests for a prime",
         "Name three uses of a GPU",
-        "Write a short Python function that tests for a prime",
+        "Give the quadratic formula in LaTeX, then a short Python function for it",
       ],
     },
     site: { type: "string", default: join(BENCH_FOLDER, "../demo/dist") },
@@ -74,8 +75,8 @@ try {
     await page.getByLabel("Message").fill(question);
     await page.keyboard.press("Enter");
     console.log(await waitFor(".figures"), "\n", await waitFor(".reply"));
-    // The title is written next, and would share the GPU with the next answer. Nothing shows that it has ended.
-    await page.waitForTimeout(values.software ? 60_000 : 2000);
+    // The title is written next, and would share the GPU with the next answer. A longer pause lets its clock drop.
+    await page.waitForTimeout(values.software ? 60_000 : 150);
   }
 
   // As tall as the answer, so that the question shows too.

@@ -3,7 +3,7 @@
 import { ChevronDown, Gauge, Menu, SlidersHorizontal } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import { BenchmarkPanel } from "./benchmark/benchmark-panel.tsx";
-import { active, storageFault } from "./chats/library.ts";
+import { active } from "./chats/library.ts";
 import { goTo } from "./chats/navigation.ts";
 import { Sidebar } from "./chats/sidebar.tsx";
 import { StorageWarning } from "./chats/storage-warning.tsx";
@@ -37,7 +37,7 @@ export function App() {
           <IconButton label="Benchmark" icon={Gauge} onClick={showPanel("benchmark")} />
           <IconButton label="Settings" icon={SlidersHorizontal} onClick={showPanel("settings")} />
         </header>
-        <UpdateNotice isBusy={replies.value.length > 0 || storageFault.value !== undefined} />
+        <UpdateNotice isBusy={replies.value.length > 0} />
         <StorageWarning />
         {showsPicker ? <Picker /> : <Conversation />}
         <Notices />

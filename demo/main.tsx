@@ -2,6 +2,7 @@
 
 import { render } from "preact";
 import { App } from "./app.tsx";
+import { removeDraftsOfDeletedChats } from "./chats/drafts.ts";
 import { startLibrary } from "./chats/library.ts";
 import { followAddress } from "./chats/navigation.ts";
 import { checkGpu } from "./loading/gpu.ts";
@@ -16,6 +17,7 @@ applyThemeColor();
 startOffline();
 // The first paint waits for these, so that a reload does not flash the wrong screen.
 await Promise.all([startLibrary(), checkGpu()]);
+removeDraftsOfDeletedChats();
 followAddress();
 ignoreSecondClicks();
 render(<App />, document.body);

@@ -6,8 +6,8 @@ import { count } from "../wording.ts";
 import { ChatRow } from "./chat-row.tsx";
 import { dateGroupOf } from "./date-group.ts";
 import { deleted } from "./deletion.ts";
-import { entries, findEntry, unreadable } from "./library.ts";
-import { matchOf, wordsOf } from "./search.ts";
+import { entries, unreadable } from "./library.ts";
+import { excerptOf, matches, wordsOf } from "./search.ts";
 
 /** Drawing a thousand rows would take far longer than searching them. */
 const PAGE_ROWS = 50;
@@ -22,15 +22,15 @@ export function ChatList({ query }: { query: string }) {
   }, [query]);
 
   const words = wordsOf(query);
-  // Another tab may have brought one back.
-  const undoable = [...deleted.value.keys()].filter(({ chat }) => !findEntry(chat.peek().id));
-  const found = [...entries.value, ...undoable]
-    .map((entry) => ({ entry, chat: entry.chat.peek(), match: matchOf(entry.chat.peek(), words) }))
-    .filter(({ match }) => match)
+  const found = [...entries.value, ...deleted.value.keys()]
+    .map((entry) => ({ entry, chat: entry.chat.peek() }))
+    .filter(({ chat }) => matches(chat, words))
     .sort((a, b) => b.chat.updatedAt - a.chat.updatedAt);
-  const rows = found
-    .slice(0, limit.value)
-    .map((row) => ({ ...row, group: dateGroupOf(row.chat.updatedAt, now) }));
+  const rows = found.slice(0, limit.value).map(({ entry, chat }) => ({
+    entry,
+    excerpt: excerptOf(chat, words),
+    group: dateGroupOf(chat.updatedAt, now),
+  }));
 
   // Moving the focus scrolls too, so the keyboard reaches every chat.
   function onScroll({ currentTarget }: { currentTarget: HTMLElement }) {
@@ -48,9 +48,9 @@ export function ChatList({ query }: { query: string }) {
         {words.length > 0 && (found.length > 0 ? `${count(found.length, "chat")} found` : "No chat found")}
       </p>
       {/* Flat, so that a row keeps its focus and its state when it moves under another date. */}
-      {rows.flatMap(({ entry, match, group }, index) => [
+      {rows.flatMap(({ entry, excerpt, group }, index) => [
         group !== rows[index - 1]?.group && <h2 key={group}>{group}</h2>,
-        <ChatRow key={entry} entry={entry} excerpt={match?.excerpt} />,
+        <ChatRow key={entry} entry={entry} excerpt={excerpt} />,
       ])}
       {words.length === 0 && rows.length === 0 && (
         <p class="note">Your chats are kept here, on this device.</p>

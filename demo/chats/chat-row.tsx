@@ -4,11 +4,12 @@ import { batch, signal, useComputed, useSignal } from "@preact/signals";
 import { Download, Ellipsis, Pencil, Trash2 } from "lucide-preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { replies } from "../conversation/reply.ts";
+import { rescueFocus } from "../faults/focus.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { deleteChat, deleted, undelete } from "./deletion.ts";
 import { active, type Entry, update } from "./library.ts";
 import { openChat } from "./navigation.ts";
-import type { Match } from "./search.ts";
+import type { Excerpt } from "./search.ts";
 import { TitleEditor } from "./title-editor.tsx";
 import { exportAsMarkdown } from "./transfer.ts";
 import { showing } from "./versions.ts";
@@ -28,7 +29,7 @@ export function openFromList(entry: Entry | undefined, messageId?: string): void
   });
 }
 
-export function ChatRow({ entry, excerpt }: { entry: Entry } & Match) {
+export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt }) {
   const title = useComputed(() => entry.chat.value.title).value;
   const isRenaming = useSignal(false);
   const isDeleted = deleted.value.has(entry);
@@ -43,6 +44,8 @@ export function ChatRow({ entry, excerpt }: { entry: Entry } & Match) {
       expanded.value = undefined;
       change();
     });
+    // A new title may take the row out of the search's results.
+    rescueFocus(".search input");
   };
   useLayoutEffect(() => {
     if (takesFocus.current) row.current?.querySelector<HTMLElement>("input, button")?.focus();

@@ -53,6 +53,8 @@ export interface Answer {
   ending: (typeof ENDINGS)[number];
   /** The text was held to a schema. Otherwise it is Markdown. */
   isJson?: true;
+  /** That schema, which Continue needs. Format 1 did not keep it. */
+  schema?: Record<string, unknown>;
   fault?: Fault;
   figures?: Figures;
 }

@@ -1,19 +1,24 @@
 /** Deletes chats from the store at once, and holds them in this tab for as long as Undo is offered. */
 
-import { signal } from "@preact/signals";
-import { removeDrafts } from "./drafts.ts";
-import { type Entry, remove, restore } from "./library.ts";
+import { batch, effect, signal } from "@preact/signals";
+import { active, type Entry, entries, remove, restore } from "./library.ts";
 
-/** Each deleted chat, with the function that puts its drafts back. */
-export const deleted = signal(new Map<Entry, () => void>());
+export const deleted = signal(new Map<Entry, { wasOpen: boolean }>());
+
+// The offer ends once the chat is back, be it by this tab or another.
+effect(() => {
+  const listedIds = new Set(entries.value.map(({ chat }) => chat.peek().id));
+  const gone = [...deleted.peek()].filter(([{ chat }]) => !listedIds.has(chat.peek().id));
+  if (gone.length < deleted.peek().size) deleted.value = new Map(gone);
+});
 
 export function deleteChat(entry: Entry): void {
-  deleted.value = new Map(deleted.value).set(entry, removeDrafts(entry.chat.value.id));
-  remove(entry);
+  batch(() => {
+    deleted.value = new Map(deleted.value).set(entry, { wasOpen: entry === active.value });
+    remove(entry);
+  });
 }
 
 export function undelete(entry: Entry): void {
-  deleted.value.get(entry)?.();
-  deleted.value = new Map([...deleted.value].filter(([other]) => other !== entry));
-  restore(entry);
+  restore(entry, { wasOpen: deleted.value.get(entry)?.wasOpen ?? false });
 }

@@ -1,8 +1,12 @@
-/** Text that is typed and not yet sent. It is written at each keystroke, so that no reload can lose it. */
+/**
+ * Text that is typed and not yet sent, written at each keystroke. All tabs share the latest, which outlasts its tab.
+ * Each tab also keeps what was typed in it, which outlasts a reload and which no other tab can replace.
+ */
 
 import { computed } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { remembered } from "../remembered.ts";
+import { entries, storageFault } from "./library.ts";
 
 /** A chat's message box or, with `questionId`, the editor of a question. A new chat has the id "". */
 export interface DraftPlace {
@@ -10,28 +14,29 @@ export interface DraftPlace {
   questionId?: string;
 }
 
-const drafts = remembered<Record<string, unknown>>("shaderlm-drafts", {});
+const shared = remembered<Record<string, unknown>>("shaderlm-drafts", {});
+const own = remembered<Record<string, unknown>>("shaderlm-tab-drafts", {}, "sessionStorage");
 
 const keyOf = ({ chatId, questionId = "" }: DraftPlace) => `${chatId}/${questionId}`;
 
 /** A keystroke draws only the component whose draft it changes. */
 export function useDraft(place: DraftPlace): string | undefined {
   const key = keyOf(place);
-  const text = useMemo(() => computed(() => drafts.value[key]), [key]).value;
+  const text = useMemo(() => computed(() => own.value[key] ?? shared.value[key]), [key]).value;
   return typeof text === "string" ? text : undefined;
 }
 
 /** With no text, the draft is removed. */
 export function setDraft(place: DraftPlace, text?: string): void {
-  drafts.value = { ...drafts.value, [keyOf(place)]: text };
+  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, [keyOf(place)]: text };
 }
 
-/** Returns a function that puts them back. */
-export function removeDrafts(chatId: string): () => void {
-  const isOwn = ([key]: [string, unknown]) => key.startsWith(keyOf({ chatId }));
-  const all = Object.entries(drafts.value);
-  drafts.value = Object.fromEntries(all.filter((draft) => !isOwn(draft)));
-  return () => {
-    drafts.value = { ...drafts.value, ...Object.fromEntries(all.filter(isOwn)) };
-  };
+/** Call once the library has read the store. A deletion itself leaves the drafts, since any tab may undo it. */
+export function removeDraftsOfDeletedChats(): void {
+  if (storageFault.value) return;
+  const chatIds = new Set(["", ...entries.value.map(({ chat }) => chat.value.id)]);
+  for (const drafts of [own, shared]) {
+    const kept = Object.entries(drafts.value).filter(([key]) => chatIds.has(key.split("/")[0] ?? ""));
+    drafts.value = Object.fromEntries(kept);
+  }
 }

@@ -7,9 +7,10 @@ import { batch, type Signal, signal } from "@preact/signals";
 import { notify } from "../ui/notices.tsx";
 import { messageOf } from "../wording.ts";
 import type { Chat } from "./chat.ts";
-import { merge } from "./merge.ts";
+import { holdsAllOf, merge } from "./merge.ts";
 import { readChat } from "./read-chat.ts";
-import { deleteRecord, readRecord, readRecords, writeChats } from "./store.ts";
+import { addRecords, deleteRecord, readRecord, readRecords, writeChat } from "./store.ts";
+import { showing } from "./versions.ts";
 
 /** Stands for one chat even when its id changes. */
 export interface Entry {
@@ -66,19 +67,27 @@ export function update(entry: Entry, change: (chat: Chat) => Chat): Promise<void
   return save();
 }
 
-/** Saves every chat that has changed. */
+/** Saves every chat that has changed. One that does not fit holds up no other. */
 export function save(): Promise<void> {
   entries.value = [...entries.value];
   return inTurn(async () => {
-    await write();
-    storageFault.value = undefined;
+    const outcomes = await Promise.allSettled(entries.value.filter(isUnsaved).map(write));
+    const failure = outcomes.find((outcome) => outcome.status === "rejected");
+    storageFault.value = failure && describeFault(failure.reason);
     await refresh();
   });
 }
 
+/** Stores and lists all of these new chats, or rejects and adds none. */
+export async function addStored(chats: Chat[]): Promise<void> {
+  await addRecords(chats);
+  entries.value = [...entries.value, ...chats.map(entryOf)];
+  for (const { id } of chats) otherTabs.postMessage(id);
+}
+
 export function remove(entry: Entry): Promise<void> {
   drop(entry);
-  return inTurn(async () => {
+  inTurn(async () => {
     if (!entry.stored) return;
     const { id } = entry.stored;
     await deleteRecord(id);
@@ -88,30 +97,35 @@ export function remove(entry: Entry): Promise<void> {
     staleIds.add(id);
     await refresh();
   });
+  // There may be room now.
+  return storageFault.value ? save() : lastTask;
 }
 
-/** Brings back a chat that was deleted, and opens it. Another tab may have done so already. */
-export function restore(entry: Entry): Promise<void> {
-  const listed = findEntry(entry.chat.value.id);
-  if (!listed) entries.value = [...entries.value, entry];
-  active.value = listed ?? entry;
+/** Brings back a chat that was deleted. If another tab has brought back a copy that lacks any of it, both are kept. */
+export function restore(entry: Entry, { wasOpen }: { wasOpen: boolean }): Promise<void> {
+  const chat = entry.chat.value;
+  const listed = findEntry(chat.id);
+  const isBack = listed && holdsAllOf(listed.chat.value, chat);
+  if (!isBack) entries.value = [...entries.value, entry];
+  if (wasOpen) active.value ??= isBack ? listed : entry;
   return save();
 }
 
-async function write(): Promise<void> {
-  const unsaved = entries.value.filter(isUnsaved);
-  const writes = unsaved.map((entry) => ({ entry, chat: entry.chat.value, lastSeen: entry.stored }));
-  const results = await writeChats(writes);
-  for (const [index, { entry, chat }] of writes.entries()) {
-    const stored = results[index];
-    // A reply may have grown during the write.
-    takeIn(entry, chat, stored);
-    if (!stored) continue;
-    otherTabs.postMessage(stored.id);
-    if (stored.id === chat.id) continue;
-    staleIds.add(chat.id);
-    notify(`“${chat.title}” was also changed elsewhere. Both versions are kept.`);
-  }
+export function describeFault(error: unknown): string {
+  const isFull = error instanceof DOMException && error.name === "QuotaExceededError";
+  return isFull ? "This site's storage is full. Deleting a model frees some." : messageOf(error);
+}
+
+async function write(entry: Entry): Promise<void> {
+  const chat = entry.chat.value;
+  const stored = await writeChat(chat, entry.stored);
+  // A reply may have grown during the write.
+  takeIn(entry, chat, stored);
+  if (!stored) return;
+  otherTabs.postMessage(stored.id);
+  if (stored.id === chat.id) return;
+  staleIds.add(chat.id);
+  notify(`“${chat.title}” was also changed elsewhere. Both versions are kept.`);
 }
 
 async function refresh(): Promise<void> {
@@ -133,19 +147,21 @@ async function refresh(): Promise<void> {
 
 /** The store has gone from `base` to `stored`. What this tab has changed since `base` is put on top. */
 function takeIn(entry: Entry, base: Chat, stored: Chat | undefined): void {
-  if (stored) {
-    const merged = merge(base, entry.chat.value, stored);
-    // The next write meets the same conflict, and keeps both.
-    if (!merged) return;
-    entry.stored = stored;
-    entry.chat.value = merged;
+  const ours = entry.chat.value;
+  const wasOpen = entry === active.value;
+  if (!stored) {
+    const undo = { label: "Undo", run: () => restore(entry, { wasOpen }) };
+    if (wasOpen || isUnsaved(entry)) notify(`“${base.title}” was deleted elsewhere.`, undo);
+    entry.stored = undefined;
+    drop(entry);
     return;
   }
-  if (entry === active.value || isUnsaved(entry)) {
-    notify(`“${base.title}” was deleted elsewhere.`, { label: "Undo", run: () => restore(entry) });
-  }
-  entry.stored = undefined;
-  drop(entry);
+  const merged = merge(base, ours, stored);
+  // The next write meets the same conflict, and keeps both.
+  if (!merged) return;
+  entry.stored = stored;
+  // Another tab can add to the branch that is on the screen here, but not put another in its place.
+  entry.chat.value = wasOpen && ours.currentId ? showing(merged, ours.currentId) : merged;
 }
 
 function drop(entry: Entry): void {
@@ -158,10 +174,7 @@ function drop(entry: Entry): void {
 /** One task at a time, so that each sees what the last one stored. */
 function inTurn(task: () => Promise<void>): Promise<void> {
   lastTask = lastTask.then(task).catch((error) => {
-    const isFull = error instanceof DOMException && error.name === "QuotaExceededError";
-    storageFault.value = isFull
-      ? "This site's storage is full. Deleting a model frees some."
-      : messageOf(error);
+    storageFault.value = describeFault(error);
   });
   return lastTask;
 }

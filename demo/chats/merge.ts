@@ -6,6 +6,8 @@ import { type Chat, isSameRecord, type Message, withoutLooseEnd } from "./chat.t
 export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
   if (ours === base) return theirs;
   if (isSameRecord(theirs, base)) return ours;
+  // A page of format 1 replaces turns where this one adds versions.
+  if (!holdsAllOf(theirs, base)) return undefined;
   const messages = mergeMessages(base.messages, ours.messages, theirs.messages);
   if (!messages) return undefined;
   const changed = Object.entries(ours).filter(([name, value]) => value !== base[name as keyof Chat]);
@@ -14,12 +16,15 @@ export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
   return keepsTheirTitle ? { ...merged, title: theirs.title, titledBy: "user" } : merged;
 }
 
+/** Whether `chat` has each message of `earlier`, as it was or continued. */
+export function holdsAllOf(chat: Chat, earlier: Chat): boolean {
+  const held = byId(chat.messages);
+  return earlier.messages.every(({ id, text }) => held.get(id)?.text.startsWith(withoutLooseEnd(text)));
+}
+
 function mergeMessages(base: Message[], ours: Message[], theirs: Message[]): Message[] | undefined {
   const before = byId(base);
   const merged = byId(theirs);
-  // A page of format 1 replaces turns where this one adds versions.
-  const isKept = ({ id, text }: Message) => merged.get(id)?.text.startsWith(withoutLooseEnd(text));
-  if (!base.every(isKept)) return undefined;
   for (const message of ours) {
     const original = before.get(message.id);
     if (isSameRecord(message, original)) continue;

@@ -2,6 +2,7 @@
 
 import { batch, computed, effect, signal } from "@preact/signals";
 import { isPickerOpen } from "../loading/choice.ts";
+import { loaded } from "../loading/loaded.ts";
 import { active, type Entry, findEntry } from "./library.ts";
 
 /** Where the conversation is asked to scroll, and to take the focus: a message, or else its end. */
@@ -36,7 +37,8 @@ function show(entry: Entry | undefined, messageId?: string): void {
   batch(() => {
     active.value = entry;
     isPickerOpen.value = false;
-    goTo(messageId);
+    // Otherwise the picker shows, and the focus would move only once a load has ended.
+    if (entry || loaded.value) goTo(messageId);
   });
 }
 

@@ -37,6 +37,7 @@ test.each([
   ["a fault that is none", withMessage(chat, { ...answer, fault: "Lost" })],
   ["a fault whose detail is none", withMessage(chat, { ...answer, fault: { text: "Lost", detail: {} } })],
   ["a branch that is not there", { ...chat, currentId: "gone" }],
+  ["a branch but no messages", { ...chat, messages: [] }],
   ["nothing", null],
 ])("a record with %s is damaged", (_, record) => {
   expect(readChat(record)).toBeUndefined();

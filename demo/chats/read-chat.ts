@@ -49,7 +49,10 @@ function isTree(messages: Fields[], currentId: unknown): boolean {
     if (role === "user") unanswered.add(id);
     else unanswered.delete(parentId);
   }
-  return unanswered.size === 0 && (messages.length === 0 || roles.get(currentId) === "assistant");
+  return (
+    unanswered.size === 0 &&
+    (messages.length === 0 ? currentId === undefined : roles.get(currentId) === "assistant")
+  );
 }
 
 function isAnswer({ role, reasoning, model, ending, fault, figures }: Fields): boolean {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { matchOf, wordsOf } from "./search.ts";
+import { excerptOf, matches, wordsOf } from "./search.ts";
+import FORMAT_2 from "./version-2.json";
 
-const find = (text, query) => matchOf({ title: "Notes", messages: [{ id: "a", text }] }, wordsOf(query));
+const chatWith = (text) => ({ title: "Notes", messages: [{ id: "a", text }] });
 
 test.each([
   ["Un café, İstanbul", "CAFE", "café"],
@@ -12,7 +13,8 @@ test.each([
   ["한국어 공부", "공부", "공부"],
   ["a[0] = c++", "notes c++", "c++"],
 ])("in “%s”, “%s” finds “%s”", (text, query, found) => {
-  expect(find(text, query).excerpt.found).toBe(found);
+  expect(matches(chatWith(text), wordsOf(query))).toBe(true);
+  expect(excerptOf(chatWith(text), wordsOf(query)).found).toBe(found);
 });
 
 test.each([
@@ -20,5 +22,10 @@ test.each([
   ["한국어", "하"],
   ["tea and coffee", "tea milk"],
 ])("in “%s”, “%s” finds nothing", (text, query) => {
-  expect(find(text, query)).toBeUndefined();
+  expect(matches(chatWith(text), wordsOf(query))).toBe(false);
+});
+
+test("the excerpt is from the version that is shown, if that has the word", () => {
+  const chat = { ...FORMAT_2.chats[0], currentId: "h" };
+  expect(["much", "seven"].map((word) => excerptOf(chat, [word]).messageId)).toEqual(["g", "f"]);
 });

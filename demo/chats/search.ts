@@ -1,11 +1,9 @@
 /** Finds chats by the words of their titles and messages, in any version, whatever the case and the accents. */
 
 import type { Chat, Message } from "./chat.ts";
+import { shownTurns } from "./versions.ts";
 
-export interface Match {
-  /** Absent if the title alone matches. */
-  excerpt?: { messageId: string; before: string; found: string; after: string };
-}
+export type Excerpt = Record<"messageId" | "before" | "found" | "after", string>;
 
 const EXCERPT = { before: 14, after: 60 };
 const CHARACTERS_PER_TASK = 500_000;
@@ -28,19 +26,29 @@ export async function prepareSearch(chats: Chat[]): Promise<void> {
   }
 }
 
-/** Undefined unless each word is somewhere in the chat. */
-export function matchOf({ title, messages }: Chat, words: string[]): Match | undefined {
-  const foldedTitle = fold(title);
-  let excerpt: Match["excerpt"];
-  for (const word of words.filter((word) => !foldedTitle.includes(word))) {
-    const message = messages.find((message) => foldedTextOf(message).includes(word));
-    if (!message) return undefined;
-    excerpt ??= excerptOf(message, word);
-  }
-  return { excerpt };
+/** Whether each word is somewhere in the chat. */
+export function matches(chat: Chat, words: string[]): boolean {
+  return notInTitle(chat, words).every((word) => firstWith(word, chat.messages));
 }
 
-function excerptOf(message: Message, word: string): Match["excerpt"] {
+/** None if the title alone matches. It is from the branch that is shown if it can be, since opening it shows its branch. */
+export function excerptOf(chat: Chat, words: string[]): Excerpt | undefined {
+  const [word] = notInTitle(chat, words);
+  if (!word) return undefined;
+  const shown = shownTurns(chat).flatMap(({ question, answer }) => [question, answer]);
+  const message = firstWith(word, shown) ?? firstWith(word, chat.messages);
+  return message && cutAround(word, message);
+}
+
+function notInTitle({ title }: Chat, words: string[]): string[] {
+  return words.filter((word) => !fold(title).includes(word));
+}
+
+function firstWith(word: string, messages: Message[]): Message | undefined {
+  return messages.find((message) => foldedTextOf(message).includes(word));
+}
+
+function cutAround(word: string, message: Message): Excerpt {
   const text = message.text.normalize();
   const start = foldedTextOf(message).indexOf(word);
   const end = start + word.length;

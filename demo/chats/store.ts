@@ -46,19 +46,13 @@ export async function readRecord(id: string): Promise<unknown> {
   return (await connect()).get(CHATS, id);
 }
 
-export interface Write {
-  chat: Chat;
-  /** What the writer last read or wrote under the chat's id. */
-  lastSeen: Chat | undefined;
-}
-
 /**
- * Writes all or none, and returns each chat as it is now stored: merged with what others wrote since
- * `lastSeen`, or under a new id if the two cannot be merged. One that was deleted meanwhile stays deleted.
+ * `lastSeen` is what the writer last read or wrote under the chat's id. Returns the chat as it is now stored: merged
+ * with what others wrote since, or under a new id if the two cannot be merged. One that was deleted stays deleted.
  */
-export async function writeChats(writes: Write[]): Promise<(Chat | undefined)[]> {
+export async function writeChat(chat: Chat, lastSeen: Chat | undefined): Promise<Chat | undefined> {
   const { store, done } = (await connect()).transaction(CHATS, "readwrite");
-  async function write({ chat, lastSeen }: Write) {
+  async function write() {
     const record: unknown = await store.get(chat.id);
     if (record === undefined && lastSeen) return undefined;
     const found = readChat(record);
@@ -68,8 +62,14 @@ export async function writeChats(writes: Write[]): Promise<(Chat | undefined)[]>
     return stored;
   }
   // A full disk shows only when the transaction commits.
-  const [stored] = await Promise.all([Promise.all(writes.map(write)), done]);
+  const [stored] = await Promise.all([write(), done]);
   return stored;
+}
+
+/** All or none. Their ids must be new. */
+export async function addRecords(chats: Chat[]): Promise<void> {
+  const { store, done } = (await connect()).transaction(CHATS, "readwrite");
+  await Promise.all([done, ...chats.map((chat) => store.add(chat))]);
 }
 
 export async function deleteRecord(id: string): Promise<void> {

@@ -5,7 +5,7 @@ import { notify } from "../ui/notices.tsx";
 import { count, formatBytes } from "../wording.ts";
 import { asMarkdown } from "./as-markdown.ts";
 import type { Chat } from "./chat.ts";
-import { add, entries, save, unreadable } from "./library.ts";
+import { addStored, describeFault, entries, unreadable } from "./library.ts";
 import { readChat } from "./read-chat.ts";
 
 const FORMAT = "shaderlm-chats";
@@ -43,8 +43,12 @@ async function importChats(file: File): Promise<void> {
   const contentOf = ({ title, messages }: Chat) => JSON.stringify([title, messages]);
   const held = new Set(entries.value.map(({ chat }) => contentOf(chat.value)));
   const fresh = readable.filter((chat) => !held.has(contentOf(chat)));
-  for (const chat of fresh) add({ ...chat, id: crypto.randomUUID() });
-  await save();
+  try {
+    await addStored(fresh.map((chat) => ({ ...chat, id: crypto.randomUUID() })));
+  } catch (error) {
+    notify(`${file.name} was not imported. ${describeFault(error)}`);
+    return;
+  }
   const skipped = records.length - readable.length;
   const remark = skipped ? ` Skipped ${count(skipped, "chat")}, damaged or from a newer version.` : "";
   notify(`Imported ${count(fresh.length, "new chat")}.${remark}`);

@@ -37,12 +37,12 @@ export function versionsIn({ messages }: Chat): Map<string | undefined, string[]
 
 /** Shows a branch through a message: the one that is shown, or else the one that was written in last. */
 export function showing(chat: Chat, messageId: string): Chat {
-  const branch = new Set([messageId]);
-  let currentId = messageId;
+  const branch = new Set<string | undefined>();
+  let { currentId } = chat;
   for (const { id, parentId } of chat.messages) {
-    if (parentId === undefined || !branch.has(parentId)) continue;
+    if (id !== messageId && !branch.has(parentId)) continue;
     branch.add(id);
     currentId = id;
   }
-  return chat.currentId !== undefined && branch.has(chat.currentId) ? chat : { ...chat, currentId };
+  return branch.size === 0 || branch.has(chat.currentId) ? chat : { ...chat, currentId };
 }

@@ -24,7 +24,7 @@ export function Conversation() {
   const live: Live = shownReply.value ? "here" : isLiveElsewhere ? "elsewhere" : undefined;
   const model = loaded.value;
 
-  const { scroller, content, isFollowing, follow, show, onScroll } = useFollow();
+  const { scroller, content, isFollowing, follow, show, holdStill, onScroll } = useFollow();
   const dock = useRef<HTMLDivElement>(null);
   const focus = () => ((!isTouch() && dock.current?.querySelector("textarea")) || scroller.current)?.focus();
   useLayoutEffect(follow, [active.value]);
@@ -45,11 +45,16 @@ export function Conversation() {
     if (model && !isTouch() && document.activeElement?.matches("body, main, .scroller")) focus();
   }, [model]);
 
+  function holdArrowsStill({ target }: MouseEvent) {
+    const arrows = target instanceof Element && target.closest(".versions");
+    if (arrows) holdStill(arrows);
+  }
+
   return (
     <>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <div ref={scroller} class="scroller" tabIndex={0} onScroll={onScroll}>
-        <div ref={content} class="column">
+        <div ref={content} class="column" onClickCapture={holdArrowsStill}>
           {chat ? <Transcript key={active.value} chat={chat} turns={turns} live={live} /> : <Greeting />}
         </div>
       </div>

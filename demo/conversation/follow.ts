@@ -5,6 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 
 /** Coming down, this is near enough: the end runs away while a reply streams. */
 const NEAR_END_PIXELS = 80;
+const AT_END_PIXELS = 2;
 
 export function useFollow() {
   const scroller = useRef<HTMLDivElement>(null);
@@ -26,12 +27,25 @@ export function useFollow() {
     onScroll();
   }
 
+  /** Call before the content changes around a control, to keep that where it is on the screen. */
+  function holdStill(control: Element) {
+    const { top } = control.getBoundingClientRect();
+    isFollowing.value = false;
+    requestAnimationFrame(() => {
+      const box = scroller.current;
+      if (!box) return;
+      box.scrollTop += control.getBoundingClientRect().top - top;
+      lastTop.current = box.scrollTop;
+      isFollowing.value = box.scrollHeight - box.scrollTop - box.clientHeight < AT_END_PIXELS;
+    });
+  }
+
   function onScroll() {
     if (!scroller.current) return;
     const { scrollTop, scrollHeight, clientHeight } = scroller.current;
     const fromEnd = scrollHeight - scrollTop - clientHeight;
     // The least move upwards lets go, unless it is the content that shrank.
-    if (scrollTop < lastTop.current) isFollowing.value = fromEnd < 2;
+    if (scrollTop < lastTop.current) isFollowing.value = fromEnd < AT_END_PIXELS;
     else if (scrollTop > lastTop.current && fromEnd < NEAR_END_PIXELS) isFollowing.value = true;
     lastTop.current = scrollTop;
   }
@@ -46,5 +60,5 @@ export function useFollow() {
     return () => observer.disconnect();
   }, []);
 
-  return { scroller, content, isFollowing, follow, show, onScroll };
+  return { scroller, content, isFollowing, follow, show, holdStill, onScroll };
 }

@@ -49,8 +49,14 @@ async function stream(
     options.continue_final_message = true;
     // It goes on as it began, whatever the settings are now.
     options.chat_template_kwargs = { enable_thinking: answer.reasoning !== "" };
-    if (!answer.isJson) options.response_format = undefined;
-  } else answer.isJson = options.response_format ? true : undefined;
+    const { schema } = answer;
+    if (schema) options.response_format = { type: "json_schema", json_schema: { name: "reply", schema } };
+    else if (!answer.isJson) options.response_format = undefined;
+  } else {
+    const format = options.response_format;
+    answer.schema = format?.type === "json_schema" ? format.json_schema.schema : undefined;
+    answer.isJson = answer.schema && true;
+  }
 
   const chunks = await engine.chat.completions.create(
     {

@@ -55,7 +55,6 @@ export function askVersion(question: Question): void {
   if (!entry || !loaded.value) return;
   const id = crypto.randomUUID();
   batch(() => {
-    shownReply.value?.stop();
     entry.chat.value = withMessage(entry.chat.value, { ...question, id });
     answerAgain(id);
   });
@@ -63,6 +62,8 @@ export function askVersion(question: Question): void {
 
 /** Adds an answer to a question of the open chat, beside those that it has. */
 export function answerAgain(questionId: string): void {
+  // It would go on out of sight.
+  shownReply.value?.stop();
   const id = crypto.randomUUID();
   reply({
     role: "assistant",

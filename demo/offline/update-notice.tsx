@@ -9,7 +9,7 @@ import { newVersion } from "./registration.ts";
 
 const READY = "A new version is ready.";
 
-/** `isBusy`: a reply is streaming, or a chat is not saved. */
+/** `isBusy`: a reply is streaming. A chat that cannot be saved is guarded by the library, at any reload. */
 export function UpdateNotice({ isBusy }: { isBusy: boolean }) {
   const dismissedVersion = useSignal<string>();
   useSignalEffect(() => {
@@ -17,7 +17,7 @@ export function UpdateNotice({ isBusy }: { isBusy: boolean }) {
   });
   if (!newVersion.value || newVersion.value === dismissedVersion.value) return null;
 
-  const awaited = loading.value ? "the model to load" : isBusy && "replies to be saved";
+  const awaited = loading.value ? "the model to load" : isBusy && "replies to end";
   const dismiss = () => {
     dismissedVersion.value = newVersion.value;
   };

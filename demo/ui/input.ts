@@ -2,6 +2,8 @@
 
 /** Safari ends a composition before it reports the Enter that ended it, but marks that key with this code. */
 const COMPOSITION_KEY_CODE = 229;
+/** A browser goes on counting clicks for as long as they keep coming. */
+const DOUBLE_CLICK_MS = 700;
 const DOUBLE_TAP = { ms: 350, pixels: 12 };
 
 /** A touch keyboard has no Shift+Enter for a new line, and covers half the page when it opens. */
@@ -21,7 +23,7 @@ export function ignoreSecondClicks(): void {
   function guard(event: MouseEvent) {
     // A key that presses a button makes a click with no count.
     if (event.detail === 0) return;
-    if (first && (event.detail > 1 || isSecondTap(first, event))) {
+    if (first && isSecond(first, event)) {
       event.preventDefault();
       event.stopPropagation();
     } else if (event.type === "click") {
@@ -33,8 +35,10 @@ export function ignoreSecondClicks(): void {
   for (const type of ["mousedown", "click"] as const) addEventListener(type, guard, { capture: true });
 }
 
-/** Not every touch browser counts taps. */
-function isSecondTap(first: MouseEvent, { timeStamp, clientX, clientY }: MouseEvent): boolean {
+function isSecond(first: MouseEvent, { detail, timeStamp, clientX, clientY }: MouseEvent): boolean {
+  const ms = timeStamp - first.timeStamp;
+  if (detail > 1) return ms < DOUBLE_CLICK_MS;
+  // Not every touch browser counts taps.
   const pixels = Math.hypot(clientX - first.clientX, clientY - first.clientY);
-  return isTouch() && timeStamp - first.timeStamp < DOUBLE_TAP.ms && pixels < DOUBLE_TAP.pixels;
+  return isTouch() && ms < DOUBLE_TAP.ms && pixels < DOUBLE_TAP.pixels;
 }

@@ -22,7 +22,9 @@ import {
 
 const DAY_MS = 86_400_000;
 const threeChats = () =>
-  ["One", "Two", "Three"].map((title, index) => chatOf(title, { Hi: `${title}.` }, Date.now() - index));
+  ["One", "Two", "Three"].map((title, index) =>
+    chatOf(title, { Hi: `${title}.` }, Date.now() - 1000 * index),
+  );
 const search = (page, query) => page.getByRole("searchbox").fill(query);
 
 let site;
@@ -105,7 +107,21 @@ describe("on a desktop", () => {
     expect([await focusOf(page), new URL(page.url()).hash]).toEqual(["Undo", ""]);
     await button(page, "Undo").dblclick({ delay: 30 });
     await expectStored(page, ["One.", "Three.", "Two."]);
-    await expectTexts(page, ".chat-actions", []);
+    await expectTexts(page, ".chat-actions, .reply", []);
+  });
+
+  test("the search keeps the focus when a load ends, and gets it from a result that is renamed away", async () => {
+    const page = await visitWith(site, [chatOf("Letter")]);
+    await setScript(page, { holdsLoad: true });
+    await button(page, "Load model").click();
+    await button(page, "New chat").click();
+    await search(page, "let");
+    await setScript(page, { holdsLoad: false });
+    await messageBox(page).waitFor();
+    expect(await focusOf(page)).toBe("Search chats");
+    await rename(page, "Letter", "Note");
+    await expectTitles(page, []);
+    await eventually(async () => expect(await focusOf(page)).toBe("Search chats"));
   });
 
   test("Back and Forward go through the chats that were opened", async () => {

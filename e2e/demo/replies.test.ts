@@ -55,8 +55,12 @@ test("an edit and a regeneration keep every version, through a reload during the
     "Edited.",
     "Unfinished",
   ]);
-  await button(page, "Previous question").click();
+  const arrow = button(page, "Previous question");
+  const { y } = await arrow.boundingBox();
+  await arrow.click();
   await expectTexts(page, ".reply", answers.slice(0, 7));
+  await button(page, "Go to the end").waitFor();
+  expect((await arrow.boundingBox()).y).toBeCloseTo(y, 0);
 
   await reloadDuring("Again.", () => button(page, "Regenerate").nth(1).click());
   await expectTexts(page, ".reply, .versions", ["1/2", "Answer 1.", "Again.", "2/2"]);
@@ -90,6 +94,27 @@ test("chats reply at once, and Stop and Delete end only their own", async () => 
   await setScript(page, { holdsReply: false });
   expect(await figuresOf(page)).toMatch(/^100 tokens/);
   await expectStored(page, ["One.", "Three."]);
+});
+
+test("regenerating an earlier answer stops the reply that it hides", async () => {
+  const page = await site.chat();
+  await converse(page, "One");
+  await setScript(page, { holdsReply: true });
+  await send(page, "Two");
+  await button(page, "Regenerate").click();
+  await expectTexts(page, ".question", ["One"]);
+  expect((await callsOf(page)).abortedReplies).toBe(1);
+});
+
+test("JSON is continued under the schema that it began with", async () => {
+  const page = await site.chat({ answer: '{"a":', finishReason: "length" });
+  await changeSettings(page, { "JSON schema": '{"type": "object"}' });
+  await converse(page, "Hi");
+  await changeSettings(page, { "JSON schema": "" });
+  await setScript(page, { answer: " 1}", finishReason: "stop" });
+  await button(page, "Continue").click();
+  await expectTexts(page, ".reply pre", ['{"a": 1}\n']);
+  expect((await lastRequest(page)).response_format.json_schema.schema).toEqual({ type: "object" });
 });
 
 test("a double click on Send sends, and does not stop the reply", async () => {
@@ -208,7 +233,6 @@ test("each chat keeps its own draft and its open edit, through switches, reloads
   expect(await page.getByLabel("Edited question").inputValue()).toBe("Hi there");
 
   await actOn(page, "One", "Delete");
-  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain("the first");
   await button(page, "Undo").click();
   for (const [title, draft] of Object.entries(drafts)) {
     await button(page, title).click();
@@ -216,9 +240,14 @@ test("each chat keeps its own draft and its open edit, through switches, reloads
   }
   await button(page, "Send").click();
   await button(page, "Cancel").click();
+  await actOn(page, "One", "Delete");
+  await expectStored(page, ["Hello. Hello."]);
   await page.reload();
   expect(await messageBox(page).inputValue()).toBe("");
   await expectTexts(page, ".question", ["Hi", "For the second"]);
+  expect(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage]))).not.toContain(
+    "the first",
+  );
 });
 
 test("a saved chat with no WebGPU can be read, under the first screen's advice", async () => {

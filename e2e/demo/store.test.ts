@@ -1,5 +1,6 @@
 /** The chat page never loses or overwrites a saved chat. The engine is scripted; IndexedDB is Chromium's. */
 
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { lexer } from "marked";
@@ -20,6 +21,7 @@ import {
   openTab,
   pickFiles,
   rename,
+  setScript,
   startSite,
 } from "../../demo/testing/site.ts";
 
@@ -219,4 +221,31 @@ test("a chat outlasts a full store, and is saved once there is room", async () =
   await button(page, "Save again").click();
   await page.getByRole("alert").waitFor({ state: "detached" });
   await expectStored(page, ["Hello."]);
+});
+
+test("an import or a chat that does not fit holds up no other chat", async () => {
+  const page = await site.chat();
+  const session = await page.context().newCDPSession(page);
+  await session.send("Storage.overrideQuotaForOrigin", {
+    origin: new URL(site.url).origin,
+    quotaSize: 300e3,
+  });
+  const large = randomBytes(400e3).toString("base64").replaceAll("A", " ");
+  await importText(
+    page,
+    JSON.stringify({ ...FORMAT_1, chats: [chatOf("Small"), chatOf("Large", { Hi: large })] }),
+  );
+  await page.getByText("file.json was not imported. This site's storage is full.").waitFor();
+  await expectTitles(page, []);
+
+  await setScript(page, { title: "Large" });
+  await converse(page, large);
+  await expectTitles(page, ["Large"]);
+  await setScript(page, { title: "" });
+  await button(page, "New chat").click();
+  await converse(page, "Small");
+  await expectStored(page, ["Hello."]);
+  await page.getByRole("alert").waitFor();
+  await actOn(page, "Large", "Delete");
+  await page.getByRole("alert").waitFor({ state: "detached" });
 });

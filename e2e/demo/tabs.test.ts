@@ -61,12 +61,28 @@ test("a reply shows as live in another tab, whose own changes join the same chat
 
   await expectStored(first, ["Hello. First. Second."]);
   await expectTitles(first, ["Renamed"]);
-  await button(first, "Previous answer").click();
+  await expectTexts(first, ".reply, .versions", ["Hello.", "1/2", "First."]);
+  await expectTexts(second, ".reply, .versions", ["Second.", "2/2"]);
+  await button(second, "Previous answer").click();
   for (const page of [first, second]) {
     await expectTexts(page, ".reply", ["Hello.", "First."]);
     await page.locator("article:last-child .figures", { hasText: "tokens" }).waitFor();
     expect(await messageBox(page).inputValue()).toBe("Too soon");
   }
+});
+
+test("what is typed in one tab outlasts another tab's question in the same place", async () => {
+  const first = await site.chat();
+  await messageBox(first).fill("A long letter");
+  const second = await openTab(first.context(), site.url);
+  await loadModel(second);
+  expect(await messageBox(second).inputValue()).toBe("A long letter");
+  await converse(second, "A quick one");
+  await second.close();
+  await expectTitles(first, ["A quick one"]);
+  expect(await messageBox(first).inputValue()).toBe("A long letter");
+  await first.reload();
+  expect(await messageBox(first).inputValue()).toBe("A long letter");
 });
 
 test("a reply whose tab closes shows as unfinished, and can be continued", async () => {
@@ -85,6 +101,7 @@ test("a reply whose tab closes shows as unfinished, and can be continued", async
 
 test("a chat that is deleted while another tab replies to it stays deleted, until either tab undoes that", async () => {
   const [first, second] = await twoTabs();
+  await messageBox(first).fill("A draft");
   await actOn(second, "Hi", "Delete");
   await first.getByText("“Hi” was deleted elsewhere.").waitFor();
   expect((await callsOf(first)).abortedReplies).toBe(1);
@@ -98,6 +115,21 @@ test("a chat that is deleted while another tab replies to it stays deleted, unti
   await expectStored(first, ["Hello. First.", "Other."]);
   await expectTitles(second, ["Another", "Hi"]);
   expect(await button(second, "Undo").count()).toBe(0);
+  await button(first, "Hi").click();
+  expect(await messageBox(first).inputValue()).toBe("A draft");
+
+  // A second deletion has one Undo, which brings back the later turn too.
+  await converse(first, "Later");
+  await expectStored(first, ["Hello. First. Other.", "Other."]);
+  await button(second, "Hi").click();
+  await expectTexts(second, ".reply", ["Hello.", "First.", "Other."]);
+  await actOn(second, "Hi", "Delete");
+  await expectStored(first, ["Other."]);
+  await button(second, "Undo").click();
+  await expectTitles(first, ["Hi", "Another"]);
+  await button(first, "Undo").click();
+  await expectTexts(first, ".reply", ["Hello.", "First.", "Other."]);
+  await expectStored(first, ["Hello. First. Other.", "Other."]);
 });
 
 test.skipIf(!hasRelease)("a tab of the release that wrote format 1 goes on beside a new one", async () => {
