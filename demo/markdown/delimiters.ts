@@ -14,15 +14,27 @@ const ENVIRONMENT = String.raw`\\begin\{((?:equation|align(?:at|ed)?|gather(?:ed
 const OPENER = new RegExp(String.raw`^(?:\$\$?(?!\$)|\\[([]|${ENVIRONMENT})`);
 const BLOCK_OPENER = new RegExp(String.raw`^ {0,3}(\$\$(?!\$)|\\\[|${ENVIRONMENT})(.*)`);
 const CLOSERS: Record<string, string> = { $: "$", $$: "$$", "\\(": "\\)", "\\[": "\\]" };
-/** Where a block ends whose closer was forgotten: at a fence, a heading or a new paragraph of prose. */
-const NOT_TEX = String.raw`\n *(?:\`\`\`|~~~|#+ )|\n\n(?:\*\*|[A-Z][a-z]+,? [a-z]{2})`;
+/** Where a block ends whose closer was forgotten: at a fence, a heading or a new paragraph, item or quote of prose. */
+const NOT_TEX = String.raw`\n *(?:\`\`\`|~~~|#+ )|\n\n(?:[-*>] |\d+\. )?(?:\*\*|[A-Z][a-z]+,? [a-z]{2})`;
+
+/** A list item's paragraph is searched for an open formula again at each line, which takes quadratic time. */
+const MAX_SEARCHED_CHARACTERS = 4000;
 
 /** No price or variable has these. */
 const TEX_SIGN = /\\[a-zA-Z]{2}|\^[\w{(\\-]|_\{/;
 const OPERATOR = /[=<>+^_]/;
-const PROSE =
-  /(?:^|\s)(?!(?:log|sin|cos|tan|exp|mod) )\p{L}{3,}[.,:]?\s|\s(?:or|to|is|in) |\*\*|[\p{sc=Han}，。、]/u;
-const REGULAR_EXPRESSION = /\\[dws]\b|\.\*|^\.\+|\][*+]$/;
+/** `PV = nRT`, but not the legend `$$ = moderate`. */
+const EQUATION = /^\s*[^\s=][^=]*=/;
+/** `each ` or `价格`. In an equation, that is the name of a quantity. */
+const WORD = /(?:^|\s)(?!(?:log|sin|cos|tan|exp|mod) )\p{L}{3,}[.,:]?\s|\p{sc=Han}/u;
+/** `per month`, ` or `, bold text, or Chinese punctuation. */
+const SENTENCE = /(?:^|\s)\p{L}{3,}[.,:]? \p{L}{2}|\s(?:and|or|to|is|in) |\*\*|[，。、]/u;
+/** `\text{per month}`, whose brace may be yet to come. */
+const TEXT_GROUP = /\\(?:text|math|mbox|operatorname)[a-z]*\{[^}]*\}?/g;
+/** What lies between two amounts or variables, as in `$a/$b`. */
+const BETWEEN_VALUES = /[/:,=("–-]\s*$|^[,;)/]/;
+/** `\d`, `.*`, `.+` or `[a-z]+`. In `c\\d` the backslashes end a matrix's row. */
+const REGULAR_EXPRESSION = /(?<!\\)\\[dws]\b|\.\*|^\.\+|\][*+]$/;
 
 /** The formula at the start of `source`, within a paragraph where `before` precedes it. */
 export function inlineFormula(source: string, before: string): FormulaToken | undefined {
@@ -30,11 +42,12 @@ export function inlineFormula(source: string, before: string): FormulaToken | un
   if (!found) return undefined;
   const { opener, formula } = found;
   const { tex, raw, isOpen } = formula;
-  if (!tex.trim() || REGULAR_EXPRESSION.test(tex)) return undefined;
+  if (!tex.trim() || before.endsWith("\\") || REGULAR_EXPRESSION.test(tex)) return undefined;
   // Only the end of a text can be a formula that is still being written.
   if (isOpen && (raw.length < source.length || (!formula.isDisplay && raw.includes("\n")))) return undefined;
+  if (isOpen && isProse(tex)) return undefined;
   if (opener === "$") return isDollarFormula(formula, before, source.slice(raw.length)) ? formula : undefined;
-  if (opener === "$$" && !TEX_SIGN.test(tex) && (isOpen || isProse(tex))) return undefined;
+  if (opener === "$$" && !isDoubleDollarFormula(formula)) return undefined;
   // `\[1\]` is how Markdown escapes brackets.
   if (opener === "\\[" && !(TEX_SIGN.test(tex) || OPERATOR.test(tex) || /^\s/.test(tex))) return undefined;
   return formula;
@@ -55,12 +68,14 @@ export function opensBlock(source: string): boolean {
   const [, opener = "", environment, line = ""] = BLOCK_OPENER.exec(source) ?? [];
   if (!opener) return false;
   const formula = read(opener + line, "`")?.formula;
-  if (formula?.isOpen) return Boolean(environment) || !line.trim() || TEX_SIGN.test(line) || / = /.test(line);
-  return inlineFormula(opener + line, "")?.raw === (opener + line).trimEnd();
+  if (!formula?.isOpen) return inlineFormula(opener + line, "")?.raw === (opener + line).trimEnd();
+  if (!line.trim() || EQUATION.test(line)) return true;
+  return (Boolean(environment) || TEX_SIGN.test(line)) && !isProse(line);
 }
 
 /** Whether `paragraph` stops inside a formula, whose next line is then no block of its own. */
 export function endsInFormula(paragraph: string): boolean {
+  if (paragraph.length > MAX_SEARCHED_CHARACTERS) return false;
   const prose = paragraph.replace(/`[^`]*`/g, "");
   const isUnclosed = (opener: string, closer: string) =>
     prose.lastIndexOf(opener) > prose.lastIndexOf(closer);
@@ -102,13 +117,23 @@ function isDollarFormula({ tex, isOpen }: FormulaToken, before: string, after: s
   // `5$\times$3` and `H$_2$O` touch their neighbours.
   if (/^(?:\\[a-zA-Z]|[_^][\d{\\])/.test(tex)) return true;
   if (/\w$/.test(before) || /^(?!(?:s|th)\b)[\w{(]/.test(after)) return false;
+  // Until a closer comes, `$20/m^2` is a price and `$Root\config` a variable.
+  if (isOpen) return TEX_SIGN.test(tex) && !/^(?:\d|[a-z]{3})/i.test(tex);
   // `$HOME\bin` is a path.
-  if (TEX_SIGN.test(tex))
-    return !/^(?:[A-Z]{3,}|env:\w+)\\/.test(tex) && !(isOpen && /^\d[\d.,]* \w\w/.test(tex));
-  if (isOpen || tex.includes("\n") || isProse(tex)) return false;
+  if (TEX_SIGN.test(tex)) return !/^(?:[A-Z]{3,}|env:\w+)\\/.test(tex);
+  if (tex.includes("\n") || isProse(tex) || BETWEEN_VALUES.test(tex)) return false;
   if (tex === tex.trim()) return true;
+  // `$ x $` is a formula, but not `5 $ + 10 $`, `$ 5 - $ 10` or `$ ls $`.
   return /^ .* $/.test(tex) && !/\d $/.test(before) && !/^ \d/.test(after) && !/^ [a-z]{2,} $/.test(tex);
 }
 
-/** Words, or what lies between two amounts or variables, as in `$a/$b`. */
-const isProse = (tex: string) => PROSE.test(tex) || /[/:,=("–-]\s*$|^[,;)/]/.test(tex);
+/** `$$` is also a restaurant's rating and the shell's process id. */
+function isDoubleDollarFormula({ tex, isOpen }: FormulaToken): boolean {
+  if (TEX_SIGN.test(tex)) return true;
+  return !isOpen && !BETWEEN_VALUES.test(tex) && (EQUATION.test(tex) || !isProse(tex));
+}
+
+function isProse(tex: string): boolean {
+  const maths = tex.replace(TEXT_GROUP, "{}");
+  return SENTENCE.test(maths) || (WORD.test(maths) && !EQUATION.test(maths));
+}

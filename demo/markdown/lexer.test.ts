@@ -53,6 +53,11 @@ test.for([
   "$PATH:$HOME/$USER, ${a}${b}, $(a)$(b), $x->$y, $? and $_",
   "Price: $$\nService: $$\n$$$",
   "$$ is the process id",
+  "$ = cheap, $$ = moderate, $$$ = dear",
+  "Set $count = 0 and match a$.",
+  raw`.*\\(\\d+\\)`,
+  "A'*B*C, f'*g + (a)*(b), (a+b)**n + c**2, base**exp and 2**3, (ab)*c*, |x|*|y|*2",
+  "foo.*bar.* and src/*test*.js and **/node_modules/**",
 ])("%s shows as typed", (text) => {
   expect(outline(lex(text))).toBe(text);
 });
@@ -66,6 +71,31 @@ test.for([
   [raw`**C:\me\.config** **__init__**`, raw`<strong C:\me\.config> <strong __init__>`],
   [raw`\*a\* \_b\_ \# 1\. \[1\] \$x\$ a \\ b`, raw`*a* _b_ # 1. [1] $x$ a \ b`],
   ["a\\\nb", "a<br >b"],
+  ["The word '*run*' is l'*amour*, '*a b.*'", "The word '<em run>' is l'<em amour>, '<em a b.>'"],
+  ["Wait...*what*? Hello.*smiles*", "Wait...<em what>? Hello.<em smiles>"],
+  ["*yes*/*no*/*1* and/*or*", "<em yes>/<em no>/<em 1> and/<em or>"],
+  [
+    "这是*Python*的 これは*italic*です 用*Node.js*写",
+    "这是<em Python>的 これは<em italic>です 用<em Node.js>写",
+  ],
+  ["1)**First step** (a)**A text.** b)*So on*", "1)<strong First step> (a)<strong A text.> b)<em So on>"],
+  ["**Title**|**Author name**|*2020*", "<strong Title>|<strong Author name>|<em 2020>"],
+  ["**/api/users/** endpoint", "<strong /api/users/> endpoint"],
+  ["Rent is **$20/m^2** per month, so **cheap**.", "Rent is <strong $20/m^2> per month, so <strong cheap>."],
+  ["Rent is *$20/m^2*", "Rent is <em $20/m^2>"],
+  ["FV = $1000(1.05)^10 ≈ **1628.89** dollars", "FV = $1000(1.05)^10 ≈ <strong 1628.89> dollars"],
+  ["The TAM is $1.2 × 10^9, which is **huge**.", "The TAM is $1.2 × 10^9, which is <strong huge>."],
+  [raw`Run $PSScriptRoot\config.json *now*`, raw`Run $PSScriptRoot\config.json <em now>`],
+  [raw`So $x^2 has lost its *closer*`, raw`So $x^2 has lost its <em closer>`],
+  [raw`Use \( to open a **group**`, "Use ( to open a <strong group>"],
+  [
+    "\\begin{equation} starts an equation.\n\n- a\n\n> b",
+    raw`\begin{equation} starts an equation.<list <list_item a>><blockquote b>`,
+  ],
+  [
+    "|a|b|c|\n|-|-|-|\n| $ | $ |\n|Bar|$$|$$|x|\n| $ | 5 | $ | 6 |",
+    "a ¦ b ¦ c\n$ ¦ $ ¦ \nBar ¦ $$ ¦ $$\n$ ¦ 5 ¦ $",
+  ],
   ["**注意：**请先备份。", "<strong 注意：>请先备份。"],
   ["这是**“重点”**和*斜体*，用Python**很**好", "这是<strong “重点”>和<em 斜体>，用Python<strong 很>好"],
   ["**API(v2)**를 これは**「大事」**です", "<strong API(v2)>를 これは<strong 「大事」>です"],
@@ -99,6 +129,19 @@ test.for([
   [raw`5$\times$3, H$_2$O, $\$5$`, raw`5<math \times>3, H<math _2>O, <math \$5>`],
   ["For $5, **$x^*$** is $y$。设$z$为", "For $5, <strong <math x^*>> is <math y>。设<math z>为"],
   ["$O(n log n)$ https://a.example，$x$", "<math O(n log n)> <link https://a.example，><math x>"],
+  ["$ E = mgh $, $ PV = nRT $, $nRT = PV$", "<math E = mgh>, <math PV = nRT>, <math nRT = PV>"],
+  ...["PE = mgh ", "Area = l * w", "Speed = Distance / Time", "Total cost = a + b", "速度 = 距离 / 时间"].map(
+    (tex) => [`$$${tex}$$`, `<display ${tex.trim()}>`],
+  ),
+  [raw`$$\begin{bmatrix}a\\b\\c\\d\end{bmatrix}$$`, raw`<display \begin{bmatrix}a\\b\\c\\d\end{bmatrix}>`],
+  [raw`\(\begin{pmatrix}u\\v\\w\end{pmatrix}\)`, raw`<math \begin{pmatrix}u\\v\\w\end{pmatrix}>`],
+  [
+    raw`So \(\text{the cost of it} + \text{all the re`,
+    raw`So <math? \text{the cost of it} + \text{all the re>`,
+  ],
+  ["$$\nx\n\n- The closer", "<display? x><list <list_item The closer>>"],
+  ["$$ Total cost = a\n+ b $$", "<display Total cost = a\n+ b>"],
+  ["$$ x^2 opens here\n- a", "$$ x^2 opens here<list <list_item a>>"],
   ["So $$x = 1$$.", "So <display x = 1>."],
   ["So\n$$\na\n=\nb\n\n- c\n$$\nthen", "So<display a\n=\nb\n\n- c>then"],
   ["\\[\na \\\\[2pt]\n\n+ b\n\\]", "<display a \\\\[2pt]\n\n+ b>"],
@@ -129,6 +172,17 @@ test.for(["> ", "- ", "*a ", "**a:**b ", "[", "[a](", "$", "$a ", "\\(", "`a``",
     expect(outline(lex(`${piece.repeat(5000)}end`))).toContain(`${piece.repeat(3000)}end`);
   },
 );
+
+test("the searches for an underline and for a block formula are bounded, and lose no text", () => {
+  const types = (text) => lex(text).map(({ type }) => type);
+  expect([types("Title\n==="), types(`${"word\n".repeat(200)}===`)]).toEqual([["heading"], ["paragraph"]]);
+  const afterOpeners = (count) => types(`So \\[\n${"\\[\n".repeat(count)}\\]\n$$x$$`);
+  expect([afterOpeners(2), afterOpeners(20)]).toEqual([["paragraph", "formula"], ["paragraph"]]);
+  for (const start of ["1. Solve \\[\n", "- $$ "])
+    expect(
+      outline(lex(`${start}${"\\[\n".repeat(1400)}end`)).match(/\[|<display\?|end/g).length,
+    ).toBeGreaterThan(1400);
+});
 
 test.for([
   ["- مرحبا\n\n- بالعالم", "rtl"],

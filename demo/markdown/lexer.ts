@@ -7,6 +7,13 @@ import { codeSpan, PLACEHOLDER, prepareInline } from "./inline.ts";
 
 /** Deeper quotes and lists show as typed: marked reads them by recursion, and each level reads the text again. */
 const MAX_DEPTH = 12;
+/** A paragraph is not searched for a block formula past this many lines that only seem to open one. */
+const MAX_FALSE_OPENERS = 8;
+/** In a list, marked looks for an underline from every line to the end of the paragraph. */
+const MAX_HEADING_CHARACTERS = 500;
+const UNDERLINE = /\n {0,3}(?:=+|-+) *(?:\n|$)/;
+/** The would-be formula between dollars that are in cells of their own: `|$$|$$|` or `| $ | 5 | $ |`. */
+const CELL_BORDER = /^\s*\|\s*$|^\s+\|\s/;
 /** Unicode keeps U+FDD0 and U+FDD1 for a program's internal use. This one is a `|` that ends no table cell. */
 const INNER_PIPE = "\ufdd1";
 
@@ -77,6 +84,7 @@ const { defaults } = new Marked(cjkFriendly(), {
     },
     // A line of `=` or `-` in a formula underlines nothing.
     lheading(source) {
+      if (!UNDERLINE.test(source.slice(0, MAX_HEADING_CHARACTERS))) return undefined;
       return Tokenizer.prototype.lheading.call(this, upToFormula(source));
     },
     table(source) {
@@ -92,8 +100,9 @@ const { defaults } = new Marked(cjkFriendly(), {
 
 /** A block formula ends the paragraph before it, with no blank line between them. */
 function upToFormula(source: string): string {
+  let openers = 0;
   for (const { 0: line, index } of source.matchAll(/\n(?:[ \t]*\n|(?= {0,3}(?:\$\$|\\\[|\\begin)))/g)) {
-    if (line.length > 1) break;
+    if (line.length > 1 || ++openers > MAX_FALSE_OPENERS) break;
     const paragraph = source.slice(0, index);
     if (opensBlock(source.slice(index + 1)) && !endsInFormula(paragraph)) return paragraph;
   }
@@ -115,6 +124,7 @@ function protectPipes(row: string, columns: number): string {
     if (index < result.length) continue;
     const source = row.slice(index);
     const formula = inlineFormula(source, row.slice(Math.max(0, index - 2), index));
+    if (formula && CELL_BORDER.test(formula.tex)) continue;
     let span = (formula && !formula.isOpen ? formula.raw : codeSpan(source)) ?? "";
     if (isSplit) span = span.replace(/(?<!\\)\|/g, INNER_PIPE);
     // One `\|` is Markdown's escape, as in `P(A\|B)`. A pair is TeX's norm.

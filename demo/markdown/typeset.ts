@@ -76,7 +76,7 @@ export function typeset(tex: string, isDisplay: boolean): Element | undefined {
   if (tex.length > MAX_CHARACTERS || UNBOUNDED.some((pattern) => pattern.test(tex))) return undefined;
   const holder = document.createElement("span");
   try {
-    temml.render(tex, holder, {
+    temml.render(escapePercent(tex), holder, {
       displayMode: isDisplay,
       wrap: "tex",
       throwOnError: true,
@@ -94,6 +94,9 @@ export function typeset(tex: string, isDisplay: boolean): Element | undefined {
     adaptColours(element);
   return holder.firstElementChild ?? undefined;
 }
+
+/** Models write `25%` for a percentage. TeX would take it for a comment, and drop the rest of the line. */
+const escapePercent = (tex: string) => tex.replace(/\\.|%/g, (mark) => (mark === "%" ? "\\%" : mark));
 
 const depthOf = ({ children }: Element): number => 1 + Math.max(0, ...Array.from(children, depthOf));
 

@@ -138,6 +138,21 @@ $$`;
   await turn.getByText(raw`$$\frac{1}{2} + \sqrt{x`).waitFor();
 });
 
+test("a percent sign in a formula starts no comment", async () => {
+  const reply = await show(
+    await openChat(),
+    raw`$25% \times 80 = 20$, \[ \text{Cost} = 5% \times 200 \], $\text{50% off}$ and $5\% + 1$`,
+  );
+  await typesetCount(reply, 4);
+  const shown = await reply.locator("math").allTextContents();
+  expect(shown.map((text) => text.replace(/\s/g, ""))).toEqual([
+    "25%×80=20",
+    "Cost=5%×200",
+    "50%off",
+    "5%+1",
+  ]);
+});
+
 test("TeX that is invalid, unbounded or reaches outside its formula stays text", async () => {
   const page = await openChat();
   const refused = [
