@@ -15,6 +15,8 @@ interface Control {
 const CONTROLS: Record<ControlName, Control> = {
   model: { label: "Choose another model", open: () => showInPicker("model") },
   source: { label: "Check the id or address", open: () => showInPicker("source") },
+  folder: { label: "Choose another folder", open: () => showInPicker("folder") },
+  publicHub: { label: "Use Hugging Face instead", open: leaveMirror },
   accessToken: { label: "Enter an access token", open: () => showInPicker("accessToken") },
   contextLength: { label: "Change the context length", open: () => showSetting("contextLength") },
   kernels: { label: "Change the kernels", open: () => showSetting("kernels") },
@@ -32,6 +34,13 @@ function showInPicker(name: ControlName): void {
   isPickerOpen.value = true;
   openPanel.value = undefined;
   focusField(name);
+}
+
+/** The page reads `?hub=` once, as it starts. */
+function leaveMirror(): void {
+  const url = new URL(location.href);
+  url.searchParams.delete("hub");
+  location.assign(url);
 }
 
 /** The picker has the settings of a load too. */

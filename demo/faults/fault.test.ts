@@ -5,7 +5,8 @@ vi.stubGlobal("location", { search: "" });
 vi.stubGlobal("navigator", { userAgent: "" });
 vi.stubGlobal("addEventListener", () => {});
 const { change, requestOptions } = await import("../settings/settings.ts");
-const { explain } = await import("./fault.ts");
+const { accessToken } = await import("../loading/choice.ts");
+const { explain, explainLoad } = await import("./fault.ts");
 const { controlNamed } = await import("./controls.ts");
 
 test.each([
@@ -22,6 +23,25 @@ test.each([
   expect(fault).toEqual({ text: expect.not.stringContaining(detail), code, control, detail });
   expect(controlNamed(fault.control) !== undefined).toBe(control !== undefined);
 });
+
+const SIGNED = { name: "https://host/model/?signature=1" };
+
+test.each([
+  [SIGNED, "access-denied", "host refuses access to config.json (HTTP 403).", "source", "expired"],
+  [SIGNED, "model-not-found", "host has no config.json.", "source", "expired"],
+  [{ name: "a/b" }, "access-denied", "host refuses access to a/b (HTTP 403).", "accessToken", "Your access"],
+  [{ name: "https://hf.co/a/b" }, "access-denied", "a/b is gated.", "accessToken", "Your access"],
+  [{ name: "a/b" }, "invalid-option", "hubUrl must be an http or https URL", "publicHub", "mirror"],
+  [{ name: "a", files: [] }, "invalid-option", "The files are of several models", "folder", "several"],
+  [{ name: "a", files: [] }, "model-not-found", "There is no config.json.", "folder", "Open a folder"],
+])(
+  "with a token typed, a load of %j that fails with %s (%s) leads to %s",
+  (choice, code, detail, control, words) => {
+    accessToken.value = "hf_token";
+    const fault = explainLoad(new ShaderLMError(code, detail), choice);
+    expect(fault).toMatchObject({ control, text: expect.stringContaining(words) });
+  },
+);
 
 test("a refused system prompt and a schema that is not JSON lead to their fields", async () => {
   change({ systemPrompt: "Be brief.", schema: "{oops" });

@@ -2,7 +2,7 @@
 
 import { type ErrorCode, ShaderLMError } from "shaderlm";
 import { withoutSecrets } from "../loading/address.ts";
-import { accessToken } from "../loading/choice.ts";
+import { accessToken, type Choice, hubModelOf } from "../loading/choice.ts";
 import { settings } from "../settings/settings.ts";
 import { messageOf } from "../wording.ts";
 
@@ -19,7 +19,16 @@ export interface Fault {
 
 /** These names are stored with failed replies, so none may change. */
 export type ControlName =
-  "model" | "source" | "accessToken" | "contextLength" | "kernels" | "systemPrompt" | "schema" | "reload";
+  | "model"
+  | "source"
+  | "folder"
+  | "publicHub"
+  | "accessToken"
+  | "contextLength"
+  | "kernels"
+  | "systemPrompt"
+  | "schema"
+  | "reload";
 
 type Advice = [text: string, control?: ControlName];
 
@@ -111,25 +120,43 @@ export function explain(error: unknown): Fault {
   return faultOf(error, ADVICE[code]);
 }
 
-export function explainLoad(error: unknown, { hasFiles }: { hasFiles: boolean }): Fault {
+export function explainLoad(error: unknown, choice: Choice): Fault {
   if (!(error instanceof ShaderLMError)) return explain(error);
-  const { code, message } = error;
-  if (hasFiles && (code === "model-not-found" || code === "access-denied")) {
-    const text = "No model could be read there. Open a folder with config.json and safetensors weights.";
-    return faultOf(error, [text, "source"]);
+  const advice = choice.files ? adviceOnFiles(error) : adviceOnHost(error, choice);
+  return faultOf(error, advice ?? AT_LOAD[error.code] ?? ADVICE[error.code]);
+}
+
+function adviceOnFiles({ code, message }: ShaderLMError): Advice | undefined {
+  if (code === "invalid-option" && message.includes("several models"))
+    return ["This folder holds several models. Open the folder of one of them.", "folder"];
+  if (code === "model-not-found" || code === "access-denied")
+    return [
+      "No model could be read there. Open a folder with config.json and safetensors weights.",
+      "folder",
+    ];
+  return undefined;
+}
+
+function adviceOnHost({ code, message }: ShaderLMError, choice: Choice): Advice | undefined {
+  if (code === "invalid-option" && message.startsWith("hubUrl")) {
+    const text = "The mirror in this page's link is not an address. After ?hub= it must start with https://.";
+    return [text, "publicHub"];
   }
-  if (code === "access-denied" && message.includes("refuses access") && !accessToken.value.trim()) {
-    const text = "The host refuses access to this model. Check its address: a signed one may have expired.";
-    return faultOf(error, [text, "source"]);
-  }
+  // The token is sent to the Hub alone.
+  const isOnHub = hubModelOf(choice) !== undefined;
   const mayBeToken =
-    code === "access-denied" || (code === "invalid-option" && message.includes("accessToken"));
-  if (mayBeToken && accessToken.value.trim()) {
+    code === "access-denied" || (code === "invalid-option" && message.startsWith("accessToken"));
+  if (mayBeToken && isOnHub && accessToken.value.trim()) {
     const text =
       "Your access token does not open this model. Check it, and accept the model's terms on its Hub page.";
-    return faultOf(error, [text, "accessToken"]);
+    return [text, "accessToken"];
   }
-  return faultOf(error, AT_LOAD[code] ?? ADVICE[code]);
+  const checkAddress = "Check its address: a signed one may have expired.";
+  if (code === "access-denied" && message.includes("refuses access"))
+    return [`The host refuses access to this model. ${checkAddress}`, "source"];
+  if (code === "model-not-found" && !isOnHub)
+    return [`No model with safetensors weights was found there. ${checkAddress}`, "source"];
+  return undefined;
 }
 
 function faultOf(error: unknown, [text, control]: Advice): Fault {

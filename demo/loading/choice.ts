@@ -15,6 +15,13 @@ export interface Choice {
 
 const PUBLIC_HUB = "https://huggingface.co";
 
+const PUBLIC_HUB_PREFIX = /^(https?:\/\/)?(www\.)?(huggingface\.co|hf\.co)\//i;
+/** `owner/name`, perhaps with a revision and a subfolder, as in `owner/name/tree/v2/small`. */
+const HUB_PAGE =
+  /^([^/]+(?:\/[^/]+)??)(?:\/(?:tree|blob|resolve|raw|commits?)\/(refs\/\w+\/[^/]+|[^/]+)(.*)|\/discussions.*)?$/;
+/** The address of a file stands for its folder. */
+const FILE_OR_SLASH = /\/([^/]*\.(json|safetensors|jinja|md))?$/;
+
 const query = new URLSearchParams(location.search);
 export const linkedModel = query.get("model") || undefined;
 /** The engine sends a hub neither a query nor a password, but it would record them with each download. */
@@ -25,8 +32,9 @@ export const chosen = signal<Choice>({ name: linkedModel ?? SMALLEST.id, hubUrl:
 export const accessToken = signal("");
 export const isPickerOpen = signal(false);
 
-export function suggestionFor({ name, files }: Choice): Suggestion | undefined {
-  return files ? undefined : SUGGESTIONS.find(({ id }) => id === name.trim());
+export function suggestionFor(choice: Choice): Suggestion | undefined {
+  const path = hubModelOf(choice)?.path;
+  return SUGGESTIONS.find(({ id }) => id === path);
 }
 
 /** A title is saved and exported with each reply. */
@@ -49,9 +57,22 @@ export function versionOf({ revision = "main", hubUrl }: Choice): string {
 
 const hubOf = (hubUrl = PUBLIC_HUB) => hubUrl.replace(/\/+$/, "");
 
+const folderOf = (name: string) => bareAddress(name).replace(FILE_OR_SLASH, "");
+
+/** Reads an id, or the address of a page on the Hub. Returns nothing for picked files, or a folder on another host. */
+export function hubModelOf(choice: Choice): { path: string; revision: string } | undefined {
+  const page = folderOf(choice.name)
+    .replace(`${hubOf(choice.hubUrl)}/`, "")
+    .replace(PUBLIC_HUB_PREFIX, "");
+  const [, id, revision = "main", subfolder = ""] = HUB_PAGE.exec(page) ?? [];
+  if (choice.files || !id) return undefined;
+  return { path: id + subfolder, revision: choice.revision ?? revision.replace(/%2F/gi, "/") };
+}
+
 /** Equal for two spellings of one model. */
-export function keyOf({ name, revision = "main", hubUrl }: Choice): string {
-  return [hubOf(hubUrl), bareAddress(name), revision].join(" ");
+export function keyOf(choice: Choice): string {
+  const model = hubModelOf(choice);
+  return model ? [hubOf(choice.hubUrl), model.path, model.revision].join(" ") : folderOf(choice.name);
 }
 
 export function choiceOf({ id, revision, hubUrl = linkedHub }: CachedModel): Choice {

@@ -26,7 +26,7 @@ export async function inspect(choice: Choice, options: EngineOptions): Promise<V
     if (!isScorer && capabilities.includes("chat")) return { model };
     return { fault: { text: isScorer ? NO_GENERATOR : BASE_MODEL, control: "model" } };
   } catch (error) {
-    return { fault: explainLoad(error, { hasFiles: !!choice.files }) };
+    return { fault: explainLoad(error, choice) };
   }
 }
 

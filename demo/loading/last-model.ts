@@ -7,8 +7,11 @@ import { remembered } from "../remembered.ts";
 import { bareAddress } from "./address.ts";
 import { type Choice, titleOf } from "./choice.ts";
 
-/** `held` is the title of the model in memory. While the next one loads, that is not the one that is remembered. */
-const NONE = { name: "", revision: "", hubUrl: "", isOpen: false, held: "" };
+/**
+ * `held` is the title of the model in memory. While the next one loads, that is not the one that is remembered.
+ * `isTentative` marks a model that began to load, and never finished.
+ */
+const NONE = { name: "", revision: "", hubUrl: "", isTentative: false, isOpen: false, held: "" };
 const LOCK = "shaderlm-model";
 
 type Place = Pick<typeof NONE, "name" | "revision" | "hubUrl">;
@@ -20,13 +23,14 @@ let release: (() => void) | undefined;
 const bare = { ...last.value, ...placeOf(last.value) };
 if (JSON.stringify(bare) !== JSON.stringify(last.value)) last.value = bare;
 
-/** Call before the load. A first model is remembered from now on, so that a download that is cut can be resumed. */
+/** Call before the load. Until a model has loaded, the latest is remembered, so that a cut download can be resumed. */
 export function markLoading(choice: Choice): void {
-  markOpen(placeOf(last.value.name ? last.value : choice), titleOf(choice));
+  const isTentative = !last.value.name || last.value.isTentative;
+  markOpen(placeOf(isTentative ? choice : last.value), { held: titleOf(choice), isTentative });
 }
 
 export function markLoaded(choice: Choice): void {
-  markOpen(placeOf(choice), titleOf(choice));
+  markOpen(placeOf(choice), { held: titleOf(choice), isTentative: false });
 }
 
 /** Call when a load has failed, and the tab holds no model. */
@@ -58,10 +62,10 @@ function placeOf({ name, files, revision = "", hubUrl = "" }: Choice): Place {
 }
 
 /** From now on, a tab that ends without `pagehide` has crashed. */
-function markOpen(place: Place, held: string): void {
+function markOpen(place: Place, state: Pick<typeof NONE, "held" | "isTentative">): void {
   release?.();
   const mark = (isOpen: boolean) => () => {
-    last.value = { ...place, isOpen, held };
+    last.value = { ...place, ...state, isOpen };
   };
   mark(true)();
   const open = new AbortController();

@@ -83,6 +83,7 @@ export function Picker() {
               onInput={(event) => point({ name: event.currentTarget.value, hubUrl: linkedHub })}
             />
             <FileButton
+              name="folder"
               title="Or drop one on this page"
               picks={{ webkitdirectory: true }}
               onPick={(files) => choose(pickedFolder(files))}

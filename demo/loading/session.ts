@@ -100,7 +100,7 @@ async function attempt(
     await replaceEngine(choice, options, { model, signal });
   } catch (error) {
     markEmpty();
-    return signal.aborted ? undefined : explainLoad(error, { hasFiles: !!choice.files });
+    return signal.aborted ? undefined : explainLoad(error, choice);
   }
   announce(`${titleOf(choice)} is ready.`);
   const capped = cappedContext(options, model);

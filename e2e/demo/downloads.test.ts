@@ -91,6 +91,24 @@ test("a base model, an embedder and a misspelt id are refused from their headers
   expect([page.workers(), await page.getByText("Partly downloaded").count()]).toEqual([[], 0]);
 });
 
+test("a mirror that is no address, and a folder of two models, each lead to a way out", async () => {
+  const page = await site.visit("?hub=mirror.example&model=a/model");
+  await button(page, "Load model").click();
+  await button(page, "Use Hugging Face instead").click();
+  await page.waitForURL(({ search }) => !search.includes("hub"));
+  expect(await page.getByLabel("Hub id or URL").inputValue()).toBe("a/model");
+  expect(await page.locator("#mirror").count()).toBe(0);
+
+  const [chooser] = await Promise.all([
+    page.waitForEvent("filechooser"),
+    button(page, "Open folder").click(),
+  ]);
+  await chooser.setFiles(scratch);
+  await page.getByText("This folder holds several models").waitFor();
+  await button(page, "Choose another folder").click();
+  await page.locator("[name=folder]:focus").waitFor();
+});
+
 test("a rate limit on the headers shows in the download line, and not as a notice", async () => {
   const page = await visit("a/model");
   fault = (_, response) => response.writeHead(429).end();

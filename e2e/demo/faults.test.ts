@@ -76,6 +76,18 @@ test("after a failure or a Cancel in mid-load the model comes back, and the focu
   expect(await loadsOf(page)).toEqual(["owner/good"]);
 });
 
+test("a first model that failed gives way to the next, whose download can be resumed", async () => {
+  const page = await site.visit();
+  await setScript(page, { loadErrors: { "a/big": "out-of-memory" }, holdsLoad: "a/small" });
+  await startLoad(page, "a/big");
+  await page.getByRole("alert").getByText("too little memory").waitFor();
+  await startLoad(page, "a/small");
+  await page.getByText(/MB of 270 MB/).waitFor();
+  await page.reload();
+  await button(page, "Resume download").waitFor();
+  expect(await page.getByLabel("Hub id or URL").inputValue()).toBe("a/small");
+});
+
 test("settings that do not fit leave the model as it was, and the link stays in the panel", async () => {
   const page = await site.visit("?model=owner/good");
   await loadModel(page);

@@ -104,6 +104,8 @@ test("a model's revisions and hubs are told apart, and each is deleted alone", a
   await button(page, "Delete name (v2) from this device").waitFor();
   const titles = () => page.locator(".model:has(button) strong").allTextContents();
   expect(await titles()).toEqual(["name", "name (v2)", "name (mirror.example)"]);
+  await page.getByLabel("Hub id or URL").fill("https://huggingface.co/owner/name/tree/v2");
+  await page.getByRole("radio", { name: /^name \(v2\)/, checked: true }).waitFor();
   page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Delete name from this device").click();
   await page.locator("[name=model]:focus").waitFor();
