@@ -3,9 +3,9 @@
 import { chosen, isPickerOpen } from "../loading/choice.ts";
 import { loaded } from "../loading/loaded.ts";
 import { load } from "../loading/session.ts";
+import { focusField, frontmost } from "../ui/focus.ts";
 import { openPanel } from "../ui/panel.tsx";
 import type { ControlName } from "./fault.ts";
-import { focusField, frontmost } from "./focus.ts";
 
 interface Control {
   label: string;

@@ -3,7 +3,7 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { FaultCallout } from "../faults/fault-callout.tsx";
-import { rescueFocus } from "../faults/focus.ts";
+import { rescueFocus } from "../ui/focus.ts";
 import { titleOf } from "./choice.ts";
 import { SETBACKS, type Setback, SILENCE_MS } from "./download.ts";
 import { type Loading, loadFault, loading } from "./session.ts";

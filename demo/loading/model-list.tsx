@@ -2,8 +2,8 @@
 
 import { Trash2 } from "lucide-preact";
 import type { CachedModel } from "shaderlm";
-import { rescueFocus } from "../faults/focus.ts";
 import { IconButton } from "../ui/buttons.tsx";
+import { rescueFocus } from "../ui/focus.ts";
 import { formatBytes, listed } from "../wording.ts";
 import { cachedModels, deleteFromCache } from "./cache.ts";
 import { type Choice, choiceOf, chosen, keyOf, linkedHub, titleOf, versionOf } from "./choice.ts";

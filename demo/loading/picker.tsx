@@ -3,10 +3,10 @@
 import { useSignal } from "@preact/signals";
 import { FolderOpen } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { focusField } from "../faults/focus.ts";
 import { LoadFields } from "../settings/fields.tsx";
 import { faultyLoadSetting } from "../settings/settings.ts";
 import { FileButton } from "../ui/file-button.tsx";
+import { focusField } from "../ui/focus.ts";
 import { messageOf } from "../wording.ts";
 import { bareAddress } from "./address.ts";
 import { accessToken, type Choice, chosen, linkedHub } from "./choice.ts";

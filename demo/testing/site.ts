@@ -114,7 +114,7 @@ export async function changeSettings(page, fields) {
   await button(page, "Settings").click();
   for (const [label, text] of Object.entries(fields))
     await page.getByRole("dialog").getByLabel(label).fill(text);
-  await button(page, "Close").click();
+  await page.keyboard.press("Escape");
 }
 
 /** Gives the new turn, whose reply may still be under way. */

@@ -33,6 +33,10 @@ export function ignoreSecondClicks(): void {
   }
   // The press would move the focus, or select a word.
   for (const type of ["mousedown", "click"] as const) addEventListener(type, guard, { capture: true });
+  // Two clicks with typing between them are two, however fast a script makes them.
+  addEventListener("input", () => {
+    first = undefined;
+  });
 }
 
 function isSecond(first: MouseEvent, { detail, timeStamp, clientX, clientY }: MouseEvent): boolean {

@@ -51,8 +51,8 @@ test.skipIf(!FIREFOX && !process.env.SHADERLM_REQUIRE_TIERS)(
     await page.waitForFunction(() => navigator.serviceWorker.controller);
     await page.locator("[aria-label=Settings]").click();
     // The weights are random, so a reply is noise that would not end by itself.
-    for (const [label, text] of Object.entries({ Temperature: "2", Seed: "1", "Token limit": "6" }))
-      await page.locator(`::-p-xpath(//dialog//label[contains(., "${label}")]//input)`).fill(text);
+    for (const [name, text] of Object.entries({ temperature: "2", seed: "1", maxTokens: "6" }))
+      await page.locator(`dialog [name=${name}]`).fill(text);
     await page.locator("[aria-label=Close]").click();
     await page.locator("button::-p-text(Load model)").click();
     await waitFor(page, MESSAGE_BOX);

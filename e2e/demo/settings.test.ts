@@ -111,7 +111,8 @@ test.each([
     await button(page, "Settings").tap();
     expect(await inPanel(page, "Temperature").getAttribute("placeholder")).toBe(`${own.temperature}`);
     expect(await inPanel(page, "Presence penalty").getAttribute("placeholder")).toBe("1.5");
-    await button(page, "Close").tap();
+    // Close is where Settings was, and a tap there so soon would be the second of a double tap.
+    await page.keyboard.press("Escape");
     await ask(page);
     expect((await callsOf(page)).requests[0]).toMatchObject({ ...own, top_k: 5, presence_penalty: 1.5 });
   },
