@@ -2,7 +2,7 @@
 
 import { useSignal } from "@preact/signals";
 import { FolderOpen } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { LoadFields } from "../settings/fields.tsx";
 import { faultyLoadSetting } from "../settings/settings.ts";
 import { FileButton } from "../ui/file-button.tsx";
@@ -24,6 +24,10 @@ export function Picker() {
   const clicked = useSignal<Choice>();
   const hubUrl = choice.hubUrl && bareAddress(choice.hubUrl);
   const isDropping = useSignal(false);
+  // The footer grows with a fault, and would cover the field that the visitor has just typed in.
+  useLayoutEffect(() => {
+    if (loadFault.value) document.querySelector(".source :focus")?.scrollIntoView({ block: "center" });
+  }, [loadFault.value]);
 
   function point(next: Choice) {
     chosen.value = next;

@@ -40,6 +40,8 @@ test("a misspelt id leaves the model loaded and remembered", async () => {
   await setScript(page, { inspectionErrors: { "owner/goood": "model-not-found" } });
   await startLoad(page, "owner/goood");
   await page.getByRole("alert").getByText("Check the spelling").waitFor();
+  const field = await page.getByLabel("Hub id or URL").boundingBox();
+  expect(field.y + field.height).toBeLessThan((await page.getByRole("alert").boundingBox()).y);
   await expectAccessible(page);
   await button(page, "Change model: good").click();
   await converse(page, "Hi");

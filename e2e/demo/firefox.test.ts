@@ -44,7 +44,7 @@ test.skipIf(!FIREFOX && !process.env.SHADERLM_REQUIRE_TIERS)(
     onTestFinished(async () => void (await Promise.all([browser.close(), host.close(), hub.close()])));
 
     const page = await browser.newPage();
-    page.setDefaultTimeout(600_000);
+    page.setDefaultTimeout(180_000);
     const faults = [];
     page.on("pageerror", ({ message }) => faults.push(message));
     await page.goto(`${host.url}/?hub=${hub.url}&model=${MODEL}`);

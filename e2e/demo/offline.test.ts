@@ -134,7 +134,9 @@ describe("with the scripted engine", () => {
     );
   });
 
-  test("the browser's bars have the page's colour, in the system's theme and in a chosen one", async () => {
+  test("the browser's bars have the page's colour, in the system's theme and in a chosen one", {
+    tags: "large",
+  }, async () => {
     const page = await visit(await serve());
     const colours = () =>
       page.evaluate(() => {
@@ -185,25 +187,29 @@ describe("with the scripted engine", () => {
     expect((await page.goto(`${host.url}/chat/about`)).fromServiceWorker()).toBe(false);
   });
 
-  test.for(["before", "after"])("maths first used %s the worker took control is kept", async (when) => {
-    const host = await serve();
-    host.intercept = (path, response) =>
-      when === "before" && path.endsWith("service-worker.js") && response.writeHead(503).end();
-    const page = await openTab(context, `${host.url}/chat/`);
-    if (when === "after") await untilKept(page);
-    await fetchOnDemand(page, ["maths"]);
-    host.intercept = undefined;
-    await eventually(async () => {
-      if (when === "before") await returnTo(page);
-      expect(await keptMaths(page)).toHaveLength(2);
-    });
+  test.for(["before", "after"])(
+    "maths first used %s the worker took control is kept",
+    { tags: "large" },
+    async (when) => {
+      const host = await serve();
+      host.intercept = (path, response) =>
+        when === "before" && path.endsWith("service-worker.js") && response.writeHead(503).end();
+      const page = await openTab(context, `${host.url}/chat/`);
+      if (when === "after") await untilKept(page);
+      await fetchOnDemand(page, ["maths"]);
+      host.intercept = undefined;
+      await eventually(async () => {
+        if (when === "before") await returnTo(page);
+        expect(await keptMaths(page)).toHaveLength(2);
+      });
 
-    await deploySecond(host, page);
-    await goOffline(host, page);
-    expect(await fetchOnDemand(page, ["font"])).toEqual(["first"]);
-    await page.reload();
-    expect(await fetchOnDemand(page, ["maths", "font"])).toEqual(["second", "second"]);
-  });
+      await deploySecond(host, page);
+      await goOffline(host, page);
+      expect(await fetchOnDemand(page, ["font"])).toEqual(["first"]);
+      await page.reload();
+      expect(await fetchOnDemand(page, ["maths", "font"])).toEqual(["second", "second"]);
+    },
+  );
 
   test("an update fetches only what changed, and waits for a download and for a reply", async () => {
     const host = await serve();
@@ -273,25 +279,31 @@ describe("with the scripted engine", () => {
     ["a missing chunk", (chunk) => rmSync(chunk)],
     ["half a chunk", (chunk) => truncateSync(chunk, 9)],
     ["the old index.html", (_, upload) => cpSync(join(first, "index.html"), join(upload, "index.html"))],
-  ])("a release with %s leaves the old version working, and comes once it is whole", async ([, damage]) => {
-    const host = await serve();
-    const page = await visit(host);
-    const upload = mkdtempSync(join(scratch, "upload-"));
-    cpSync(second, upload, { recursive: true });
-    const chunk = readdirSync(join(upload, "assets")).find((name) => name.startsWith("chunk"));
-    damage(join(upload, "assets", chunk), upload);
-    host.folders["/chat/"] = upload;
-    expect(await page.evaluate(tryToUpdate)).toBe("redundant");
-    await page.reload();
-    expect([await fetchOnDemand(page, ["chunk"]), await notice(page).count()]).toEqual([["first"], 0]);
+  ])(
+    "a release with %s leaves the old version working, and comes once it is whole",
+    { tags: "large" },
+    async ([, damage]) => {
+      const host = await serve();
+      const page = await visit(host);
+      const upload = mkdtempSync(join(scratch, "upload-"));
+      cpSync(second, upload, { recursive: true });
+      const chunk = readdirSync(join(upload, "assets")).find((name) => name.startsWith("chunk"));
+      damage(join(upload, "assets", chunk), upload);
+      host.folders["/chat/"] = upload;
+      expect(await page.evaluate(tryToUpdate)).toBe("redundant");
+      await page.reload();
+      expect([await fetchOnDemand(page, ["chunk"]), await notice(page).count()]).toEqual([["first"], 0]);
 
-    await deploySecond(host, page);
-    await goOffline(host, page);
-    await page.reload();
-    expect(await fetchOnDemand(page, ["chunk"])).toEqual(["second"]);
-  });
+      await deploySecond(host, page);
+      await goOffline(host, page);
+      await page.reload();
+      expect(await fetchOnDemand(page, ["chunk"])).toEqual(["second"]);
+    },
+  );
 
-  test("copies on one origin keep their own versions, also one inside another's folder", async () => {
+  test("copies on one origin keep their own versions, also one inside another's folder", {
+    tags: "large",
+  }, async () => {
     const host = await serve({ "/chat/": first, "/chat/next/": second });
     const outer = await visit(host);
     const inner = await visit(host, "/chat/next/");
@@ -304,7 +316,7 @@ describe("with the scripted engine", () => {
     expect(await releaseIn(outer)).toBe("second");
   });
 
-  test("files that something else on the origin has deleted are kept again", async () => {
+  test("files that something else on the origin has deleted are kept again", { tags: "large" }, async () => {
     const page = await visit(await serve());
     const [kept] = await keptFiles(page);
     await page.evaluate(async () => Promise.all((await caches.keys()).map((name) => caches.delete(name))));

@@ -85,7 +85,9 @@ async function expectContinues(page, before) {
   expect(after.text.length).toBeGreaterThan(withoutLooseEnd(before.text).length);
 }
 
-test("a stop, a full context and reasoning that was cut each leave a chat that goes on", async () => {
+test("a stop, a full context and reasoning that was cut each leave a chat that goes on", {
+  tags: "large",
+}, async () => {
   const page = await openModel(reasoningModel(), { Temperature: "0" });
   await atFirstText(page, "stop");
   expect(await figuresOf(await send(page, "Why?"))).toBe("Stopped");
