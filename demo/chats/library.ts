@@ -67,13 +67,18 @@ export function update(entry: Entry, change: (chat: Chat) => Chat): Promise<void
   return save();
 }
 
-/** Saves every chat that has changed. One that does not fit holds up no other. */
+/** Saves every chat that has changed. If one does not fit, the others are still tried. */
 export function save(): Promise<void> {
   entries.value = [...entries.value];
   return inTurn(async () => {
-    const outcomes = await Promise.allSettled(entries.value.filter(isUnsaved).map(write));
-    const failure = outcomes.find((outcome) => outcome.status === "rejected");
-    storageFault.value = failure && describeFault(failure.reason);
+    let fault: string | undefined;
+    // One after another: near its quota, Chromium more often refuses a small write that runs beside a large one.
+    for (const entry of entries.value.filter(isUnsaved)) {
+      await write(entry).catch((error) => {
+        fault = describeFault(error);
+      });
+    }
+    storageFault.value = fault;
     await refresh();
   });
 }

@@ -223,29 +223,36 @@ test("a chat outlasts a full store, and is saved once there is room", async () =
   await expectStored(page, ["Hello."]);
 });
 
-test("an import or a chat that does not fit holds up no other chat", async () => {
-  const page = await site.chat();
+test("an import that does not fit adds nothing", async () => {
+  const page = await site.visit();
   const session = await page.context().newCDPSession(page);
   await session.send("Storage.overrideQuotaForOrigin", {
     origin: new URL(site.url).origin,
     quotaSize: 300e3,
   });
-  const large = randomBytes(400e3).toString("base64").replaceAll("A", " ");
-  await importText(
-    page,
-    JSON.stringify({ ...FORMAT_1, chats: [chatOf("Small"), chatOf("Large", { Hi: large })] }),
-  );
+  const large = chatOf("Large", { Hi: randomBytes(600e3).toString("base64") });
+  await importText(page, JSON.stringify({ ...FORMAT_1, chats: [chatOf("Small"), large] }));
   await page.getByText("file.json was not imported. This site's storage is full.").waitFor();
   await expectTitles(page, []);
+  expect(await useDatabase(page)).toEqual([]);
+});
 
-  await setScript(page, { title: "Large" });
-  await converse(page, large);
-  await expectTitles(page, ["Large"]);
-  await setScript(page, { title: "" });
+test("a chat that does not fit holds up no other, and its deletion ends the warning", async () => {
+  const page = await site.chat();
+  // Under a real quota, Chromium sometimes refuses a small write too, soon after it has refused a large one.
+  await page.evaluate(() => {
+    const { put } = IDBObjectStore.prototype;
+    IDBObjectStore.prototype.put = function (record) {
+      if (record.title === "Large") throw new DOMException("", "QuotaExceededError");
+      return put.call(this, record);
+    };
+  });
+  await converse(page, "Large");
   await button(page, "New chat").click();
+  await setScript(page, { answer: "Saved." });
   await converse(page, "Small");
-  await expectStored(page, ["Hello."]);
-  await page.getByRole("alert").waitFor();
+  await expectStored(page, ["Saved."]);
+  expect(await page.getByRole("alert").textContent()).toContain("storage is full");
   await actOn(page, "Large", "Delete");
   await page.getByRole("alert").waitFor({ state: "detached" });
 });
