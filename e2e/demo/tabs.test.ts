@@ -159,7 +159,7 @@ test.skipIf(!hasRelease)("a tab of the release that wrote format 1 goes on besid
   // The record takes format 2 under the older tab's reply, which is then saved beside it.
   await loadModel(current);
   await setScript(current, { answer: "Newer." });
-  await button(current, "Regenerate").last().click();
+  await button(current.locator("article").last(), "Regenerate").click();
   await expectTexts(current, ".reply", ["Hello.", "Newer."]);
   await setScript(older, { holdsReply: false });
   await older.locator("article:last-child .figures").waitFor();
