@@ -5,7 +5,7 @@ import { Download, Ellipsis, Pencil, Trash2 } from "lucide-preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { replies } from "../conversation/reply.ts";
 import { IconButton } from "../ui/buttons.tsx";
-import { rescueFocus } from "../ui/focus.ts";
+import { rescueFocus, useRefocus } from "../ui/focus.ts";
 import { deleteChat, deleted, undelete } from "./deletion.ts";
 import { active, type Entry, update } from "./library.ts";
 import { openChat } from "./navigation.ts";
@@ -36,10 +36,9 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
   const isExpanded = expanded.value === entry;
 
   // Each change of face takes away the control that had the focus.
-  const row = useRef<HTMLDivElement>(null);
-  const takesFocus = useRef(false);
+  const { view: row, refocus } = useRefocus("input, button");
   const changeFace = (change: () => void) => {
-    takesFocus.current = true;
+    refocus();
     batch(() => {
       expanded.value = undefined;
       change();
@@ -47,10 +46,6 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
     // A new title may take the row out of the search's results.
     rescueFocus(".search input");
   };
-  useLayoutEffect(() => {
-    if (takesFocus.current) row.current?.querySelector<HTMLElement>("input, button")?.focus();
-    takesFocus.current = false;
-  });
 
   if (isDeleted) {
     return (

@@ -4,7 +4,7 @@ import { type ChatMessage, type Engine, ShaderLMError, type Usage } from "shader
 import type { Answer, Figures } from "../chats/chat.ts";
 import { explain } from "../faults/fault.ts";
 import { canReason } from "../loading/loaded.ts";
-import { requestOptions, settings } from "../settings/settings.ts";
+import { requestOptions, schemaFormat, settings } from "../settings/settings.ts";
 import { assistantMessage, type History, userMessage } from "./history.ts";
 
 interface Request {
@@ -49,8 +49,7 @@ async function stream(
     options.continue_final_message = true;
     // It goes on as it began, whatever the settings are now.
     options.chat_template_kwargs = { enable_thinking: answer.reasoning !== "" };
-    const { schema } = answer;
-    if (schema) options.response_format = { type: "json_schema", json_schema: { name: "reply", schema } };
+    if (answer.schema) options.response_format = schemaFormat(answer.schema);
     else if (!answer.isJson) options.response_format = undefined;
   } else {
     const format = options.response_format;

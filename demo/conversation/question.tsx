@@ -1,12 +1,12 @@
 /** A question, which can be edited into a new version of itself. */
 
 import { Pencil } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Question } from "../chats/chat.ts";
 import { type DraftPlace, setDraft, useDraft } from "../chats/drafts.ts";
 import { activeId } from "../chats/navigation.ts";
 import { loaded } from "../loading/loaded.ts";
 import { IconButton } from "../ui/buttons.tsx";
+import { useRefocus } from "../ui/focus.ts";
 import { MessageBox } from "./message-box.tsx";
 import { askVersion } from "./reply.ts";
 import { VersionArrows } from "./version-arrows.tsx";
@@ -15,16 +15,11 @@ export function QuestionView({ question, versions }: { question: Question; versi
   const place = { chatId: activeId.value, questionId: question.id };
   // The editor is open while it has a draft, so it outlasts a reload too.
   const draft = useDraft(place);
-  const view = useRef<HTMLDivElement>(null);
-  const takesFocus = useRef(false);
+  const { view, refocus } = useRefocus("textarea, .edit");
   const switchTo = (text?: string) => () => {
-    takesFocus.current = true;
+    refocus();
     setDraft(place, text);
   };
-  useLayoutEffect(() => {
-    if (takesFocus.current) view.current?.querySelector<HTMLElement>("textarea, .edit")?.focus();
-    takesFocus.current = false;
-  });
 
   return (
     <div ref={view} class="asked">

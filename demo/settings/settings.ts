@@ -91,5 +91,9 @@ export function requestOptions(info: EngineInfo): Omit<ChatCompletionRequest, "m
 function responseFormat(): ResponseFormat | undefined {
   const { value: schema, fault } = readSchema(settings.value.schema);
   if (fault) throw new ShaderLMError("invalid-request", `The JSON schema in the settings is ${fault}`);
-  return schema && { type: "json_schema", json_schema: { name: "reply", schema } };
+  return schema && schemaFormat(schema);
+}
+
+export function schemaFormat(schema: Record<string, unknown>): ResponseFormat {
+  return { type: "json_schema", json_schema: { name: "reply", schema } };
 }

@@ -1,5 +1,7 @@
 /** Moves the focus once the page has been drawn anew: to a field, or to what stands in for a control that is gone. */
 
+import { useLayoutEffect, useRef } from "preact/hooks";
+
 /** All that is behind an open dialog is inert. */
 export const frontmost = (): ParentNode => document.querySelector("dialog[open]") ?? document;
 
@@ -19,6 +21,20 @@ export function rescueFocus(...selectors: string[]): void {
   requestAnimationFrame(() => {
     if (document.activeElement?.matches("body, :disabled")) find(selectors)?.focus({ preventScroll: true });
   });
+}
+
+/** After `refocus()`, the component's next render gives the focus to the first match of `selector` inside `view`. */
+export function useRefocus(selector: string) {
+  const view = useRef<HTMLDivElement>(null);
+  const isWanted = useRef(false);
+  useLayoutEffect(() => {
+    if (isWanted.current) view.current?.querySelector<HTMLElement>(selector)?.focus();
+    isWanted.current = false;
+  });
+  const refocus = () => {
+    isWanted.current = true;
+  };
+  return { view, refocus };
 }
 
 function find(selectors: string[]): HTMLElement | undefined {
