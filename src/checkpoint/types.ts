@@ -25,6 +25,15 @@ export interface ModelFiles {
   readonly files: TextFiles;
   /** Reads the tensors' headers. What the config shows to be unsupported is refused first. */
   readTensors(config: Json): Promise<Tensors>;
+  /** A GGUF model's `mmproj` file, if there is one beside it. */
+  readonly projector?: Projector;
+}
+
+export interface Projector {
+  /** Whether this family's image encoder can be read. If not, `open` rejects with the reason. */
+  readonly isSupported: boolean;
+  /** The image encoder alone, with the multimodal config.json and the processor's files. It has the model's source. */
+  open(): Promise<ModelFiles>;
 }
 
 export interface Tensors {

@@ -53,6 +53,7 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
     maxMemoryBytes: fields.optional("maxMemoryBytes", aPositiveNumber),
     maxConcurrency: fields.optional("maxConcurrency", integerFrom(1, MAX_CONCURRENCY)),
     speculation: fields.optional("speculation", aBoolean),
+    vision: fields.optional("vision", aBoolean),
     trace:
       architecture && (async (headers) => (await import("./graph/trace.ts")).trace(architecture, headers)),
   };

@@ -28,6 +28,9 @@ export interface ReplyRules {
   schema: Json | undefined;
 }
 
+/** A `data:` URL, an absolute address, a file or decoded pixels. */
+export type ImageSource = string | Blob | ImageBitmap;
+
 export interface Chat {
   kind: "chat";
   messages: Message[];

@@ -22,9 +22,13 @@ export interface LoadSettings {
   maxConcurrency?: number;
   /** Checks several guessed tokens in a step, where that is faster. It never changes a reply. The default is true. */
   speculation?: boolean;
+  /** Loads the image encoder with the model. By default the first image does. */
+  vision?: boolean;
 }
 
 export interface LoadProgress {
+  /** Set while the image encoder loads, whose bytes count from zero: after the text model, or at the first image. */
+  part?: "vision";
   /** "weights" while they stream to the GPU, then "preparing" for the last checks and the kernels. */
   phase: "weights" | "preparing";
   /** Bytes of the checkpoint that have reached the GPU. */

@@ -46,6 +46,8 @@ export interface Download {
   keepSmallFiles?(): void;
   /** Call once the first load has succeeded. Rejects if what it stored is not what the host lists. */
   finish?(): Promise<void>;
+  /** Call before a part that loads later reads anything. That part then plans and finishes as the first load did. */
+  resume?(): Promise<void>;
 }
 
 export interface PlannedReader extends Pick<Source, "readRange"> {
