@@ -89,8 +89,8 @@ const browser: UserConfig = {
 };
 
 const node: UserConfig = {
-  // Dawn is native code, so it alone stays outside the bundle.
-  ssr: { noExternal: true, external: ["webgpu"] },
+  // Dawn and sharp are native code, so they alone stay outside the bundle.
+  ssr: { noExternal: true, external: ["webgpu", "sharp"] },
   build: {
     target: "node20",
     emptyOutDir: false,

@@ -38,6 +38,7 @@ const node: Platform = {
   gpu: dawnGpu,
   openStore: openFolderStore,
   createSha256: async () => createHash("sha256"),
+  images: async () => (await import("../tasks/chat/images/files/node-images.ts")).nodeImages(),
   async openPath(text) {
     const path = /^file:/i.test(text) ? pathOfUrl(text) : text.replace(/^~(?=[/\\])/, homedir);
     const found = await statOf(path);

@@ -8,11 +8,13 @@ import { type Try, withRecovery } from "../sources/recover.ts";
 import type { CreateSha256 } from "../sources/sha256.ts";
 import type { Source } from "../sources/source.ts";
 import { openUrlSource } from "../sources/url-source.ts";
+import type { ImageReader } from "../tasks/chat/images/types.ts";
 
 export interface Platform {
   gpu(): Promise<GPU | undefined>;
   openStore(): Promise<Store>;
   createSha256: CreateSha256;
+  images(): Promise<ImageReader>;
   /** Returns undefined if the text is not a path on disk. */
   openPath?(text: string): Promise<Source | undefined>;
 }
@@ -22,6 +24,7 @@ export const browser: Platform = {
   openStore: openOpfsStore,
   // WebAssembly would be faster, but a strict content security policy forbids it.
   createSha256: async () => (await import("../sources/streaming-sha256.ts")).createSha256(),
+  images: async () => (await import("../tasks/chat/images/files/browser-images.ts")).browserImages,
 };
 
 interface SourceRequest extends LoadRequest {

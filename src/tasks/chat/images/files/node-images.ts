@@ -1,0 +1,40 @@
+/** Decodes images with sharp, which is native code and an optional dependency. */
+import type { Bytes } from "../../../../sources/source.ts";
+import type { ImageReader, Pixels } from "../types.ts";
+import { BadImage } from "./bad-image.ts";
+import { MAX_PIXELS } from "./limits.ts";
+import { createReader, type ReaderSettings } from "./reader.ts";
+
+export const nodeImages = (settings?: ReaderSettings): ImageReader => createReader({ decodeFile }, settings);
+
+async function decodeFile(bytes: Bytes): Promise<Pixels> {
+  const { default: sharp } = await import("sharp").catch((cause) => {
+    const remedy = `Run "npm install --include=optional sharp".`;
+    throw new BadImage(`cannot be decoded, since the "sharp" package did not load. ${remedy}`, { cause });
+  });
+  const image = sharp(bytes, { ignoreIcc: true, limitInputPixels: MAX_PIXELS });
+  const { space, hasAlpha } = await image.metadata();
+  // sharp would convert inks through a printer's profile, and round transparency otherwise than Pillow.
+  if (space === "cmyk") image.pipelineColourspace("cmyk").toColourspace("cmyk");
+  else image.toColourspace("srgb").ensureAlpha();
+  const { data, info } = await image.raw().toBuffer({ resolveWithObject: true });
+  const rgba = new Uint8Array(data);
+  if (space === "cmyk") inksToRgb(rgba);
+  else if (hasAlpha) layOverWhite(rgba);
+  return { width: info.width, height: info.height, rgba };
+}
+
+function inksToRgb(pixels: Bytes): void {
+  for (let at = 0; at < pixels.length; at += 4) {
+    const light = (255 - (pixels[at + 3] as number)) / 255;
+    for (let each = at; each < at + 3; each++) pixels[each] = (255 - (pixels[each] as number)) * light + 0.5;
+  }
+}
+
+function layOverWhite(pixels: Bytes): void {
+  for (let at = 0; at < pixels.length; at += 4) {
+    const opacity = (pixels[at + 3] as number) / 255;
+    for (let each = at; each < at + 3; each++)
+      pixels[each] = 255.5 - (255 - (pixels[each] as number)) * opacity;
+  }
+}
