@@ -69,11 +69,17 @@ export function checkedSource(remote: Remote, createSha256: CreateSha256): Sourc
     }
   }
 
+  /** A later part may read the header of a file of its own. */
+  async function resume(): Promise<void> {
+    checks = undefined;
+    asides = [];
+  }
+
   const assumeCopy = ({ file }: FileRange) => void withCopies.add(file);
   return {
     ...remote,
     readRange: readAside,
-    download: { traffic: remote.connection, cachedBytes: 0, assumeCopy, plan },
+    download: { traffic: remote.connection, cachedBytes: 0, assumeCopy, plan, resume },
   };
 }
 

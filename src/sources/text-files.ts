@@ -50,13 +50,14 @@ function parseAsPython(text: string): unknown {
   }
 }
 
-/** Reads each file once, however many parts of a load ask for it. */
+/** Reads each file once, however many parts of a load ask for it. A read that fails is not remembered. */
 export function textFilesOf(source: Source): TextFiles {
   function once<Contents>(read: (source: Source, path: string) => Promise<Contents>) {
     const reads = new Map<string, Promise<Contents>>();
     return (path: string) => {
       const reading = reads.get(path) ?? read(source, path);
       reads.set(path, reading);
+      reading.catch(() => reads.delete(path));
       return reading;
     };
   }

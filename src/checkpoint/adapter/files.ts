@@ -17,6 +17,8 @@ export const HIDDEN_FILES = [
   ...["tokenizer.json", "generation_config.json", "modules.json"],
 ];
 
+export const PROCESSOR_FILES = ["processor_config.json", "preprocessor_config.json"];
+
 export interface AdapterFiles {
   readonly files: TextFiles;
   readonly changes: Changes;

@@ -8,7 +8,7 @@ import type { Checkpoint, ModelFiles } from "../types.ts";
 import { adaptCatalog } from "./catalog.ts";
 import { ADAPTER_PREFIX, type Changes, readChanges, withStacksTransposed } from "./changes.ts";
 import { type AdapterConfig, readAdapterConfig } from "./config.ts";
-import { adaptFiles, HIDDEN_FILES } from "./files.ts";
+import { adaptFiles, HIDDEN_FILES, PROCESSOR_FILES } from "./files.ts";
 import { joinSources } from "./joined-source.ts";
 
 export const WEIGHTS_FILE = "adapter_model.safetensors";
@@ -46,12 +46,14 @@ export async function applyAdapter(base: ModelFiles, adapter: Adapter): Promise<
   });
   const hasModules = !isBeside && (await files.readText("modules.json")) !== undefined;
   // An adapter beside the base is recorded too, so that offline the base is not taken for one that has none.
-  const openRest = async () =>
-    base.isGguf ||
-    Promise.allSettled([
-      ...[...HIDDEN_FILES, ADAPTER_CONFIG_FILE].map((path) => base.source.readFile(path)),
-      base.source.sizeOf(WEIGHTS_FILE),
+  const openRest = async (part: "text" | "encoder") => {
+    if (base.isGguf) return;
+    const paths = part === "text" ? [...HIDDEN_FILES, ADAPTER_CONFIG_FILE] : PROCESSOR_FILES;
+    await Promise.allSettled([
+      ...paths.map((path) => base.source.readFile(path)),
+      part === "text" && base.source.sizeOf(WEIGHTS_FILE),
     ]);
+  };
   return {
     source: isBeside ? source : joinSources(base.source, source, { hasModules, openRest }),
     files: adaptFiles(base.files, { files, changes, isClassifier }),

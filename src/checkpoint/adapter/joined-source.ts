@@ -21,7 +21,7 @@ interface Joining {
   /** Whether the folders of sentence-transformers' modules are the adapter's. */
   hasModules: boolean;
   /** Opens what this load may not read of the base, but its cache entry needs to stand alone. */
-  openRest(): Promise<unknown>;
+  openRest(part: "text" | "encoder"): Promise<unknown>;
 }
 
 /** The adapter has the paths with ADAPTER_PREFIX. */
@@ -53,6 +53,7 @@ export function joinSources(base: Source, adapter: Source, { hasModules, openRes
     };
   }
 
+  let part: "text" | "encoder" = "text";
   const download: Download = {
     get traffic() {
       const all = downloads.map(({ traffic }) => traffic);
@@ -68,8 +69,12 @@ export function joinSources(base: Source, adapter: Source, { hasModules, openRes
       for (const each of downloads) each.keepSmallFiles?.();
     },
     async finish() {
-      if (base.download?.finish) await openRest();
+      if (base.download?.finish) await openRest(part);
       for (const [side, source] of sources.entries()) await blaming(side, source.download?.finish?.());
+    },
+    async resume() {
+      part = "encoder";
+      for (const each of downloads) await each.resume?.();
     },
   };
 
@@ -83,5 +88,8 @@ export function joinSources(base: Source, adapter: Source, { hasModules, openRes
     cachedBytesOf: async (ranges) =>
       sum(await Promise.all(sources.map((source, side) => source.cachedBytesOf?.(rangesOf(side, ranges))))),
     download: downloads.length > 0 ? download : undefined,
+    close() {
+      for (const source of sources) source.close?.();
+    },
   };
 }

@@ -2,20 +2,17 @@
  * A model on the web, read through the cache. Nothing is stored before the load has validated it, so a wrong
  * body is never kept, and a model that is only inspected or is refused leaves no trace.
  */
+import type { LoadWarning } from "../../error.ts";
 import { bytesHeld, covers, type FileRange, gapsIn, lengthOf, merged, type Range } from "../ranges.ts";
-import {
-  bytesWorthACheck,
-  changedMeanwhile,
-  isContentOf,
-  type RemoteFile,
-  wrongHash,
-} from "../remote-file.ts";
+import { bytesWorthACheck, isContentOf, type RemoteFile } from "../remote-file.ts";
 import { type CreateSha256, sha256 } from "../sha256.ts";
 import { type Bytes, type Download, type PlannedReader, roomFor, type Source } from "../source.ts";
 import type { Remote } from "../web-folder.ts";
 import { CachedFile } from "./cached-file.ts";
-import { Checker, type Copy } from "./checker.ts";
-import { fileKey, type RecordedFile } from "./format.ts";
+import { Checker } from "./checker.ts";
+import type { Entry } from "./entry.ts";
+import { ENCODER_FILE, fileKey, type RecordedFile } from "./format.ts";
+import type { LaterPart } from "./later-part.ts";
 import type { ModelFolder } from "./model-folder.ts";
 import { Prefetcher, spansOf } from "./prefetch.ts";
 import { chooseRecovery, type Recovery, type Remedy } from "./recovery.ts";
@@ -24,16 +21,7 @@ export interface CacheOptions {
   signal?: AbortSignal;
   createSha256: CreateSha256;
   recovery?: Recovery;
-}
-
-interface Entry extends RemoteFile {
-  readonly path: string;
-  readonly file: CachedFile;
-  /** A small file is read whole, and checked as it is read. */
-  isSmall?: boolean;
-  copies: Copy[];
-  /** The ranges that the load has read. */
-  readonly used: Range[];
+  onWarning?(warning: LoadWarning): void;
 }
 
 export class CachedSource implements Source, Download {
@@ -45,17 +33,18 @@ export class CachedSource implements Source, Download {
   readonly download = this;
   readonly traffic: Remote["connection"];
   cachedBytes = 0;
-  readonly #remote: Remote;
-  readonly #folder: ModelFolder;
+  #remote: Remote;
+  #folder: ModelFolder;
   readonly #options: CacheOptions;
   readonly #isOffline: boolean;
-  readonly #checker: Checker;
+  #checker: Checker;
   readonly #opening = new Map<string, Promise<Entry | undefined>>();
   readonly #entries = new Map<string, Entry>();
   readonly #writes: Promise<unknown>[] = [];
   /** Present once the weights are planned. */
   #prefetcher: Prefetcher | undefined;
   #remedy: Remedy | undefined;
+  #laterPart: LaterPart | undefined;
 
   constructor(remote: Remote, folder: ModelFolder, options: CacheOptions) {
     this.name = remote.name;
@@ -171,7 +160,10 @@ export class CachedSource implements Source, Download {
     const earlier = new Map(this.#folder.completeRecord()?.files.map((file) => [file.path, file]));
     const storedBefore = (path: string, version: string) =>
       earlier.get(path)?.version === version ? earlier.get(path)?.stored : undefined;
-    const files = new Map<string, RecordedFile>();
+    // Without a listing, only the record knows of the image processor's files.
+    const files = new Map<string, RecordedFile>(
+      this.#remote.files ? [] : [...earlier].filter(([path]) => ENCODER_FILE.test(path)),
+    );
     for (const [path, { size, version, sha256 }] of this.#remote.files ?? []) {
       files.set(path, { path, size, version, sha256, stored: storedBefore(path, version) });
     }
@@ -182,6 +174,20 @@ export class CachedSource implements Source, Download {
     }
     const sorted = [...files.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
     await this.#folder.close({ ...this.#folder.identity, commit: this.#remote.commit, files: sorted });
+    await this.#laterPart?.undoFailedWrites();
+  }
+
+  /** Starts again from what the cache holds now. Of earlier reads and failures, only the ranges that were used remain. */
+  async resume(): Promise<void> {
+    const { LaterPart } = await import("./later-part.ts");
+    this.#laterPart ??= new LaterPart(this.#remote, this.#folder, this.#options);
+    const entries = [...this.#entries.values()];
+    [this.#remote, this.#folder] = await this.#laterPart.open(entries, this.#writes);
+    this.#checker = new Checker(this.#options.createSha256, this.#options.signal);
+    this.#prefetcher = undefined;
+    this.#opening.clear();
+    await Promise.all(entries.map((entry) => this.#entry(entry.path, entry)));
+    await this.#laterPart.readAgain(this, entries);
   }
 
   /** What may mend a load from this source that failed with `error`. */
@@ -225,7 +231,7 @@ export class CachedSource implements Source, Download {
     if (willBeWhole && !isCached) this.#checker.follow(entry);
   }
 
-  /** Marks the files that pass as checked. One that fails is discarded. */
+  /** Marks the files that pass as checked. One that fails is discarded, in whole or in part. */
   async #check(entries: readonly Entry[]): Promise<void> {
     const weights = entries.filter(({ isSmall }) => !isSmall);
     const whole = weights.filter(
@@ -245,23 +251,14 @@ export class CachedSource implements Source, Download {
         await this.#folder.seal(entry.file.key, entry.file.pieces, { isChecked: isDone });
     }
 
-    const [first] = damaged;
-    if (!first) return;
-    this.traffic.hasFallback = false;
-    if (damaged.every(({ copies }) => copies.length > 0)) {
-      // The copies may differ from their originals after all. If the files pass with them, the load must read them.
-      for (const entry of damaged) {
-        const spans = spansOf(entry.copies.splice(0), entry.file);
-        await Promise.all(spans.map((span) => this.#prefetcher?.fetch(entry.path, entry.file, span)));
-      }
-      await this.#check(damaged);
-      this.#remedy = "read-copies";
-    } else {
-      if (damaged.some(({ file }) => file.pieces.some(({ isOld }) => isOld)))
-        this.#remedy = "fetch-discarded";
-      for (const { file } of damaged) await file.remove();
-    }
-    throw (first.sha256 ? wrongHash : changedMeanwhile)(this.name, first.path);
+    if (damaged.length === 0) return;
+    const { handleDamage } = await import("./damaged-files.ts");
+    await handleDamage(damaged, {
+      ...this.#options,
+      remote: this.#remote,
+      folder: this.#folder,
+      onRemedy: (remedy) => (this.#remedy = remedy),
+    });
   }
 
   #entry(path: string, known?: RemoteFile): Promise<Entry | undefined> {
@@ -276,7 +273,7 @@ export class CachedSource implements Source, Download {
         },
         onStored: () => this.#checker.follow(),
       });
-      const entry: Entry = { ...described, path, file, copies: [], used: [] };
+      const entry: Entry = { copies: [], used: [], ...described, path, file };
       this.#entries.set(path, entry);
       return entry;
     };

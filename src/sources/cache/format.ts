@@ -52,6 +52,8 @@ export interface Contents {
 
 /** A name that belongs to a model's file. */
 export const FILE_PART = /^([0-9a-f]{32})\.(?:checked-[0-9a-f]{16}|(\d+)-(\d+)(?:\.([0-9a-f]{16}))?)$/;
+/** The files that only the image encoder reads. */
+export const ENCODER_FILE = /processor_config|mmproj/i;
 const RECORD_NAME = /^[0-9a-f]{32}(\.started)?\.json$/;
 
 export function identityOf(place: Location): Identity {

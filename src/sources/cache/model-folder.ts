@@ -35,10 +35,12 @@ export class ModelFolder {
   readonly identity: Identity;
   /** What was there when the load began. */
   readonly contents: Contents;
+  /** Set once a write has failed. */
+  hasFailed = false;
   readonly #names: Names;
   readonly #onWarning: (warning: LoadWarning) => void;
   #starting: Promise<void> | undefined;
-  #state: "writable" | "failed" | "closed" = "writable";
+  #isClosed = false;
 
   static async open(store: Store, identity: Identity, onWarning: (warning: LoadWarning) => void) {
     const names = await namesOf(identity);
@@ -57,7 +59,7 @@ export class ModelFolder {
   }
 
   get isWritable(): boolean {
-    return this.#state === "writable";
+    return !this.#isClosed && !this.hasFailed;
   }
 
   /** The record with which this revision loads without the network. */
@@ -103,7 +105,7 @@ export class ModelFolder {
     pieces: readonly (Range & { checksum?: string })[],
     { isChecked }: { isChecked: boolean },
   ) {
-    if (this.#state === "failed") return;
+    if (this.hasFailed) return;
     const { folder } = this.#names;
     const names = pieces.flatMap((piece) => (piece.checksum ? checksumName(key, piece, piece.checksum) : []));
     const wanted = new Set(isChecked ? [...names, checkedName(key, names)] : names);
@@ -122,19 +124,19 @@ export class ModelFolder {
 
   fail(cause: unknown): void {
     if (!this.isWritable) return;
-    this.#state = "failed";
+    this.hasFailed = true;
     const { code, message } = cacheWarning(cause);
     this.#onWarning({ code, message: `${message} Weights that were not stored are not checked.` });
   }
 
   /** Leaves the folder as it is, with any interrupted download of a newer commit. */
   stopWriting(): void {
-    this.#state = "closed";
+    this.#isClosed = true;
   }
 
   /** Makes the model count as cached. After a failure it frees what was written, which would only fill the quota. */
   async close(record: ModelRecord): Promise<void> {
-    if (this.#state === "closed") return;
+    if (this.#isClosed) return;
     const isNew = JSON.stringify(record) !== JSON.stringify(this.contents.records.get(this.#names.record));
     if (this.isWritable && isNew) await this.#writeRecord(record).catch((cause) => this.fail(cause));
     this.stopWriting();

@@ -6,7 +6,7 @@ import type { Source } from "../source.ts";
 import { type UrlSourceOptions, webHost } from "../url-source.ts";
 import type { Snapshot } from "../web-folder.ts";
 import { CachedSource, type CacheOptions } from "./cached-source.ts";
-import { identityOf, type RecordedFile } from "./format.ts";
+import { ENCODER_FILE, identityOf, type RecordedFile } from "./format.ts";
 import { cacheWarning, ModelFolder } from "./model-folder.ts";
 import type { Store } from "./store.ts";
 
@@ -60,7 +60,10 @@ async function openPlace(
       message: `The cached model is used, and may be out of date. ${error.message}`,
     });
     folder.stopWriting();
-    const remote = host.at(snapshotOf(record.files.filter(({ stored }) => stored)));
+    // The network may be back by the first image.
+    const remote = host.at(
+      snapshotOf(record.files.filter(({ path, stored }) => stored || ENCODER_FILE.test(path))),
+    );
     return new CachedSource(remote, folder, { ...options, recovery: { remedy: "offline", error } });
   }
 }

@@ -61,6 +61,8 @@ export class Prefetcher {
       if (!this.#isStoring) return;
       await this.#remote.stream(path, [...arrivals.keys()], { buffer: new Uint8Array(PIECE_BYTES), onPart });
     });
+    // The load fails with this span, so those in the queue are dropped.
+    streaming.catch(() => (this.#isStoring = false));
     const pieces = span.map((range) =>
       file.expect(range, (piece) =>
         Promise.race([streaming, new Promise<void>((done) => arrivals.set(piece, done))]),

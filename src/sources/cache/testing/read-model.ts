@@ -5,7 +5,7 @@ import { withRecovery } from "../../recover.ts";
 import { sha256 } from "../../sha256.ts";
 import { createSha256 as inJavaScript } from "../../streaming-sha256.ts";
 import { setRetryPolicy } from "../../testing/retry-policy.ts";
-import { readJson, readText } from "../../text-files.ts";
+import { readJson, readText, textFilesOf } from "../../text-files.ts";
 import { openUrlSource } from "../../url-source.ts";
 import { openCachedSource } from "../open.ts";
 
@@ -52,6 +52,29 @@ export async function readSource(source, options = {}) {
   return {
     content: await sha256(JSON.stringify([texts, hashes])),
     isCached: download?.cachedBytes === loadedBytes,
+  };
+}
+
+/** Returns a function that reads what `readSource` leaves out, as the first image does, and gives its hash. */
+export async function encoderReader(source, { alsoUnder } = {}) {
+  const { download } = source;
+  const files = textFilesOf(source);
+  const prefixes = alsoUnder ? ["", alsoUnder] : [""];
+  const own = [...(await readCheckpoint(source))].filter(([name]) => name.startsWith("vision"));
+  const reads = prefixes.flatMap((prefix) =>
+    own.map(([, range]) => ({ ...range, file: prefix + range.file })),
+  );
+  return async ({ isFinished = true } = {}) => {
+    await download?.resume?.();
+    const parts = [await files.readJson("processor_config.json")];
+    for (const prefix of prefixes) parts.push(await files.readJson(`${prefix}preprocessor_config.json`));
+    const reader = (await download?.plan(reads)) ?? source;
+    for (const { file, start, end } of reads)
+      parts.push(await sha256(await reader.readRange(file, start, end)));
+    await reader.verify?.();
+    if (isFinished) await download?.finish?.();
+    source.close?.();
+    return sha256(JSON.stringify(parts));
   };
 }
 

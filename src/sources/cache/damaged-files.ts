@@ -1,0 +1,120 @@
+/**
+ * What becomes of files that fail their check. As a rule they are discarded. But a file may hold a cached text model
+ * beside an image encoder that has only now made it whole. That text model stays, and is changed only by bytes that
+ * the file's SHA-256 has proved right.
+ */
+import { ShaderLMError } from "../../error.ts";
+import { bytesHeld, gapsIn, lengthOf, type Range } from "../ranges.ts";
+import { bytesWorthACheck, changedMeanwhile, wrongHash } from "../remote-file.ts";
+import { type CreateSha256, hexadecimal } from "../sha256.ts";
+import { type Bytes, haveSameBytes } from "../source.ts";
+import type { Remote } from "../web-folder.ts";
+import type { Piece } from "./cached-file.ts";
+import { Checker } from "./checker.ts";
+import type { Entry } from "./entry.ts";
+import { checksumName, pieceName } from "./format.ts";
+import type { ModelFolder } from "./model-folder.ts";
+import { Prefetcher, spansOf } from "./prefetch.ts";
+import type { Remedy } from "./recovery.ts";
+
+/** Corrections wait in memory, and each is at most 4 MiB. */
+const MAX_CORRECTIONS = 32;
+
+interface Setting {
+  readonly remote: Remote;
+  readonly folder: ModelFolder;
+  readonly createSha256: CreateSha256;
+  readonly signal?: AbortSignal;
+  onRemedy(remedy: Remedy): void;
+}
+
+/** By a source's connection, the keys of the files whose encoder it has had to discard. */
+const suspects = new WeakMap<object, Set<string>>();
+
+/** Rejects, unless all that is discarded is of no use to this load. */
+export async function handleDamage(damaged: readonly Entry[], setting: Setting): Promise<void> {
+  const { remote, folder, onRemedy } = setting;
+  remote.connection.hasFallback = false;
+  const failure = ({ sha256, path }: Entry) => (sha256 ? wrongHash : changedMeanwhile)(remote.name, path);
+  const textRanges = new Map(damaged.map((entry) => [entry, cachedPartOf(entry, folder)]));
+
+  const hasCopies = damaged.every(({ copies }) => copies.length > 0);
+  const failed = hasCopies ? await failingWithCopies(damaged, setting) : damaged;
+  if (failed.length === 0) {
+    onRemedy("read-copies");
+    throw failure(damaged[0] as Entry);
+  }
+
+  const errors: ShaderLMError[] = [];
+  const seen = suspects.get(remote.connection) ?? new Set();
+  suspects.set(remote.connection, seen);
+  for (const entry of failed) {
+    const { file, used, path } = entry;
+    const text = textRanges.get(entry);
+    if (!text) {
+      if (file.pieces.some(({ isOld }) => isOld)) onRemedy("fetch-discarded");
+      await file.remove();
+      errors.push(failure(entry));
+    } else if (seen.has(file.key) && (await mend(entry, text, setting))) {
+      const message = `The cached text weights in ${path} of ${remote.name} were damaged, and have been mended. Load the model again.`;
+      errors.push(new ShaderLMError("download-failed", message));
+    } else {
+      seen.add(file.key);
+      const rest = file.pieces.filter((piece) => bytesHeld([piece], text) === 0);
+      for (const piece of rest) {
+        await folder.remove(pieceName(file.key, piece));
+        if (piece.checksum) await folder.remove(checksumName(file.key, piece, piece.checksum));
+      }
+      if (bytesHeld(used, rest) > 0) errors.push(failure(entry));
+    }
+  }
+  if (errors[0]) throw errors[0];
+}
+
+/** The ranges that the cached model has of a file, if they are too few for its own load to have hashed that file. */
+function cachedPartOf(entry: Entry, folder: ModelFolder): readonly Range[] | undefined {
+  const { path, size, sha256, file, copies } = entry;
+  const ranges = folder.completeRecord()?.files.find(({ stored }) => stored?.key === file.key)
+    ?.stored?.ranges;
+  const isPart = ranges && lengthOf(gapsIn(size, [...ranges, ...copies])) > bytesWorthACheck(path, entry);
+  return sha256 && isPart ? ranges : undefined;
+}
+
+/** The copies may differ from their originals after all. This fetches them, and returns the files that still fail. */
+async function failingWithCopies(damaged: readonly Entry[], setting: Setting): Promise<Entry[]> {
+  const { remote, folder, createSha256, signal } = setting;
+  const prefetcher = new Prefetcher(remote);
+  for (const { path, file, copies } of damaged)
+    await Promise.all(spansOf(copies.splice(0), file).map((span) => prefetcher.fetch(path, file, span)));
+  const hashed = damaged.filter(({ sha256 }) => sha256);
+  const hashes = await new Checker(createSha256, signal).finish(hashed);
+  signal?.throwIfAborted();
+  const sound = hashed.filter((entry) => hashes.get(entry) === entry.sha256);
+  for (const { file } of sound) await folder.seal(file.key, file.pieces, { isChecked: true });
+  return damaged.filter((entry) => !sound.includes(entry));
+}
+
+/** Hashes the file with its `doubted` ranges fetched anew. If it then passes, stores what differed and returns true. */
+async function mend(entry: Entry, doubted: readonly Range[], setting: Setting): Promise<boolean> {
+  const { remote, folder, createSha256 } = setting;
+  const { path, size, file } = entry;
+  const hash = await createSha256();
+  const corrections: { piece: Piece; start: number; bytes: Bytes }[] = [];
+  for (const { piece, start, end } of file.split({ start: 0, end: size })) {
+    const stored = new Uint8Array(end - start);
+    await file.read(start, stored);
+    const isDoubted = bytesHeld([{ start, end }], doubted) > 0;
+    const bytes = isDoubted ? await remote.readRange(path, start, end) : stored;
+    if (piece && isDoubted && !haveSameBytes(bytes, stored)) corrections.push({ piece, start, bytes });
+    if (corrections.length > MAX_CORRECTIONS) return false;
+    hash.update(bytes);
+  }
+  if (hexadecimal(hash.digest()) !== entry.sha256) return false;
+  for (const { piece, start, bytes } of corrections) {
+    const whole = new Uint8Array(piece.end - piece.start);
+    await file.read(piece.start, whole);
+    whole.set(bytes, start - piece.start);
+    await file.store(piece, whole);
+  }
+  return folder.isWritable;
+}
