@@ -41,7 +41,7 @@ async function measure(path: string, { prepare, contextLength = 4096, template =
   // Each request ends where the GPU would begin.
   const accept = (_encoded: unknown) => Promise.reject({ code: "accepted" });
   const handlers: Handlers = {
-    ...chatHandlers(model, { inTurn: accept, inSharedTurn: accept }),
+    ...chatHandlers(model, { inTurn: accept, inSharedTurn: accept }, () => accept("images")),
     embed: ({ inputs }) => accept(inputs.map((input) => encoder.text(input as string))),
     rerank: ({ query, documents }) => accept(documents.map((document) => encoder.pair(query, document))),
   };

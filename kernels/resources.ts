@@ -48,7 +48,7 @@ export const perUnit = (pool: "rows" | "sequences", name: string, unitBytes: num
 });
 
 /** Where the parts of `Step` in common.wgsl start, in bytes. */
-export const STEP_OFFSETS = { rows: 48, feeds: 48 + 32 * MAX_ROWS };
+export const STEP_OFFSETS = { tokens: 32, rows: 48, feeds: 48 + 32 * MAX_ROWS };
 export const STEP = state("step", STEP_OFFSETS.feeds + 16 * MAX_CONCURRENCY);
 
 /** The ids that a chunk embeds. */
@@ -57,6 +57,10 @@ export const tokenIds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource
 
 export const tokenTypes = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
   state("token types", 4 * chunkTokens);
+
+/** See cache.wgsl. */
+export const imageEnds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
+  state("image ends", 4 * chunkTokens);
 
 /** In a packed program, a `Span` for each token: see positions.wgsl. */
 export const spans = (target: Pick<Target, "packed" | "chunkTokens">): Resource | undefined =>
@@ -109,13 +113,20 @@ export function vector(weight: Weight): Resource {
 }
 
 /** RoPE's table: for each position the cosines and the sines, and then LongRoPE's if the context reaches those. */
-export function ropeTable(given: Rope, { contextLength }: Target): Resource & { kind: "rope" } {
+export function ropeTable(given: Rope, { contextLength, chunkTokens }: Target) {
   const long = given.long && given.long.after < contextLength ? given.long : undefined;
   const { magnitude, offset = 0, frequencies } = given;
   const name = `rope ${magnitude} ${offset} ${frequencies} ${long ? `${long.after} ${long.frequencies}` : ""}`;
   const unitBytes = frequencies.length * (long ? 16 : 8);
   const growth = { pool: "positions", unitBytes };
-  return { kind: "rope", name, bytes: contextLength * unitBytes, growth, rope: { ...given, long } };
+  const table = {
+    kind: "rope",
+    name,
+    bytes: contextLength * unitBytes,
+    growth,
+    rope: { ...given, long },
+  } as const;
+  return given.byRow ? ({ ...table, kind: "state", bytes: chunkTokens * unitBytes } as const) : table;
 }
 
 /**

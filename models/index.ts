@@ -31,6 +31,7 @@ const gpt2 = async () => (await import("./gpt2.ts")).gpt2;
 const gptOss = async () => (await import("./gpt-oss.ts")).gptOss;
 const granite = async () => (await import("./granite.ts")).granite;
 const granite4 = () => import("./granitemoehybrid.ts");
+const idefics3 = async (): Promise<Reader> => family((await import("./idefics3.ts")).readIdefics3, llama);
 const lfm = async () => (await import("./lfm2.ts")).lfm;
 const mixtral = async () => (await import("./mixtral.ts")).mixtral;
 const olmoe = async () => (await import("./olmoe.ts")).olmoe;
@@ -52,6 +53,7 @@ export const FAMILIES = new Map([
     "granitemoehybrid",
     async () => family((await granite4()).readGraniteHybrid, (await granite4()).graniteHybrid),
   ],
+  ["idefics3", idefics3],
   ["lfm2", async () => family((await import("./lfm2.ts")).readLfm2, await lfm())],
   ["lfm2_moe", async () => family((await import("./lfm2-moe.ts")).readLfm2Moe, await lfm())],
   ["lfm3", async () => family((await import("./lfm3.ts")).readLfm3, await lfm())],
@@ -72,7 +74,10 @@ export const FAMILIES = new Map([
   ],
   ["qwen3_5_text", async () => family((await import("./qwen3-5.ts")).readQwen35Text, await qwen35())],
   ["qwen3_moe", async () => family((await import("./qwen3-moe.ts")).readQwen3Moe, await qwen3Moe())],
+  ["qwen3_vl", async () => family((await import("./qwen3-vl.ts")).readQwen3Vl, llama)],
+  ["qwen3_vl_moe", async () => family((await import("./qwen3-vl.ts")).readQwen3VlMoe, await qwen3Moe())],
   ["smollm3", async () => family((await import("./smollm3.ts")).readSmolLM3, llama)],
+  ["smolvlm", idefics3],
   ["bert", async () => encoder((await bert()).readBert, await bert())],
   ["distilbert", async () => encoder((await bert()).readDistilBert, await bert())],
   ["modernbert", async () => encoder((await modernBert()).readModernBert, await modernBert())],

@@ -3,6 +3,7 @@ import type { Fields } from "../src/fields.ts";
 import { readTextModel } from "./blocks/decoder.ts";
 import { mixtureOfExperts, readExpertCounts, routerLogits } from "./blocks/experts.ts";
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
+import { withMultimodalRope } from "./blocks/multimodal-rope.ts";
 import { QWEN35_DEFAULTS, type Qwen35Config, readQwen35Common } from "./qwen3-5.ts";
 
 const DEFAULTS = {
@@ -31,4 +32,6 @@ export function readQwen35MoeText(file: Fields): Qwen35Config {
   };
 }
 
-export const readQwen35Moe = readTextModel(readQwen35MoeText, { tie_word_embeddings: false });
+export const readQwen35Moe = readTextModel(withMultimodalRope(readQwen35MoeText), {
+  tie_word_embeddings: false,
+});

@@ -1,6 +1,5 @@
 /**
  * Qwen3.5: three Gated DeltaNet layers for each attention layer, which has an output gate and partial RoPE.
- * For text, the three axes of its multimodal RoPE all hold the same position.
  */
 
 import type { Fields } from "../src/fields.ts";
@@ -24,6 +23,7 @@ import { type DeltaNetConfig, deltaNet, readDeltaNet } from "./blocks/delta-net.
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { linear, linearWeights, rmsNorms } from "./blocks/layers.ts";
 import { LIMITS } from "./blocks/limits.ts";
+import { withMultimodalRope } from "./blocks/multimodal-rope.ts";
 
 export const QWEN35_DEFAULTS = {
   vocab_size: 248_320,
@@ -58,7 +58,7 @@ export function readQwen35Text(file: Fields): Qwen35Config {
   return { ...readQwen35Common(config), feedForward: (g, x, block) => gatedFfn(g, x, block, ffn) };
 }
 
-export const readQwen35 = readTextModel(readQwen35Text, { tie_word_embeddings: false });
+export const readQwen35 = readTextModel(withMultimodalRope(readQwen35Text), { tie_word_embeddings: false });
 
 export function readQwen35Common(config: Fields): Omit<Qwen35Config, "feedForward"> {
   return {

@@ -24,7 +24,7 @@ const DEFAULTS = {
   num_experts_per_tok: 8,
 };
 
-interface Qwen3MoeConfig extends DecoderConfig {
+export interface Qwen3MoeConfig extends DecoderConfig {
   attention: AttentionConfig;
   ffn: FfnConfig;
   moe: ExpertsConfig;

@@ -5,6 +5,8 @@ var<storage, read> pages: array<u32>;
 var<storage, read> sinks: array<f32>;
 // [2 * BIAS_REACH + 1][query head]
 var<storage, read> distanceBias: array<f32>;
+// For each token of the chunk that is part of an image, the image's last position. Zero for text.
+var<storage, read> imageEnds: array<u32>;
 
 // GQA: the query heads per KV head.
 const GROUP = QUERY_HEADS / KEY_HEADS;
@@ -26,7 +28,8 @@ fn windowStart(position: u32) -> u32 {
 
 // The last position that the query at `position` sees.
 fn windowEnd(position: u32) -> u32 {
-  return select(position, min(spans[position].end - 1u, position + WINDOW - 1u), BIDIRECTIONAL);
+  let causal = max(position, imageEnds[position - step.chunk.position]);
+  return select(causal, min(spans[position].end - 1u, position + WINDOW - 1u), BIDIRECTIONAL);
 }
 
 // The scores of the keys at four positions from their dot products with a query, times log2(e) for `exp2`.

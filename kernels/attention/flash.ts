@@ -3,7 +3,7 @@ import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide } from "../arithmetic.ts";
 import type { Launch } from "../launch.ts";
 import { chooseSplits } from "../prefill-tiles.ts";
-import { activation, KEY_TILE, vector } from "../resources.ts";
+import { activation, imageEnds, KEY_TILE, vector } from "../resources.ts";
 import { shader, subgroupMatrices } from "../shared/fragments.ts";
 import registerTile from "../shared/register-tile.wgsl?raw";
 import threadGrid from "../shared/thread-grid.wgsl?raw";
@@ -48,6 +48,7 @@ export function flashAttention(attention: Attention, target: Target): Launch[] {
       queries: activation(input, target),
       sinks: sinks && vector(sinks),
       distanceBias: distanceBias && vector(distanceBias),
+      imageEnds: attention.seesWholeImages ? imageEnds(target) : undefined,
       output: splits > 1 ? splitting.partials : activation(output, target),
     },
     grid: ({ tokens }) => [heads * (kernel.parts ?? 1), ceilDivide(tokens, kernel.tileRows), splits],

@@ -15,13 +15,13 @@ export function expressionOf(operation: Elementwise, width: number, target: Targ
   const inputs: Resource[] = [];
   const lines: string[] = [];
 
-  function load(operand: Exclude<Operand, number>, repeat: number, column: number): string {
+  function load(operand: Exclude<Operand, number>, repeat: number, column: number, quad = "quad"): string {
     const resource = isTensor(operand) ? activation(operand, target) : vector(operand);
     const isSame = (other: Resource) => keyOf(other) === keyOf(resource);
     if (!inputs.some(isSame)) inputs.push(resource);
     const buffer = `input${inputs.findIndex(isSame)}`;
     const first = isTensor(operand) ? `row * ${quadsOf(operand.width)}u + ` : "";
-    if (repeat === 1 && column % 4 === 0) return `${buffer}[${first}${column / 4}u + quad]`;
+    if (repeat === 1 && column % 4 === 0) return `${buffer}[${first}${column / 4}u + ${quad}]`;
     // The padding of a row's last quad repeats the last column.
     const columns = bind(`min(columnsOf(quad), vec4u(${width - 1}u)) / ${repeat}u + ${column}u`);
     const values = [..."xyzw"].map((i) => `${buffer}[${first}${columns}.${i} / 4u][${columns}.${i} % 4u]`);
@@ -38,6 +38,10 @@ export function expressionOf(operation: Elementwise, width: number, target: Targ
   function resultOf(step: Elementwise, ownWidth: number): string {
     const { input, formula } = step;
     if (formula.name === "slice") return bind(load(input, width / ownWidth, formula.column));
+    if (formula.name === "unpad")
+      return bind(
+        load(input, 1, 0, `quad + quad / ${formula.size / 4}u * ${(formula.paddedSize - formula.size) / 4}u`),
+      );
     return bind(
       apply(formula, read(input), read(operandOf(step) ?? 0), `columnsOf(quad) / ${width / ownWidth}u`),
     );
@@ -56,7 +60,12 @@ export function expressionOf(operation: Elementwise, width: number, target: Targ
   };
 }
 
-function apply(formula: Exclude<Formula, { name: "slice" }>, x: string, y: string, columns: string): string {
+function apply(
+  formula: Exclude<Formula, { name: "slice" | "unpad" }>,
+  x: string,
+  y: string,
+  columns: string,
+): string {
   const [left, right] = "operandFirst" in formula && formula.operandFirst ? [y, x] : [x, y];
   switch (formula.name) {
     case "add":
@@ -67,6 +76,8 @@ function apply(formula: Exclude<Formula, { name: "slice" }>, x: string, y: strin
       return `${left} * ${right}`;
     case "divide":
     case "power":
+    case "min":
+    case "max":
       return `${formula.name}(${left}, ${right})`;
     case "divideByRoot":
       return `${x} * inverseSqrt(${y})`;

@@ -19,12 +19,12 @@ fn storedCodes(row: u32, block: u32) -> mat2x4f {
 }
 
 fn storedValues(row: u32, block: u32) -> mat2x4f {
-  if SCALES.bits == 0u && !VALUES.transposed {
+  if SCALES.bits == 0u && !VALUES.transposed && SHORT_ROW == 0u {
     return loadEight((tile.segments[0].x + row * tile.segments[0].y) / 128u + storedColumn(8u * block) * VALUES.bits / 128u);
   }
   var values: mat2x4f;
   for (var i = 0u; i < 8u; i++) {
-    var value = numberAt(VALUES, row, 8u * block + i);
+    var value = numberAt(VALUES, row, select(8u * block + i, 0u, SHORT_ROW > 0u && 8u * block + i >= SHORT_ROW));
     if SCALES.bits > 0u {
       value = dot(vec2f(value, 1.0), storedAffine(row, 8u * block + i));
     }

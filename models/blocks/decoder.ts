@@ -10,6 +10,8 @@ const PREFIXES = [
   { model: "model", head: "lm_head" },
   { model: "model.language_model", head: "lm_head" },
   { model: "language_model.model", head: "language_model.lm_head" },
+  { model: "model.text_model", head: "lm_head" },
+  { model: "language_model", head: "language_model.lm_head" },
 ] as const;
 
 export interface DecoderConfig {

@@ -27,6 +27,8 @@ export interface ExpertCounts {
 export interface ExpertsConfig extends ExpertCounts, Omit<FfnConfig, "bias"> {
   /** Whether the chosen experts' probabilities are rescaled to sum to one. */
   renormalize: boolean;
+  /** Qwen3-VL publishes its stacks as [experts, inputs, outputs]. As in transformers, their shapes tell. */
+  mayBeTransposed?: boolean;
 }
 
 export function mixtureOfExperts(
@@ -78,12 +80,16 @@ export function readExpertCounts(config: Fields): ExpertCounts {
 function expertWeights(
   block: Scope,
   hiddenSize: number,
-  { experts, width }: ExpertsConfig,
+  { experts, width, mayBeTransposed }: ExpertsConfig,
 ): Record<"gate" | "up" | "down", Weight> {
   const stack = STACKS.find(({ gateUp, down }) => block.has(gateUp) || block.has(down));
   if (stack) {
-    const gateUp = block.tensor(stack.gateUp, [experts, 2 * width, hiddenSize]);
-    const down = block.tensor(stack.down, [experts, hiddenSize, width]);
+    const take = (name: string, rows: number, columns: number) => {
+      const transposed = mayBeTransposed && block.shapeOf(name)?.[1] !== rows;
+      return block.tensor(name, [experts, rows, columns], { transposed });
+    };
+    const gateUp = take(stack.gateUp, 2 * width, hiddenSize);
+    const down = take(stack.down, hiddenSize, width);
     return { gate: sliceRows(gateUp, 0, width), up: sliceRows(gateUp, width, width), down };
   }
 

@@ -147,7 +147,7 @@ function segmentOf(layout: FieldLayout, tile: Tile, weight: Weight, checkpoint: 
 
   // The graph was built from this checkpoint, so the tensor is there.
   const { file, start } = checkpoint.get(layout.tensor) as StoredTensor;
-  const { lines, lineBytes } = measureLayout(layout, storage.rows, weight.columns);
+  const { lines, lineBytes } = measureLayout(layout, storage.rows, storage.columns ?? weight.columns);
   const matrix = layout === storage.gains ? 0 : Math.floor(piece.sourceRow / storage.rows);
   const byteAt = (line: number) => start + (matrix * lines + line) * lineBytes;
   return { file, start: byteAt(firstLine), end: byteAt(endLine), firstLine, lineBytes };

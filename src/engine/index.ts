@@ -23,6 +23,7 @@ export type {
   Completion,
   CompletionChunk,
   CompletionRequest,
+  ImagePart,
   ResponseFormat,
   Tool,
   ToolCall,

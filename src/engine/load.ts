@@ -18,7 +18,15 @@ export function loadOn(platform: Platform): OpenBackend {
     const onWarning = (warning: LoadWarning) => onEvent?.(warning);
     const opening = { ...request, signal: AbortSignal.any([signal, noGpu.signal]), onWarning };
     return withModelFiles(platform, opening, async (open, context) =>
-      loadModel(await open(), { ...request, ...context, gpu, adapter: adapters.pop(), onEvent, onWarning }),
+      loadModel(await open(), {
+        ...request,
+        ...context,
+        gpu,
+        adapter: adapters.pop(),
+        onEvent,
+        onWarning,
+        openImageReader: platform.images,
+      }),
     ).catch(async (error) => {
       await adapter;
       throw error;

@@ -1,6 +1,7 @@
 /** What differs between a browser and Node, and how each opens the source that a caller names. */
 import type { LoadWarning } from "../error.ts";
 import type { LoadRequest } from "../protocol/backend.ts";
+import type { ImageReader } from "../protocol/images.ts";
 import { openCachedSource } from "../sources/cache/open.ts";
 import { openOpfsStore } from "../sources/cache/opfs-store.ts";
 import type { Store } from "../sources/cache/store.ts";
@@ -8,7 +9,6 @@ import { type Try, withRecovery } from "../sources/recover.ts";
 import type { CreateSha256 } from "../sources/sha256.ts";
 import type { Source } from "../sources/source.ts";
 import { openUrlSource } from "../sources/url-source.ts";
-import type { ImageReader } from "../tasks/chat/images/types.ts";
 
 export interface Platform {
   gpu(): Promise<GPU | undefined>;

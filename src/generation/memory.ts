@@ -10,7 +10,8 @@ export class Memory {
   /** A unit for each sequence that may run. */
   readonly sequences: Pool;
   readonly #executor: Executor;
-  readonly #plannedLimits = new Map<Pool, number>();
+  /** What `restoreLimits` goes back to. */
+  readonly plannedLimits = new Map<Pool, number>();
 
   constructor({ executor, capacity, pageTables }: GenerationPrograms) {
     const poolOf = (name: string, enough?: number) => {
@@ -20,7 +21,7 @@ export class Memory {
         capacity: executor.unitsOf(name),
         limit: capacity.get(name) ?? 0,
       });
-      this.#plannedLimits.set(pool, pool.limit);
+      this.plannedLimits.set(pool, pool.limit);
       return pool;
     };
     const groups = pageTables.map(({ name, window, pages }) => ({
@@ -48,6 +49,6 @@ export class Memory {
   }
 
   restoreLimits(): void {
-    for (const [pool, limit] of this.#plannedLimits) pool.limit = limit;
+    for (const [pool, limit] of this.plannedLimits) pool.limit = limit;
   }
 }

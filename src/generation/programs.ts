@@ -20,6 +20,8 @@ export interface GenerationPrograms extends Programs<string> {
   readonly speculation: Speculation | undefined;
   readonly copies: readonly Dispatch[];
   readonly capacity: Capacity;
+  /** The capacity that a lower memory limit would leave. */
+  capacityWithin(maxMemoryBytes: number): Capacity;
   /** One for each window size. */
   readonly pageTables: readonly (Resource & { kind: "pageTable" })[];
   readonly buffers: SamplerKernels["buffers"];
@@ -48,11 +50,13 @@ export async function bindGeneration(
   const rowPool = resourcesOf(batched.flatMap(({ launches }) => launches)).filter(
     (resource) => !planned.has(keyOf(resource)),
   );
-  const capacity = planCapacity(
-    compiled,
-    { ...limits, speculation: speculates },
-    rowPool.reduce((sum, { bytes }) => sum + bytes, 0),
-  );
+  const capacityWithin = (maxMemoryBytes?: number) =>
+    planCapacity(
+      compiled,
+      { ...limits, maxMemoryBytes, speculation: speculates },
+      rowPool.reduce((sum, { bytes }) => sum + bytes, 0),
+    );
+  const capacity = capacityWithin(limits.maxMemoryBytes);
   // A lone sequence never decodes in mid-chunk, so it needs no activations beside those of prefill.
   const rows = capacity.get("rows") ?? 1;
   const decodes = rows > 1 ? batched.filter(({ target }) => target.tokens <= rows) : compiled.stages.decode;
@@ -74,6 +78,7 @@ export async function bindGeneration(
     speculation: speculates && rows > 1 ? new Speculation({ ...programs, decode, kernels }) : undefined,
     copies,
     capacity,
+    capacityWithin,
     pageTables,
     buffers: kernels.buffers,
     vocabularySize,

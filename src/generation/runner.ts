@@ -77,7 +77,8 @@ export class Runner implements TokenGenerator {
   }
 
   async generate(generation: GenerationRequest): Promise<void> {
-    const { prompt, maxTokens, endTokens, priority = 0, signal } = generation;
+    const { maxTokens, endTokens, priority = 0, signal } = generation;
+    const prompt = generation.images?.keys ?? generation.prompt;
     await this.#request({ prompt, maxTokens, endTokens, priority, generation }, signal);
   }
 
@@ -138,13 +139,22 @@ export class Runner implements TokenGenerator {
     const { executor, pacer, prefill } = this.programs;
     if (!this.#chunk || !isLive(this.#chunk.run)) {
       this.#chunk = undefined;
-      const next = this.#scheduler.nextPrefill((step) =>
-        this.#queue.longestStep(prefill, step, pacer.chunkLimit()),
-      );
+      const next = this.#scheduler.nextPrefill((wanted, { generation }) => {
+        const step = this.#queue.longestStep(prefill, wanted, pacer.chunkLimit());
+        return generation?.images?.fit(step) ?? step;
+      });
       if (!next) return false;
       if (next.kind === "admission") return this.#start(next.run);
       if (next.kind !== "chunk") return this.#overcome(next);
-      this.#chunk = { ...next, slices: this.#queue.slicesOf(prefill, next.step) };
+      const { run, step } = next;
+      const withImages = run.sequence.job.generation?.images?.slicesOf(step, run);
+      if (withImages) {
+        const slices = await withImages.catch((error) => fail(this.#scheduler, run.sequence, error));
+        this.#chunk = slices ? { run, step, slices } : undefined;
+        // The request may have ended meanwhile.
+        return true;
+      }
+      this.#chunk = { run, step, slices: this.#queue.slicesOf(prefill, step) };
     }
     const chunk = this.#chunk;
     const { run, step, slices } = chunk;

@@ -117,8 +117,8 @@ export class Scheduler<Own extends Job> {
     this.#options.cache.clear();
   }
 
-  /** Admits a sequence, or plans a chunk of a prompt, which `shorten` may cut. Call it between chunks. */
-  nextPrefill(shorten: (step: Step) => Step): Prefill<Own> | Obstacle<Own> | undefined {
+  /** Admits a sequence, or plans a chunk of a prompt, whose end `shorten` chooses. Call it between chunks. */
+  nextPrefill(shorten: (step: Step, job: Own) => Step): Prefill<Own> | Obstacle<Own> | undefined {
     const reading = this.running.filter(({ position, prefillEnd }) => position < prefillEnd);
     const admissible = this.#admissible(reading);
     const [first] = [...reading.map(({ sequence }) => sequence), ...admissible.keys()].sort(byDeadline);
@@ -128,10 +128,8 @@ export class Scheduler<Own extends Job> {
 
     const { position, table } = run;
     const stop = table.state ? table.branchPoints.find((point) => point > position) : undefined;
-    const step = shorten({
-      position,
-      tokens: Math.min(stop ?? run.prefillEnd, this.#reach(position)) - position,
-    });
+    const tokens = Math.min(stop ?? run.prefillEnd, this.#reach(position)) - position;
+    const step = shorten({ position, tokens }, first.job);
     const end = position + step.tokens;
     table.slideTo(position);
     const obstacle = this.#growthFor(table.shortfall(end), Number(end === stop)) ?? this.#extend(run, end);

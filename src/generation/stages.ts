@@ -10,7 +10,6 @@ import { SUBMISSIONS_IN_FLIGHT } from "../runtime/submission-queue.ts";
 import { bindGeneration, type GenerationStage } from "./programs.ts";
 import { Runner } from "./runner.ts";
 import { testSampler } from "./sampler-self-test.ts";
-import type { TokenGenerator } from "./types.ts";
 
 export type { GenerationStage };
 
@@ -19,7 +18,7 @@ const MAX_CHUNK_TOKENS = 2048;
 export function generationStages(
   { operations, logits }: { operations: readonly Operation[]; logits: Tensor },
   contextLength: number,
-): Omit<Workload<GenerationStage, TokenGenerator>, "weights"> {
+): Omit<Workload<GenerationStage, Runner>, "weights"> {
   const vocabularySize = logits.width;
   const kernels = samplerKernels(vocabularySize, contextLength);
   const pinned = new Map([[logits, kernels.buffers.logits.name]]);

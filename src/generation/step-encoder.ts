@@ -37,7 +37,8 @@ export class StepEncoder {
     const { place, ids, prefillEnd, sequence } = run;
     this.#pending.push(() => {
       if (!isLive(run)) return;
-      this.#programs.executor.writeFeed(place.index, ids[prefillEnd] as number, prefillEnd);
+      const ropeLag = sequence.job.generation?.images?.ropeLag;
+      this.#programs.executor.writeFeed(place.index, ids[prefillEnd] as number, prefillEnd, ropeLag);
       sequence.job.picker?.start(place.index, ids);
     });
   }

@@ -1,5 +1,7 @@
 /** Generation as the chat task sees it: token ids in, token ids or logits out. */
+import type { Step } from "../../kernels/launch.ts";
 import type { ModelProfile } from "../runtime/info.ts";
+import type { Slice } from "../runtime/submission-queue.ts";
 
 export interface Sampling {
   /** Zero is greedy. */
@@ -39,9 +41,21 @@ export interface Constraint {
   accept(token: number): void;
 }
 
+/** A prompt's images, as the generation loop sees them. */
+export interface PromptImages {
+  /** The prompt for the prefix cache: in place of an image's tokens it has negative numbers, made of the image's hash. */
+  readonly keys: readonly number[];
+  readonly ropeLag: number;
+  /** Moves the end of a chunk to where the images allow one. */
+  fit(step: Step): Step;
+  /** Encodes a chunk's images and then prefills it. Undefined after the last image. `run` identifies the sequence's run. */
+  slicesOf(step: Step, run: object): Promise<Iterator<Slice, undefined>> | undefined;
+}
+
 export interface GenerationRequest {
   /** At least one id, each below the vocabulary size. */
   prompt: readonly number[];
+  images?: PromptImages;
   /** At least one. The prompt and the new tokens together must fit the context. */
   maxTokens: number;
   /** Generation ends after one of these, which is the last token yielded. */

@@ -70,9 +70,9 @@ export class Graph {
     return this.#record({ kind: "sinusoids", rope, interleaved }, { width, rowsPerToken: 1 });
   }
 
-  /** The rows of `weight` that the input tokens name. */
-  embed(weight: Weight): Tensor {
-    return this.#lookUp(weight, "token");
+  /** The rows of `weight` that the input tokens name, or a tensor of indices. */
+  embed(weight: Weight, indices?: Tensor): Tensor {
+    return this.#lookUp(weight, indices ?? "token");
   }
 
   /** The rows of `weight` at the tokens' positions. */
@@ -262,6 +262,11 @@ export class Graph {
     return this.#apply(input, { name: "clamp", min, max });
   }
 
+  /** As `clamp`, with bounds that are learned. */
+  clampBetween(input: Tensor, min: Weight, max: Weight): Tensor {
+    return this.#combine("min", this.#combine("max", input, min), max);
+  }
+
   divideByRoot(input: Tensor, operand: Weight): Tensor {
     return this.#apply(input, { name: "divideByRoot", operand });
   }
@@ -281,6 +286,13 @@ export class Graph {
     check(column, integerFrom(0, input.width - 1), "The start of g.slice", "invalid-graph");
     check(width, integerFrom(1, input.width - column), "The width of g.slice", "invalid-graph");
     const formula = { name: "slice", column } as const;
+    return this.#record({ kind: "elementwise", input, formula }, { ...input, width });
+  }
+
+  /** Drops the padding of heads that were padded from `size` to `paddedSize`. */
+  unpad(input: Tensor, size: number, paddedSize: number): Tensor {
+    const formula = { name: "unpad", size, paddedSize } as const;
+    const width = (input.width / paddedSize) * size;
     return this.#record({ kind: "elementwise", input, formula }, { ...input, width });
   }
 
@@ -310,7 +322,7 @@ export class Graph {
     return this.#record({ kind: "embed", weight, by }, { width: weight.columns, rowsPerToken: 1 });
   }
 
-  #combine(name: Arithmetic, left: Operand, right: Operand): Tensor {
+  #combine(name: Arithmetic | "min" | "max", left: Operand, right: Operand): Tensor {
     const [input, operand] = isTensor(left) ? [left, right] : [right, left];
     requireValid(isTensor(input), `One side of g.${name} must be a tensor of this graph.`);
     const other = typeof operand === "number" ? 1 : isTensor(operand) ? operand.width : operand.rows;

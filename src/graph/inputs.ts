@@ -36,7 +36,7 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "sinusoids":
       return [];
     case "embed":
-      return present(operation.residual);
+      return present(operation.residual, typeof operation.by === "object" ? operation.by : undefined);
     case "concatenate":
       return [...operation.inputs];
     case "layerNorm":

@@ -42,6 +42,10 @@ export interface Rope {
   readonly offset?: number;
   /** LongRoPE: once a sequence is longer than `after`, all of its positions use these frequencies. */
   readonly long?: { readonly after: number; readonly frequencies: readonly number[] };
+  /** M-RoPE: an image takes fewer positions than tokens, so later tokens are rotated by their sequence's `ropeLag` less. */
+  readonly lags?: boolean;
+  /** The host writes the angles of each run's rows, as the patches and tokens of images need. */
+  readonly byRow?: boolean;
 }
 
 /** One layer's KV cache. */
@@ -84,7 +88,8 @@ export interface Sinusoids extends Node<"sinusoids"> {
 
 export interface Embed extends Node<"embed">, Epilogue {
   readonly weight: Weight;
-  readonly by: "token" | "position" | "tokenType";
+  /** A tensor holds each row's index. */
+  readonly by: "token" | "position" | "tokenType" | Tensor;
 }
 
 export interface RmsNorm extends Node<"rmsNorm">, Epilogue {
@@ -143,6 +148,8 @@ export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
 export interface Scoring {
   /** A query sees later positions too, and a window reaches as far forward as back. Only for packed programs. */
   readonly bidirectional?: boolean;
+  /** In prefill, the tokens of an image see all of that image: see `imageEnds` in cache.wgsl. */
+  readonly seesWholeImages?: boolean;
   /** Added to the scores: [2 * reach + 1][head], by the key's position less the query's, clamped to the reach. */
   readonly distanceBias?: Weight;
   /** Scores become `softCap * tanh(score / softCap)`. */
@@ -255,14 +262,16 @@ export type Operand = Tensor | Weight | number;
 export type Arithmetic = "add" | "subtract" | "multiply" | "divide" | "power";
 
 export type Formula =
-  | { readonly name: Arithmetic; readonly operand: Operand; readonly operandFirst?: boolean }
+  | { readonly name: Arithmetic | "min" | "max"; readonly operand: Operand; readonly operandFirst?: boolean }
   | ({ readonly name: "clampedGlu"; readonly operand: Tensor } & ClampedGlu)
   | { readonly name: "divideByRoot"; readonly operand: Weight }
   | { readonly name: "dropout"; readonly rate: number; readonly seed: number }
   | { readonly name: "softCap"; readonly cap: number }
   | { readonly name: "clamp"; readonly min: number; readonly max: number }
   | { readonly name: "activate"; readonly activation: Activation }
-  | { readonly name: "slice"; readonly column: number };
+  | { readonly name: "slice"; readonly column: number }
+  /** Keeps the first `size` of every `paddedSize` values. Both are multiples of four. */
+  | { readonly name: "unpad"; readonly size: number; readonly paddedSize: number };
 
 export interface Elementwise extends Node<"elementwise"> {
   readonly input: Tensor;

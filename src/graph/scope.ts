@@ -47,6 +47,10 @@ export class Scope {
     return this.#catalog.has(this.#join(name));
   }
 
+  shapeOf(name: string): Shape | undefined {
+    return this.#catalog.get(this.#join(name))?.shape;
+  }
+
   /** The scopes `layers.0`, `layers.1` and so on. */
   layers(count: number): Scope[] {
     return Array.from({ length: count }, (_, index) => this.at("layers").at(index));
@@ -60,18 +64,18 @@ export class Scope {
     const [rows = 1, columns = 1] = shape.slice(-2);
     const transposed = options.transposed && !this.#catalog.get(this.#join(name))?.recipe;
     const stored = transposed ? [...shape.slice(0, -2), columns, rows] : shape;
-    return this.#take(name, [stored], { experts: shape.at(-3) ?? 1, rows, columns }, transposed);
+    return this.reshaped(name, [stored], { experts: shape.at(-3) ?? 1, rows, columns }, transposed);
   }
 
   /** A tensor of any of these shapes, as one vector in the file's order. */
   vector(name: string, shape: Shape, ...otherShapes: Shape[]): Weight {
     const rows = shape.reduce((product, size) => product * size, 1);
-    return this.#take(name, [shape, ...otherShapes], { experts: 1, rows, columns: 1 });
+    return this.reshaped(name, [shape, ...otherShapes], { experts: 1, rows, columns: 1 });
   }
 
   /** A vector for each expert, from a tensor of [experts, rows]. */
   vectors(name: string, experts: number, rows: number): Weight {
-    return this.#take(name, [[experts, rows]], { experts, rows, columns: 1 });
+    return this.reshaped(name, [[experts, rows]], { experts, rows, columns: 1 });
   }
 
   weight(...shape: number[]): Weight {
@@ -82,7 +86,8 @@ export class Scope {
     return this.tensor("bias", shape);
   }
 
-  #take(name: string, shapes: readonly Shape[], extent: Extent, transposed?: boolean): Weight {
+  /** A tensor of any of these shapes, whose values are taken in the file's order. */
+  reshaped(name: string, shapes: readonly Shape[], extent: Extent, transposed?: boolean): Weight {
     const tensor = this.#join(name);
     const entry = this.#catalog.get(tensor);
     if (!entry) throw new ShaderLMError("missing-tensor", `The checkpoint has no tensor "${tensor}".`);

@@ -48,6 +48,8 @@ export interface BlockCodes {
 export interface Storage {
   /** The rows of each matrix. The tensors of stacked experts hold one matrix after another. */
   readonly rows: number;
+  /** Set for plain floats whose rows are shorter than the weight's. The inputs of the other columns must be zero. */
+  readonly columns?: number;
   readonly values: FieldLayout;
   readonly blocks?: BlockCodes;
   readonly scales?: FieldLayout;

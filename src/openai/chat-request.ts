@@ -13,13 +13,15 @@ import {
   rule,
   stringUpTo,
 } from "../fields.ts";
-import type { ReplyRules } from "../protocol/backend.ts";
+import type { Chat, ReplyRules } from "../protocol/backend.ts";
+import type { ImagePart, ImageSource } from "../protocol/images.ts";
 import type { Message } from "../text/chat-template.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
 import type { RequestBudget } from "./budget.ts";
 
 const CODE = "invalid-request";
 const MAX_TOOLS = 128;
+const MAX_IMAGES = 64;
 const MAX_MESSAGES = 32_768;
 
 /** A name or an id. Some gateways keep a signature of kilobytes in a call's id. */
@@ -31,7 +33,7 @@ const someMessages = rule<unknown[]>(
   (value) => Array.isArray(value) && value.length > 0 && value.length <= MAX_MESSAGES,
 );
 const someContent = rule<string | unknown[]>(
-  "a string or an array of text parts",
+  "a string or an array of parts",
   (value) => typeof value === "string" || Array.isArray(value),
 );
 const someTools = rule<unknown[]>(
@@ -50,11 +52,28 @@ const aTruncation = rule<"auto" | "disabled" | Json>(
   `"auto", "disabled" or { type: "retention_ratio", retention_ratio }`,
   (value) => value === "auto" || value === "disabled" || anObject.accepts(value),
 );
+const anImage = rule<ImageSource>(
+  "a data: URL, an address, a Blob or an ImageBitmap",
+  (value) =>
+    typeof value === "string" ||
+    value instanceof Blob ||
+    (globalThis.ImageBitmap && value instanceof ImageBitmap),
+);
 const FUNCTION = oneOf("function");
 
-export function readMessages(request: Fields, budget: RequestBudget): Message[] {
-  const messages = budget.take(request.required("messages", someMessages), "messages");
-  return Array.from(messages, (message, index) => readMessage(message, `messages[${index}]`, budget));
+export function readMessages(request: Fields, budget: RequestBudget): Pick<Chat, "messages" | "images"> {
+  const given = budget.take(request.required("messages", someMessages), "messages");
+  const images: ImagePart[] = [];
+  const messages = Array.from(given, (each, message) =>
+    readMessage(each, `messages[${message}]`, budget, (image) => {
+      if (images.push({ ...image, message }) > MAX_IMAGES)
+        throw new ShaderLMError(
+          CODE,
+          `${image.name} takes the request over its limit of ${MAX_IMAGES} images.`,
+        );
+    }),
+  );
+  return images.length > 0 ? { messages, images } : { messages };
 }
 
 export function readReplyRules(request: Fields, budget: RequestBudget): ReplyRules {
@@ -98,7 +117,9 @@ export function readPrediction(request: Fields, budget: RequestBudget): string |
   return check(text, aPrediction, `${path}.content`, CODE);
 }
 
-function readMessage(given: unknown, path: string, budget: RequestBudget): Message {
+type OnImage = (image: Omit<ImagePart, "message">) => void;
+
+function readMessage(given: unknown, path: string, budget: RequestBudget, onImage: OnImage): Message {
   const fields = new Fields(given, path, CODE);
   const role = fields.required("role", oneOf("system", "developer", "user", "assistant", "tool"));
   const name = fields.optional("name", aLabel);
@@ -111,7 +132,7 @@ function readMessage(given: unknown, path: string, budget: RequestBudget): Messa
   const message: Message = {
     role: role === "developer" ? "system" : role,
     // Most templates take only strings.
-    content: typeof content === "string" ? content : joinTextParts(budget.take(content, path), path),
+    content: typeof content === "string" ? content : joinTextParts(budget.take(content, path), path, onImage),
     ...(name !== undefined && { name }),
     ...(role === "tool" && { tool_call_id: fields.required("tool_call_id", aLabel) }),
     ...own,
@@ -165,16 +186,29 @@ function readCall(
   };
 }
 
-function joinTextParts(parts: unknown[], path: string): string {
-  const texts = Array.from(parts, (part, index) => {
-    const fields = new Fields(part, `${path}.content[${index}]`, CODE);
-    fields.required("type", oneOf("text"));
-    const text = fields.required("text", aString);
+/** Without `onImage`, every part must be text. */
+function joinTextParts(parts: unknown[], path: string, onImage?: OnImage): string {
+  let text = "";
+  for (const [index, part] of parts.entries()) {
+    const name = `${path}.content[${index}]`;
+    const fields = new Fields(part, name, CODE);
+    // Concatenation copies nothing, so a text that is far too long is refused by its length alone.
+    if (fields.required("type", onImage ? oneOf("text", "image_url") : oneOf("text")) === "text")
+      text += fields.required("text", aString);
+    else onImage?.({ ...readImage(fields.section("image_url")), name, offset: text.length });
     fields.refuseTheRest();
-    return text;
-  });
-  // Concatenation copies nothing, so a text that is far too long is refused by its length alone.
-  return texts.reduce((joined, text) => joined + text, "");
+  }
+  return text;
+}
+
+function readImage(fields: Fields): Pick<ImagePart, "source" | "isLowDetail"> {
+  const url = fields.required("url", anImage);
+  const isLowDetail = fields.optional("detail", oneOf("auto", "low", "high")) === "low";
+  fields.refuseTheRest();
+  // A worker would resolve a relative address against its own script.
+  const base = globalThis.document?.baseURI;
+  const isRelative = typeof url === "string" && base && /^[^:]+(\?|$)/.test(url) && URL.canParse(url, base);
+  return { source: isRelative ? new URL(url, base).href : url, isLowDetail };
 }
 
 function readTool(tool: unknown, path: string, budget: RequestBudget): ToolDefinition {

@@ -32,7 +32,7 @@ interface CommonRequest {
   /** An integer. Of the requests that wait, the lowest starts first. The default is 0. */
   priority?: number | null;
   /** Text that the reply is likely to repeat, such as a file to edit. It makes the reply faster, and never changes it. */
-  prediction?: { type: "content"; content: ChatMessage["content"] } | null;
+  prediction?: { type: "content"; content: string | readonly TextPart[] } | null;
 }
 
 export interface ToolCall {
@@ -42,10 +42,34 @@ export interface ToolCall {
   function: { name: string; arguments: string };
 }
 
+interface TextPart {
+  type: "text";
+  text: string;
+}
+
+/** For a model with the capability "images". */
+export interface ImagePart {
+  type: "image_url";
+  image_url: {
+    /** A `data:` URL, an address, a `Blob` or an `ImageBitmap`. */
+    url: string | Blob | Bitmap;
+    /** "low" makes one tile, or the model's fewest tokens. */
+    detail?: "auto" | "low" | "high";
+  };
+  text?: undefined;
+}
+
+/** An `ImageBitmap`, described so that these declarations need no DOM types. */
+interface Bitmap {
+  readonly width: number;
+  readonly height: number;
+  close(): void;
+}
+
 export interface ChatMessage {
   /** "developer" is OpenAI's newer name for "system". */
   role: "system" | "developer" | "user" | "assistant" | "tool";
-  content: string | readonly { type: "text"; text: string }[];
+  content: string | readonly (TextPart | ImagePart)[];
   name?: string;
   /** An assistant message's reasoning. The model's template decides which turns keep it. */
   reasoning_content?: string | null;

@@ -18,10 +18,12 @@ export function endpoint<Body, Reply, Chunk extends object>(
       created: Math.floor(Date.now() / 1000),
       model: modelName,
     };
+    // A separate call, so that a bad prompt rejects `create` itself, without waiting in the queue.
+    const encoding = call("encodePrompt", prompt, { signal });
     const generation = {
       ...settings,
-      // A separate call, so that a bad prompt rejects `create` itself, without waiting in the queue.
-      prompt: await untilAborted(inOrder(call("encodePrompt", prompt, { signal })), signal),
+      // Images may wait for a download, which must not hold up later requests.
+      prompt: await untilAborted("images" in prompt ? encoding : inOrder(encoding), signal),
       rules: prompt.kind === "chat" ? prompt.rules : undefined,
     };
 

@@ -94,14 +94,23 @@ async function readBody(request: Request): Promise<unknown> {
 
 /** The objects, arrays and keys of a JSON text. Parsing them takes up to fifty times the memory of the text. */
 function countNodes(json: string): number {
-  let [count, isInString] = [0, false];
+  let count = 0;
   for (let at = 0; at < json.length; at++) {
     const character = json[at];
-    if (character === "\\") at++;
-    else if (character === '"') isInString = !isInString;
-    else if (!isInString && (character === "{" || character === "[" || character === ":")) count++;
+    if (character === '"') at = closingQuote(json, at);
+    else if (character === "{" || character === "[" || character === ":") count++;
   }
   return count;
+}
+
+/** A string may be megabytes of an image, which `indexOf` passes at once. */
+function closingQuote(json: string, opening: number): number {
+  for (let at = json.indexOf('"', opening + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (json[at - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return json.length;
 }
 
 /** Takes the request, not its signal: Node stops a signal from following the caller's once its request is collected. */

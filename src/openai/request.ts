@@ -69,7 +69,7 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   const fields = new Fields(body, "the request", CODE);
   const budget = new RequestBudget();
   const rules = readReplyRules(fields, budget);
-  const messages = readMessages(fields, budget);
+  const conversation = readMessages(fields, budget);
   const continuesMessage = fields.flag("continue_final_message");
   fields.optional(
     "add_generation_prompt",
@@ -97,7 +97,15 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   const truncation = truncating && { ...truncating, maxTokens };
   return {
     ...request,
-    prompt: { kind: "chat", messages, continuesMessage, variables, reasoningEffort, rules, truncation },
+    prompt: {
+      kind: "chat",
+      ...conversation,
+      continuesMessage,
+      variables,
+      reasoningEffort,
+      rules,
+      truncation,
+    },
   };
 }
 

@@ -13,6 +13,7 @@ import type { Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
 import type { ReplyStart } from "../text/reply/reasoning.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
+import type { ImagePart, PlacedImage } from "./images.ts";
 import type { LoadProgress, LoadSettings } from "./load-types.ts";
 import type { ChatLogprobs, FinishReason, Usage } from "./reply-types.ts";
 import type { Trace } from "./trace.ts";
@@ -28,12 +29,10 @@ export interface ReplyRules {
   schema: Json | undefined;
 }
 
-/** A `data:` URL, an absolute address, a file or decoded pixels. */
-export type ImageSource = string | Blob | ImageBitmap;
-
 export interface Chat {
   kind: "chat";
   messages: Message[];
+  images?: ImagePart[];
   /** The reply goes on from the last message. */
   continuesMessage: boolean;
   variables: Json;
@@ -50,6 +49,7 @@ export interface EncodedPrompt {
   /** `start` and `droppedMessages` are set only for a chat. */
   start?: ReplyStart;
   droppedMessages?: number;
+  images?: PlacedImage[];
 }
 
 /** What a request asks of generation. The model's defaults fill what it leaves out. */
@@ -104,6 +104,8 @@ export interface Scored<Result> {
 export interface Calls {
   /** Fails if the prompt leaves no room for a reply, or the reply's rules cannot be kept. */
   encodePrompt: { input: Prompt; event: never; output: EncodedPrompt };
+  /** Loads the image encoder ahead of the first image. */
+  loadVision: { input: null; event: never; output: unknown };
   generate: { input: Generation; event: Piece; output: Usage };
   embed: { input: EmbeddingJob; event: LoadWarning; output: Embedded };
   /** Gives a logit for each document. */

@@ -83,8 +83,8 @@ export class Executor {
   }
 
   /** Sets the token of a sequence's next decode step, and unfreezes its recurrent state. */
-  writeFeed(sequence: number, token: number, position = 0): void {
-    this.write(STEP, Uint32Array.of(token, position, 0), STEP_OFFSETS.feeds + 16 * sequence);
+  writeFeed(sequence: number, token: number, position = 0, ropeLag = 0): void {
+    this.write(STEP, Uint32Array.of(token, position, 0, ropeLag), STEP_OFFSETS.feeds + 16 * sequence);
   }
 
   async bind(launches: readonly Launch[]): Promise<Dispatch[]> {
@@ -142,8 +142,13 @@ export class Executor {
     }
   }
 
-  destroy(): void {
-    for (const { buffer } of this.#held.values()) this.device.destroyBuffer(buffer);
+  /** Frees these buffers, or all. */
+  destroy(keys: Iterable<string> = this.#held.keys()): void {
+    for (const key of keys) {
+      const held = this.#held.get(key);
+      if (held) this.device.destroyBuffer(held.buffer);
+      this.#held.delete(key);
+    }
   }
 
   #membersOf(pool: string): { held: Held; unitBytes: number }[] {

@@ -17,14 +17,18 @@ const TASKS = {
   judge: async () => (await import("./score/judge.ts")).judgeTask,
 };
 
-export interface TaskOptions extends Partial<Pick<Model, "contextLength" | "onWarning">> {
+export interface TaskOptions
+  extends Partial<Pick<Model, "contextLength" | "onWarning" | "openImageReader" | "onEvent">> {
   /** A user's architecture, in place of the one that the config names. */
   readonly trace?: Trace;
 }
 
+/** For a caller that only looks at a task. */
+const noImageReader = () => Promise.reject();
+
 export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}): Promise<Task> {
-  const { source, files } = modelFiles;
-  const { contextLength, onWarning } = options;
+  const { source, files, projector } = modelFiles;
+  const { contextLength, onWarning, openImageReader = noImageReader, onEvent } = options;
   if (options.trace && modelFiles.isGguf)
     throw new ShaderLMError(
       "invalid-option",
@@ -46,7 +50,19 @@ export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}
     ? await (await import("../checkpoint/tied-head.ts")).withoutCopiedHead(stored, { source, onWarning })
     : stored;
   const config = new Fields(values, "config.json");
-  const known = { source, files, config, checkpoint, catalogOf, modules, contextLength, onWarning };
+  const known = {
+    source,
+    files,
+    config,
+    checkpoint,
+    catalogOf,
+    modules,
+    contextLength,
+    onWarning,
+    projector,
+    openImageReader,
+    onEvent,
+  };
 
   if (typeof architecture === "function") {
     const traced = withQuantizationHints(await architecture({ config: values, checkpoint }));

@@ -1,5 +1,6 @@
 /** From a model's files to a backend in this thread: the weights load, and beside them the tokenizer. */
 import type { ModelFiles } from "../checkpoint/types.ts";
+import { ShaderLMError } from "../error.ts";
 import type { Backend, CallContext, LoadEvent } from "../protocol/backend.ts";
 import { openSession, type SessionOptions } from "../runtime/session.ts";
 import { loadText } from "../text/load.ts";
@@ -9,9 +10,10 @@ import { readTask, type TaskOptions } from "./choose.ts";
 import { describeModel } from "./describe.ts";
 import { progressReporter } from "./progress.ts";
 
-type LoadOptions = TaskOptions &
+type LoadOptions = Omit<TaskOptions, "onEvent"> &
   Omit<SessionOptions, "onProgress"> &
   CallContext<LoadEvent> & {
+    vision?: boolean;
     /** Ends the whole load, the source's downloads included. */
     abort(reason: unknown): void;
   };
@@ -21,6 +23,8 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
   const { source, files } = modelFiles;
   const { download } = source;
   const task = await readTask(modelFiles, options);
+  if (options.vision && !task.capabilities.includes("images"))
+    await (await import("./chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option");
   // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.
   const text = loadText(files);
   const handlers = text.then((modelText) =>
@@ -46,9 +50,15 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
       task.capabilities.includes("chat") &&
       (await recommendSampling(task.architecture, { ...(await text), files }));
     const info = () => ({ ...describeModel(task, session.programs()), ...sampling });
-    const model = { info, dispose: session.dispose };
-    const backend = backendOf({ ...model, description: task.description }, await text, await handlers);
+    const dispose = () => {
+      session.dispose();
+      // The image encoder may still be downloading.
+      abort(new ShaderLMError("disposed", "The engine was disposed."));
+    };
+    const backend = backendOf({ info, dispose, description: task.description }, await text, await handlers);
     await download?.finish?.();
+    progress.stop();
+    if (options.vision) await backend.call("loadVision", null, { signal });
     return backend;
   } catch (error) {
     (await opening).dispose();

@@ -1,11 +1,13 @@
 /** A task is one thing that a model does, such as chat or embedding. This is all that the engine knows of one. */
 
 import type { BuildOptions, ClassifierInput } from "../../models/blocks/classifier.ts";
-import type { Checkpoint, Tensors } from "../checkpoint/types.ts";
+import type { Checkpoint, Projector, Tensors } from "../checkpoint/types.ts";
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 import { aString, type Fields } from "../fields.ts";
 import type { Graph, Tensor } from "../graph/index.ts";
 import type { CallContext, Calls } from "../protocol/backend.ts";
+import type { ImageReader } from "../protocol/images.ts";
+import type { LoadProgress } from "../protocol/load-types.ts";
 import type { Traced } from "../protocol/trace.ts";
 import type { Capability } from "../runtime/info.ts";
 import type { Workload } from "../runtime/load.ts";
@@ -29,6 +31,10 @@ export interface Model extends Tensors {
   /** The caller's choice, if there is one. */
   readonly contextLength: number | undefined;
   onWarning?(warning: LoadWarning): void;
+  readonly projector?: Projector;
+  /** These two serve the image encoder, which loads after the model. */
+  openImageReader(): Promise<ImageReader>;
+  onEvent?(progress: LoadProgress): void;
 }
 
 export type Handlers = {

@@ -13,8 +13,17 @@ export interface Message {
   tool_call_id?: string;
 }
 
+export type ContentPart = { type: "text"; text: string } | { type: "image" };
+
+export type ShownMessage = Omit<Message, "role" | "content"> & {
+  role: string;
+  content: string | ContentPart[];
+};
+
 export class ChatTemplate {
   readonly source: string;
+  /** Some templates of vision models loop over every content, and would show nothing of a string. */
+  readonly #takesOnlyParts: boolean;
   readonly #specialTokens: Readonly<Record<string, string>>;
   /** Compiled on first use: a model whose template is broken still completes raw text. */
   #render: Render | undefined;
@@ -22,14 +31,14 @@ export class ChatTemplate {
   /** `specialTokens` maps names such as `bos_token` to their text. */
   constructor(source: string, specialTokens: Readonly<Record<string, string>>) {
     this.source = source;
+    this.#takesOnlyParts =
+      /for \w+ in message\W+content\W*%}/.test(source) &&
+      !/ is (not )?(string|iterable|sequence)/.test(source);
     this.#specialTokens = specialTokens;
   }
 
   /** Ends with the opening of the assistant's turn. `variables` are the template's own switches. */
-  render(
-    messages: readonly (Omit<Message, "role"> & { role: string })[],
-    variables: Readonly<Json> = {},
-  ): string {
+  render(messages: readonly ShownMessage[], variables: Readonly<Json> = {}): string {
     try {
       this.#render ??= compileTemplate(this.source);
       return renderAnyTools(this.#render, {
@@ -38,12 +47,12 @@ export class ChatTemplate {
         documents: null,
         add_generation_prompt: true,
         ...variables,
-        // As in transformers: some templates read a message's reasoning under this older name.
-        messages: messages.map((message) =>
-          message.reasoning_content === undefined
-            ? message
-            : { thinking: message.reasoning_content, ...message },
-        ),
+        messages: messages.map((message) => {
+          const { content: text, reasoning_content: thinking } = message;
+          const content = this.#takesOnlyParts && typeof text === "string" ? [{ type: "text", text }] : text;
+          // As in transformers: some templates read a message's reasoning under this older name.
+          return { ...(thinking !== undefined && { thinking }), ...message, content };
+        }),
       });
     } catch (cause) {
       const reason = cause instanceof Error ? cause.message : cause;

@@ -47,7 +47,8 @@ export async function workerBackend(
   worker.addEventListener("message", ({ data: reply }: MessageEvent<Posted>) => {
     info = reply.info ?? info;
     const call = pending.get(reply.id);
-    if (reply.kind === "event") call?.onEvent?.(reply.event);
+    // The load, which is call 0, goes on to report the image encoder's.
+    if (reply.kind === "event") (reply.id === 0 ? loadContext : call)?.onEvent?.(reply.event as never);
     else if (reply.kind === "trace")
       trace?.(reply.headers)
         .then((traced) => worker.postMessage({ id: reply.id, kind: "traced", traced }))

@@ -60,7 +60,9 @@ export async function scriptedEngine({
   const open = async (request) => {
     model.maxConcurrency = request.maxConcurrency ?? 8;
     const chat = { ...text, ...model.info, generationConfig: await loadGenerationConfig(allFiles) };
-    const handlers = chatHandlers(chat, takeTurns({ current: () => model }));
+    const handlers = chatHandlers(chat, takeTurns({ current: () => model }), () =>
+      Promise.reject(new Error("A scripted model takes no images.")),
+    );
     const facts = { description: "a language model", info: () => model.info, dispose: () => model.dispose() };
     return backendOf(facts, text, handlers);
   };

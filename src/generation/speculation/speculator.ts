@@ -81,7 +81,9 @@ export class Speculator {
     const offsetBytes = run.place.index * texts.bytes;
     // `Text` in advance.wgsl.
     executor.write(texts, Uint32Array.of(start + first, text.length - source), offsetBytes);
-    executor.write(texts, Uint32Array.from(text), offsetBytes + 8 + 4 * start);
+    // An image's keys are negative, and a guess must be a token.
+    const tokens = Uint32Array.from(text, (id) => Math.max(id, 0));
+    executor.write(texts, tokens, offsetBytes + 8 + 4 * start);
   }
 
   /** Drops the picks that follow a wrong guess. The picks come row after row, and leave in the reply's order. */

@@ -32,7 +32,7 @@ interface Reply {
   endTokens: ReadonlySet<number>;
   prediction: readonly number[] | undefined;
   meter: UsageMeter;
-  inSharedTurn: InTurn<TokenGenerator>;
+  inSharedTurn: InTurn<Pick<TokenGenerator, "generate">>;
   onEvent?: (piece: Piece) => void;
 }
 

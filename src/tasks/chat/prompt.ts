@@ -54,7 +54,7 @@ export function chooseTemplate(model: ChatModel, rules: ReplyRules): ChatTemplat
 }
 
 async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
-  const { controls } = model;
+  const { controls, images } = model;
   const { rules, reasoningEffort, truncation } = chat;
   const template = chooseTemplate(model, rules);
   if (reasoningEffort !== undefined && !template.source.includes("reasoning_effort")) {
@@ -86,12 +86,15 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
       ...controls.escape(rest),
     }));
     const shown: Conversation = adapt?.({ messages, tools }, template) ?? { messages, tools };
-    const render: RenderChat = (messages, more) =>
-      template.render(messages, { ...variables, ...(needsTools && { tools: shown.tools }), ...more });
+    const render: RenderChat = (messages, more) => {
+      const all = { ...variables, ...(needsTools && { tools: shown.tools }), ...more };
+      return images?.render(template, messages, all) ?? template.render(messages, all);
+    };
     const continued = continuation?.renderContinued(shown.messages, render, style);
     const text = continued?.text ?? render(shown.messages);
     const attempt = encodeUpToLimit(model, (limit) => controls.encode(text, limit));
-    return { ...attempt, start: continued?.start ?? { thinking: thinkingAfter(text, style) } };
+    const whole = "ids" in attempt && images ? images.expand(attempt.ids) : attempt;
+    return { ...whole, start: continued?.start ?? { thinking: thinkingAfter(text, style) } };
   }
   if (!truncation) return encode(chat.messages);
   const { truncate } = await import("./truncation.ts");

@@ -64,7 +64,7 @@ export function findLastingCut(model: ChatModel, chat: Retention, least: number)
 }
 
 /** `fixedTokens` are those of the system prompt and the tools. `tokensOf` gives up past the room for the prompt. */
-function measure({ tokenizer }: ChatModel, { messages, encode, maxTokens, reasoningEnd }: Retention) {
+function measure({ tokenizer, images }: ChatModel, { messages, encode, maxTokens, reasoningEnd }: Retention) {
   const system = messages.slice(
     0,
     messages.findIndex(({ role }) => role !== "system"),
@@ -87,7 +87,8 @@ function measure({ tokenizer }: ChatModel, { messages, encode, maxTokens, reason
       if (tokens > maxTokens || content.length > maxTokens * tokenizer.longestTokenLength) return Infinity;
       const said = role === "assistant" && reasoningEnd ? content.split(reasoningEnd).at(-1) : content;
       const text = said + tool_calls.map((call) => JSON.stringify(call.function)).join("");
-      tokens += markupTokens + tokenizer.encode(text, { limit: maxTokens }).length;
+      tokens +=
+        markupTokens + (images?.tokensIn(content) ?? 0) + tokenizer.encode(text, { limit: maxTokens }).length;
     }
     return tokens;
   }

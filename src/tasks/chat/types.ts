@@ -1,4 +1,7 @@
+import type { Json } from "../../fields.ts";
 import type { Constraint } from "../../generation/types.ts";
+import type { EncodedPrompt } from "../../protocol/backend.ts";
+import type { ChatTemplate, Message } from "../../text/chat-template.ts";
 import type { ModelText } from "../../text/load.ts";
 import type { ReplyFormat } from "../../text/reply/reader.ts";
 import type { GenerationConfig } from "./generation-config.ts";
@@ -8,6 +11,17 @@ export interface ChatModel extends ModelText {
   contextLength: number;
   vocabularySize: number;
   generationConfig: GenerationConfig;
+  /** Set while a chat with images is encoded. Its messages hold a marker for each. */
+  images?: ImageMarkers;
+}
+
+export interface ImageMarkers {
+  /** The prompt, with a placeholder for each run of an image's tokens. */
+  render(template: ChatTemplate, messages: readonly Message[], variables: Json): string;
+  /** Makes a run of each placeholder of the last prompt. */
+  expand(ids: readonly number[]): EncodedPrompt;
+  /** The tokens of the images in a message's content. */
+  tokensIn(content: string): number;
 }
 
 export interface ReplyPlan {

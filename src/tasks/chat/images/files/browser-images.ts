@@ -1,8 +1,10 @@
 /** Decodes images with the browser's own decoders, in a page or a worker. */
+
+import type { ImageReader, Pixels } from "../../../../protocol/images.ts";
 import type { Bytes } from "../../../../sources/source.ts";
-import type { ImageReader, Pixels } from "../types.ts";
 import { BadImage } from "./bad-image.ts";
 import type { Header } from "./header.ts";
+import { checkPngChecksums } from "./png-checksums.ts";
 import { createReader } from "./reader.ts";
 
 /** Safari's canvases hold at most 4,096 x 4,096 pixels, so a larger image is read in tiles. */
@@ -11,6 +13,7 @@ const TILE_SIDE = 4096;
 export const browserImages: ImageReader = createReader({ decodeFile, pixelsOfBitmap });
 
 async function decodeFile(bytes: Bytes, header: Header): Promise<Pixels> {
+  if (header.format === "PNG") checkPngChecksums(bytes);
   const bitmap = await createImageBitmap(withoutExif(bytes, header), { colorSpaceConversion: "none" });
   try {
     return pixelsOfBitmap(bitmap);

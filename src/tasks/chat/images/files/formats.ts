@@ -49,3 +49,11 @@ export function formatOf(bytes: Bytes): Format {
     );
   throw new BadImage(`is not a ${FORMATS} file.`);
 }
+
+/** An animated AVIF also holds its first frame as a still image. sharp reads only that, and only under its brand. */
+export function asStill(bytes: Bytes): Bytes {
+  if (!/^.{4}ftypavis(.{4}){1,8}avif/s.test(textAt(bytes, 0, 48))) return bytes;
+  const still = Uint8Array.from(bytes);
+  still.set(new TextEncoder().encode("avif"), 8);
+  return still;
+}

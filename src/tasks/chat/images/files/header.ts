@@ -145,6 +145,7 @@ const AVIF_PATH = [
 
 /** Every decoder applies an AVIF's own rotation, which replaces EXIF's. */
 function walkAvif({ bytes, view, onSize }: Walk): number {
+  let hasData = false;
   const walkBoxes = (first: number, last: number, depth: number): number => {
     const [parent, childOffset = 0] = AVIF_PATH[depth] ?? [];
     let start = first;
@@ -153,11 +154,13 @@ function walkAvif({ bytes, view, onSize }: Walk): number {
       const length = stated === 1 ? Number(view.getBigUint64(start + 8)) : stated || last - start;
       const type = textAt(bytes, start + 4, 4);
       if (length < 8) return Infinity;
+      if (type === "mdat" || type === "idat") hasData = true;
       if (type === parent) walkBoxes(start + childOffset, start + length, depth + 1);
       if (type === "ispe") onSize(view.getUint32(start + 12), view.getUint32(start + 16));
       start += length;
     }
     return start;
   };
-  return walkBoxes(0, bytes.length, 0);
+  const end = walkBoxes(0, bytes.length, 0);
+  return hasData ? end : Infinity;
 }

@@ -1,18 +1,29 @@
 /** Decodes images with sharp, which is native code and an optional dependency. */
+
+import type { ImageReader, Pixels } from "../../../../protocol/images.ts";
 import type { Bytes } from "../../../../sources/source.ts";
-import type { ImageReader, Pixels } from "../types.ts";
 import { BadImage } from "./bad-image.ts";
 import { MAX_PIXELS } from "./limits.ts";
 import { createReader, type ReaderSettings } from "./reader.ts";
 
+/** libjpeg's warnings about what some cameras write, which loses no pixel. Its others mean a damaged picture. */
+const HARMLESS_WARNING =
+  /extraneous bytes|Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color|bad ICC marker/;
+
 export const nodeImages = (settings?: ReaderSettings): ImageReader => createReader({ decodeFile }, settings);
 
-async function decodeFile(bytes: Bytes): Promise<Pixels> {
+const decodeFile = (bytes: Bytes): Promise<Pixels> =>
+  decodeUnless("warning", bytes).catch((error) => {
+    if (!HARMLESS_WARNING.test(error.message)) throw error;
+    return decodeUnless("error", bytes);
+  });
+
+async function decodeUnless(failOn: "warning" | "error", bytes: Bytes): Promise<Pixels> {
   const { default: sharp } = await import("sharp").catch((cause) => {
     const remedy = `Run "npm install --include=optional sharp".`;
     throw new BadImage(`cannot be decoded, since the "sharp" package did not load. ${remedy}`, { cause });
   });
-  const image = sharp(bytes, { ignoreIcc: true, limitInputPixels: MAX_PIXELS });
+  const image = sharp(bytes, { failOn, ignoreIcc: true, limitInputPixels: MAX_PIXELS });
   const { space, hasAlpha } = await image.metadata();
   // sharp would convert inks through a printer's profile, and round transparency otherwise than Pillow.
   if (space === "cmyk") image.pipelineColourspace("cmyk").toColourspace("cmyk");

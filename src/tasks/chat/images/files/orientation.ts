@@ -1,6 +1,7 @@
 /** Turns pixels upright as Pillow's `exif_transpose` does: by EXIF's orientation, or else by XMP's. */
+
+import type { Pixels } from "../../../../protocol/images.ts";
 import type { Bytes } from "../../../../sources/source.ts";
-import type { Pixels } from "../types.ts";
 import { textAt } from "./formats.ts";
 import type { Header } from "./header.ts";
 

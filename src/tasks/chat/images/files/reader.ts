@@ -1,9 +1,11 @@
 /** The steps from a request's image to pixels that a browser and Node share. */
+
+import type { ImageFile, ImageReader, Pixels } from "../../../../protocol/images.ts";
 import type { Bytes } from "../../../../sources/source.ts";
-import type { ImageFile, ImageReader, Pixels } from "../types.ts";
 import { BadImage, naming } from "./bad-image.ts";
 import { bytesOfDataUrl } from "./data-url.ts";
 import { download } from "./download.ts";
+import { asStill } from "./formats.ts";
 import { type Header, readHeader } from "./header.ts";
 import { checkFileBytes, checkSize } from "./limits.ts";
 import { orientationOf, upright } from "./orientation.ts";
@@ -35,7 +37,7 @@ export function createReader(decoder: Decoder, settings: ReaderSettings = {}): I
       naming(name, async () => {
         if ("rgba" in contents) return contents;
         const header = readHeader(contents);
-        const stored = await decoder.decodeFile(contents, header).catch((cause) => {
+        const stored = await decoder.decodeFile(asStill(contents), header).catch((cause) => {
           if (cause instanceof BadImage) throw cause;
           const reason = String(cause?.message ?? cause).replace(/\.?(\n.*)?$/s, "");
           const problem = `is a corrupt ${header.format} file, or of a kind that cannot be decoded here`;

@@ -1,0 +1,112 @@
+/** What the chat task does for a request with images. All of this folder is fetched at the first one. */
+import type { Vision } from "../../../../models/blocks/vision.ts";
+import type { Runner } from "../../../generation/runner.ts";
+import type { TokenGenerator } from "../../../generation/types.ts";
+import type { Chat, EncodedPrompt } from "../../../protocol/backend.ts";
+import type { InTurn } from "../../../runtime/turns.ts";
+import { encodePrompt } from "../prompt.ts";
+import type { ChatModel } from "../types.ts";
+import { DecodedImages } from "./decoded.ts";
+import { loadImagePrefill, type TextModel } from "./load.ts";
+import { imageMarkers, type ReadImage, withMarkers } from "./markers.ts";
+import type { ImagePrefill } from "./prefill.ts";
+import { refuseImages } from "./refuse.ts";
+
+interface Parts extends Omit<TextModel, "contextLength"> {
+  readonly chat: ChatModel;
+  readonly inSharedTurn: InTurn<Runner>;
+  readonly sees: boolean;
+}
+
+type Generate = Pick<TokenGenerator, "generate">;
+
+export class ImageChat {
+  readonly #parts: Parts;
+  readonly #decoded: DecodedImages;
+  /** A lost device takes its encoder with it. */
+  readonly #prefills = new WeakMap<Runner, Promise<ImagePrefill>>();
+  #vision: Vision | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#decoded = new DecodedImages(async (file) => (await parts.model.openImageReader()).decode(file));
+  }
+
+  /** An abort ends only the wait: other requests may want the encoder too. */
+  async load(signal: AbortSignal): Promise<void> {
+    await this.#parts.inSharedTurn((runner) => this.#prefillOn(runner), signal);
+  }
+
+  async encodePrompt({ images: parts = [], ...given }: Chat, signal: AbortSignal): Promise<EncodedPrompt> {
+    const { model, chat, sees } = this.#parts;
+    if (!sees) await refuseImages(model, "invalid-request");
+    const reader = await model.openImageReader();
+    // The limits are checked before the encoder is fetched.
+    const images = await Promise.all(
+      parts.map(async ({ source, name, isLowDetail }): Promise<ReadImage> => {
+        const file = await reader.read(source, { name, signal });
+        return {
+          file,
+          isLowDetail,
+          size: this.#decoded.sizeOf(file) ?? { width: file.width, height: file.height },
+        };
+      }),
+    );
+    if (!this.#vision) await this.load(signal);
+    const marked = { ...given, messages: withMarkers(given.messages, parts) };
+
+    // The headers' sizes come first, so that no image is decoded for a prompt that overflows, or that drops it.
+    try {
+      for (;;) {
+        const markers = imageMarkers(images, this.#vision as Vision, chat.controls);
+        const encoded = await encodePrompt({ ...chat, images: markers }, marked);
+        const shown = images.filter((image) => encoded.images?.some(({ file }) => file === image.file));
+        if (!(await this.#turnUpright(shown, signal))) return encoded;
+      }
+    } catch (error) {
+      for (const { file } of images) this.#decoded.drop(file);
+      throw error;
+    }
+  }
+
+  /** The turn in which a prompt's choices generate. */
+  turnFor({ ids, images = [] }: EncodedPrompt): InTurn<Generate> {
+    return (work, signal) =>
+      this.#parts
+        .inSharedTurn(async (runner) => {
+          const prefill = await this.#prefillOn(runner);
+          const own = prefill.imagesOf(ids, images, this.#decoded.take);
+          return work({ generate: (request) => runner.generate({ ...request, images: own }) });
+        }, signal)
+        .finally(() => {
+          for (const { file } of images) this.#decoded.drop(file);
+        });
+  }
+
+  /** Returns whether EXIF has changed the size of any. */
+  async #turnUpright(images: readonly ReadImage[], signal: AbortSignal): Promise<boolean> {
+    let hasTurned = false;
+    for (const image of images) {
+      signal.throwIfAborted();
+      const size = await this.#decoded.measure(image.file);
+      hasTurned ||= size.width !== image.size.width || size.height !== image.size.height;
+      image.size = size;
+    }
+    return hasTurned;
+  }
+
+  #prefillOn(runner: Runner): Promise<ImagePrefill> {
+    const load = async () => {
+      const { vision, prefill } = await loadImagePrefill({ ...this.#parts, ...this.#parts.chat }, runner);
+      this.#vision = vision;
+      return prefill;
+    };
+    let loading = this.#prefills.get(runner);
+    if (!loading) {
+      loading = load();
+      this.#prefills.set(runner, loading);
+      loading.catch(() => this.#prefills.delete(runner));
+    }
+    return loading;
+  }
+}
