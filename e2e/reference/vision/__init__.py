@@ -1,0 +1,1 @@
+"""What the scripts about images share: the families' processors and the tiny checkpoints' recipes."""
