@@ -177,14 +177,15 @@ def convert(name: str, folder: Path, conversion: Conversion) -> None:
     convert_hf_to_gguf.main()
 
 
-def use_tiny_tokenizer() -> None:
+def use_tiny_tokenizer(*, has_merges: bool = False) -> None:
     import conversion
     from conversion.base import TextModel
 
     def set_vocab(model) -> None:
         model._set_vocab_gpt2()
         # A GGUF file must have a merge, and the tiny tokenizer has none. This one is of two NUL bytes.
-        model.gguf_writer.add_token_merges(["Ā Ā"])
+        if not has_merges:
+            model.gguf_writer.add_token_merges(["Ā Ā"])
         frame = model.dir_model / "frame.json"
         for role, token in (read_json(frame) if frame.exists() else {}).items():
             getattr(model.gguf_writer, f"add_{role}_token_id")(token)

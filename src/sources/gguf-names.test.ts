@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { chosenGguf } from "./gguf-choice.ts";
-import { chooseGguf, ggufModelsIn } from "./gguf-names.ts";
+import { chooseGguf, chooseProjector, ggufModelsIn } from "./gguf-names.ts";
 import { failure } from "./testing/files.ts";
 
 /** With the habits of several publishers. */
@@ -105,4 +105,27 @@ test("names that say they were made with an importance matrix are models", () =>
       .map(({ tag }) => tag)
       .sort(),
   ).toEqual(["Q4_K_M", "Q5_K_M", "Q6_K"]);
+});
+
+test.each([
+  ["F16 first", "M-Q8_0", ["mmproj-BF16", "mmproj-F16", "mmproj-F32"], "mmproj-F16"],
+  ["then BF16", "M-Q8_0", ["mmproj-M-Q8_0", "mmproj-M-bf16", "mmproj-M-f32"], "mmproj-M-bf16"],
+  ["then Q8_0", "M-Q8_0", ["M.mmproj-Q4_0", "M.mmproj-Q8_0", "M.mmproj-f32"], "M.mmproj-Q8_0"],
+  ["above a subfolder", "Q8_0/M-Q8_0", ["mmproj-model-f16", "other/mmproj-f16"], "mmproj-model-f16"],
+  ["in the model's own folder first", "a/M-Q8_0", ["mmproj-f16", "a/mmproj-Q8_0"], "a/mmproj-Q8_0"],
+  ["in a folder of its own", "M-Q8_0", ["mmproj/mmproj-f16"], "mmproj/mmproj-f16"],
+  [
+    "the model's own",
+    "g-12b-Q8_0",
+    ["g-4b-Q8_0", "mmproj-g-4b-f16", "mmproj-g-12b-Q8_0"],
+    "mmproj-g-12b-Q8_0",
+  ],
+  ["by any of its words", "g-4b-it-q4_0", ["g-1b-it-q4_0", "mmproj-model-f16-4B"], "mmproj-model-f16-4B"],
+  ["of any name beside one model", "tuned-Q8_0", ["tuned-Q4_0", "mmproj-g-4b-f16"], "mmproj-g-4b-f16"],
+  ["not another model's", "g-1b-Q8_0", ["g-4b-Q8_0", "mmproj-g-4b-f16"], undefined],
+  ["not another folder's", "a/M-Q8_0", ["b/mmproj-f16"], undefined],
+  ["not a resource fork", "M-Q8_0", ["._mmproj-f16"], undefined],
+])("the image encoder is chosen: %s", (_, model, others, expected) => {
+  const paths = [model, ...others].map((stem) => `${stem}.gguf`);
+  expect(chooseProjector(paths, paths[0])).toBe(expected && `${expected}.gguf`);
 });

@@ -22,6 +22,8 @@ const PERHAPS_COMPANION = /[-_.](mtp|dflash|eagle3|dspark|draft)[-_.]/i;
 const QUANTIZATION =
   /(?<=^|[-_./ ])(UD-)?([IT]?Q\d(_[A-Z\d]{1,3})*|B?FP?(16|32)|(MX|NV)FP4(_MOE)?)(?=$|[-_./ ])/gi;
 const MAX_LISTED = 40;
+/** Encoders are small beside their models, and suffer more from rounding. F32 is twice the size for nothing. */
+const PROJECTOR_TYPES = ["F16", "BF16", "Q8_0", "F32"];
 
 /** The models among a folder's paths. */
 export function ggufModelsIn(paths: readonly string[]): GgufModel[] {
@@ -81,6 +83,46 @@ export function chooseGguf(folder: string, paths: readonly string[] | undefined,
   const tags = (found.length > 1 ? found : offered).map(({ tag }) => tag);
   const list = tags.slice(0, MAX_LISTED).join(", ") + (tags.length > MAX_LISTED ? " and more" : "");
   throw notFound(`${folder} has ${problem}. Choose one of ${list}.`);
+}
+
+/**
+ * The image encoder (mmproj) of the model at `modelPath`: in its folder or one above, or in a folder `mmproj` there.
+ * Where different models lie together, every word of the encoder's name must be in the model's.
+ */
+export function chooseProjector(paths: readonly string[], modelPath: string): string | undefined {
+  const modelWords = wordsOf(modelPath);
+  const folderOf = (path: string) => path.replace(/(mmproj\/)?[^/]*$/i, "");
+  const candidates = ggufFilesIn(paths)
+    .filter((path) => /^(?!\._).*mmproj/i.test(baseName(path)) && modelPath.startsWith(folderOf(path)))
+    .map((path) => {
+      const words = wordsOf(path);
+      const type = PROJECTOR_TYPES.indexOf(quantizationOf(stemOf(baseName(path))) ?? "F16");
+      return {
+        path,
+        sharedWords: words.every((word) => modelWords.includes(word)) ? words.length : -1,
+        depth: folderOf(path).length,
+        type: type < 0 ? PROJECTOR_TYPES.length : type,
+      };
+    })
+    .sort(
+      (a, b) =>
+        b.sharedWords - a.sharedWords || b.depth - a.depth || a.type - b.type || (a.path < b.path ? -1 : 1),
+    );
+  const [best] = candidates;
+  if (!best || best.sharedWords >= 0) return best?.path;
+  const isAlone = ggufModelsIn(paths).every(
+    ({ paths: [path = ""] }) => `${wordsOf(path)}` === `${modelWords}`,
+  );
+  return isAlone ? best.path : undefined;
+}
+
+/** The words of a file's name that tell which model it is of. */
+function wordsOf(path: string): string[] {
+  const words = stemOf(baseName(path))
+    .replace(QUANTIZATION, "")
+    .toLowerCase()
+    .split(/[-_. ]+/);
+  return words.filter((word) => !["", "mmproj", "model", "ggml"].includes(word));
 }
 
 /** The paths of a model, once all of its files are known to be there. */

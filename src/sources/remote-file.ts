@@ -25,7 +25,7 @@ export async function isContentOf({ size, version }: RemoteFile, bytes: Bytes, c
 
 /**
  * The Hub hashes whole files only, so a check fetches what the model does not need, up to this many bytes. A GGUF file
- * is chosen by its size and holds no image encoder, so all of it is fetched.
+ * is chosen by its size and has its image encoder in another file, so all of it is fetched.
  */
 export function bytesWorthACheck(path: string, { size }: RemoteFile): number {
   return GGUF_FILE.test(path) ? size : Math.max(2 ** 20, size / 32);

@@ -7,7 +7,12 @@ const MAGIC = "GGUF";
 
 /** `refusal` is thrown if the file is of another kind. */
 export function singleFile(folder: Source, path: string, refusal: ShaderLMError): Source {
-  const alone: Source = { ...folder, list: async () => [path], listDeep: undefined };
+  const alone: Source = {
+    ...folder,
+    list: async () => [path],
+    listDeep: undefined,
+    listSiblings: folder.list,
+  };
   if (GGUF_FILE.test(path)) return withGguf(alone, path);
 
   // Ollama keeps its GGUF files under their hashes, with no extension.

@@ -17,6 +17,8 @@ export interface Source {
   list?(): Promise<readonly string[]>;
   /** The paths of its files, with those in subfolders. On this device it looks one folder down. */
   listDeep?(): Promise<readonly string[]>;
+  /** For a file that was named by itself: the names in its folder. */
+  listSiblings?(): Promise<readonly string[]>;
   /** What a caller would pass to name this file. Present for files on this device. */
   locate?(path: string): Promise<string | File | undefined>;
   /** The GGUF file that stands for the model, or its splits in order. Undefined for any other model. */

@@ -1,8 +1,9 @@
 /** Lays an adapter's changes over its base's catalog. A change that finds no tensor there is refused. */
+import { ShaderLMError } from "../../error.ts";
 import { type Catalog, type CatalogEntry, weightOf } from "../../graph/scope.ts";
 import type { Extent } from "../../graph/weight.ts";
 import { badTensor, type Changes, type Named, type TrainedTokens, type Update } from "./changes.ts";
-import { CLASSIFIER, EMBEDDING, HEAD, placeOf, plainName, TOKEN_TABLES } from "./names.ts";
+import { CLASSIFIER, EMBEDDING, HEAD, IMAGE_ENCODER, placeOf, plainName, TOKEN_TABLES } from "./names.ts";
 import { overlap, suits, withTokens, withUpdates } from "./recipes.ts";
 
 const FINAL_NORM = /(norm|embedding_norm|ln_f)\.weight$/;
@@ -68,6 +69,34 @@ export function adaptCatalog(catalog: Catalog, adaptation: Adaptation): Catalog 
   const [stray] = unused;
   if (stray) throw anotherBase(adaptation, stray, "belongs to no tensor");
   return adapted;
+}
+
+export const hasEncoder = (catalog: Catalog): boolean => [...catalog.keys()].some(isOfEncoder);
+
+const isOfEncoder = (name: string) => IMAGE_ENCODER.test(plainName(name));
+
+/** The same for the image encoder, if the catalog has one. A refusal waits until the encoder is read, so chat still works. */
+export function adaptEncoder(
+  catalog: Catalog,
+  { changes, ...names }: Pick<Adaptation, "adapter" | "base"> & { changes: Changes | ShaderLMError },
+): Catalog {
+  const encoder = new Map([...catalog].filter(([name]) => isOfEncoder(name)));
+  if (encoder.size === 0) return catalog;
+  try {
+    if (changes instanceof ShaderLMError) throw changes;
+    return new Map([
+      ...catalog,
+      ...adaptCatalog(encoder, { ...names, changes, isClassifier: false, mayBeTied: false }),
+    ]);
+  } catch (error) {
+    const adapted = () => {
+      throw error;
+    };
+    return new Map([
+      ...catalog,
+      ...[...encoder].map(([name, entry]) => [name, { ...entry, adapted }] as const),
+    ]);
+  }
 }
 
 const tensorsOf = ({ saved, tokens, updates }: Change): { tensor: string }[] =>

@@ -5,7 +5,7 @@ import { isStoredType } from "../../graph/storage.ts";
 import type { Extent } from "../../graph/weight.ts";
 import type { Checkpoint, StoredTensor } from "../types.ts";
 import { type AdapterConfig, endsWithPath } from "./config.ts";
-import { NOT_TEXT, type Place, placeOf, plainName, STACKED_EXPERTS } from "./names.ts";
+import { IMAGE_ENCODER, NEVER_RUN, type Place, placeOf, plainName, STACKED_EXPERTS } from "./names.ts";
 
 /** Keeps an adapter's tensors and files apart from its base's. No shard's name has a colon. */
 export const ADAPTER_PREFIX = "adapter:";
@@ -51,7 +51,38 @@ export function badTensor(adapter: string, { tensor }: { tensor: string }, probl
   return new ShaderLMError("invalid-tensor", `Tensor "${name}" of the adapter ${adapter} ${problem}.`);
 }
 
-export function readChanges(adapter: string, tensors: Checkpoint, config: AdapterConfig): Changes {
+export interface PartChanges {
+  readonly text: Changes;
+  /** A fault in the image encoder's tensors is kept for the first image, since the text model runs without them. */
+  readonly encoder: Changes | ShaderLMError;
+}
+
+export const countOf = ({ updates, overwritten, copies, tokens }: Changes): number =>
+  updates.size + overwritten.size + copies.size + tokens.size;
+
+export function readChanges(adapter: string, tensors: Checkpoint, config: AdapterConfig): PartChanges {
+  const plainOf = (key: string) => plainName(key.slice(0, MAX_NAME_LENGTH));
+  const run = [...tensors].filter(([key]) => !NEVER_RUN.test(plainOf(key)));
+  const read = (isOfEncoder: boolean) =>
+    readPart(
+      adapter,
+      new Map(run.filter(([key]) => IMAGE_ENCODER.test(plainOf(key)) === isOfEncoder)),
+      config,
+    );
+  if (run.length === 0) throw noTextTensor(adapter);
+  const text = read(false);
+  try {
+    return { text, encoder: read(true) };
+  } catch (error) {
+    if (!(error instanceof ShaderLMError) || countOf(text) === 0) throw error;
+    return { text, encoder: error };
+  }
+}
+
+export const noTextTensor = (adapter: string): ShaderLMError =>
+  new ShaderLMError("missing-tensor", `The adapter ${adapter} has no tensor of the text model.`);
+
+function readPart(adapter: string, tensors: Checkpoint, config: AdapterConfig): Changes {
   const updates = new Map<string, Update[]>();
   const [overwritten, copies] = [new Map<string, Named>(), new Map<string, Named>()];
   const tokens = new Map<string, TrainedTokens>();
@@ -63,7 +94,6 @@ export function readChanges(adapter: string, tensors: Checkpoint, config: Adapte
     const refuse = (problem: string) => badTensor(adapter, own, problem);
     if (key.length > MAX_NAME_LENGTH) throw refuse("has too long a name");
     const name = key.replace(PEFT_PREFIX, "");
-    if (NOT_TEXT.test(plainName(name))) continue;
     if (!isStoredType(stored.dtype)) throw refuse(`is ${stored.dtype}, not F32, F16 or BF16`);
 
     const [, module, wrappers = "", isEmbedding, letter, suffix = ""] = FACTOR.exec(name) ?? [];
@@ -103,8 +133,6 @@ export function readChanges(adapter: string, tensors: Checkpoint, config: Adapte
       (isCopy ? copies : overwritten).set(plainName(original.replace(WRAPPED_COPY, "")), own);
     }
   }
-  if (updates.size + overwritten.size + copies.size + tokens.size === 0)
-    throw new ShaderLMError("missing-tensor", `The adapter ${adapter} has no tensor of the text model.`);
   return { updates, overwritten, copies, tokens };
 }
 

@@ -41,6 +41,7 @@ export function adaptFiles(base: TextFiles, adapter: AdapterFiles): TextFiles {
     if (path === "config.json") return base;
     // The base's template must not win for being in a file that is looked at first.
     if (TEMPLATE_FILES.includes(path)) return (await hasTemplate()) ? own : base;
+    if (PROCESSOR_FILES.includes(path)) return processorHolder(base, own);
     if (TOKEN_FILES.includes(path) && (await has(TOKENIZER_CONFIG))) return own;
     // The base's pooling would make the classifier an embedder.
     if (path === "modules.json" && adapter.isClassifier) return own;
@@ -67,6 +68,23 @@ export function adaptFiles(base: TextFiles, adapter: AdapterFiles): TextFiles {
       return withKeys(text, await changedKeys(path, (await holder.readJson(path)) ?? {}));
     },
   };
+}
+
+/** The files of a GGUF base's image encoder, with the adapter's processor if it has one. */
+export function withOwnProcessor(base: TextFiles, own: TextFiles): TextFiles {
+  const holderOf = async (path: string) =>
+    PROCESSOR_FILES.includes(path) ? processorHolder(base, own) : base;
+  return {
+    name: base.name,
+    readJson: async (path) => (await holderOf(path)).readJson(path),
+    readText: async (path) => (await holderOf(path)).readText(path),
+  };
+}
+
+/** Either file may hold the image processor's settings, so both come from one side. */
+async function processorHolder(base: TextFiles, own: TextFiles): Promise<TextFiles> {
+  const [processor, images] = await Promise.all(PROCESSOR_FILES.map((path) => own.readJson(path)));
+  return processor?.image_processor || images ? own : base;
 }
 
 /** The size of the vocabulary, and the class and the labels of a model that is no longer the base's kind. */

@@ -1,14 +1,22 @@
 /** Presents a base and a PEFT LoRA adapter as one model. The updates are added on the GPU, as the weights load. */
 import { ShaderLMError } from "../../error.ts";
 import { anObject, type Json } from "../../fields.ts";
+import type { Catalog } from "../../graph/scope.ts";
 import { ADAPTER_CONFIG_FILE, type Source } from "../../sources/source.ts";
 import { textFilesOf } from "../../sources/text-files.ts";
 import { readTensors } from "../safetensors-header.ts";
-import type { Checkpoint, ModelFiles } from "../types.ts";
-import { adaptCatalog } from "./catalog.ts";
-import { ADAPTER_PREFIX, type Changes, readChanges, withStacksTransposed } from "./changes.ts";
+import type { Checkpoint, ModelFiles, Tensors } from "../types.ts";
+import { adaptCatalog, adaptEncoder, hasEncoder } from "./catalog.ts";
+import {
+  ADAPTER_PREFIX,
+  countOf,
+  noTextTensor,
+  type PartChanges,
+  readChanges,
+  withStacksTransposed,
+} from "./changes.ts";
 import { type AdapterConfig, readAdapterConfig } from "./config.ts";
-import { adaptFiles, HIDDEN_FILES, PROCESSOR_FILES } from "./files.ts";
+import { adaptFiles, HIDDEN_FILES, PROCESSOR_FILES, withOwnProcessor } from "./files.ts";
 import { joinSources } from "./joined-source.ts";
 
 export const WEIGHTS_FILE = "adapter_model.safetensors";
@@ -18,7 +26,7 @@ export interface Adapter {
   readonly source: Source;
   readonly config: AdapterConfig;
   readonly tensors: Checkpoint;
-  readonly changes: Changes;
+  readonly changes: PartChanges;
 }
 
 /** Reads an adapter's config and header. It needs no base, so a faulty adapter is refused before one is fetched. */
@@ -34,7 +42,8 @@ export async function readAdapter(source: Source): Promise<Adapter> {
 }
 
 export async function applyAdapter(base: ModelFiles, adapter: Adapter): Promise<ModelFiles> {
-  const { source, changes } = adapter;
+  const { source } = adapter;
+  const changes = adapter.changes.text;
   const { isClassifier } = adapter.config;
   const isBeside = source === base.source;
   const files = isBeside ? base.files : textFilesOf(source);
@@ -54,26 +63,49 @@ export async function applyAdapter(base: ModelFiles, adapter: Adapter): Promise<
       part === "text" && base.source.sizeOf(WEIGHTS_FILE),
     ]);
   };
+  const joined = isBeside ? source : joinSources(base.source, source, { hasModules, openRest });
+  const names = { adapter: source.name, base: base.files.name };
+
+  const withOwn = (
+    { checkpoint, catalogOf }: Tensors,
+    adaptText = (catalog: Catalog) => catalog,
+  ): Tensors => ({
+    checkpoint: new Map([...checkpoint, ...own]),
+    catalogOf(named) {
+      const ofBase = new Map([...named].filter(([name]) => !name.includes(ADAPTER_PREFIX)));
+      return adaptEncoder(adaptText(catalogOf(ofBase)), { ...names, changes: adapter.changes.encoder });
+    },
+  });
+
+  const { projector } = base;
   return {
-    source: isBeside ? source : joinSources(base.source, source, { hasModules, openRest }),
+    source: joined,
     files: adaptFiles(base.files, { files, changes, isClassifier }),
     async readTensors(config) {
-      const { checkpoint, catalogOf } = await base.readTensors(config);
       const isMisread = adapter.config.takesStacksAsTransposed && config.model_type !== "gpt_oss";
       const adaptation = {
-        adapter: source.name,
-        base: base.files.name,
+        ...names,
         changes: isMisread ? withStacksTransposed(changes) : changes,
         isClassifier,
         mayBeTied: mayBeTied(config),
       };
-      return {
-        checkpoint: new Map([...checkpoint, ...own]),
-        catalogOf(named) {
-          const ofBase = new Map([...named].filter(([name]) => !name.includes(ADAPTER_PREFIX)));
-          return adaptCatalog(catalogOf(ofBase), adaptation);
-        },
-      };
+      return withOwn(await base.readTensors(config), (catalog) => {
+        if (countOf(changes) === 0 && !projector?.isSupported && !hasEncoder(catalog))
+          throw noTextTensor(source.name);
+        return adaptCatalog(catalog, adaptation);
+      });
+    },
+    projector: projector && {
+      isSupported: projector.isSupported,
+      async open() {
+        const encoder = await projector.open();
+        return {
+          ...encoder,
+          source: joined,
+          files: withOwnProcessor(encoder.files, files),
+          readTensors: async (config) => withOwn(await encoder.readTensors(config)),
+        };
+      },
     },
   };
 }

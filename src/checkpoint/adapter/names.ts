@@ -3,10 +3,12 @@
  * wrappers, by the version of transformers and by how experts are stored. A plain name is the same for all of them.
  */
 
-const WRAPPERS = /^((base_model|model|language_model|transformer|bert|roberta|distilbert|mpnet)\.)+/;
+const WRAPPERS =
+  /^((base_model|model|language_model|text_model|transformer|bert|roberta|distilbert|mpnet)\.)+/;
 
 const SPELLINGS: readonly (readonly [RegExp, string])[] = [
   [WRAPPERS, ""],
+  [/^((vision_tower|vision_model|visual)\.)+/, "vision_tower."],
   [/\.block_sparse_moe\./, ".mlp."],
   [/\.router\.layer\./, ".router."],
   [/\.mlp\.input_linear\.weight$/, ".mlp.experts.gate_up_proj"],
@@ -34,8 +36,10 @@ export const TOKEN_TABLES = [
 ];
 /** A classifier's head, which its base need not have. */
 export const CLASSIFIER = /^(score|classifier|pre_classifier)\./;
-/** The parts of a multimodal model that its text never passes through. */
-export const NOT_TEXT = /^(vision_|visual\.|audio_|multi_modal_|embed_(vision|audio)\.|mtp\.)/;
+/** The image encoder, and its projection to the text model. */
+export const IMAGE_ENCODER = /^(vision_|multi_modal_|connector\.|embed_vision\.)/;
+/** The parts of a multimodal model that are never run. */
+export const NEVER_RUN = /^(audio_|embed_audio\.|mtp\.)/;
 
 export const STACKED_EXPERTS = /\.experts\.(gate_up|down)_proj$/;
 const ONE_EXPERT = /^(.+\.experts)\.(\d+)\.(gate|up|down)_proj\.weight$/;

@@ -12,6 +12,12 @@ const READ_EARLY = /^rope_(freqs|factors_long|factors_short)\.weight$|^blk\.\d+\
 const LAYER = /^blk\.(\d+)\./;
 const ANYTHING = rule("a value", () => true);
 
+/** As a float32, 0.03 has become 0.029999999. The config's own spelling gives the same shaders as its safetensors do. */
+export function shortestFloat(value: number): number {
+  const short = Number(value.toPrecision(7));
+  return Math.fround(short) === value ? short : value;
+}
+
 export class GgufFile {
   /** The file and its source, for messages. */
   readonly name: string;
@@ -86,10 +92,7 @@ export class GgufFile {
   /** Undefined if the key is absent or zero, which is how GGUF switches a setting off. */
   positive(key: string): number | undefined {
     if (this.settings.is(key, 0) || !this.settings.has(key)) return undefined;
-    // As a float32, 0.03 has become 0.029999999. The config's own spelling gives the same shaders as its safetensors do.
-    const value = this.settings.positive(key);
-    const short = Number(value.toPrecision(7));
-    return Math.fround(short) === value ? short : value;
+    return shortestFloat(this.settings.positive(key));
   }
 
   get headSize(): number {

@@ -1,19 +1,19 @@
 /** Presents a GGUF file as a folder that transformers saved. */
-import { Fields, type Json } from "../../fields.ts";
+import { Fields } from "../../fields.ts";
 import type { Source } from "../../sources/source.ts";
-import type { TextFiles } from "../../text/files.ts";
 import type { ModelFiles, Tensors } from "../types.ts";
 import { ARCHITECTURES } from "./architectures/index.ts";
 
 import { checkedCatalog, refuseOtherFiles, refuseOtherTypes } from "./checks.ts";
 import { GgufFile } from "./file.ts";
 import { withHead } from "./heads.ts";
+import { textFilesFrom } from "./made-files.ts";
+import { findProjector } from "./projector.ts";
 import { readSplits } from "./splits.ts";
 import { checkTokenizer, tokenizerFiles } from "./tokenizer.ts";
 import { configOf } from "./translation.ts";
 
 type Header = Awaited<ReturnType<typeof readSplits>>;
-type Contents = Json | readonly unknown[] | string | undefined;
 
 /** `paths` is one file, or its splits in order. */
 export async function openGguf(source: Source, paths: readonly string[]): Promise<ModelFiles> {
@@ -32,6 +32,7 @@ export async function openGguf(source: Source, paths: readonly string[]): Promis
     isGguf: true,
     files: textFilesFrom(name, make),
     readTensors: async () => (await model()).tensors,
+    projector: await findProjector(source, { name, path, metadata: header.metadata }),
   };
 }
 
@@ -57,21 +58,4 @@ async function readModel(source: Source, name: string, header: Header) {
       new Map([...catalog, ...[...checkpoint].filter(([name]) => !file.tensors.has(name))]),
   };
   return { tensors, files: new Map(Object.entries({ ...files, "config.json": config.values })) };
-}
-
-/** Makes each file once, however many parts of a load ask for it. */
-function textFilesFrom(name: string, make: (path: string) => Promise<unknown>): TextFiles {
-  const made = new Map<string, Promise<unknown>>();
-  function read(path: string) {
-    if (!made.has(path)) made.set(path, make(path));
-    return made.get(path) as Promise<Contents>;
-  }
-  return {
-    name,
-    readJson: (path) => read(path) as Promise<Json | undefined>,
-    async readText(path) {
-      const contents = await read(path);
-      return typeof contents === "object" ? JSON.stringify(contents) : contents;
-    },
-  };
 }

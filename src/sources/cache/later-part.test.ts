@@ -1,6 +1,7 @@
 import { rmSync, truncateSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findFile, listen, pathOf, sendFile } from "../../../e2e/support/loopback.ts";
+import { commitOf } from "../../../e2e/support/stand-in-hub.ts";
 import { ADAPTER_PREFIX } from "../../checkpoint/adapter/changes.ts";
 import { joinSources } from "../../checkpoint/adapter/joined-source.ts";
 import { withoutCopiedHead } from "../../checkpoint/tied-head.ts";
@@ -178,6 +179,12 @@ describe("the encoder, from the Hub", () => {
     hub.fault = undefined;
     const read = async (source) => ({ paths: await source.list() });
     expect((await cache.loadFrom(hub, { read })).paths).toContain("other");
+  });
+
+  test("so does one at a pinned commit, which starts with no request", async () => {
+    const { hub, start } = await setUp(filesOf(), { revision: commitOf("a/b") });
+    hub.fault = offline;
+    await expect((await start()).readEncoder()).rejects.toMatchObject(NOT_ONLINE);
   });
 
   test("a model that was deleted is not stored in part", async () => {

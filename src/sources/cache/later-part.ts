@@ -36,8 +36,13 @@ export class LaterPart {
   #record: ModelRecord | undefined;
 
   constructor(remote: Remote, folder: ModelFolder, { recovery, onWarning }: Options) {
-    const files = folder.completeRecord()?.files ?? [];
-    this.#remote = recovery?.remedy === "offline" ? startedOffline(remote, files) : remote;
+    const record = folder.completeRecord();
+    const isOffline = recovery?.remedy === "offline";
+    // A cached model at a pinned commit starts without a request, and so perhaps offline too.
+    const mayBeOffline =
+      record && (isOffline || (remote.commit && remote.commit === folder.identity.revision));
+    const host = record && isOffline ? withRecordedFiles(remote, record.files) : remote;
+    this.#remote = mayBeOffline ? explainingOutages(host) : host;
     this.#folder = folder;
     const warn = ({ code, message }: LoadWarning) =>
       onWarning?.({ code, message: message.replace("The model", "The image encoder") });
@@ -114,31 +119,38 @@ function addingOnly(store: Store): Store {
   };
 }
 
-/** The host of a model that started from its record's `files`. It is asked for what is missing, as the network may be back. */
-function startedOffline(remote: Remote, files: readonly RecordedFile[]): Remote {
-  const notCached = (rest: string, cause?: unknown) =>
-    new ShaderLMError(
-      "download-failed",
-      `The image encoder of ${remote.name} is not cached, so you must be online for the first image. ${rest}`,
-      { cause },
-    );
+function notCached({ name }: Remote, rest: string, cause?: unknown): ShaderLMError {
+  const message = `The image encoder of ${name} is not cached, so you must be online for the first image. ${rest}`;
+  return new ShaderLMError("download-failed", message, { cause });
+}
+
+/** The host is still asked for what is missing, since the network may be back. */
+function explainingOutages(remote: Remote): Remote {
   function explain(error: unknown): never {
-    const isOutage = error instanceof ShaderLMError && error.code === "download-failed";
-    throw isOutage ? notCached(error.message, error) : error;
+    const isOutage = error instanceof ShaderLMError && error.code === "download-failed" && error.cause;
+    throw isOutage ? notCached(remote, error.message, error) : error;
   }
+  return {
+    ...remote,
+    readFile: (path) => remote.readFile(path).catch(explain),
+    readRange: (...what) => remote.readRange(...what).catch(explain),
+    stream: (...what) => remote.stream(...what).catch(explain),
+  };
+}
+
+/** The host of a model that started offline lists only some of the record's `files`. The new record needs them all. */
+function withRecordedFiles(remote: Remote, files: readonly RecordedFile[]): Remote {
   // Hashes come with a listing. Without one, a model's record cannot tell an absent file from one that was never read.
   const knowsProcessor =
     files.some(({ path, sha256 }) => sha256 || ENCODER_FILE.test(path)) ||
     !files.some(({ path }) => path === "config.json");
   return {
     ...remote,
-    // The new record is made of these.
     files: new Map(files.map(({ path, stored, ...file }) => [path, file])),
     async readFile(path) {
-      if (!knowsProcessor && ENCODER_FILE.test(path)) throw notCached("Load the model again when you are.");
-      return remote.readFile(path).catch(explain);
+      if (!knowsProcessor && ENCODER_FILE.test(path))
+        throw notCached(remote, "Load the model again when you are.");
+      return remote.readFile(path);
     },
-    readRange: (...what) => remote.readRange(...what).catch(explain),
-    stream: (...what) => remote.stream(...what).catch(explain),
   };
 }
