@@ -9,6 +9,7 @@ import { checkGpu } from "./loading/gpu.ts";
 import { startSession } from "./loading/session.ts";
 import { startOffline } from "./offline/registration.ts";
 import { applyThemeColor } from "./offline/theme-color.ts";
+import { startCleanup } from "./pictures/cleanup.ts";
 import { applyTheme } from "./settings/settings.ts";
 import { ignoreSecondClicks } from "./ui/input.ts";
 
@@ -18,6 +19,7 @@ startOffline();
 // The first paint waits for these, so that a reload does not flash the wrong screen.
 await Promise.all([startLibrary(), checkGpu()]);
 removeDraftsOfDeletedChats();
+startCleanup();
 followAddress();
 ignoreSecondClicks();
 render(<App />, document.body);

@@ -24,7 +24,12 @@ async function problemsOf(suggestion) {
       problems.push(`${size} is ${model[size]}, but is listed as ${suggestion[size]}`);
     }
   }
-  const listed = { chat: true, reasoning: suggestion.reasons, tools: suggestion.callsTools };
+  const listed = {
+    chat: true,
+    images: suggestion.seesPictures,
+    reasoning: suggestion.reasons,
+    tools: suggestion.callsTools,
+  };
   for (const [capability, isListed] of Object.entries(listed)) {
     if (model.capabilities.includes(capability) !== isListed) {
       problems.push(`"${capability}" is ${isListed ? "listed, but absent" : "present, but not listed"}`);

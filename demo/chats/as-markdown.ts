@@ -1,21 +1,37 @@
 /** The branch of a chat that is shown, as a Markdown document in which no message can swallow the next. */
 
 import { standalone } from "../markdown/standalone.ts";
-import type { Answer, Chat } from "./chat.ts";
+import { dataUrlOf } from "../pictures/data-url.ts";
+import { type Answer, type Attachment, attachmentsOf, type Chat } from "./chat.ts";
 import { describeEnding } from "./ending.ts";
 import { shownTurns } from "./versions.ts";
 
-export function asMarkdown(chat: Chat): string {
-  const sections = shownTurns(chat).flatMap(({ question, answer }) => [
+/** The pictures' bytes stand at the end, out of the reader's way. */
+export async function asMarkdown(chat: Chat): Promise<Blob> {
+  const turns = shownTurns(chat);
+  const dataUrls = new Map<string, Blob>();
+  for (const { id } of turns.flatMap(({ question }) => attachmentsOf(question))) {
+    const dataUrl = dataUrls.get(id) ?? (await dataUrlOf(id));
+    if (dataUrl) dataUrls.set(id, dataUrl);
+  }
+  const show = ({ id, name }: Attachment) =>
+    dataUrls.has(id) ? `![${escaped(name)}][${labelOf(id)}]` : `*Missing picture: ${escaped(name)}*`;
+
+  const sections = turns.flatMap(({ question, answer }) => [
     "## You",
+    ...attachmentsOf(question).map(show),
     standalone(question.text),
     `## ${escaped(answer.model)}`,
     answer.reasoning && standalone(answer.reasoning.trim()).replace(/^/gm, "> "),
     answer.text && (answer.isJson ? answer.text.replace(/^/gm, "    ") : standalone(answer.text)),
     remarkOn(answer),
   ]);
-  return `${[`# ${escaped(chat.title)}`, ...sections].filter(Boolean).join("\n\n")}\n`;
+  const text = [`# ${escaped(chat.title)}`, ...sections].filter(Boolean).join("\n\n");
+  const definitions = [...dataUrls].flatMap(([id, dataUrl]) => [`\n[${labelOf(id)}]: `, dataUrl, "\n"]);
+  return new Blob([text, "\n", ...definitions]);
 }
+
+const labelOf = (id: string) => `picture-${id.slice(0, 12)}`;
 
 function remarkOn(answer: Answer): string {
   const remark = [describeEnding(answer), answer.fault?.text].filter(Boolean).join(": ");
@@ -27,5 +43,5 @@ function escaped(text: string): string {
   return text
     .trim()
     .replace(/\s+/g, " ")
-    .replace(/[\\`*_<[$&#~]/g, "\\$&");
+    .replace(/[\\`*_<[\]$&#~]/g, "\\$&");
 }

@@ -34,8 +34,9 @@ export interface Question {
   attachments?: Attachment[];
 }
 
-/** Describes a file that goes with a question. Its bytes stay out of the record, which every save rewrites. */
+/** Describes a picture that goes with a question. Its bytes stay out of the record, which every save rewrites. */
 export interface Attachment {
+  /** The SHA-256 of its bytes, in hexadecimal. */
   id: string;
   name: string;
   mediaType: string;
@@ -55,6 +56,8 @@ export interface Answer {
   isJson?: true;
   /** That schema, which Continue needs. Format 1 did not keep it. */
   schema?: Record<string, unknown>;
+  /** How many pictures of its branch the model was not shown. */
+  unseenPictures?: number;
   fault?: Fault;
   figures?: Figures;
 }
@@ -73,10 +76,27 @@ export const FIGURES = [
 
 const TITLE_CHARACTERS = 80;
 
-export function newChat(question: string): Chat {
-  const id = crypto.randomUUID();
-  return { version: 2, id, title: asTitle(question), updatedAt: Date.now(), messages: [] };
+export function newChat(question: string, pictures: Attachment[]): Chat {
+  const title = asTitle(question || pictures.map(({ name }) => name).join(", ")) || "Picture";
+  return { version: 2, id: crypto.randomUUID(), title, updatedAt: Date.now(), messages: [] };
 }
+
+/** Earlier releases took any value here, so one that is not valid is passed over, and damages no record. */
+export function asAttachments(stored: unknown): Attachment[] {
+  if (!Array.isArray(stored)) return [];
+  return stored.filter((item) => typeof item?.id === "string" && typeof item.name === "string");
+}
+
+export function attachmentsOf(message: Message): Attachment[] {
+  return message.role === "user" ? asAttachments(message.attachments) : [];
+}
+
+/** Of every version. */
+export const pictureIdsIn = ({ messages }: Chat) => messages.flatMap(attachmentsOf).map(({ id }) => id);
+
+/** Finds the pictures of a record that may be damaged, or of a later format. */
+export const pictureIdsInAny = (record: unknown): string[] =>
+  JSON.stringify(record).match(/\b[0-9a-f]{64}\b/g) ?? [];
 
 /** One short line. */
 export function asTitle(text: string): string {

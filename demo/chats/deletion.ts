@@ -1,7 +1,10 @@
 /** Deletes chats from the store at once, and holds them in this tab for as long as Undo is offered. */
 
 import { batch, effect, signal } from "@preact/signals";
-import { active, type Entry, entries, remove, restore } from "./library.ts";
+import { freePictures } from "../pictures/cleanup.ts";
+import { holdCopies } from "../pictures/store.ts";
+import { pictureIdsIn } from "./chat.ts";
+import { active, type Entry, entries, remove, restore, save, storageFault } from "./library.ts";
 
 export const deleted = signal(new Map<Entry, { wasOpen: boolean }>());
 
@@ -12,11 +15,17 @@ effect(() => {
   if (gone.length < deleted.peek().size) deleted.value = new Map(gone);
 });
 
-export function deleteChat(entry: Entry): void {
-  batch(() => {
+export async function deleteChat(entry: Entry): Promise<void> {
+  const pictureIds = pictureIdsIn(entry.chat.value);
+  const removed = batch(() => {
     deleted.value = new Map(deleted.value).set(entry, { wasOpen: entry === active.value });
-    remove(entry);
+    return remove(entry);
   });
+  if (pictureIds.length === 0) return;
+  await Promise.all([removed, holdCopies(pictureIds)]);
+  await freePictures();
+  // There may be room now.
+  if (storageFault.value) await save();
 }
 
 export function undelete(entry: Entry): void {

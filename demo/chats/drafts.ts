@@ -1,11 +1,12 @@
 /**
- * Text that is typed and not yet sent, written at each keystroke. All tabs share the latest, which outlasts its tab.
+ * Text and pictures that are not yet sent, written at each change. All tabs share the latest, which outlasts its tab.
  * Each tab also keeps what was typed in it, which outlasts a reload and which no other tab can replace.
  */
 
 import { computed } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { remembered } from "../remembered.ts";
+import { type Attachment, asAttachments } from "./chat.ts";
 import { entries, storageFault } from "./library.ts";
 
 /** A chat's message box or, with `questionId`, the editor of a question. A new chat has the id "". */
@@ -19,16 +20,46 @@ const own = remembered<Record<string, unknown>>("shaderlm-tab-drafts", {}, "sess
 
 const keyOf = ({ chatId, questionId = "" }: DraftPlace) => `${chatId}/${questionId}`;
 
+/** Beside the text and not in it, since earlier releases read only a string there. */
+const picturesKeyOf = (place: DraftPlace) => `${keyOf(place)}/pictures`;
+
+export const isSamePlace = (first: DraftPlace, second: DraftPlace) => keyOf(first) === keyOf(second);
+
+const read = (key: string) => own.value[key] ?? shared.value[key];
+
+function write(key: string, value: unknown): void {
+  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, [key]: value };
+}
+
 /** A keystroke draws only the component whose draft it changes. */
+const useStored = (key: string) => useMemo(() => computed(() => read(key)), [key]).value;
+
 export function useDraft(place: DraftPlace): string | undefined {
-  const key = keyOf(place);
-  const text = useMemo(() => computed(() => own.value[key] ?? shared.value[key]), [key]).value;
+  const text = useStored(keyOf(place));
   return typeof text === "string" ? text : undefined;
 }
 
-/** With no text, the draft is removed. */
+export const useDraftPictures = (place: DraftPlace) => asAttachments(useStored(picturesKeyOf(place)));
+export const draftPictures = (place: DraftPlace) => asAttachments(read(picturesKeyOf(place)));
+
+/** Of every draft that this tab can read. */
+export function draftPictureIds(): string[] {
+  const pictures = [own, shared].flatMap((drafts) => Object.values(drafts.value).flatMap(asAttachments));
+  return [...new Set(pictures.map(({ id }) => id))];
+}
+
+/** With no text, the text is removed. */
 export function setDraft(place: DraftPlace, text?: string): void {
-  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, [keyOf(place)]: text };
+  write(keyOf(place), text);
+}
+
+export function setDraftPictures(place: DraftPlace, pictures: Attachment[]): void {
+  write(picturesKeyOf(place), pictures.length > 0 ? pictures : undefined);
+}
+
+export function clearDraft(place: DraftPlace): void {
+  setDraft(place);
+  setDraftPictures(place, []);
 }
 
 /** Call once the library has read the store. A deletion itself leaves the drafts, since any tab may undo it. */

@@ -4,9 +4,10 @@
  */
 
 import { batch, type Signal, signal } from "@preact/signals";
+import { storePictures, whileStoring } from "../pictures/store.ts";
 import { notify } from "../ui/notices.tsx";
 import { messageOf } from "../wording.ts";
-import type { Chat } from "./chat.ts";
+import { type Chat, pictureIdsIn } from "./chat.ts";
 import { holdsAllOf, merge } from "./merge.ts";
 import { readChat } from "./read-chat.ts";
 import { addRecords, deleteRecord, readRecord, readRecords, writeChat } from "./store.ts";
@@ -17,6 +18,8 @@ export interface Entry {
   readonly chat: Signal<Chat>;
   /** What the store held when this tab last read or wrote it. */
   stored?: Chat;
+  /** The last write could not store its pictures. */
+  owesPictures?: boolean;
 }
 
 /** In no order. Each save makes a new array, so a list need not hear of each word of a reply. */
@@ -33,7 +36,7 @@ const otherTabs = new BroadcastChannel("shaderlm-chats");
 const staleIds = new Set<string>();
 let lastTask = Promise.resolve();
 
-const isUnsaved = ({ chat, stored }: Entry) => chat.peek() !== stored;
+const isUnsaved = ({ chat, stored, owesPictures }: Entry) => chat.peek() !== stored || owesPictures;
 const entryOf = (chat: Chat): Entry => ({ chat: signal(chat), stored: chat });
 
 export const findEntry = (id: string) => entries.value.find(({ chat }) => chat.peek().id === id);
@@ -121,8 +124,24 @@ export function describeFault(error: unknown): string {
   return isFull ? "This site's storage is full. Deleting a model frees some." : messageOf(error);
 }
 
-async function write(entry: Entry): Promise<void> {
+/** The pictures go first, for the tabs that hear of the chat. If they do not fit, its text still may. */
+function write(entry: Entry): Promise<void> {
   const chat = entry.chat.value;
+  const ids = pictureIdsIn(chat);
+  return whileStoring(ids, async () => {
+    try {
+      await storePictures(ids);
+      entry.owesPictures = false;
+    } catch (error) {
+      entry.owesPictures = true;
+      throw error;
+    } finally {
+      await writeRecord(entry, chat);
+    }
+  });
+}
+
+async function writeRecord(entry: Entry, chat: Chat): Promise<void> {
   const stored = await writeChat(chat, entry.stored);
   // A reply may have grown during the write.
   takeIn(entry, chat, stored);

@@ -1,6 +1,6 @@
-/** Finds chats by the words of their titles and messages, in any version, whatever the case and the accents. */
+/** Finds chats by the words of their titles, messages and pictures' names, in any version, whatever the case and accents. */
 
-import type { Chat, Message } from "./chat.ts";
+import { attachmentsOf, type Chat, type Message } from "./chat.ts";
 import { shownTurns } from "./versions.ts";
 
 export type Excerpt = Record<"messageId" | "before" | "found" | "after", string>;
@@ -49,7 +49,7 @@ function firstWith(word: string, messages: Message[]): Message | undefined {
 }
 
 function cutAround(word: string, message: Message): Excerpt {
-  const text = message.text.normalize();
+  const text = textOf(message).normalize();
   const start = foldedTextOf(message).indexOf(word);
   const end = start + word.length;
   const before = text.slice(Math.max(0, start - EXCERPT.before), start);
@@ -61,8 +61,12 @@ function cutAround(word: string, message: Message): Excerpt {
   };
 }
 
+function textOf(message: Message): string {
+  return attachmentsOf(message).reduce((text, { name }) => `${text} ${name}`, message.text);
+}
+
 function foldedTextOf(message: Message): string {
-  const folded = foldedTexts.get(message) ?? fold(message.text);
+  const folded = foldedTexts.get(message) ?? fold(textOf(message));
   foldedTexts.set(message, folded);
   return folded;
 }

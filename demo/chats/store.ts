@@ -6,36 +6,14 @@
  * that still run an earlier release, along with whatever they had yet to save.
  */
 
-import { type IDBPDatabase, openDB } from "idb";
+import { connector } from "../database.ts";
 import type { Chat } from "./chat.ts";
 import { merge } from "./merge.ts";
 import { readChat } from "./read-chat.ts";
 
-const DATABASE = "shaderlm-chats";
 const CHATS = "chats";
 
-let connection: Promise<IDBPDatabase> | undefined;
-
-async function connect(): Promise<IDBPDatabase> {
-  connection ??= openDB(DATABASE, 1, {
-    upgrade: (database) => void database.createObjectStore(CHATS, { keyPath: "id" }),
-    // A later release, in another tab, waits for this one to let go.
-    blocking: disconnect,
-    terminated: disconnect,
-  });
-  try {
-    return await connection;
-  } catch (error) {
-    connection = undefined;
-    const isNewer = error instanceof DOMException && error.name === "VersionError";
-    throw isNewer ? new Error("A newer version of this page has saved chats here. Reload to get it.") : error;
-  }
-}
-
-function disconnect(): void {
-  connection?.then((database) => database.close());
-  connection = undefined;
-}
+const connect = connector("shaderlm-chats", CHATS, "id");
 
 /** Every record, readable or not. */
 export async function readRecords(): Promise<unknown[]> {

@@ -1,28 +1,27 @@
 /** Chats as files: all of them as JSON, which can be read back, or one as Markdown. */
 
+import { freePictures } from "../pictures/cleanup.ts";
+import { type Picture, readPicture } from "../pictures/picture.ts";
+import { findPicture, hold, storePictures, whileStoring } from "../pictures/store.ts";
 import { pickFiles } from "../ui/file-button.tsx";
 import { notify } from "../ui/notices.tsx";
-import { count, formatBytes } from "../wording.ts";
+import { count } from "../wording.ts";
 import { asMarkdown } from "./as-markdown.ts";
-import type { Chat } from "./chat.ts";
+import { type Chat, pictureIdsIn, pictureIdsInAny } from "./chat.ts";
+import { FORMAT, readExport, writeExport } from "./export-file.ts";
 import { addStored, describeFault, entries, unreadable } from "./library.ts";
 import { readChat } from "./read-chat.ts";
 
-const FORMAT = "shaderlm-chats";
-/** About the longest string that a browser can make, and so the largest export. */
-const MAX_IMPORT_BYTES = 500e6;
 const REMEDY = "Choose a file that “Export all” wrote.";
 
-export function exportAll(): void {
+export async function exportAll(): Promise<void> {
   const chats = entries.value.map(({ chat }) => chat.value).sort((a, b) => b.updatedAt - a.updatedAt);
-  download(
-    `${FORMAT}.json`,
-    JSON.stringify({ format: FORMAT, chats: [...chats, ...unreadable.value] }, null, 2),
-  );
+  const pictureIds = new Set([...chats.flatMap(pictureIdsIn), ...unreadable.value.flatMap(pictureIdsInAny)]);
+  download(`${FORMAT}.json`, await writeExport([...chats, ...unreadable.value], [...pictureIds]));
 }
 
-export function exportAsMarkdown(chat: Chat): void {
-  download(`${chat.title}.md`, asMarkdown(chat));
+export async function exportAsMarkdown(chat: Chat): Promise<void> {
+  download(`${chat.title}.md`, await asMarkdown(chat));
 }
 
 export function pickImport(): void {
@@ -31,42 +30,54 @@ export function pickImport(): void {
 
 /** Only ever adds: a chat that differs from the one with its id is kept beside it. */
 async function importChats(file: File): Promise<void> {
-  const records = await recordsIn(file);
-  if (typeof records === "string") {
-    notify(`${file.name} was not imported. ${records} ${REMEDY}`, {
+  const exported = await readExport(file);
+  if (typeof exported === "string") {
+    notify(`${file.name} was not imported. ${exported} ${REMEDY}`, {
       label: "Choose a file",
       run: pickImport,
     });
     return;
   }
+  const { records } = exported;
   const readable = records.flatMap((record) => readChat(record) ?? []);
   const contentOf = ({ title, messages }: Chat) => JSON.stringify([title, messages]);
   const held = new Set(entries.value.map(({ chat }) => contentOf(chat.value)));
   const fresh = readable.filter((chat) => !held.has(contentOf(chat)));
+  // A chat that is here already may lack its pictures.
+  const pictureIds = [...new Set(readable.flatMap(pictureIdsIn))];
+  hold(await picturesAmong(exported.pictures, pictureIds));
   try {
-    await addStored(fresh.map((chat) => ({ ...chat, id: crypto.randomUUID() })));
+    await whileStoring(pictureIds, async () => {
+      await storePictures(pictureIds);
+      await addStored(fresh.map((chat) => ({ ...chat, id: crypto.randomUUID() })));
+    });
   } catch (error) {
+    await freePictures();
     notify(`${file.name} was not imported. ${describeFault(error)}`);
     return;
   }
   const skipped = records.length - readable.length;
-  const remark = skipped ? ` Skipped ${count(skipped, "chat")}, damaged or from a newer version.` : "";
-  notify(`Imported ${count(fresh.length, "new chat")}.${remark}`);
+  const missing = (await Promise.all(pictureIds.map(findPicture))).filter((blob) => !blob).length;
+  const remarks = [
+    `Imported ${count(fresh.length, "new chat")}.`,
+    skipped && `Skipped ${count(skipped, "chat")}, damaged or from a newer version.`,
+    missing && `The file lacks ${count(missing, "picture")}.`,
+  ];
+  notify(remarks.filter(Boolean).join(" "));
 }
 
-/** A string says why the file has none. */
-async function recordsIn(file: File): Promise<unknown[] | string> {
-  if (file.size > MAX_IMPORT_BYTES) return `It is over ${formatBytes(MAX_IMPORT_BYTES)}.`;
-  try {
-    const { format, chats }: Record<string, unknown> = Object(JSON.parse(await file.text()));
-    return format === FORMAT && Array.isArray(chats) ? chats : "It is not an export of this page.";
-  } catch {
-    return "It is damaged, cut short or not an export of this page.";
+/** A picture's id is computed from its bytes, so a file can neither replace one nor pass anything else off as one. */
+async function picturesAmong(blobs: Blob[], wantedIds: string[]): Promise<Picture[]> {
+  const pictures: Picture[] = [];
+  for (const blob of blobs) {
+    const picture = await readPicture(blob);
+    if (typeof picture !== "string" && wantedIds.includes(picture.id)) pictures.push(picture);
   }
+  return pictures;
 }
 
-function download(name: string, text: string): void {
-  const href = URL.createObjectURL(new Blob([text]));
+function download(name: string, contents: Blob): void {
+  const href = URL.createObjectURL(contents);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }

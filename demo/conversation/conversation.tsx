@@ -2,11 +2,12 @@
 
 import { ArrowDown } from "lucide-preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Chat } from "../chats/chat.ts";
+import { attachmentsOf, type Chat } from "../chats/chat.ts";
 import { active } from "../chats/library.ts";
 import { activeId, destination, goTo } from "../chats/navigation.ts";
 import { shownTurns, type Turn, versionsIn } from "../chats/versions.ts";
-import { loaded } from "../loading/loaded.ts";
+import { canSee, loaded } from "../loading/loaded.ts";
+import { usePictureDrop } from "../pictures/drop.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { isTouch } from "../ui/input.ts";
 import { Composer } from "./composer.tsx";
@@ -23,6 +24,8 @@ export function Conversation() {
   const isLiveElsewhere = useIsLive(activeId.value, shownReply.value ? undefined : turns.at(-1)?.answer);
   const live: Live = shownReply.value ? "here" : isLiveElsewhere ? "elsewhere" : undefined;
   const model = loaded.value;
+  const hasPictures = turns.some(({ question }) => attachmentsOf(question).length > 0);
+  const isDropping = usePictureDrop();
 
   const { scroller, content, isFollowing, follow, show, holdStill, onScroll } = useFollow();
   const dock = useRef<HTMLDivElement>(null);
@@ -62,8 +65,9 @@ export function Conversation() {
         {!isFollowing.value && (
           <IconButton class="icon jump" label="Go to the end" icon={ArrowDown} onClick={() => goTo()} />
         )}
-        {model ? <Composer isWaiting={live !== undefined} /> : <LoadPrompt />}
+        {model ? <Composer isWaiting={live !== undefined} hasPictures={hasPictures} /> : <LoadPrompt />}
       </div>
+      {isDropping && canSee.value && <p class="drop-hint">Drop pictures to attach them</p>}
     </>
   );
 }

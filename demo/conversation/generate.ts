@@ -2,7 +2,7 @@
 
 import { type ChatMessage, type Engine, ShaderLMError, type Usage } from "shaderlm";
 import type { Answer, Figures } from "../chats/chat.ts";
-import { explain } from "../faults/fault.ts";
+import { explain, explainWithPictures } from "../faults/fault.ts";
 import { canReason } from "../loading/loaded.ts";
 import { requestOptions, schemaFormat, settings } from "../settings/settings.ts";
 import { assistantMessage, type History, userMessage } from "./history.ts";
@@ -29,7 +29,8 @@ export async function generate(answer: Answer, request: Request): Promise<void> 
       if (code === "context-overflow" && questions.length > 1) continue;
       // Loading another model disposes of this one.
       answer.ending = signal.aborted || code === "disposed" ? "stopped" : "failed";
-      if (answer.ending === "failed") answer.fault = explain(error);
+      if (answer.ending === "failed")
+        answer.fault = history.pictures.seen > 0 ? explainWithPictures(error) : explain(error);
       return;
     }
   }

@@ -1,5 +1,6 @@
 /** What a new chat shows: the model that is ready, and some questions to start with. */
 
+import { setDraftPictures, useDraftPictures } from "../chats/drafts.ts";
 import { titleOf } from "../loading/choice.ts";
 import { loaded } from "../loading/loaded.ts";
 import { formatBytes, formatNumber, listed, nameOfGpu } from "../wording.ts";
@@ -10,8 +11,16 @@ const OPENERS = [
   "Write a Python function that finds primes",
   "Compare tea and coffee in a table",
 ];
+const PICTURE_OPENERS = ["Describe what you see", "Read out the text"];
+
+const NEW_CHAT = { chatId: "" };
 
 export function Greeting() {
+  const pictures = useDraftPictures(NEW_CHAT);
+  function open(question: string) {
+    ask(question, pictures);
+    setDraftPictures(NEW_CHAT, []);
+  }
   if (!loaded.value) return null;
   const { weightFormat, gpuBytes, contextLength, adapter } = loaded.value.engine.info;
   return (
@@ -26,8 +35,8 @@ export function Greeting() {
         on {nameOfGpu(adapter)}
       </p>
       <div class="openers">
-        {OPENERS.map((question) => (
-          <button key={question} type="button" onClick={() => ask(question)}>
+        {(pictures.length > 0 ? PICTURE_OPENERS : OPENERS).map((question) => (
+          <button key={question} type="button" onClick={() => open(question)}>
             {question}
           </button>
         ))}

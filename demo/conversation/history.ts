@@ -1,32 +1,73 @@
 /** The messages that the model is sent for a branch of a chat. */
 
 import type { ChatMessage } from "shaderlm";
-import { type Answer, hasBegun } from "../chats/chat.ts";
+import { type Answer, type Attachment, attachmentsOf, hasBegun } from "../chats/chat.ts";
 import type { Turn } from "../chats/versions.ts";
+import { isRefusedPicture } from "../faults/fault.ts";
+import { MAX_PICTURES } from "../pictures/picture.ts";
+import { findPicture } from "../pictures/store.ts";
+import { pictureDetail } from "../settings/settings.ts";
+
+/** Without it, a model that is asked about a picture makes one up. */
+const UNSEEN = "[A picture that you cannot see]";
+
+/** A question as the model gets it. */
+interface Asked {
+  text: string;
+  pictures: Blob[];
+}
 
 export interface History {
   /** The turns that were answered. */
   messages: ChatMessage[];
   /** The last question, after those before it that got no answer: "Please continue" is nothing without them. */
-  questions: string[];
+  questions: Asked[];
+  /** How many of the branch's pictures the model is shown, and how many it is not. */
+  pictures: { seen: number; unseen: number };
 }
 
 /** The last turn is the one to answer. */
-export function historyOf(turns: Turn[]): History {
-  const history: History = { messages: [], questions: [] };
-  for (const [position, { question, answer }] of turns.entries()) {
-    const isLast = position === turns.length - 1;
-    if (isLast || !wasTooLong(answer)) history.questions.push(question.text);
-    if (isLast || !answer.text.trim()) continue;
-    history.messages.push(userMessage(history.questions), assistantMessage(answer));
+export async function historyOf(turns: Turn[], { canSee }: { canSee: boolean }): Promise<History> {
+  const last = turns.at(-1);
+  const sent = turns.filter((turn) => turn === last || !wasTooLong(turn.answer));
+  // A picture that the engine has refused would fail every later question too.
+  const sound = sent.filter((turn) => turn === last || !isRefusedPicture(turn.answer.fault));
+  const blobs = await findNewest(canSee ? sound.flatMap(({ question }) => attachmentsOf(question)) : []);
+
+  const history: History = { messages: [], questions: [], pictures: { seen: blobs.size, unseen: 0 } };
+  for (const turn of sent) {
+    const attachments = attachmentsOf(turn.question);
+    const pictures = attachments.flatMap((attachment) => blobs.get(attachment) ?? []);
+    const marks = Array<string>(attachments.length - pictures.length).fill(UNSEEN);
+    history.pictures.unseen += marks.length;
+    history.questions.push({ text: [...marks, turn.question.text].filter(Boolean).join("\n"), pictures });
+    if (turn === last || !turn.answer.text.trim()) continue;
+    history.messages.push(userMessage(history.questions), assistantMessage(turn.answer));
     history.questions = [];
   }
   return history;
 }
 
-/** One message, since many templates demand that the roles alternate. */
-export function userMessage(questions: string[]): ChatMessage {
-  return { role: "user", content: questions.join("\n\n") };
+/** As many as a request takes, of those that are on this device. */
+async function findNewest(attachments: Attachment[]): Promise<Map<Attachment, Blob>> {
+  const blobs = new Map<Attachment, Blob>();
+  for (const attachment of attachments.toReversed()) {
+    const blob = blobs.size < MAX_PICTURES && (await findPicture(attachment.id));
+    if (blob) blobs.set(attachment, blob);
+  }
+  return blobs;
+}
+
+/** One message, since many templates demand that the roles alternate. Pictures go first, as models were trained. */
+export function userMessage(questions: Asked[]): ChatMessage {
+  const texts = questions.map(({ text }) => text).filter(Boolean);
+  const text = texts.join("\n\n");
+  const detail = pictureDetail();
+  const pictures = questions
+    .flatMap((question) => question.pictures)
+    .map((url) => ({ type: "image_url", image_url: { url, detail } }) as const);
+  if (pictures.length === 0) return { role: "user", content: text };
+  return { role: "user", content: text ? [...pictures, { type: "text", text }] : pictures };
 }
 
 export function assistantMessage({ text, reasoning }: Answer): ChatMessage {

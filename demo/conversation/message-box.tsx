@@ -8,9 +8,10 @@ interface Props {
   placeholder?: string;
   onText(text: string): void;
   onEscape(): void;
+  onPaste(event: ClipboardEvent): void;
 }
 
-export function MessageBox({ label, text, placeholder, onText, onEscape }: Props) {
+export function MessageBox({ label, text, placeholder, onText, onEscape, onPaste }: Props) {
   function onKeyDown(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }) {
     if (isComposing(event)) return;
     if (event.key === "Escape") onEscape();
@@ -26,6 +27,7 @@ export function MessageBox({ label, text, placeholder, onText, onEscape }: Props
       placeholder={placeholder}
       value={text}
       onKeyDown={onKeyDown}
+      onPaste={onPaste}
       onInput={(event) => onText(event.currentTarget.value)}
     />
   );

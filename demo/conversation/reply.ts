@@ -6,6 +6,7 @@
 import { batch, computed, effect, signal } from "@preact/signals";
 import {
   type Answer,
+  type Attachment,
   hasBegun,
   newChat,
   type Question,
@@ -16,7 +17,8 @@ import { active, add, type Entry, entries, save } from "../chats/library.ts";
 import { goTo } from "../chats/navigation.ts";
 import { turnsTo } from "../chats/versions.ts";
 import { titleOf } from "../loading/choice.ts";
-import { loaded } from "../loading/loaded.ts";
+import { encoderLine } from "../loading/encoder.ts";
+import { canSee, loaded } from "../loading/loaded.ts";
 import { announce } from "../ui/notices.tsx";
 import { generate } from "./generate.ts";
 import { historyOf } from "./history.ts";
@@ -44,18 +46,22 @@ export const shownReply = computed(() => {
 });
 
 /** Adds a question to the open chat, or starts a chat with it. */
-export function ask(text: string): void {
-  active.value ??= add(newChat(text));
-  askVersion({ role: "user", id: "", parentId: active.value.chat.value.currentId, text });
+export function ask(text: string, pictures: Attachment[]): void {
+  active.value ??= add(newChat(text, pictures));
+  askVersion({ role: "user", id: "", parentId: active.value.chat.value.currentId, text }, pictures);
 }
 
 /** Adds `question` to the open chat under a new id, beside the versions of it that are there. */
-export function askVersion(question: Question): void {
+export function askVersion({ attachments, ...question }: Question, pictures: Attachment[]): void {
   const entry = active.value;
   if (!entry || !loaded.value) return;
   const id = crypto.randomUUID();
   batch(() => {
-    entry.chat.value = withMessage(entry.chat.value, { ...question, id });
+    entry.chat.value = withMessage(entry.chat.value, {
+      ...question,
+      id,
+      ...(pictures.length > 0 && { attachments: pictures }),
+    });
     answerAgain(id);
   });
 }
@@ -77,7 +83,7 @@ export function answerAgain(questionId: string): void {
 }
 
 /** An answer that has not begun is tried again in its place. */
-export function continueAnswer({ fault, figures, ...answer }: Answer): void {
+export function continueAnswer({ fault, figures, unseenPictures, ...answer }: Answer): void {
   const text = withoutLooseEnd(answer.text);
   const reasoning = text ? answer.reasoning : withoutLooseEnd(answer.reasoning);
   reply({ ...answer, text, reasoning, ending: "unfinished" });
@@ -117,15 +123,19 @@ async function reply(answer: Answer): Promise<void> {
   const unwatch = effect(() => void (entries.value.includes(entry) || running.stop()));
 
   const turns = turnsTo(entry.chat.value, answer.id);
+  const history = await historyOf(turns, { canSee: canSee.value });
+  if (history.pictures.unseen > 0) answer.unseenPictures = history.pictures.unseen;
   await generate(answer, {
     engine: model.engine,
-    history: historyOf(turns),
+    history,
     signal: controller.signal,
     onText() {
       frame ||= requestAnimationFrame(paint);
     },
   });
 
+  // A download that failed or was stopped reports nothing more.
+  if (history.pictures.seen > 0) encoderLine.value = undefined;
   unwatch();
   clearInterval(saver);
   announce(

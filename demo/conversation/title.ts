@@ -1,7 +1,7 @@
 /** Has the model title a chat after its first answer. */
 
 import type { Engine } from "shaderlm";
-import { asTitle } from "../chats/chat.ts";
+import { asTitle, attachmentsOf } from "../chats/chat.ts";
 import { type Entry, update } from "../chats/library.ts";
 import { shownTurns } from "../chats/versions.ts";
 
@@ -15,7 +15,13 @@ const PRIORITY = 1;
 export async function nameChat(entry: Entry, engine: Engine): Promise<void> {
   const [turn] = shownTurns(entry.chat.value);
   if (!turn || entry.chat.value.titledBy) return;
-  const question = turn.question.text.slice(0, QUESTION_CHARACTERS).replace(/\p{Surrogate}$/u, "");
+  // The answer tells what a picture shows, at far less cost than the picture.
+  const topic = [turn.question, ...(attachmentsOf(turn.question).length > 0 ? [turn.answer] : [])];
+  const text = topic
+    .map((message) => message.text)
+    .join("\n\n")
+    .trim();
+  const question = text.slice(0, QUESTION_CHARACTERS).replace(/\p{Surrogate}$/u, "");
   const completion = await engine.chat.completions
     .create({
       messages: [

@@ -12,6 +12,7 @@ import { CodeBlock } from "../markdown/code-block.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { CopyButton, IconButton } from "../ui/buttons.tsx";
 import { count, formatDuration, formatNumber, listed } from "../wording.ts";
+import { PictureWait } from "./picture-wait.tsx";
 import { QuestionView } from "./question.tsx";
 import { answerAgain, continueAnswer } from "./reply.ts";
 import { VersionArrows } from "./version-arrows.tsx";
@@ -31,7 +32,7 @@ export function TurnView({ question, answer, versions, isLast, live }: Props) {
   const answers = versions.get(answer.parentId) ?? [];
   // Of all the turns, a frame changes only the last.
   return useMemo(() => {
-    const { text, reasoning, fault, figures } = answer;
+    const { text, reasoning, fault, figures, unseenPictures } = answer;
     return (
       <article aria-busy={live !== undefined}>
         <QuestionView question={question} versions={questions} />
@@ -40,6 +41,10 @@ export function TurnView({ question, answer, versions, isLast, live }: Props) {
             To fit the context, the model did not see the oldest {count(figures.droppedMessages, "message")}.
           </p>
         )}
+        {typeof unseenPictures === "number" && (
+          <p class="note unseen">The model did not see {count(unseenPictures, "picture")} of this chat.</p>
+        )}
+        {live === "here" && !hasBegun(answer) && <PictureWait question={question} />}
         {reasoning && <Reasoning text={reasoning} isLive={live !== undefined && !text} />}
         <div class="reply">
           {answer.isJson && text ? (

@@ -22,6 +22,7 @@ const CONTROLS: Record<ControlName, Control> = {
   kernels: { label: "Change the kernels", open: () => showSetting("kernels") },
   systemPrompt: { label: "Edit the system prompt", open: () => showSetting("systemPrompt") },
   schema: { label: "Edit the schema", open: () => showSetting("schema") },
+  pictureDetail: { label: "Change the picture detail", open: () => showSetting("pictureDetail") },
   reload: { label: "Load the model again", open: () => load(loaded.value?.choice ?? chosen.value) },
 };
 

@@ -28,6 +28,7 @@ export type ControlName =
   | "kernels"
   | "systemPrompt"
   | "schema"
+  | "pictureDetail"
   | "reload";
 
 type Advice = [text: string, control?: ControlName];
@@ -101,6 +102,51 @@ const AT_LOAD: Partial<Record<ErrorCode, Advice>> = {
     "model",
   ],
 };
+
+const SEEING_PART = "The part of this model that sees pictures";
+const CANNOT_SEE: Advice = [
+  `${SEEING_PART} is missing, damaged or of a kind that cannot run here. Choose another model, or ask without pictures.`,
+  "model",
+];
+
+/** Where a reply to pictures needs other advice. Only their encoder reads the model's files that late. */
+const WITH_PICTURES: Partial<Record<ErrorCode, Advice>> = {
+  "download-failed": [
+    `${SEEING_PART} could not be downloaded. It is fetched at the first picture: check your connection and try again.`,
+  ],
+  "access-denied": [
+    `${SEEING_PART} could not be downloaded: the host refuses access. Load the model again with a valid token or address.`,
+    "model",
+  ],
+  "model-not-found": CANNOT_SEE,
+  "invalid-file": CANNOT_SEE,
+  "invalid-config": CANNOT_SEE,
+  "missing-tensor": CANNOT_SEE,
+  "invalid-tensor": CANNOT_SEE,
+  "unsupported-architecture": CANNOT_SEE,
+  "unsupported-config": CANNOT_SEE,
+  "context-overflow": [
+    "This does not fit the context with its pictures. Send fewer, lower their detail, or raise the context length.",
+    "pictureDetail",
+  ],
+  "out-of-memory": [
+    "The GPU has too little memory to look at pictures. Use a shorter context or a smaller model, or close other tabs.",
+    "contextLength",
+  ],
+};
+
+export function isRefusedPicture(fault: Pick<Fault, "code" | "detail"> | undefined): boolean {
+  return fault?.code === "invalid-request" && /\bimage/i.test(fault.detail ?? "");
+}
+
+/** Explains a failed reply to a request that had pictures. */
+export function explainWithPictures(error: unknown): Fault {
+  if (!(error instanceof ShaderLMError)) return explain(error);
+  const advice: Advice | undefined = isRefusedPicture({ code: error.code, detail: error.message })
+    ? ["The model could not open a picture. Edit the question to remove it, or attach it as a JPEG or PNG."]
+    : WITH_PICTURES[error.code];
+  return advice ? faultOf(error, advice) : explain(error);
+}
 
 /** Explains a failed reply, or any other error that is not a load's. */
 export function explain(error: unknown): Fault {

@@ -16,3 +16,5 @@ export const loaded = signal<LoadedModel>();
 export const canReason = computed(
   () => loaded.value?.engine.info.capabilities.includes("reasoning") ?? false,
 );
+
+export const canSee = computed(() => loaded.value?.engine.info.capabilities.includes("images") ?? false);

@@ -69,9 +69,10 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
   );
 }
 
-function abilitiesOf({ reasons, callsTools, languages, wasRun }: Suggestion): string {
+function abilitiesOf({ seesPictures, reasons, callsTools, languages, wasRun }: Suggestion): string {
   return listed([
     languages,
+    seesPictures ? "Pictures" : "",
     reasons ? "Reasons" : "",
     callsTools ? "Tools" : "",
     wasRun ? "Tested" : "Untested",

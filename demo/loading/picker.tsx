@@ -8,6 +8,7 @@ import { LoadFields } from "../settings/fields.tsx";
 import { faultyLoadSetting } from "../settings/settings.ts";
 import { FileButton } from "../ui/file-button.tsx";
 import { focusField } from "../ui/focus.ts";
+import { notify } from "../ui/notices.tsx";
 import { messageOf } from "../wording.ts";
 import { bareAddress } from "./address.ts";
 import { accessToken, type Choice, chosen, linkedHub, looksLikeGguf } from "./choice.ts";
@@ -52,6 +53,11 @@ export function Picker() {
     event.preventDefault();
     isDropping.value = event.type === "dragover" && !loading.value;
     if (event.type !== "drop" || loading.value) return;
+    const files = [...event.dataTransfer.files];
+    if (files.length > 0 && files.every(({ type }) => type.startsWith("image/"))) {
+      notify("To ask about a picture, load a model that is marked “Pictures”, and drop it on the chat.");
+      return;
+    }
     droppedFolder(event.dataTransfer).then(choose, (error) => {
       loadFault.value = { text: "The folder could not be read. Drop it again.", detail: messageOf(error) };
     });

@@ -12,6 +12,7 @@ import { bareAddress } from "./address.ts";
 import { cachedModels, refreshCache } from "./cache.ts";
 import { type Choice, chosen, isPickerOpen, linkedHub, linkedModel, locate, titleOf } from "./choice.ts";
 import { type DownloadLine, followDownload, type Setback } from "./download.ts";
+import { encoderLine, followEncoder } from "./encoder.ts";
 import { withTag } from "./gguf-offer.ts";
 import { gpu } from "./gpu.ts";
 import { inspect } from "./inspection.ts";
@@ -125,13 +126,18 @@ async function replaceEngine(
   update({ setback: undefined });
   const place = locate(choice);
   const lineAt = followDownload(choice.files ? model.downloadBytes : model.cachedBytes);
+  const showEncoder = followEncoder({ isLocal: choice.files !== undefined });
+  encoderLine.value = undefined;
   const warned = new Set<LoadWarning["code"]>();
   const engine = await createEngine(place.source, {
     ...place.options,
     ...options,
     contextLength: options.contextLength && model.contextLength,
     signal,
-    onProgress: (progress) => update({ line: lineAt(progress, performance.now()) }),
+    onProgress(progress) {
+      if (progress.part === "vision") showEncoder(progress);
+      else update({ line: lineAt(progress, performance.now()) });
+    },
     onWarning(warning) {
       showSetback(warning);
       const text = WARNINGS[warning.code];

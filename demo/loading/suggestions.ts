@@ -18,6 +18,7 @@ export interface Suggestion {
   downloadBytes: number;
   gpuBytes: number;
   languages: string;
+  seesPictures: boolean;
   reasons: boolean;
   callsTools: boolean;
   /** From the makers' model card, for general use. */
@@ -42,6 +43,7 @@ export const SMALLEST: Suggestion = {
   downloadBytes: 0.27e9,
   gpuBytes: 0.27e9,
   languages: "English",
+  seesPictures: false,
   reasons: false,
   callsTools: false,
   // The card recommends nothing, so these are from its example.
@@ -52,12 +54,27 @@ export const SMALLEST: Suggestion = {
 export const SUGGESTIONS: Suggestion[] = [
   SMALLEST,
   {
+    id: "HuggingFaceTB/SmolVLM-256M-Instruct",
+    title: "SmolVLM 256M",
+    remark: "Tiny, and describes pictures",
+    downloadBytes: 0.33e9,
+    gpuBytes: 0.3e9,
+    languages: "English",
+    seesPictures: true,
+    reasons: false,
+    callsTools: false,
+    // The card's example is greedy.
+    sampling: { temperature: 0 },
+    wasRun: true,
+  },
+  {
     id: "ibm-granite/granite-4.0-350m",
     title: "Granite 4.0 350M",
     remark: "Very small, and made for calling tools",
     downloadBytes: 0.7e9,
     gpuBytes: 0.54e9,
     languages: "12 languages",
+    seesPictures: false,
     reasons: false,
     callsTools: true,
     // From IBM's documentation of Granite 4.
@@ -71,6 +88,7 @@ export const SUGGESTIONS: Suggestion[] = [
     downloadBytes: 0.66e9,
     gpuBytes: 0.8e9,
     languages: "8 languages",
+    seesPictures: false,
     reasons: false,
     callsTools: true,
     sampling: { temperature: 0.1, top_k: 50, repetition_penalty: 1.05 },
@@ -83,6 +101,7 @@ export const SUGGESTIONS: Suggestion[] = [
     downloadBytes: 0.97e9,
     gpuBytes: 1.5e9,
     languages: "Many languages",
+    seesPictures: false,
     reasons: true,
     callsTools: true,
     // The presence penalty is what the cards of Qwen's own quantised copies advise.
@@ -97,6 +116,7 @@ export const SUGGESTIONS: Suggestion[] = [
     downloadBytes: 2.4e9,
     gpuBytes: 2.7e9,
     languages: "Many languages",
+    seesPictures: true,
     reasons: true,
     callsTools: true,
     ...QWEN3_5_SAMPLING,
@@ -109,6 +129,7 @@ export const SUGGESTIONS: Suggestion[] = [
     downloadBytes: 4.8e9,
     gpuBytes: 5e9,
     languages: "9 languages",
+    seesPictures: false,
     reasons: true,
     callsTools: true,
     sampling: { temperature: 0.2, top_k: 80, repetition_penalty: 1.05 },
@@ -121,6 +142,7 @@ export const SUGGESTIONS: Suggestion[] = [
     downloadBytes: 19.5e9,
     gpuBytes: 20e9,
     languages: "Many languages",
+    seesPictures: true,
     reasons: true,
     callsTools: true,
     ...QWEN3_5_SAMPLING,

@@ -62,7 +62,7 @@ export function TextField(props: FieldProps<"systemPrompt" | "schema"> & { place
   return frame(<textarea rows={3} placeholder={props.placeholder} {...attributes} />, { isWide: true });
 }
 
-export function ChoiceField(props: FieldProps<ChoiceName>) {
+export function ChoiceField(props: FieldProps<ChoiceName> & { isWide?: boolean }) {
   const { attributes, frame } = useField(props);
   return frame(
     <select {...attributes} value={readChoice(props.name, attributes.value)}>
@@ -72,6 +72,7 @@ export function ChoiceField(props: FieldProps<ChoiceName>) {
         </option>
       ))}
     </select>,
+    props,
   );
 }
 

@@ -33,6 +33,7 @@ export const NUMBERS = {
 export const CHOICES = {
   quantization: { auto: "Automatic", q4: "4 bits", q8: "8 bits", none: "As stored" },
   kernels: { auto: "Fastest", portable: "Portable" },
+  pictureDetail: { auto: "Full", low: "Low" },
   theme: { system: "System", light: "Light", dark: "Dark" },
 };
 

@@ -1,7 +1,7 @@
 /** Every setting. Those of replies hold from the next one; those of the model need it loaded again. */
 
 import { LoadStatus } from "../loading/load-status.tsx";
-import { loaded } from "../loading/loaded.ts";
+import { canSee, loaded } from "../loading/loaded.ts";
 import { load, loading } from "../loading/session.ts";
 import { cappedContext } from "../wording.ts";
 import { ChoiceField, LoadFields, NumberField, TextField } from "./fields.tsx";
@@ -24,6 +24,14 @@ export function SettingsPanel() {
           placeholder="Paste one, and every reply will match it"
           fault={schemaFault && `This is ${schemaFault}`}
         />
+        {canSee.value && (
+          <ChoiceField
+            label="Picture detail"
+            name="pictureDetail"
+            note="Low is faster and takes less of the context, but misses small print."
+            isWide
+          />
+        )}
       </section>
       <section class="fields">
         <h3>Sampling</h3>

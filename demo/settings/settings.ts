@@ -27,6 +27,7 @@ const DEFAULTS = {
   maxTokens: "",
   seed: "",
   schema: "",
+  pictureDetail: "auto",
   quantization: "auto",
   contextLength: "",
   kernels: "auto",
@@ -48,6 +49,8 @@ export function applyTheme(): void {
 }
 
 const numberIn = (name: NumberName) => readNumber(name, settings.value[name]).value;
+
+export const pictureDetail = () => readChoice("pictureDetail", settings.value.pictureDetail);
 
 export function loadOptions(): EngineOptions {
   return {

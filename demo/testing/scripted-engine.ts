@@ -97,7 +97,9 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
       adapter: ADAPTER,
       recommendedSampling: script.recommendedSampling,
     },
-    chat: { completions: { create: createChatCompletion } },
+    chat: {
+      completions: { create: (body, options) => createChatCompletion(body, { ...options, onProgress }) },
+    },
     completions: { create: async () => ({ usage: usageOf(128) }) },
     profile: async () => script.profile,
     dispose: async () => void calls.disposals++,

@@ -2,6 +2,7 @@
  * The scripted engine's replies. `answer`, `reasoning` and `tokensPerSecond` make one. It stays open at its end
  * while `holdsReply` is set, and then fails if there is an `error`, whose code is `errorCode`, or else ends
  * with `finishReason`. A request for a title waits while `holdsTitle` is set, and gets `title`.
+ * Before a reply, the image encoder's download stays half way while `holdsEncoder` is set.
  */
 
 import { ShaderLMError } from "../../src/error.ts";
@@ -12,18 +13,23 @@ const TOKEN_CHARACTERS = 4;
 Object.assign(script, { answer: "Hello.", reasoning: "", tokensPerSecond: Infinity, ...script });
 Object.assign(calls, { requests: [], titleRequests: [], sentTokens: 0, abortedReplies: 0 });
 
-export async function createChatCompletion(body, { signal } = {}) {
+export async function createChatCompletion(body, { signal, onProgress }) {
   if (body.stream) {
     signal.addEventListener("abort", () => calls.abortedReplies++);
-    return reply(body, signal);
+    return reply(body, signal, onProgress);
   }
   calls.titleRequests.push(body);
   while (script.holdsTitle) await pause(signal, 20);
   return { choices: [{ message: { content: script.title ?? "" }, finish_reason: "stop" }] };
 }
 
-async function* reply(body, signal) {
+async function* reply(body, signal, onProgress) {
   calls.requests.push(body);
+  while (script.holdsEncoder) {
+    const bytes = { loadedBytes: 90e6, receivedBytes: 90e6, cachedBytes: 0, totalBytes: 180e6 };
+    onProgress({ part: "vision", phase: "weights", status: "loading", ...bytes });
+    await pause(signal, 20);
+  }
   const tokensOf = (field, text) =>
     (text.match(new RegExp(`.{1,${TOKEN_CHARACTERS}}`, "gs")) ?? []).map((token) => ({ [field]: token }));
   const deltas = [...tokensOf("reasoning_content", script.reasoning), ...tokensOf("content", script.answer)];

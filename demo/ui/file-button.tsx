@@ -3,12 +3,19 @@
 import type { ButtonHTMLAttributes } from "preact";
 
 interface Picking {
-  picks: { accept: string; multiple?: boolean } | { webkitdirectory: true };
+  picks: { accept: string; multiple?: boolean; capture?: string } | { webkitdirectory: true };
   onPick(files: File[]): void;
 }
 
+let lastInput: HTMLInputElement | undefined;
+
 export function pickFiles({ picks, onPick }: Picking): void {
-  const input = Object.assign(document.createElement("input"), { type: "file" }, picks);
+  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
+  // Not every browser has a property for each.
+  for (const [name, value] of Object.entries(picks)) if (value) input.setAttribute(name, `${value}`);
+  // An iPhone may collect an input that is outside the page while its camera is open, and the photo with it.
+  lastInput?.remove();
+  lastInput = document.body.appendChild(input);
   input.onchange = () => input.files?.length && onPick([...input.files]);
   input.click();
 }

@@ -69,13 +69,14 @@ test("the list says what each model can do, and which were run", async () => {
   const lines = (await page.locator(".abilities").allTextContents()).map((text) =>
     text.replaceAll("\u00a0", " "),
   );
-  expect(lines.slice(0, 4)).toEqual([
+  expect(lines.slice(0, 5)).toEqual([
     "English · Tested",
+    "English · Pictures · Tested",
     "12 languages · Tools · Tested",
     "8 languages · Tools · Untested",
     "Many languages · Reasons · Tools · Untested",
   ]);
-  expect(lines.filter((text) => text.endsWith("Tested"))).toHaveLength(2);
+  expect(lines.filter((text) => text.endsWith("Tested"))).toHaveLength(3);
 });
 
 test("lasting storage is asked for in the click on Load, which does not wait for the answer", async () => {

@@ -23,12 +23,19 @@ test("a right list passes, and a wrong id, size or capability is named and fails
     );
   }
   const { downloadBytes, gpuBytes } = await inspectModel(FOLDER);
-  const right = { id: "a/model", downloadBytes, gpuBytes, reasons: false, callsTools: false };
+  const right = {
+    id: "a/model",
+    downloadBytes,
+    gpuBytes,
+    seesPictures: false,
+    reasons: false,
+    callsTools: false,
+  };
   expect(await check([right])).toEqual({ status: 0, lines: ["ok   a/model"] });
 
   const wrong = [
     { ...right, id: "a/modle" },
-    { ...right, downloadBytes: 2 * downloadBytes, gpuBytes: 1, reasons: true },
+    { ...right, downloadBytes: 2 * downloadBytes, gpuBytes: 1, seesPictures: true, reasons: true },
     right,
   ];
   expect(await check(wrong)).toEqual({
@@ -39,6 +46,7 @@ test("a right list passes, and a wrong id, size or capability is named and fails
       "FAIL a/model",
       `downloadBytes is ${downloadBytes}, but is listed as ${2 * downloadBytes}`,
       `gpuBytes is ${gpuBytes}, but is listed as 1`,
+      '"images" is listed, but absent',
       '"reasoning" is listed, but absent',
       "ok   a/model",
     ],

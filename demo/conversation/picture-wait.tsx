@@ -1,0 +1,25 @@
+/** What an answer shows until its first word, if pictures hold that up. */
+
+import { attachmentsOf, type Question } from "../chats/chat.ts";
+import { encoderLine } from "../loading/encoder.ts";
+import { canSee } from "../loading/loaded.ts";
+
+const TITLE = "Loading the part of the model that sees";
+
+export function PictureWait({ question }: { question: Question }) {
+  const line = encoderLine.value;
+  if (line) {
+    return (
+      <div class="loading">
+        <p>
+          {TITLE}
+          <span class="note">{line.text}</span>
+        </p>
+        <progress aria-label={TITLE} value={line.fraction} />
+      </div>
+    );
+  }
+  const { length } = attachmentsOf(question);
+  if (!canSee.value || length === 0) return null;
+  return <p class="note">Looking at the {length === 1 ? "picture" : "pictures"}…</p>;
+}

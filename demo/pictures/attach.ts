@@ -1,0 +1,85 @@
+/** Adds pictures to a draft, or says why not. */
+
+import { signal } from "@preact/signals";
+import { type DraftPlace, draftPictures, isSamePlace, setDraftPictures } from "../chats/drafts.ts";
+import { isPickerOpen, titleOf } from "../loading/choice.ts";
+import { canSee, loaded } from "../loading/loaded.ts";
+import { announce, notify } from "../ui/notices.tsx";
+import { count } from "../wording.ts";
+import { isDecodable, MAX_PICTURES, readPicture } from "./picture.ts";
+import { hold, storePictures, whileStoring } from "./store.ts";
+
+const MAX_REFUSALS_SHOWN = 3;
+
+/** A place for each batch of files that is still being read. */
+const pending = signal<{ place: DraftPlace }[]>([]);
+let lastBatch = Promise.resolve();
+
+/** A message that was sent meanwhile would lack its pictures. */
+export const isAttaching = (place: DraftPlace) =>
+  pending.value.some((batch) => isSamePlace(batch.place, place));
+
+export function attach(place: DraftPlace, files: File[]): void {
+  if (!canSee.value) {
+    offerAnotherModel();
+    return;
+  }
+  const batch = { place };
+  pending.value = [...pending.value, batch];
+  // In order, and one picture at a time: a decoded photo may take 250 MB.
+  lastBatch = lastBatch
+    .then(() => attachAll(place, files))
+    .finally(() => {
+      pending.value = pending.value.filter((other) => other !== batch);
+    });
+}
+
+export function onPaste(place: DraftPlace, event: ClipboardEvent): void {
+  const { files = [], types = [] } = event.clipboardData ?? {};
+  // Word and Excel put a picture of the copied text beside it.
+  if (files.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return;
+  event.preventDefault();
+  attach(place, [...files]);
+}
+
+function offerAnotherModel(): void {
+  const model = loaded.value;
+  const cause = model ? `${titleOf(model.choice)} cannot see pictures.` : "No model is loaded.";
+  notify(`Nothing was attached. ${cause} In the list of models, those that can see are marked “Pictures”.`, {
+    label: "Choose a model",
+    run() {
+      isPickerOpen.value = true;
+    },
+  });
+}
+
+async function attachAll(place: DraftPlace, files: File[]): Promise<void> {
+  const refusals: string[] = [];
+  for (const file of files) {
+    const reason = await attachOne(place, file);
+    if (reason) refusals.push(`${file.name} ${reason}`);
+  }
+  const untold = refusals.splice(MAX_REFUSALS_SHOWN).length;
+  if (untold > 0) refusals.push(`${count(untold, "more file")} could not be attached.`);
+  if (refusals.length > 0) notify(refusals.join(" "));
+  else announce(`Attached ${count(files.length, "picture")}.`);
+}
+
+/** A string says why the file is refused, and follows its name. */
+async function attachOne(place: DraftPlace, file: File): Promise<string | undefined> {
+  if (draftPictures(place).length >= MAX_PICTURES)
+    return `is one too many: a message takes ${MAX_PICTURES} pictures.`;
+  const picture = await readPicture(file);
+  if (typeof picture === "string") return picture;
+  if (!(await isDecodable(picture))) return "is damaged, or this browser cannot open it.";
+  const { id, blob } = picture;
+  hold([picture]);
+  await whileStoring([id], async () => {
+    // The chat's save tries again, and reports a failure.
+    await storePictures([id]).catch(() => {});
+    const attached = draftPictures(place);
+    if (attached.some((other) => other.id === id)) return;
+    setDraftPictures(place, [...attached, { id, name: file.name, mediaType: blob.type }]);
+  });
+  return undefined;
+}
