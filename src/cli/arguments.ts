@@ -2,9 +2,10 @@
 
 import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { EngineOptions } from "../engine/load-types.ts";
-import { createEngine } from "../engine/node.ts";
+import { createNodeEngine } from "../engine/node-platform.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
+import type { ReaderSettings } from "../tasks/chat/images/files/reader.ts";
 import { progressBar } from "./terminal.ts";
 
 export const MODEL_FLAGS = {
@@ -13,6 +14,7 @@ export const MODEL_FLAGS = {
   "context-length": { type: "string" },
   revision: { type: "string" },
   kernels: { type: "string" },
+  vision: { type: "boolean" },
   "no-cache": { type: "boolean" },
   "no-speculation": { type: "boolean" },
   help: { type: "boolean", short: "h" },
@@ -23,6 +25,7 @@ export const MODEL_USAGE = `  --adapter SOURCE       a PEFT LoRA adapter to appl
   --context-length N     tokens of prompt and reply together
   --revision NAME        a branch, tag or commit on the Hub
   --kernels NAME         auto (default) or portable
+  --vision               load the image encoder now, not at the first image
   --no-cache             neither read nor write the download cache
   --no-speculation       decode one token a step, and check no drafts
 
@@ -33,6 +36,7 @@ HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
 type ModelValues = Partial<
   Record<"adapter" | "quantization" | "context-length" | "revision" | "kernels" | "max-concurrency", string>
 > & {
+  vision?: boolean;
   "no-cache"?: boolean;
   "no-speculation"?: boolean;
 };
@@ -57,11 +61,14 @@ export function wholeNumber(
 }
 
 /** Checks the arguments now, and returns the function that loads the model behind a progress bar. */
-export function modelLoader(positionals: string[], values: ModelValues): () => Promise<Engine> {
+export function modelLoader(
+  positionals: string[],
+  values: ModelValues,
+  { bar = progressBar(process.stderr), images = {} as ReaderSettings } = {},
+): () => Promise<Engine> {
   const [model, extra] = positionals;
   if (model === undefined) throw usageError("Name a model, such as HuggingFaceTB/SmolLM2-135M-Instruct.");
   if (extra !== undefined) throw usageError(`There is one model to name, but "${extra}" follows it.`);
-  const bar = progressBar(process.stderr);
   const options: EngineOptions = {
     // createEngine checks these two.
     quantization: values.quantization as EngineOptions["quantization"],
@@ -70,11 +77,12 @@ export function modelLoader(positionals: string[], values: ModelValues): () => P
     maxConcurrency: wholeNumber("max-concurrency", values["max-concurrency"], 1, MAX_CONCURRENCY),
     adapter: values.adapter,
     revision: values.revision,
+    vision: values.vision,
     cache: !values["no-cache"],
     speculation: !values["no-speculation"],
     ...hubFromEnvironment(),
     onProgress: bar.show,
     onWarning: bar.warn,
   };
-  return () => createEngine(model, options).finally(bar.clear);
+  return () => createNodeEngine(model, options, images).finally(bar.clear);
 }

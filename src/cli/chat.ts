@@ -4,14 +4,17 @@ import type { Readable } from "node:stream";
 import { parseArgs } from "node:util";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
-import type { ChatCompletionRequest } from "../openai/completion-types.ts";
+import type { ChatCompletionRequest, ImagePart } from "../openai/completion-types.ts";
 import { MODEL_FLAGS, MODEL_USAGE, modelLoader, usageError, wholeNumber } from "./arguments.ts";
-import { type Output, printable } from "./terminal.ts";
+import { attachFile, attachTyped } from "./attachments.ts";
+import { type Output, printable, progressBar } from "./terminal.ts";
 
 const USAGE = `Usage: shaderlm chat <model> [options]
 
 Each line is a message. Ctrl+C stops a reply, and Ctrl+D leaves.
+"/image FILE" attaches a picture to the next message.
 
+  --image FILE           a picture for the first message; may be repeated
   --system TEXT          the system prompt
   --max-tokens N         the longest reply
   --temperature X        0 is greedy (default: the model's own)
@@ -20,10 +23,14 @@ ${MODEL_USAGE}`;
 /** A full chat drops to half the context, so that it is not read again on every turn. */
 const TRUNCATION = { type: "retention_ratio", retention_ratio: 0.5 } as const;
 
+const IMAGE_COMMAND = /^\/image(\s+|$)/;
+
 export interface Streams {
   stdin: Readable & { isTTY?: boolean };
   stdout: Output;
   stderr: Output;
+  /** Clears the progress bar, which the first image brings back. */
+  clearProgress?(): void;
 }
 
 export async function runChat(args: string[]): Promise<void> {
@@ -31,7 +38,13 @@ export async function runChat(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
-    options: { ...MODEL_FLAGS, system: text, "max-tokens": text, temperature: text },
+    options: {
+      ...MODEL_FLAGS,
+      system: text,
+      "max-tokens": text,
+      temperature: text,
+      image: { ...text, multiple: true },
+    },
   });
   if (values.help) return console.log(USAGE);
   const { system, temperature } = values;
@@ -42,24 +55,32 @@ export async function runChat(args: string[]): Promise<void> {
     max_tokens: wholeNumber("max-tokens", values["max-tokens"]),
     temperature: temperature === undefined ? undefined : Number(temperature),
   };
-  const engine = await modelLoader(positionals, values)();
+  const { stdin, stdout, stderr } = process;
+  const bar = progressBar(stderr);
+  const load = modelLoader(positionals, values, { bar });
+  // A bad picture is reported before a long download.
+  const images = await Promise.all((values.image ?? []).map(attachFile));
+  const engine = await load();
   try {
-    await converse(engine, request, process);
+    await converse(engine, request, { stdin, stdout, stderr, clearProgress: bar.clear }, images);
   } finally {
     await engine.dispose();
   }
 }
 
-/** Continues the conversation from `start.messages` until the input ends. */
+/** Continues the conversation from `start.messages` until the input ends. `firstImages` go with the first message. */
 export async function converse(
   engine: Engine,
   start: ChatCompletionRequest,
   streams: Streams,
+  firstImages: ImagePart[] = [],
 ): Promise<void> {
+  if (firstImages.length > 0) requireImages(engine);
   const { stdin, stdout, stderr } = streams;
   const isPerson = stdin.isTTY === true;
   const lines = createInterface({ input: stdin, output: isPerson ? stderr : undefined, crlfDelay: Infinity });
   let { messages } = start;
+  let attached = firstImages;
   let reply: AbortController | undefined;
   let isOpen = true;
   lines.on("SIGINT", () => (reply ? reply.abort() : lines.close()));
@@ -67,17 +88,36 @@ export async function converse(
     isOpen = false;
   });
 
+  async function attach(typed: string): Promise<void> {
+    requireImages(engine);
+    attached = [...attached, ...(await attachTyped(typed))];
+    if (isPerson) stderr.write(`Images for your next message: ${attached.length}.\n`);
+  }
+
+  async function ask(text: string, signal: AbortSignal): Promise<void> {
+    const images = attached;
+    attached = [];
+    const content = images.length > 0 ? [...images, { type: "text" as const, text }] : text;
+    const asked = [...messages, { role: "user" as const, content }];
+    let said = "";
+    try {
+      said = await answer(engine, { ...start, messages: asked }, signal, streams);
+    } finally {
+      // A question that got no answer is left out: a template may refuse an empty answer in every later turn.
+      if (said) messages = [...asked, { role: "assistant", content: said }];
+      else if (isPerson && images.length > 0) stderr.write("That message is left out, with its images.\n");
+    }
+  }
+
   lines.prompt();
   try {
     for await (const line of lines) {
       // Trimming also drops a byte order mark.
-      const content = line.trim();
+      const text = line.trim();
       reply = new AbortController();
       try {
-        const asked = [...messages, { role: "user" as const, content }];
-        const said = content && (await answer(engine, { ...start, messages: asked }, reply.signal, streams));
-        // A question that got no answer is left out: a template may refuse an empty answer in every later turn.
-        if (said) messages = [...asked, { role: "assistant", content: said }];
+        if (IMAGE_COMMAND.test(text)) await attach(text.replace(IMAGE_COMMAND, ""));
+        else if (text) await ask(text, reply.signal);
       } catch (error) {
         if (!isPerson || !(error instanceof ShaderLMError)) throw error;
         stderr.write(`${printable(error.message)}\n`);
@@ -89,6 +129,13 @@ export async function converse(
     lines.close();
   }
   if (isPerson) stdout.write("\n");
+  else if (attached.length > 0) throw usageError("The input ended with no message to go with the image.");
+}
+
+function requireImages({ info }: Engine): void {
+  if (info.capabilities.includes("images")) return;
+  const message = "This model takes no images. One that does is HuggingFaceTB/SmolVLM-256M-Instruct.";
+  throw new ShaderLMError("invalid-request", message);
 }
 
 /** Prints a reply and returns its content, which is partial if the reply was stopped. */
@@ -96,7 +143,7 @@ async function answer(
   engine: Engine,
   request: ChatCompletionRequest,
   signal: AbortSignal,
-  { stdout, stderr }: Streams,
+  { stdout, stderr, clearProgress }: Streams,
 ): Promise<string> {
   let content = "";
   let isReasoning = false;
@@ -108,6 +155,7 @@ async function answer(
       { signal },
     );
     for await (const { choices } of stream) {
+      clearProgress?.();
       const { content: text, reasoning_content: reasoning } = choices[0]?.delta ?? {};
       if (reasoning) {
         stderr.write(stderr.isTTY ? `\x1b[2m${printable(reasoning)}\x1b[22m` : printable(reasoning));
@@ -121,6 +169,8 @@ async function answer(
     }
   } catch (error) {
     if (!signal.aborted) throw error;
+  } finally {
+    clearProgress?.();
   }
   stdout.write("\n");
   return content;

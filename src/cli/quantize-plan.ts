@@ -30,6 +30,7 @@ const WRAPPED: Renames = [
   [/^model\.language_model\./, "language_model.model."],
   [/^(?=model\.|lm_head\.)/, "language_model."],
 ];
+const IDEFICS3: Renames = [[/^(model\.text_model\.|(?=lm_head\.))/, "language_model."]];
 const GRANITE_ROUTER: Renames = [[/\.router\.weight$/, ".router.layer.weight"]];
 const RENAMES: Partial<Record<string, Renames>> = {
   gemma3: WRAPPED,
@@ -37,6 +38,7 @@ const RENAMES: Partial<Record<string, Renames>> = {
   gpt2: [[/^(transformer\.|model\.)?/, "model."]],
   granitemoe: GRANITE_ROUTER,
   granitemoehybrid: GRANITE_ROUTER,
+  idefics3: IDEFICS3,
   lfm2_moe: [
     [/\.w1\./, ".gate_proj."],
     [/\.w3\./, ".up_proj."],
@@ -46,6 +48,9 @@ const RENAMES: Partial<Record<string, Renames>> = {
   mixtral: [[/\.mlp\./, ".block_sparse_moe."]],
   qwen3_5: WRAPPED,
   qwen3_5_moe: WRAPPED,
+  qwen3_vl: WRAPPED,
+  qwen3_vl_moe: WRAPPED,
+  smolvlm: IDEFICS3,
 };
 
 /**

@@ -18,6 +18,7 @@ import { STORED_BITS, type StoredType } from "../graph/storage.ts";
 import type { Weight } from "../graph/weight.ts";
 import { LENGTH_BYTES } from "../sources/safetensors-layout.ts";
 import type { Source } from "../sources/source.ts";
+import type { CopiedTensor } from "./quantize-encoder.ts";
 import type { PlannedTensor } from "./quantize-plan.ts";
 
 export interface QuantizeOptions {
@@ -37,7 +38,7 @@ export interface WriteOptions extends QuantizeOptions {
 /** Returns the file's size in bytes. */
 export async function writeCheckpoint(
   path: string,
-  planned: readonly PlannedTensor[],
+  planned: readonly (PlannedTensor | CopiedTensor)[],
   options: WriteOptions,
 ): Promise<number> {
   const { device, source, checkpoint, signal, onProgress } = options;
@@ -45,13 +46,29 @@ export async function writeCheckpoint(
   const header: Record<string, unknown> = { __metadata__: { format: "mlx" } };
   let dataBytes = 0;
   /** Adds a tensor to the header, and returns a cursor into its bytes. */
-  function reserve(name: string, dtype: StoredType | "U32", shape: readonly number[]) {
+  function reserveBytes(
+    name: string,
+    { dtype, shape }: Pick<StoredTensor, "dtype" | "shape">,
+    bytes: number,
+  ) {
     const offset = dataBytes;
-    dataBytes += shape.reduce((bytes, size) => bytes * size, dtype === "U32" ? 4 : STORED_BITS[dtype] / 8);
+    dataBytes += bytes;
     header[name] = { dtype, shape, data_offsets: [offset, dataBytes] };
     return { offset };
   }
-  const jobs = planned.map(({ name, shape, weight }) => {
+  function reserve(name: string, dtype: StoredType | "U32", shape: readonly number[]) {
+    const bytes = shape.reduce(
+      (product, size) => product * size,
+      dtype === "U32" ? 4 : STORED_BITS[dtype] / 8,
+    );
+    return reserveBytes(name, { dtype, shape }, bytes);
+  }
+  const jobs = planned.map((tensor) => {
+    if ("stored" in tensor) {
+      const { name, stored } = tensor;
+      return { weight: stored, cursors: [reserveBytes(name, stored, stored.end - stored.start)] };
+    }
+    const { name, shape, weight } = tensor;
     const stored = formatOf(weight, "none").name.toUpperCase() as StoredType;
     if (weight.columns === 1 || !formatOf(weight, quantization).groups) {
       return { weight, cursors: [reserve(name, stored, shape)] };
@@ -75,7 +92,8 @@ export async function writeCheckpoint(
   text.copy(head, LENGTH_BYTES);
 
   const pipelines = new Pipelines(device);
-  async function* contentsOf(weight: Weight): AsyncGenerator<ArrayBufferView[]> {
+  async function* contentsOf(weight: Weight | StoredTensor): AsyncGenerator<ArrayBufferView[]> {
+    if ("file" in weight) return yield [await source.readRange(weight.file, weight.start, weight.end)];
     if (weight.columns === 1) return yield [await readVector(weight, options)];
     for (const part of partsOf(weight, { quantization, capabilities: device.capabilities })) {
       const buffer = await device.checked(() =>

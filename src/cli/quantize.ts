@@ -2,6 +2,7 @@
 import { mkdir, mkdtemp, readdir, realpath, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { parseArgs } from "node:util";
+import { PROCESSOR_FILES } from "../checkpoint/adapter/files.ts";
 import { withKeys } from "../checkpoint/json-text.ts";
 import { findQuantization } from "../checkpoint/quantized/index.ts";
 import { ShaderLMError } from "../error.ts";
@@ -11,6 +12,7 @@ import type { Source } from "../sources/source.ts";
 import { readTask } from "../tasks/choose.ts";
 import { loadText } from "../text/load.ts";
 import { hubFromEnvironment, usageError } from "./arguments.ts";
+import { planEncoder } from "./quantize-encoder.ts";
 import { mlxKeys, planCheckpoint, watchAdapted } from "./quantize-plan.ts";
 import { type Input, inputOf, openInput } from "./quantize-source.ts";
 import { type QuantizeOptions, writeCheckpoint } from "./quantize-write.ts";
@@ -18,7 +20,7 @@ import { printable, progressBar } from "./terminal.ts";
 
 const USAGE = `Usage: shaderlm quantize <source> <folder> [options]
 
-Writes a smaller copy of a checkpoint, with its tokenizer, that shaderlm and mlx-lm load.
+Writes a smaller copy of a checkpoint, with its tokenizer and any image encoder, that shaderlm and mlx-lm load.
 
   --adapter SOURCE   a PEFT LoRA adapter to merge into the copy
   --bits N           4 (default) or 8
@@ -116,6 +118,8 @@ export async function quantize(
   // A source whose tokenizer does not load is refused before the slow part.
   await loadText(files);
   const tensors = planCheckpoint({ architecture, operations, checkpoint, adapted });
+  const sees = capabilities.includes("images");
+  const encoder = sees ? planEncoder(await model.readTensors(config), architecture) : [];
 
   // The copy is written beside the folder, since only a rename within one file system is atomic.
   await mkdir(dirname(place), { recursive: true });
@@ -123,7 +127,11 @@ export async function quantize(
   const [fresh, old] = [join(work, "new"), join(work, "old")];
   try {
     await mkdir(fresh);
-    for (const file of [...SMALL_FILES, ...(isJudge ? RERANKER_FILES : [])]) {
+    for (const file of [
+      ...SMALL_FILES,
+      ...(isJudge ? RERANKER_FILES : []),
+      ...(sees ? PROCESSOR_FILES : []),
+    ]) {
       const bytes = await smallFile({ model, sources }, file);
       if (!bytes) continue;
       await mkdir(dirname(join(fresh, file)), { recursive: true });
@@ -143,7 +151,7 @@ export async function quantize(
       withKeys(configText, { ...mlxKeys(config, options.bits), ...name, ...untied }),
     );
     const device = await openDevice(await dawnGpu());
-    const bytes = await writeCheckpoint(join(fresh, "model.safetensors"), tensors, {
+    const bytes = await writeCheckpoint(join(fresh, "model.safetensors"), [...tensors, ...encoder], {
       ...options,
       source,
       checkpoint,

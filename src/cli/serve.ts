@@ -6,6 +6,11 @@ import { MODEL_FLAGS, MODEL_USAGE, modelLoader, usageError, wholeNumber } from "
 import { listenOnLoopback } from "./server.ts";
 
 const DEFAULT_PORT = 8000;
+/** Holds the largest image file in base64, or a conversation with a dozen photos from a phone. */
+const MAX_BODY_BYTES = 96 * 2 ** 20;
+/** A client could otherwise reach, through this server, hosts that it cannot reach itself. */
+const ADDRESS_REFUSAL =
+  "This server fetches none unless it is started with --fetch-images. Send a data: URL.";
 
 const USAGE = `Usage: shaderlm serve <model> [options]
 
@@ -14,6 +19,7 @@ Answers OpenAI's API at http://127.0.0.1:PORT/v1, to this machine alone.
   --port N               ${DEFAULT_PORT} by default; 0 takes a free one
   --allow-origin URL     lets pages from there call it; may be repeated
   --max-concurrency N    requests that decode together; 8 by default
+  --fetch-images         fetch the images that requests name by address
 ${MODEL_USAGE}`;
 
 export async function runServe(args: string[]): Promise<void> {
@@ -25,10 +31,12 @@ export async function runServe(args: string[]): Promise<void> {
       port: { type: "string" },
       "max-concurrency": { type: "string" },
       "allow-origin": { type: "string", multiple: true },
+      "fetch-images": { type: "boolean" },
     },
   });
   if (values.help) return console.log(USAGE);
-  const load = modelLoader(positionals, values);
+  const images = values["fetch-images"] ? {} : { addressRefusal: ADDRESS_REFUSAL };
+  const load = modelLoader(positionals, values, { images });
   const port = wholeNumber("port", values.port, 0, 65535) ?? DEFAULT_PORT;
   const allowedOrigins = (values["allow-origin"] ?? []).map(originOf);
 
@@ -38,6 +46,7 @@ export async function runServe(args: string[]): Promise<void> {
   const server = await listenOnLoopback(async (url, init) => (await loaded()).fetch(url, init), {
     port,
     allowedOrigins,
+    maxBodyBytes: MAX_BODY_BYTES,
   }).catch((error: NodeJS.ErrnoException) => {
     throw error.code === "EADDRINUSE"
       ? new Error(`Port ${port} is in use. Choose another with --port.`)

@@ -5,14 +5,19 @@ import OpenAI from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { collect, scriptedEngine } from "../engine/testing/scripted-engine.ts";
 import { bytesOf } from "../text/testing/files.ts";
-import { listenOnLoopback, MAX_BODY_BYTES } from "./server.ts";
+import { listenOnLoopback } from "./server.ts";
 
 const CHAT = { model: "any", messages: [{ role: "user", content: "Hi" }] };
+const MAX_BODY_BYTES = 8 * 2 ** 20;
 const PAGE = "http://localhost:5173";
 
 async function serve(options = {}) {
   const { engine, model } = await scriptedEngine(options);
-  const server = await listenOnLoopback(engine.fetch, { port: 0, allowedOrigins: [PAGE] });
+  const server = await listenOnLoopback(engine.fetch, {
+    port: 0,
+    allowedOrigins: [PAGE],
+    maxBodyBytes: MAX_BODY_BYTES,
+  });
   onTestFinished(() => server.close().closeAllConnections());
   const { address, port } = server.address();
   const baseURL = `http://${address}:${port}/v1`;

@@ -14,7 +14,6 @@ import { type Duplex, finished } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { errorBody } from "../openai/http.ts";
 
-export const MAX_BODY_BYTES = 8 * 2 ** 20;
 /** How long a client whose request could not be parsed may go on sending. */
 const LINGER_MS = 30_000;
 /** By the code of Node's error. Any other gives 400. */
@@ -30,6 +29,7 @@ export interface ServerOptions {
   port: number;
   /** The origins of the pages that may call the server. */
   allowedOrigins: string[];
+  maxBodyBytes: number;
 }
 
 type Fetch = (url: string, init: RequestInit) => Promise<Response>;
@@ -37,13 +37,10 @@ type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 /** The unfinished responses of each connection, with what stops their work. */
 const unfinished = new WeakMap<Duplex, Map<ServerResponse, AbortController>>();
 
-export async function listenOnLoopback(
-  fetch: Fetch,
-  { port, allowedOrigins }: ServerOptions,
-): Promise<Server> {
+export async function listenOnLoopback(fetch: Fetch, options: ServerOptions): Promise<Server> {
   function onRequest(_: IncomingMessage, response: ServerResponse): void {
     const signal = whenClientLeaves(response);
-    answer(response, { fetch, allowedOrigins, signal }).catch((error) => {
+    answer(response, { ...options, fetch, signal }).catch((error) => {
       if (response.headersSent) response.destroy();
       else if (!signal.aborted) refuse(response, 500, "internal-error", String(error));
     });
@@ -65,13 +62,13 @@ export async function listenOnLoopback(
   server.on("clientError", ({ code = "", message }: NodeJS.ErrnoException, socket) =>
     refuseConnection(socket, PARSER_STATUSES[code] ?? 400, "invalid-request", message),
   );
-  await once(server.listen(port, "127.0.0.1"), "listening");
+  await once(server.listen(options.port, "127.0.0.1"), "listening");
   return server;
 }
 
 async function answer(
   response: ServerResponse,
-  { fetch, allowedOrigins, signal }: { fetch: Fetch; allowedOrigins: string[]; signal: AbortSignal },
+  { fetch, allowedOrigins, maxBodyBytes, signal }: ServerOptions & { fetch: Fetch; signal: AbortSignal },
 ) {
   const request = response.req;
   const { method, headers } = request;
@@ -94,11 +91,11 @@ async function answer(
   }
   if (method === "TRACE") return refuse(response, 405, "method_not_allowed", "No route takes TRACE.");
 
-  const isTooLong = Number(headers["content-length"]) > MAX_BODY_BYTES;
+  const isTooLong = Number(headers["content-length"]) > maxBodyBytes;
   if (!isTooLong && headers.expect) response.writeContinue();
-  const body = isTooLong ? undefined : await readBody(request);
+  const body = isTooLong ? undefined : await readBody(request, maxBodyBytes);
   if (!body)
-    return refuse(response, 413, "invalid-request", `A request's body is at most ${MAX_BODY_BYTES} bytes.`);
+    return refuse(response, 413, "invalid-request", `A request's body is at most ${maxBodyBytes} bytes.`);
   const reply = await fetch(`http://localhost${request.url}`, {
     method,
     body: method === "GET" || method === "HEAD" ? undefined : body,
@@ -124,13 +121,13 @@ function stopResponses(socket: Duplex): void {
 }
 
 /** Resolves to undefined once the body is too long. */
-function readBody(request: IncomingMessage): Promise<Buffer<ArrayBuffer> | undefined> {
+function readBody(request: IncomingMessage, maxBodyBytes: number): Promise<Buffer<ArrayBuffer> | undefined> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let bytes = 0;
     request.on("data", (chunk: Buffer) => {
       bytes += chunk.length;
-      if (bytes > MAX_BODY_BYTES) resolve(undefined);
+      if (bytes > maxBodyBytes) resolve(undefined);
       else chunks.push(chunk);
     });
     request.on("end", () => resolve(Buffer.concat(chunks))).on("error", reject);

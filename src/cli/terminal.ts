@@ -4,7 +4,7 @@ import type { LoadProgress } from "../protocol/load-types.ts";
 
 export type Output = Writable & { isTTY?: boolean; columns?: number };
 
-type Progress = Pick<LoadProgress, "phase" | "receivedBytes" | "totalBytes" | "status">;
+type Progress = Pick<LoadProgress, "part" | "phase" | "receivedBytes" | "totalBytes" | "status">;
 
 const BAR_WIDTH = 24;
 const CLEAR_LINE = "\r\x1b[K";
@@ -23,12 +23,14 @@ export function progressBar(output: Output) {
     shown = line;
   }
   return {
-    show({ phase, receivedBytes, totalBytes, status }: Progress) {
-      const part = receivedBytes / totalBytes;
-      const bar = "█".repeat(Math.floor(part * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
+    show({ part, phase, receivedBytes, totalBytes, status }: Progress) {
+      const share = receivedBytes / totalBytes;
+      const bar = "█".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
       const size = `${Math.ceil(totalBytes / 1e6).toLocaleString("en-US")} MB`;
-      const step = phase === "preparing" ? "Preparing the GPU" : `${Math.floor(part * 100)}% of ${size}`;
-      draw(`${bar} ${step}${status === "loading" ? "" : `, ${status}`}`);
+      const step = phase === "preparing" ? "Preparing the GPU" : `${Math.floor(share * 100)}% of ${size}`;
+      draw(
+        `${bar} ${step}${part ? " for the image encoder" : ""}${status === "loading" ? "" : `, ${status}`}`,
+      );
     },
     clear: () => draw(""),
     warn({ message }: { message: string }) {

@@ -1,16 +1,6 @@
-/** The package's entry point in Node, where WebGPU is Dawn and a model may be a folder or a file on disk. */
-import { createHash } from "node:crypto";
-import { stat } from "node:fs/promises";
-import { homedir } from "node:os";
-import { fileURLToPath } from "node:url";
-import { ShaderLMError } from "../error.ts";
-import { dawnGpu } from "../gpu/dawn.ts";
-import { openFolderStore } from "../sources/cache/folder-store.ts";
-import { openFolderSource } from "../sources/folder-source.ts";
-import { GGUF_FILE } from "../sources/gguf-choice.ts";
+/** The package's entry point in Node. */
 import { deleteCached, listCached } from "./cached-models.ts";
 import { inspect } from "./inspect.ts";
-import { loadOn } from "./load.ts";
 import type {
   CachedModel,
   DeleteCachedOptions,
@@ -19,51 +9,14 @@ import type {
   ModelInspection,
   ModelSource,
 } from "./load-types.ts";
+import { createNodeEngine, node } from "./node-platform.ts";
 import { readModelId, readOptions } from "./options.ts";
-import type { Platform } from "./platform.ts";
-import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
 
-export { ShaderLMError };
+export { ShaderLMError } from "../error.ts";
 
-/** Begins with a dot, a slash or a drive letter, as no Hub id does. */
-const PATH = /^(?:[./\\]|[a-z]:[/\\])/i;
-/** Has no colon, and not the one slash of a Hub id, whose name may end in .gguf too. A link begins with its host. */
-const GGUF_PATH = /^(?!(www\.)?(huggingface|hf)\.co\/|[^/]+\/[^/]+$)[^:]+\.gguf$/i;
-const TAGGED = /^(.{2,}):([^:]+)$/;
-
-const statOf = (path: string) => stat(path).catch(() => undefined);
-
-const node: Platform = {
-  gpu: dawnGpu,
-  openStore: openFolderStore,
-  createSha256: async () => createHash("sha256"),
-  images: async () => (await import("../tasks/chat/images/files/node-images.ts")).nodeImages(),
-  async openPath(text) {
-    const path = /^file:/i.test(text) ? pathOfUrl(text) : text.replace(/^~(?=[/\\])/, homedir);
-    const found = await statOf(path);
-    const [, folder, tag] = (!found && TAGGED.exec(path)) || [];
-    if (folder && (await statOf(folder))?.isDirectory()) return openFolderSource(folder, tag);
-    const isPath =
-      PATH.test(path) || GGUF_PATH.test(path) || found?.isDirectory() || (found && GGUF_FILE.test(path));
-    return isPath ? openFolderSource(path) : undefined;
-  },
-};
-
-function pathOfUrl(url: string): string {
-  try {
-    return fileURLToPath(url);
-  } catch (cause) {
-    const message = `"${url}" is no valid file: URL (${(cause as Error).message}). Pass the folder's path.`;
-    throw new ShaderLMError("invalid-option", message, { cause });
-  }
-}
-
-export async function createEngine(source: ModelSource, options?: EngineOptions): Promise<Engine> {
-  const { worker, ...checked } = readOptions(source, options);
-  if (worker)
-    throw new ShaderLMError("invalid-option", `"worker" is not supported in Node, except as false.`);
-  return startEngine(loadOn(node), checked);
+export function createEngine(source: ModelSource, options?: EngineOptions): Promise<Engine> {
+  return createNodeEngine(source, options);
 }
 
 export async function inspectModel(source: ModelSource, options?: EngineOptions): Promise<ModelInspection> {
