@@ -16,5 +16,6 @@ const linesOf = (config) =>
 test.each(cases)("$given.model_type has transformers' defaults", async ({ given, filled }) => {
   expect(linesOf(given)).toEqual(linesOf(filled));
   const { maxPositions } = await readArchitecture(given);
-  expect(maxPositions).toBe(filled.max_position_embeddings ?? filled.n_positions);
+  const text = filled.text_config ?? filled;
+  expect(maxPositions).toBe(text.max_position_embeddings ?? text.n_positions);
 });

@@ -10,7 +10,7 @@ export const FIXTURE_NAMES = readdirSync(FIXTURES_FOLDER).filter((name) =>
 );
 
 /** The tensors of a multimodal checkpoint that its text model does not use. */
-export const NOT_TEXT = /vision|visual|multi_modal/;
+export const NOT_TEXT = /vision|visual|multi_modal|connector/;
 
 export interface Fixture {
   folder: string;

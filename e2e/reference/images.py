@@ -2,9 +2,9 @@
 
     python e2e/reference/images.py [name ...]
 
-reference.json holds the `messages`, whose urls name files beside the folder. For each of the details `high` and
-`low` it holds the `promptIds`, the greedy `replyIds`, and each image's `tiles`: their sizes and the SHA-256 of
-their RGB bytes. <detail>.bin holds the float32 logits from which each token of the reply was chosen.
+reference.json holds the `messages`, whose urls name files beside the folder. For the details `high` and
+`low` it holds the `promptIds`, the greedy `replyIds`, and each image's `tiles`: their sizes and the SHA-256
+of their RGB bytes. <detail>.bin holds the float32 logits from which each token of the reply was chosen.
 """
 
 import copy
@@ -18,6 +18,7 @@ from unittest.mock import patch
 
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from tiny import LEAST_VISIBLE_ERROR, PLAIN, randomize
 from torch.overrides import TorchFunctionMode
 from transformers import AutoConfig, AutoModelForImageTextToText
@@ -73,18 +74,31 @@ def load(folder: Path):
     return AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32, **PLAIN)
 
 
-def write_checkpoint(folder: Path, recipe: VisionRecipe, seed: int) -> None:
+def transpose_experts(file: Path) -> None:
+    """Qwen3-VL's releases hold [experts, inputs, outputs]. transformers reads both, and saves the other."""
+    tensors = load_file(file)
+    tensors |= {
+        name: each.transpose(1, 2).contiguous() for name, each in tensors.items() if ".experts." in name
+    }
+    save_file(tensors, file, {"format": "pt"})
+
+
+def write_checkpoint(folder: Path, recipe: VisionRecipe, seed: int):
+    """Returns the model as it loads from the files, so that a reference has their rounding alone."""
     torch.manual_seed(seed)
     shutil.rmtree(folder, ignore_errors=True)
     model = build(recipe)
     randomize(model, SIGNED_NORM | recipe.draws)
     # Keeps special tokens out of the reply.
     model.lm_head.weight.data[256:] *= 0.4
-    model.bfloat16().save_pretrained(folder, **recipe.save_options)
+    model.bfloat16().save_pretrained(folder)
+    if model.config.model_type == "qwen3_vl_moe":
+        transpose_experts(folder / "model.safetensors")
     processor_of(recipe).save_pretrained(folder)
     # It would be mostly indentation.
     tokenizer = folder / "tokenizer.json"
     tokenizer.write_text(json.dumps(json.loads(tokenizer.read_text()), separators=(",", ":")))
+    return load(folder)
 
 
 def image_names(messages: list[dict]) -> list[str]:
@@ -93,7 +107,7 @@ def image_names(messages: list[dict]) -> list[str]:
 
 
 def encode(processor, messages: list[dict], images: list[Image.Image], options: dict):
-    """The model's inputs. transformers takes a string as a list of one part, and its own kind of image part."""
+    """The model's inputs, from messages in OpenAI's form."""
     remaining = iter(images)
 
     def convert(content):
@@ -142,7 +156,7 @@ class Rounding(TorchFunctionMode):
         if function in (torch.nn.functional.linear, torch.matmul):
             arguments = [each.half().float() if torch.is_tensor(each) else each for each in arguments]
         result = function(*arguments, **options or {})
-        if function not in (torch.topk, torch.Tensor.topk):
+        if function not in (torch.topk, torch.Tensor.topk) or result.values.shape == arguments[0].shape:
             return result
         # These routers rank probabilities.
         values, indices = arguments[0].sort(descending=True)
@@ -198,18 +212,16 @@ def without(inputs: dict, suffix: str) -> dict:
 
 
 @torch.no_grad()
-def write_fixture(folder: Path, recipe: VisionRecipe) -> None:
+def write_fixture(folder: Path, recipe: VisionRecipe, write=write_checkpoint, levels=("high", "low")) -> None:
     processor = processor_of(recipe)
     images = [Image.open(FIXTURES / name) for name in image_names(MESSAGES)]
-    details = {"high": {}, "low": recipe.low_detail}
+    details = {detail: recipe.low_detail if detail == "low" else {} for detail in levels}
     inputs = {detail: encode(processor, MESSAGES, images, options) for detail, options in details.items()}
     # Each image takes the other's place and size, so that only the pixels differ.
     swapped = [image.resize(other.size) for image, other in zip(reversed(images), images, strict=True)]
 
     for seed in itertools.count():
-        write_checkpoint(folder, recipe, seed)
-        # The reference comes from the files, so it has their rounding and no other.
-        model = load(folder)
+        model = write(folder, recipe, seed)
         replies = {detail: greedy(model, inputs[detail], REPLY_TOKENS) for detail in details}
         if all(is_decisive(model, inputs[detail], *replies[detail]) for detail in details):
             break

@@ -29,7 +29,7 @@ POSITIONS = [0, 1, 17, 63, 64, 65, *range(LENGTH - 12, LENGTH)]
 LEAST_VISIBLE_ERROR = 0.025
 # Between the last expert chosen and the first left out. A 16-bit cache moves a score by about 0.003.
 ROUTING_MARGIN = 0.05
-NOT_TEXT = re.compile("vision|visual|multi_modal")
+NOT_TEXT = re.compile("vision|visual|multi_modal|connector")
 PLAIN = {"attn_implementation": "eager", "experts_implementation": "eager"}
 
 SPECIAL_TOKENS = ["<|pad|>", "<|start|>", "<|end|>"]

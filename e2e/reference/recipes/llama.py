@@ -50,6 +50,18 @@ GRANITE_MISTAKES = [
 ]
 LOCAL_EXPERTS = {"intermediate_size": EXPERT_WIDTH, "num_local_experts": EXPERTS}
 MINISTRAL = {"model_type": "ministral3", **SHARED_SIZES, "rope_parameters": MINISTRAL_ROPE}
+IDEFICS = {
+    "text_config": {"model_type": "llama", **SHARED_SIZES, "rope_theta": 100_000.0},
+    "vision_config": {
+        "hidden_size": 8,
+        "intermediate_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+        "image_size": 4,
+        "patch_size": 2,
+    },
+    "pad_token_id": 256,
+}
 
 RECIPES = {
     "llama": Recipe(
@@ -103,6 +115,8 @@ RECIPES = {
             {"rope_parameters": {**MINISTRAL_ROPE, "factor": 4.0}},
         ],
     ),
+    "idefics3": Recipe({"model_type": "idefics3", **IDEFICS}, mistakes=[{"rope_theta": 10_000.0}]),
+    "smolvlm": Recipe({"model_type": "smolvlm", **IDEFICS}, mistakes=[{"rms_norm_eps": 1e-5}]),
     "mistral3": Recipe(
         {
             "model_type": "mistral3",

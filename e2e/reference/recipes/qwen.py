@@ -1,4 +1,4 @@
-"""Qwen2, Qwen3 and Qwen3.5."""
+"""Qwen2, Qwen3, Qwen3-VL and Qwen3.5."""
 
 from .common import (
     CHOSEN,
@@ -15,6 +15,22 @@ from .common import (
 )
 
 MOE = {"num_experts": EXPERTS, "num_experts_per_tok": CHOSEN, "moe_intermediate_size": EXPERT_WIDTH}
+
+VISION = {
+    "depth": 1,
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_heads": 1,
+    "patch_size": 2,
+    "out_hidden_size": 24,
+    "num_position_embeddings": 4,
+}
+QWEN3_VL = {
+    **SHARED_SIZES,
+    "rope_theta": 1000.0,
+    "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2], "mrope_interleaved": True},
+}
+QWEN3_VL_VISION = {**VISION, "deepstack_visual_indexes": [0]}
 
 QWEN3_5_ROPE = {
     "rope_type": "default",
@@ -99,20 +115,25 @@ RECIPES = {
         save_options=STACKED,
         mistakes=[{"norm_topk_prob": True}, {"sliding_window": WINDOW - 1}],
     ),
+    "qwen3_vl": Recipe(
+        {"model_type": "qwen3_vl", **TIED, "text_config": QWEN3_VL | TIED, "vision_config": QWEN3_VL_VISION},
+        mistakes=[{"rope_theta": 500_000.0}],
+    ),
+    "qwen3_vl_moe": Recipe(
+        {
+            "model_type": "qwen3_vl_moe",
+            # transformers renormalises the chosen experts' weights, whatever this says.
+            "text_config": {**QWEN3_VL, **MOE, "norm_topk_prob": False, "mlp_only_layers": [1]},
+            "vision_config": QWEN3_VL_VISION,
+        },
+        mistakes=[{"num_experts_per_tok": 3}],
+    ),
     "qwen3_5": Recipe(
         {
             "model_type": "qwen3_5",
             **TIED,
             "text_config": {"model_type": "qwen3_5_text", **QWEN3_5, **TIED},
-            "vision_config": {
-                "depth": 1,
-                "hidden_size": 8,
-                "intermediate_size": 8,
-                "num_heads": 1,
-                "patch_size": 2,
-                "out_hidden_size": 24,
-                "num_position_embeddings": 4,
-            },
+            "vision_config": VISION,
         },
         mistakes=QWEN3_5_MISTAKES,
         draws=QWEN3_5_DRAWS,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from recipes.common import EPSILON, SHARED_SIZES, TIED, without
 from recipes.gemma import FULL, GEMMA, SLIDING
 from recipes.gemma import RECIPES as GEMMA_RECIPES
-from recipes.qwen import MOE, QWEN3_5, QWEN3_5_DRAWS
+from recipes.qwen import MOE, QWEN3_5, QWEN3_5_DRAWS, QWEN3_VL
 
 from . import processors
 from .processors import Family
@@ -21,7 +21,6 @@ class VisionRecipe:
     processor_options: dict = field(default_factory=dict)
     # The mean and deviation of the tensors whose names end so, where the usual draw would not suit.
     draws: dict[str, tuple[float, float]] = field(default_factory=dict)
-    save_options: dict = field(default_factory=dict)
 
 
 # Room for Idefics3's names of tiles.
@@ -91,7 +90,7 @@ def gemma4(text: dict, vision: dict, draws: dict) -> VisionRecipe:
     )
 
 
-def qwen(model_type: str, text: dict, vision: dict, *, normal=HALVES, draws=None, **options) -> VisionRecipe:
+def qwen(model_type: str, text: dict, vision: dict, *, normal=HALVES, draws=None) -> VisionRecipe:
     patch = 4
     least, most = (tokens * (2 * patch) ** 2 for tokens in (32, 128))
     tied = {"tie_word_embeddings": text.get("tie_word_embeddings", False)}
@@ -117,16 +116,9 @@ def qwen(model_type: str, text: dict, vision: dict, *, normal=HALVES, draws=None
         draws=patch_draw("patch_embed.proj.weight", 6 * patch**2)
         | {"pos_embed.weight": (0.0, 0.7)}
         | (draws or {}),
-        **options,
     )
 
 
-QWEN3_VL = {
-    **SHARED_SIZES,
-    "num_hidden_layers": 3,
-    "rope_theta": 1000.0,
-    "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2], "mrope_interleaved": True},
-}
 CLIPS = {
     "input_min": (-1.5, 0.2),
     "input_max": (1.5, 0.2),
@@ -183,13 +175,13 @@ RECIPES = {
     ),
     "qwen3_vl": qwen(
         "qwen3_vl",
-        QWEN3_VL | TIED,
+        QWEN3_VL | TIED | {"num_hidden_layers": 3},
         {"depth": 3, "hidden_size": 24, "num_heads": 1, "deepstack_visual_indexes": [0, 1]},
         normal=UNEVEN,
     ),
     "qwen3_vl_moe": qwen(
         "qwen3_vl_moe",
-        QWEN3_VL | MOE | {"num_hidden_layers": 2},
+        QWEN3_VL | MOE,
         {"hidden_size": 48, "intermediate_size": 16, "deepstack_visual_indexes": [0]},
     ),
 }
