@@ -19,13 +19,20 @@ export function minifyWgsl(source: string): string {
     const code = line.replace(/ *\/\/.*/, "");
     const indent = UNROLL.exec(line)?.[1];
     if (indent !== undefined) {
+      // A loop's first and last lines are paired by their indent, for which a space a level is enough.
       loopEnds.push(`${indent}}`);
-      return `\n${line}\n`;
+      return `\n${" ".repeat(loopEnds.length)}${squeeze(code)}// unroll\n`;
     }
-    if (code === loopEnds.at(-1)) return `\n${loopEnds.pop()}\n`;
-    return BUFFER.test(code) ? `\n${code}\n` : squeeze(code);
+    if (code === loopEnds.at(-1)) {
+      const end = `\n${" ".repeat(loopEnds.length)}}\n`;
+      loopEnds.pop();
+      return end;
+    }
+    return BUFFER.test(code) ? `\n${squeeze(code)}\n` : squeeze(code);
   });
-  return lines.reduce((text, line) => (needsSpace(text.at(-1), line[0]) ? `${text} ${line}` : text + line));
+  return lines
+    .reduce((text, line) => (needsSpace(text.at(-1), line[0]) ? `${text} ${line}` : text + line))
+    .replaceAll("\n\n", "\n");
 }
 
 function squeeze(code: string): string {

@@ -27,8 +27,10 @@ export interface ComposedShader {
   readonly bindings: readonly { readonly name: string; readonly type: GPUBufferBindingType }[];
 }
 
-const BUFFER = /^var<(uniform|storage, read|storage, read_write)> (\w+): (.+);/gm;
-const UNROLLED_LOOP = /^( *)for \(var (\w+) = 0u; \2 < (\w+); \2\+\+\) \{ \/\/ unroll\n([\s\S]*?)^\1\}$/gm;
+// The browser's build takes out the optional spaces.
+const BUFFER = /^var<(uniform|storage, ?read|storage, ?read_write)> ?(\w+): ?(.+);/gm;
+const UNROLLED_LOOP =
+  /^( *)for ?\(var (\w+) ?= ?0u; ?\2 ?< ?(\w+); ?\2\+\+\) ?\{ ?\/\/ unroll\n([\s\S]*?)^\1\}$/gm;
 
 export const float = (value: number): string => `f32(${value.toExponential()})`;
 
@@ -56,7 +58,7 @@ export function compose(
         const sized = type.replace(/^(array<.+)>$/, "$1, 1>");
         return space.endsWith("write") ? `var<private> ${name}: ${sized};` : `const ${name} = ${sized}();`;
       }
-      const access = space === "storage, read" ? "read-only-storage" : "storage";
+      const access = space.endsWith("read") ? "read-only-storage" : "storage";
       bindings.push({ name, type: space === "uniform" ? "uniform" : access });
       return `@group(0) @binding(${bindings.length - 1}) ${declaration}`;
     });
