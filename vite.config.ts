@@ -3,6 +3,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { build, defineConfig, type Plugin, type Rolldown, type UserConfig } from "vite";
 import { minifiedWgsl } from "./scripts/minify-wgsl.ts";
+import { orderedModules } from "./scripts/order-modules.ts";
+import { unaliasedExports } from "./scripts/unalias-exports.ts";
 
 /**
  * Left alone, Vite would bundle the engine a second time for the worker, behind a URL that the bundlers
@@ -61,8 +63,37 @@ function sharedChunk(id: string, graph: Rolldown.ChunkingContext): string | unde
   return isInPage && !/src\/engine\/(index|worker-start)\.ts$/.test(id) ? "shared" : undefined;
 }
 
+/**
+ * A page without a worker imports load.ts on demand, and gets there through load-in-page.js. Rolldown would otherwise
+ * make an object of its exports, with a helper from another file, which would cost every load a round trip.
+ */
+const loadInPage: Plugin = {
+  name: "load-in-page",
+  enforce: "pre",
+  resolveDynamicImport: (source, importer) =>
+    source === "./load.ts" && importer?.endsWith("/worker-start.ts") ? "load-in-page" : undefined,
+  load: (id) => (id === "load-in-page" ? 'export { loadInBrowser } from "/src/engine/load.ts";' : undefined),
+};
+
+/** Tokenizers.js builds two tables as it loads, which the one class that we take from it never reads. */
+const withoutByteTables: Plugin = {
+  name: "without-byte-tables",
+  transform: (code, id) =>
+    id.includes("/@huggingface/tokenizers/")
+      ? code.replace(/^var (BYTES_TO_UNICODE|UNICODE_TO_BYTES) = /gm, "$&/* @__PURE__ */ ")
+      : undefined,
+};
+
 const browser: UserConfig = {
-  plugins: [plainWorkerUrl(), minifiedWgsl(), wholeWorker],
+  plugins: [
+    plainWorkerUrl(),
+    minifiedWgsl(),
+    orderedModules,
+    loadInPage,
+    withoutByteTables,
+    unaliasedExports(["engine.js", "shared.js"]),
+    wholeWorker,
+  ],
   build: {
     target: "es2023",
     lib: {
@@ -82,6 +113,8 @@ const browser: UserConfig = {
         // Vite keeps a library's whitespace for the sake of bundlers, but plain pages fetch these files as they are.
         minify: true,
         comments: false,
+        // The minifier inlines a small number only if it stays a `const`.
+        topLevelVar: false,
       },
     },
     license: { fileName: "third-party-licenses.md" },
