@@ -26,6 +26,7 @@ export default defineConfig({
         bandwidth: "kernels-bandwidth.ts",
         embeddings: "embeddings.ts",
         "embeddings-page": "embeddings-page.ts",
+        "image-accuracy": "image-accuracy.ts",
         images: "images.ts",
         "images-page": "images-page.ts",
         rerank: "rerank.ts",
