@@ -1,5 +1,5 @@
 /** Pillow's resize, to the byte: one separable filter, in two passes that each round to bytes. */
-import type { PixelSettings } from "../../models/blocks/vision.ts";
+import type { PixelSettings, Size } from "../../models/blocks/vision.ts";
 import source from "./resize.wgsl?raw";
 
 /** A workgroup takes a square of this many pixels a side. */
@@ -22,7 +22,7 @@ const FILTERS = {
 };
 
 /** `taps` of resize.wgsl, for a line of `inputs` pixels. A filter that shrinks is widened, which antialiases. */
-export function resizeTaps(filter: PixelSettings["filter"], inputs: number, outputs: number) {
+function resizeTaps(filter: PixelSettings["filter"], inputs: number, outputs: number) {
   const { radius, weightAt } = FILTERS[filter];
   const scale = inputs / outputs;
   const widening = Math.max(scale, 1);
@@ -51,4 +51,41 @@ export function resizeTaps(filter: PixelSettings["filter"], inputs: number, outp
     }
   }
   return { taps, stride };
+}
+
+export interface ResizePass extends ReturnType<typeof resizeTaps> {
+  readonly from: Size;
+  readonly to: Size;
+  readonly isVertical: boolean;
+}
+
+/** The order shows in the rounding. Pillow 13 goes across first, unless the height shrinks by over twice as much as the width. */
+export function resizePasses(filter: PixelSettings["filter"], from: Size, to: Size): ResizePass[] {
+  const isDownFirst = from.height - to.height > Math.max(0, 2 * (from.width - to.width));
+  const between = { width: (isDownFirst ? from : to).width, height: (isDownFirst ? to : from).height };
+  const passes = [
+    { from, to: between, isVertical: isDownFirst },
+    { from: between, to, isVertical: !isDownFirst },
+  ];
+  const sideOf = (size: Size, isVertical: boolean) => (isVertical ? size.height : size.width);
+  const changing = passes.filter(
+    ({ from, to, isVertical }) => sideOf(from, isVertical) !== sideOf(to, isVertical),
+  );
+  // An image that keeps its size still takes a pass, which copies it.
+  return (changing.length > 0 ? changing : passes.slice(0, 1)).map((pass) => ({
+    ...pass,
+    ...resizeTaps(filter, sideOf(pass.from, pass.isVertical), sideOf(pass.to, pass.isVertical)),
+  }));
+}
+
+/** The rows of its input that a pass reads for some rows of its output. */
+export function inputRowsOf(
+  { taps, stride, isVertical }: ResizePass,
+  first: number,
+  end: number,
+): [number, number] {
+  const last = (end - 1) * stride;
+  return isVertical
+    ? [taps[first * stride] as number, (taps[last] as number) + (taps[last + 1] as number)]
+    : [first, end];
 }

@@ -4,6 +4,8 @@ struct Resize {
   // Of the rows that this dispatch writes.
   size: vec2u,
   firstRow: u32,
+  // The input holds the image's rows from this one on.
+  firstInputRow: u32,
   inputWidth: u32,
   isVertical: u32,
   // The words of each output's entry in `taps`.
@@ -24,14 +26,15 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     return;
   }
   let isVertical = resize.isVertical != 0u;
-  let entry = select(id.x, id.y, isVertical) * resize.stride;
-  let first = u32(taps[entry]);
-  var index = select(id.y * resize.inputWidth + first, first * resize.inputWidth + id.x, isVertical);
+  let row = resize.firstRow + id.y;
+  let entry = select(id.x, row, isVertical) * resize.stride;
+  let first = select(vec2u(u32(taps[entry]), row), vec2u(id.x, u32(taps[entry])), isVertical);
+  var index = (first.y - resize.firstInputRow) * resize.inputWidth + first.x;
   var sums = vec3i(1i << (PRECISION_BITS - 1u));
   for (var tap = 0u; tap < u32(taps[entry + 1u]); tap++) {
     sums += taps[entry + 2u + tap] * vec3i((vec3u(input[index]) >> CHANNEL_SHIFTS) & vec3u(255u));
     index += select(1u, resize.inputWidth, isVertical);
   }
   let bytes = vec3u(clamp(sums >> vec3u(PRECISION_BITS), vec3i(0), vec3i(255))) << CHANNEL_SHIFTS;
-  output[(resize.firstRow + id.y) * resize.size.x + id.x] = bytes.x | bytes.y | bytes.z;
+  output[row * resize.size.x + id.x] = bytes.x | bytes.y | bytes.z;
 }

@@ -46,12 +46,18 @@ export async function inspect(
     const device = await openDevice(await platform.gpu(), options);
     device.destroy();
     const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });
-    const reads = planReads(compiled.resources, task.weights.checkpoint).flatMap(({ ranges }) => ranges);
+    if (options.vision && !task.measureVision)
+      await (await import("../tasks/chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option");
+    const vision = options.vision ? await task.measureVision?.(compiled) : undefined;
+    const reads = [
+      ...planReads(compiled.resources, task.weights.checkpoint),
+      ...(vision?.reads ?? []),
+    ].flatMap(({ ranges }) => ranges);
     return {
       supported: true,
       ...describeCompiled(task, compiled),
       maxPositions,
-      gpuBytes: bytesOf(compiled),
+      gpuBytes: bytesOf(compiled) + (vision?.gpuBytes ?? 0),
       downloadBytes: lengthOf(reads),
       cachedBytes: (await modelFiles.source.cachedBytesOf?.(reads)) ?? 0,
     };

@@ -23,7 +23,7 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
   const { source, files } = modelFiles;
   const { download } = source;
   const task = await readTask(modelFiles, options);
-  if (options.vision && !task.capabilities.includes("images"))
+  if (options.vision && !task.measureVision)
     await (await import("./chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option");
   // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.
   const text = loadText(files);

@@ -2,6 +2,8 @@
 
 import type { BuildOptions, ClassifierInput } from "../../models/blocks/classifier.ts";
 import type { Checkpoint, Projector, Tensors } from "../checkpoint/types.ts";
+import type { Read } from "../checkpoint/upload-plan.ts";
+import type { Compiled } from "../compiler/compile.ts";
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 import { aString, type Fields } from "../fields.ts";
 import type { Graph, Tensor } from "../graph/index.ts";
@@ -50,6 +52,8 @@ export interface Task<Name extends string = string, Runner = unknown> extends Wo
   readonly architecture: string;
   readonly capabilities: readonly Capability[];
   readonly vocabularySize: number;
+  /** What the image encoder would add to these programs. Only a task that takes images has it. */
+  measureVision?(compiled: Compiled): Promise<{ reads: Read[]; gpuBytes: number }>;
   /** The calls that the task answers. They reach the GPU by taking turns. */
   createHandlers(given: Turns<Runner> & { text: ModelText }): Promise<Handlers>;
 }

@@ -40,6 +40,10 @@ export async function chatTask(model: Model): Promise<Task<GenerationStage, Runn
     vocabularySize,
     weights: { source, checkpoint },
     ...generationStages({ operations, logits }, contextLength),
+    measureVision: sees
+      ? async (compiled) =>
+          (await import("./images/chat.ts")).measureVision({ model, operations, contextLength }, compiled)
+      : undefined,
     async createHandlers({ text, ...turns }) {
       const generationConfig = await loadGenerationConfig(files);
       const chat = { ...text, contextLength, vocabularySize, generationConfig };

@@ -1,6 +1,12 @@
 /** One image on the GPU, which is resized there and then cut into patches. */
 import { ceilDivide } from "../../../../kernels/arithmetic.ts";
-import { RESIZE, RESIZE_SIDE, resizeTaps } from "../../../../kernels/image/resize.ts";
+import {
+  inputRowsOf,
+  RESIZE,
+  RESIZE_SIDE,
+  type ResizePass,
+  resizePasses,
+} from "../../../../kernels/image/resize.ts";
 import type { PixelSettings, Size } from "../../../../models/blocks/vision.ts";
 import { dispatch } from "../../../checkpoint/weight-writer.ts";
 import { type Device, Usage } from "../../../gpu/device.ts";
@@ -10,10 +16,9 @@ import { setUp, type Work } from "./work.ts";
 
 /** A photo may be larger than a binding, so its first pass takes it in bands of rows. */
 const BAND_BYTES = 16 * 2 ** 20;
-/** Of a pass, for each pixel of its larger side: six taps at most, of three channels. */
-const PIXEL_FLOPS = 36;
 
 const bytesOf = ({ width, height }: Size) => 4 * width * height;
+const flopsOf = ({ to, stride }: ResizePass) => 2 * stride * bytesOf(to);
 
 export class Canvas {
   readonly #device: Device;
@@ -40,80 +45,66 @@ export class Canvas {
   /** Uploads an image, and resizes it. */
   *draw(pixels: Pixels, size: Size): Generator<Work> {
     const { width, height, rgba } = pixels;
-    const wide = { width: size.width, height };
-    yield setUp(() => this.#replace(this.#create(bytesOf(wide))));
-    const across = resizeTaps(this.#filter, width, size.width);
-    const bandRows = Math.floor(BAND_BYTES / (4 * width));
-    for (let firstRow = 0; firstRow < height; firstRow += bandRows) {
-      const band = { width: size.width, height: Math.min(bandRows, height - firstRow) };
-      const bytes = rgba.subarray(4 * width * firstRow, 4 * width * (firstRow + band.height));
+    const [pass, ...others] = resizePasses(this.#filter, pixels, size) as [ResizePass, ...ResizePass[]];
+    yield setUp(() => this.#replace(this.#create(bytesOf(pass.to))));
+    const bandRows = Math.ceil((pass.to.height * BAND_BYTES) / (4 * width * height));
+    for (let first = 0; first < pass.to.height; first += bandRows) {
+      const end = Math.min(first + bandRows, pass.to.height);
       yield {
-        flops: PIXEL_FLOPS * Math.max(width, size.width) * band.height,
+        flops: (flopsOf(pass) * (end - first)) / pass.to.height,
         submit: () => {
+          const [firstInput, endInput] = inputRowsOf(pass, first, end);
+          const bytes = rgba.subarray(4 * width * firstInput, 4 * width * endInput);
           const input = this.#create(bytes.length, bytes);
-          this.#pass(input, this.image, { ...across, size: band, firstRow, inputWidth: width });
+          this.#run(pass, { input, output: this.image }, { first, end, firstInput });
           this.#device.destroyBuffer(input);
         },
       };
     }
-    yield* this.resize(wide, size);
+    yield* others.map((other) => this.#inPlace(other));
   }
 
-  /** Across and then down, as in Pillow. */
-  *resize(from: Size, to: Size): Generator<Work> {
-    let current = from;
-    for (const side of ["width", "height"] as const) {
-      if (from[side] === to[side]) continue;
-      const [before, size] = [current, { width: current.width, height: current.height, [side]: to[side] }];
-      yield {
-        flops: (PIXEL_FLOPS * Math.max(bytesOf(before), bytesOf(size))) / 4,
-        submit: () => {
-          const output = this.#create(bytesOf(size));
-          const taps = resizeTaps(this.#filter, from[side], to[side]);
-          this.#pass(this.image, output, {
-            ...taps,
-            size,
-            inputWidth: before.width,
-            isVertical: side === "height",
-          });
-          this.#replace(output);
-        },
-      };
-      current = size;
-    }
+  resize(from: Size, to: Size): Work[] {
+    return resizePasses(this.#filter, from, to).map((pass) => this.#inPlace(pass));
   }
 
   clear(): void {
     this.#replace(undefined);
   }
 
-  #pass(
-    input: GPUBuffer,
-    output: GPUBuffer,
-    pass: ReturnType<typeof resizeTaps> & {
-      size: Size;
-      inputWidth: number;
-      firstRow?: number;
-      isVertical?: boolean;
-    },
+  #inPlace(pass: ResizePass): Work {
+    return {
+      flops: flopsOf(pass),
+      submit: () => {
+        const output = this.#create(bytesOf(pass.to));
+        this.#run(pass, { input: this.image, output }, { first: 0, end: pass.to.height, firstInput: 0 });
+        this.#replace(output);
+      },
+    };
+  }
+
+  #run(
+    pass: ResizePass,
+    images: Record<"input" | "output", GPUBuffer>,
+    { first, end, firstInput }: Record<"first" | "end" | "firstInput", number>,
   ): void {
-    const { size, firstRow = 0, inputWidth, isVertical, stride } = pass;
+    const { from, to, isVertical, stride } = pass;
+    // `Resize` in resize.wgsl.
     const settings = Uint32Array.of(
-      size.width,
-      size.height,
-      firstRow,
-      inputWidth,
-      Number(!!isVertical),
+      to.width,
+      end - first,
+      first,
+      firstInput,
+      from.width,
+      Number(isVertical),
       stride,
+      0,
     );
     const resize = this.#create(settings.byteLength, settings);
     const taps = this.#create(pass.taps.byteLength, pass.taps);
-    const buffers: Record<string, GPUBuffer> = { resize, taps, input, output };
+    const buffers: Record<string, GPUBuffer> = { resize, taps, ...images };
     const bound = this.#resize((name) => buffers[name] as GPUBuffer);
-    dispatch(this.#device, bound, [
-      ceilDivide(size.width, RESIZE_SIDE),
-      ceilDivide(size.height, RESIZE_SIDE),
-    ]);
+    dispatch(this.#device, bound, [ceilDivide(to.width, RESIZE_SIDE), ceilDivide(end - first, RESIZE_SIDE)]);
     for (const buffer of [resize, taps]) this.#device.destroyBuffer(buffer);
   }
 

@@ -12,6 +12,8 @@ import { imageMarkers, type ReadImage, withMarkers } from "./markers.ts";
 import type { ImagePrefill } from "./prefill.ts";
 import { refuseImages } from "./refuse.ts";
 
+export { measureVision } from "./load.ts";
+
 interface Parts extends Omit<TextModel, "contextLength"> {
   readonly chat: ChatModel;
   readonly inSharedTurn: InTurn<Runner>;

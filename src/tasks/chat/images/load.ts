@@ -3,6 +3,7 @@ import { KEY_TILE, keyOf } from "../../../../kernels/resources.ts";
 import type { Vision } from "../../../../models/blocks/vision.ts";
 import { readVision } from "../../../../models/vision.ts";
 import type { Checkpoint } from "../../../checkpoint/types.ts";
+import { planReads } from "../../../checkpoint/upload-plan.ts";
 import { bytesOf, type Compiled, compile } from "../../../compiler/compile.ts";
 import { hasCode, ShaderLMError } from "../../../error.ts";
 import { anObject, Fields } from "../../../fields.ts";
@@ -27,13 +28,13 @@ export interface TextModel {
 }
 
 /** What the files say of the encoder. No weight has been read. */
-export interface VisionModel {
+interface VisionModel {
   readonly vision: Vision;
   readonly stages: EncoderStages;
   readonly checkpoint: Checkpoint;
 }
 
-export async function readVisionModel({ model, operations, contextLength }: TextModel): Promise<VisionModel> {
+async function readVisionModel({ model, operations, contextLength }: TextModel): Promise<VisionModel> {
   const projector = await model.projector?.open();
   const { files } = projector ?? model;
   const values = (await files.readJson("config.json")) ?? {};
@@ -60,7 +61,7 @@ async function readImageProcessor(files: TextFiles): Promise<Fields> {
 }
 
 /** Four bits would cost an encoder much and save little, so it takes eight unless the text model is left as stored. */
-export function compileEncoder({ stages }: VisionModel, text: Compiled, features?: Partial<Capabilities>) {
+function compileEncoder({ stages }: VisionModel, text: Compiled, features?: Partial<Capabilities>) {
   const { contextLength } = stages.graphs;
   return compile(stages.graphs, {
     capabilities: { ...text.options.capabilities, ...features },
@@ -68,6 +69,17 @@ export function compileEncoder({ stages }: VisionModel, text: Compiled, features
     contextLength,
     chunkTokens: contextLength,
   });
+}
+
+const gpuBytesOf = (encoder: Compiled, { resources }: PrefillStage) =>
+  resources.reduce((sum, { bytes }) => sum + bytes, bytesOf(encoder));
+
+export async function measureVision(text: TextModel, compiled: Compiled) {
+  const visionModel = await readVisionModel(text);
+  const { vision, stages, checkpoint } = visionModel;
+  const encoder = compileEncoder(visionModel, compiled);
+  const stage = prefillStage({ ...text, compiled }, vision, stages.features.length);
+  return { reads: planReads(encoder.resources, checkpoint), gpuBytes: gpuBytesOf(encoder, stage) };
 }
 
 export async function loadImagePrefill(
@@ -169,7 +181,7 @@ function makeRoom(
 
   const { maxMemoryBytes } = programs.limits ?? {};
   if (maxMemoryBytes === undefined) return () => {};
-  const ownBytes = stage.resources.reduce((sum, { bytes }) => sum + bytes, bytesOf(compiled));
+  const ownBytes = gpuBytesOf(compiled, stage);
   const textBytes = Math.max(bytesOf(programs.compiled), programs.executor.device.bytes);
   if (textBytes + ownBytes > maxMemoryBytes) {
     const limit = `maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
