@@ -10,6 +10,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../support/loopback.ts";
 import { REPOSITORY, run, runTool } from "./consumer.ts";
 
+const PICTURE = join(REPOSITORY, "e2e/images/files/fixtures/plain.png");
+
 export const evaluate = (folder, code, ...flags) =>
   run(folder, "node", ...flags, "--input-type=module", "--eval", code);
 
@@ -149,6 +151,30 @@ export function testInNode({ folder, library, write }) {
     const result = shaderlm(args);
     expect(status === 0 ? result.stdout : result.stderr).toMatch(message);
     expect(result.status).toBe(status);
+  });
+
+  test("sharp is installed and decodes, and no file for browsers imports it", () => {
+    write({ "damaged.png": readFileSync(PICTURE).fill(0, 60, 90) });
+    const result = shaderlm(["chat", "./model", "--image", "damaged.png"]);
+    expect([result.status, result.stderr]).toEqual([
+      1,
+      expect.stringMatching(/damaged.png is a corrupt PNG.*libpng/),
+    ]);
+    const dist = join(library, "dist");
+    const importers = readdirSync(dist, { recursive: true }).filter(
+      (name) => name.endsWith(".js") && /\(["`]sharp["`]\)/.test(readFileSync(join(dist, name), "utf8")),
+    );
+    expect(importers).toEqual([expect.stringMatching(/^node[/\\]/)]);
+  });
+
+  test("`shaderlm chat --image` answers about a picture", { tags: "large" }, () => {
+    const model = join(REPOSITORY, "e2e/images/fixtures/idefics3");
+    const flags = ["--kernels", "portable", "--max-tokens", "8", "--temperature", "0"];
+    const [seeing, blind] = [["--image", PICTURE], []].map((image) =>
+      shaderlm(["chat", model, ...flags, ...image], "Hi\n"),
+    );
+    expect([seeing.status, blind.status], seeing.stderr).toEqual([0, 0]);
+    expect(seeing.stdout).not.toBe(blind.stdout);
   });
 
   test("`shaderlm serve` says that its port is taken", async () => {
