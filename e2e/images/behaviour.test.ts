@@ -1,13 +1,16 @@
 /** Images beside the rest of the engine: the prefix cache, batching, tools, truncation, pacing, limits and faults. */
 import { readFileSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createEngine, inspectModel } from "../../src/engine/node.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import * as executors from "../../src/runtime/executor.ts";
 import { Pacer } from "../../src/runtime/pacer.ts";
+import { DecodedImages } from "../../src/tasks/chat/images/decoded.ts";
 import { ImageEncoder } from "../../src/tasks/chat/images/encoder.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
+import { changedCopy } from "../support/copies.ts";
 
 const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
 const OPTIONS = { quantization: "none", kernels: "portable" };
@@ -20,7 +23,10 @@ const user = (...content) => ({ role: "user", content });
 const ANSWER = { role: "assistant", content: "Art." };
 
 async function engineFor(name, options?) {
-  const engine = await createEngine(pathOf(`fixtures/${name}`), { ...OPTIONS, ...options });
+  const engine = await createEngine(isAbsolute(name) ? name : pathOf(`fixtures/${name}`), {
+    ...OPTIONS,
+    ...options,
+  });
   onTestFinished(() => engine.dispose());
   return engine;
 }
@@ -117,7 +123,12 @@ test("text that spells an image's tokens stays text", async () => {
 });
 
 test("an image may be in any turn, with tools, a schema and a continued message", async () => {
-  const engine = await engineFor("qwen3_vl");
+  // As Qwen3.5's does, this template refuses an image in the system's turn.
+  const chat_template = `{% if tools %}{{ tools | tojson }} <tool_call>{"name": ...}{% endif %}
+    {% if messages[0].role == "system" and messages[0].content is not string %}{{ raise_exception("No") }}{% endif %}
+    ${readFileSync(pathOf("fixtures/qwen3_vl/chat_template.jinja"))}`;
+  const changes = { "chat_template.jinja": undefined, "chat_template.json": { chat_template } };
+  const engine = await engineFor(changedCopy(pathOf("fixtures/qwen3_vl"), changes));
   const call = { id: "1", type: "function", function: { name: "look", arguments: "{}" } };
   const chatWith = (url) => [
     { role: "system", content: [text("Compare with "), image(WIDE, "low")] },
@@ -149,8 +160,9 @@ test("truncation counts an image's tokens, and decodes none that it drops", asyn
   const engine = await engineFor("idefics3", { contextLength: 192 });
   const whole = new Uint8Array(await ROCKET.arrayBuffer());
   const cut = new Blob([whole.subarray(0, whole.length / 2)]);
+  const measure = spy(DecodedImages.prototype, "measure");
   const last = [user(image(WIDE), text("And this?"))];
-  const chat = [user(image(cut), image(TALL), image(TALL)), ANSWER, ...last];
+  const chat = [user(image(ROCKET), image(TALL), image(TALL)), ANSWER, ...last];
   await expect(ask(engine, chat)).rejects.toMatchObject({ code: "context-overflow" });
   const expected = await ask(engine, last);
   for (const truncation of ["auto", { type: "retention_ratio", retention_ratio: 0.5 }]) {
@@ -161,6 +173,7 @@ test("truncation counts an image's tokens, and decodes none that it drops", asyn
     });
     expect(distance(truncated, expected)).toBeLessThan(ROUNDING);
   }
+  expect(new Set(measure.mock.calls.map(([{ contents }]) => contents.length))).toEqual(new Set([WIDE.size]));
   const refusal = { code: "invalid-request", message: expect.stringContaining("messages[0].content[0]") };
   await expect(ask(engine, [user(image(cut))], { stream: true })).rejects.toMatchObject(refusal);
 });
