@@ -171,7 +171,8 @@ RECIPES = {
         | MOE
         | {"shared_expert_intermediate_size": SHARED_SIZES["intermediate_size"]},
         {},
-        draws=QWEN3_5_DRAWS,
+        # Quiet experts: the recurrent state carries a near tie's effect to every later token.
+        draws=QWEN3_5_DRAWS | {"experts.down_proj": (0.0, 0.05)},
     ),
     "qwen3_vl": qwen(
         "qwen3_vl",
