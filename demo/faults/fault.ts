@@ -135,8 +135,9 @@ const WITH_PICTURES: Partial<Record<ErrorCode, Advice>> = {
   ],
 };
 
+/** The engine names a picture by its place in the request. */
 export function isRefusedPicture(fault: Pick<Fault, "code" | "detail"> | undefined): boolean {
-  return fault?.code === "invalid-request" && /\bimage/i.test(fault.detail ?? "");
+  return fault?.code === "invalid-request" && /^messages\[\d+\]\.content\[/.test(fault.detail ?? "");
 }
 
 /** Explains a failed reply to a request that had pictures. */

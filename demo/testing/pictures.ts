@@ -20,6 +20,21 @@ export const ROCKET = photo("rocket.jpg", "image/jpeg");
 export const CAT = photo("chelsea.png", "image/png");
 export const CAMERA = photo("camera.png", "image/png");
 
+export const dataUrlOf = ({ mimeType, buffer }) => `data:${mimeType};base64,${buffer.toString("base64")}`;
+export const attachmentOf = (file) => ({ id: idOf(file), name: file.name, mediaType: file.mimeType });
+export const exportOf = (chats, pictures) => ({ format: "shaderlm-chats", chats, pictures });
+export const importText = (page, text) => pickFiles(page, "Import", fileOf("file.json", text));
+
+/** A record of format 2, whose one question is its title. */
+export function chatWith(title, attachments) {
+  const answer = { text: "Hello.", reasoning: "", model: "sample", ending: "complete" };
+  const messages = [
+    { role: "user", id: "a", text: title, attachments },
+    { role: "assistant", id: "b", parentId: "a", ...answer },
+  ];
+  return { version: 2, id: crypto.randomUUID(), title, updatedAt: Date.now(), currentId: "b", messages };
+}
+
 /** A PNG that the browser draws. */
 export async function drawn(page, name, [width, height]) {
   const dataUrl = await page.evaluate(

@@ -8,12 +8,17 @@ import { beforeAll, expect, test } from "vitest";
 import { expectStored, useDatabase, visitWith } from "../../demo/testing/database.ts";
 import {
   attach,
+  attachmentOf,
   CAMERA,
   CAT,
+  chatWith,
+  dataUrlOf,
   expectPictures,
   expectStoredPictures,
+  exportOf,
   fileOf,
   idOf,
+  importText,
   ROCKET,
   SEEING,
 } from "../../demo/testing/pictures.ts";
@@ -38,20 +43,6 @@ beforeAll(async () => {
   site = await startSite("scripted");
   return site.close;
 });
-
-const dataUrlOf = ({ mimeType, buffer }) => `data:${mimeType};base64,${buffer.toString("base64")}`;
-const attachmentOf = (file) => ({ id: idOf(file), name: file.name, mediaType: file.mimeType });
-const exportOf = (chats, pictures) => ({ format: "shaderlm-chats", chats, pictures });
-const importText = (page, text) => pickFiles(page, "Import", fileOf("file.json", text));
-
-function chatWith(title, attachments) {
-  const answer = { text: "Hello.", reasoning: "", model: "sample", ending: "complete" };
-  const messages = [
-    { role: "user", id: "a", text: title, attachments },
-    { role: "assistant", id: "b", parentId: "a", ...answer },
-  ];
-  return { version: 2, id: crypto.randomUUID(), title, updatedAt: Date.now(), currentId: "b", messages };
-}
 
 async function startChat(page, question, ...files) {
   await button(page, "New chat").click();

@@ -246,7 +246,7 @@ test("the encoder's download shows, and each failure is explained and can be got
   await page.keyboard.press("Escape");
 
   await setScript(page, {
-    error: "messages[0].content[0].image_url is damaged.",
+    error: "messages[0].content[0] is a cut or corrupt JPEG file.",
     errorCode: "invalid-request",
   });
   await button(turn, "Try again").click();

@@ -7,11 +7,13 @@ import { join } from "node:path";
 import { build } from "vite";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { expectStored, useDatabase } from "../../demo/testing/database.ts";
+import { attach, CAT, expectPictures, ROCKET, SEEING } from "../../demo/testing/pictures.ts";
 import {
   actOn,
   button,
   callsOf,
   converse,
+  editQuestion,
   eventually,
   expectTexts,
   expectTitles,
@@ -27,7 +29,8 @@ import {
 
 const ROOT = join(import.meta.dirname, "../..");
 const FORMAT_1_RELEASE = "64cb771";
-/** A shallow clone lacks it. */
+const RELEASE_BEFORE_PICTURES = "e8307b0";
+/** A shallow clone lacks the older of the two. */
 const hasRelease = spawnSync("git", ["cat-file", "-e", FORMAT_1_RELEASE], { cwd: ROOT }).status === 0;
 
 let site;
@@ -132,23 +135,25 @@ test("a chat that is deleted while another tab replies to it stays deleted, unti
   await expectStored(first, ["Hello. First. Other.", "Other."]);
 });
 
-test.skipIf(!hasRelease)("a tab of the release that wrote format 1 goes on beside a new one", async () => {
+/** Serves the page of a commit from a folder of that name. */
+async function buildRelease(commit) {
   const source = mkdtempSync(join(tmpdir(), "shaderlm-release-"));
   onTestFinished(() => rmSync(source, { recursive: true }));
-  const archive = execFileSync(
-    "git",
-    ["archive", FORMAT_1_RELEASE, "demo", "package.json", "tsconfig.json"],
-    { cwd: ROOT },
-  );
+  const archive = execFileSync("git", ["archive", commit, "demo", "src", "package.json", "tsconfig.json"], {
+    cwd: ROOT,
+  });
   execFileSync("tar", ["-x"], { cwd: source, input: archive });
   symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
   await build({
     configFile: join(source, "demo/testing/vite.config.ts"),
-    build: { outDir: join(site.folder, "release") },
+    build: { outDir: join(site.folder, commit) },
   });
+}
 
+test.skipIf(!hasRelease)("a tab of the release that wrote format 1 goes on beside a new one", async () => {
+  await buildRelease(FORMAT_1_RELEASE);
   const current = await site.visit();
-  const older = await openTab(current.context(), `${site.url}release/`);
+  const older = await openTab(current.context(), `${site.url}${FORMAT_1_RELEASE}/`);
   await loadModel(older);
   await converse(older, "Hi");
   await setScript(older, { answer: "Older.", holdsReply: true });
@@ -170,4 +175,23 @@ test.skipIf(!hasRelease)("a tab of the release that wrote format 1 goes on besid
   await eventually(async () =>
     expect((await useDatabase(current)).map(({ version }) => version).sort()).toEqual([1, 2]),
   );
+});
+
+test("a tab of a release from before pictures loses none", { tags: "large", skip: !hasRelease }, async () => {
+  await buildRelease(RELEASE_BEFORE_PICTURES);
+  const current = await site.chat(SEEING);
+  const older = await openTab(current.context(), `${site.url}${RELEASE_BEFORE_PICTURES}/`);
+  await loadModel(older);
+  await attach(current, ROCKET);
+  await converse(current, "Look");
+  await attach(current, CAT);
+
+  await button(older, "Look").click();
+  await setScript(older, { answer: "Older." });
+  await editQuestion(older.locator("article"), "Look again");
+  await expectStored(current, ["Hello. Older."]);
+  await button(current, "Next question").click();
+  await expectTexts(current, ".question", ["Look again"]);
+  await expectPictures(current, "article", [ROCKET]);
+  await expectPictures(current, ".dock", [CAT]);
 });
