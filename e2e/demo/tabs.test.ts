@@ -141,6 +141,7 @@ async function buildRelease(commit) {
   onTestFinished(() => rmSync(source, { recursive: true }));
   const archive = execFileSync("git", ["archive", commit, "demo", "src", "package.json", "tsconfig.json"], {
     cwd: ROOT,
+    maxBuffer: Infinity,
   });
   execFileSync("tar", ["-x"], { cwd: source, input: archive });
   symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
