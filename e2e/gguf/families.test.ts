@@ -39,8 +39,8 @@ test("every architecture has a fixture, and every family that llama.cpp converts
 
   const tasks = await Promise.all(GGUF_NAMES.map((name) => taskOf(pathOf(name))));
   const reached = tasks.map(({ architecture }) => architecture);
-  const wrappers = ["gemma3", "gemma4", "mistral3", "qwen3_5", "qwen3_5_moe"];
-  const convertedAsAnother = ["mistral", "roberta", "xlm-roberta"];
+  const wrappers = ["gemma3", "gemma4", "mistral3", "qwen3_5", "qwen3_5_moe", "qwen3_vl", "qwen3_vl_moe"];
+  const convertedAsAnother = ["idefics3", "smolvlm", "mistral", "roberta", "xlm-roberta"];
   expect(new Set([...reached, ...wrappers, ...convertedAsAnother, "mpnet"])).toEqual(
     new Set(FAMILIES.keys()),
   );

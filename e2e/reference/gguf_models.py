@@ -97,6 +97,8 @@ DECODERS = {
     "qwen2": Conversion("qwen2", NO_WINDOW | {"num_hidden_layers": 2}),
     "qwen3": Conversion("qwen3"),
     "qwen3moe": Conversion("qwen3_moe", {"mlp_only_layers": [], "num_hidden_layers": 2}),
+    "qwen3vl": Conversion("qwen3_vl"),
+    "qwen3vlmoe": Conversion("qwen3_vl_moe", {"mlp_only_layers": []}),
     "qwen35": Conversion("qwen3_5", options=["--no-mtp"]),
     "qwen35moe": Conversion("qwen3_5_moe_text", spelling={"mtp_num_hidden_layers": 1}, options=FUSE),
     "gemma2": Conversion("gemma2", {"query_pre_attn_scalar": 16}),
@@ -218,17 +220,27 @@ def add_predictor(folder: Path) -> None:
     save_file(tensors, folder / "model.safetensors")
 
 
+def transpose_experts(folder: Path) -> None:
+    """Qwen3-VL is published with stacks of [experts, inputs, outputs], which the converter expects."""
+    tensors = load_file(folder / "model.safetensors")
+    for name, tensor in tensors.items():
+        if ".experts." in name:
+            tensors[name] = tensor.mT.contiguous()
+    save_file(tensors, folder / "model.safetensors")
+
+
 def write_decoder(name: str, conversion: Conversion, folder: Path) -> None:
     reference = {"fixture": conversion.fixture}
     if conversion.changes:
         recipe = RECIPES[conversion.fixture]
-        settings = copy.deepcopy(recipe.config) | conversion.changes
+        settings = copy.deepcopy(recipe.config)
+        settings.get("text_config", settings).update(conversion.changes)
         torch.manual_seed(0)
         model = tiny.build(settings)
         tiny.randomize(model, recipe.draws)
         model.half().save_pretrained(folder)
         tiny.write_tokenizer(folder)
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, **tiny.PLAIN)
+        model = tiny.model_class(settings).from_pretrained(folder, dtype=torch.float32, **tiny.PLAIN)
         ids = tiny.choose_ids(model)
         logits = tiny.logits_of(model, ids)[KEPT_ROWS]
         reference = {"ids": ids.tolist(), "positions": [tiny.POSITIONS[row] for row in KEPT_ROWS]}
@@ -237,6 +249,8 @@ def write_decoder(name: str, conversion: Conversion, folder: Path) -> None:
         shutil.copytree(tiny.FIXTURES / conversion.fixture, folder)
     if name.startswith("gemma"):
         pad_tokenizer(folder)
+    if name == "qwen3vlmoe":
+        transpose_experts(folder)
     if "mtp_num_hidden_layers" in conversion.spelling:
         add_predictor(folder)
     write_json(FIXTURES / f"{name}.json", reference)

@@ -2,9 +2,9 @@
 
     python e2e/reference/gguf_projectors.py LLAMA_CPP_SOURCE [name ...]
 
-Each folder has the text model, an mmproj file of F16 and one of Q8_0, and transformers' reply as images.py writes
-it. The encoder's matrices are drawn on Q8_0's grid, so one reply serves both. adapter/ has a LoRA and PEFT's reply.
-The converter is told that the tiny tokenizer is GPT-2's, and nothing else of it is changed.
+Each folder has the text model, an mmproj file of F16 and one of Q8_0, and transformers' reply as images.py
+writes it. The encoder's matrices are drawn on Q8_0's grid, so one reply serves both. adapter/ has a LoRA and
+PEFT's reply. The converter is told that the tiny tokenizer is GPT-2's, and nothing else of it is changed.
 """
 
 import dataclasses

@@ -88,6 +88,39 @@ describe.each(["worker", "page"])("in a %s", (thread) => {
   });
 });
 
+test("an encoder that meets the quota leaves its model cached, and is stored once there is room", {
+  tags: "large",
+}, async () => {
+  const hub = await faultyHub({
+    ...modelFiles({ a: MIB, vision: 9 * MIB }),
+    "preprocessor_config.json": "{}",
+  });
+  const { page, origin, call, load } = await (await newSite())();
+  const session = await browser.newCDPSession(page);
+  const limitTo = (quotaSize) => session.send("Storage.overrideQuotaForOrigin", { origin, quotaSize });
+  const start = () => call("start", "a/b", { hubUrl: hub.url, policy: IMPATIENT });
+  await limitTo(6 * MIB);
+  await start();
+  const listed = await call("list");
+  const { content, warnings } = await call("readEncoder");
+  expect(warnings).toEqual(["unchecked", "cache-unavailable"]);
+  expect(await call("list")).toEqual(listed);
+  hub.fault = offline;
+  expect(await load(hub)).toEqual(cached(hub, "offline"));
+
+  hub.fault = undefined;
+  await limitTo(100 * MIB);
+  await start();
+  await call("readEncoder");
+  hub.fault = offline;
+  await start();
+  expect(await call("readEncoder")).toEqual({ content, warnings: ["offline"] });
+  await call("delete", "a/b");
+  hub.fault = undefined;
+  expect(await call("readEncoder")).toMatchObject({ content });
+  expect(await call("list")).toEqual([]);
+});
+
 test("a reader thread gives the bytes and the checksum that its worker would", async () => {
   const { call } = await (await newSite())();
   const bytes = new Uint8Array(MIB + 3).map((_, index) => index % 251);

@@ -28,9 +28,6 @@ interface Setting {
   onRemedy(remedy: Remedy): void;
 }
 
-/** By a source's connection, the keys of the files whose encoder it has had to discard. */
-const suspects = new WeakMap<object, Set<string>>();
-
 /** Rejects, unless all that is discarded is of no use to this load. */
 export async function handleDamage(damaged: readonly Entry[], setting: Setting): Promise<void> {
   const { remote, folder, onRemedy } = setting;
@@ -46,29 +43,29 @@ export async function handleDamage(damaged: readonly Entry[], setting: Setting):
   }
 
   const errors: ShaderLMError[] = [];
-  const seen = suspects.get(remote.connection) ?? new Set();
-  suspects.set(remote.connection, seen);
   for (const entry of failed) {
     const { file, used, path } = entry;
     const text = textRanges.get(entry);
-    if (!text) {
-      if (file.pieces.some(({ isOld }) => isOld)) onRemedy("fetch-discarded");
-      await file.remove();
-      errors.push(failure(entry));
-    } else if (seen.has(file.key) && (await mend(entry, text, setting))) {
+    const rest = file.pieces.filter((piece) => !text || bytesHeld([piece], text) === 0);
+    const isNeeded = !text || bytesHeld(used, rest) > 0;
+    if (text && isNeeded && (await mend(entry, text, setting).catch(() => false))) {
+      onRemedy("fetch-discarded");
       const message = `The cached text weights in ${path} of ${remote.name} were damaged, and have been mended. Load the model again.`;
       errors.push(new ShaderLMError("download-failed", message));
-    } else {
-      seen.add(file.key);
-      const rest = file.pieces.filter((piece) => bytesHeld([piece], text) === 0);
-      for (const piece of rest) {
-        await folder.remove(pieceName(file.key, piece));
-        if (piece.checksum) await folder.remove(checksumName(file.key, piece, piece.checksum));
-      }
-      if (bytesHeld(used, rest) > 0) errors.push(failure(entry));
+      continue;
     }
+    if (isNeeded) errors.push(failure(entry));
+    if (isNeeded && rest.some(({ isOld }) => isOld)) onRemedy("fetch-discarded");
+    await (text ? removePieces(file.key, rest, folder) : file.remove());
   }
   if (errors[0]) throw errors[0];
+}
+
+async function removePieces(key: string, pieces: readonly Piece[], folder: ModelFolder): Promise<void> {
+  for (const piece of pieces) {
+    await folder.remove(pieceName(key, piece));
+    if (piece.checksum) await folder.remove(checksumName(key, piece, piece.checksum));
+  }
 }
 
 /** The ranges that the cached model has of a file, if they are too few for its own load to have hashed that file. */

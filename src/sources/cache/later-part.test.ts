@@ -100,11 +100,9 @@ describe("the encoder, from the Hub", () => {
 
   test("damage is found by the file's hash, and only the encoder is fetched again", async () => {
     const { hub, engine, encoder, startOffline, expectAllOffline } = await setUp();
-    for (const _ of [1, 2]) {
-      hub.fault = flipAt(IN_ENCODER);
-      await expect(engine.readEncoder()).rejects.toMatchObject(failure("download-failed", "SHA-256"));
-      await startOffline();
-    }
+    hub.fault = flipAt(IN_ENCODER);
+    await expect(engine.readEncoder()).rejects.toMatchObject(failure("download-failed", "SHA-256"));
+    await startOffline();
     Object.assign(hub, { fault: undefined, weightBytes: 0 });
     expect(await engine.readEncoder()).toBe(encoder);
     expect(hub.weightBytes).toBe(2 * MIB);
@@ -127,10 +125,22 @@ describe("the encoder, from the Hub", () => {
     const engine = await start();
     expect(engine.content).not.toBe(hub.content);
     hub.fault = undefined;
-    await expect(engine.readEncoder()).rejects.toMatchObject(failure("download-failed", "SHA-256"));
     await expect(engine.readEncoder()).rejects.toMatchObject(failure("download-failed", "mended"));
     expect(await engine.readEncoder()).toBe(encoder);
     await expectAllOffline();
+  });
+
+  test("a load that takes the encoder at once mends such damage and starts again", async () => {
+    const [hub, cache] = [await faultyHub(filesOf()), newCache()];
+    hub.fault = flipAt(IN_TEXT);
+    await cache.loadFrom(hub);
+    hub.fault = undefined;
+    async function read(source) {
+      const text = await readSource(source);
+      return { ...text, encoder: await (await encoderReader(source))() };
+    }
+    const encoder = await encoderIn(hub.folder);
+    expect(await cache.loadFrom(hub, { read })).toMatchObject({ content: hub.content, encoder });
   });
 
   test("a head that is a copy is not fetched for the hash", async () => {
@@ -230,23 +240,27 @@ describe("the encoder, from the Hub", () => {
   });
 });
 
-test("from a static host, the encoder outlasts a load of the text alone, and then works offline", async () => {
-  const { folder } = await modelFolder(filesOf());
-  let isUp = true;
-  const server = await listen((request, response) => {
-    const file = findFile(folder, pathOf(request));
-    if (!isUp) response.destroy();
-    else if (file) sendFile(request, response, file);
-    else response.writeHead(404).end();
-  });
-  onTestFinished(server.close);
-  const [cache, encoder] = [newCache(), await encoderIn(folder)];
-  const engine = await startAt(cache, server.url);
-  isUp = false;
-  await expect((await startAt(cache, server.url)).readEncoder()).rejects.toMatchObject(NOT_ONLINE);
-  isUp = true;
-  expect(await engine.readEncoder()).toBe(encoder);
-  await cache.load(server.url);
-  isUp = false;
-  expect(await (await startAt(cache, server.url)).readEncoder()).toBe(encoder);
-});
+test.each([true, false])(
+  "from a static host (Range: %s), the encoder outlasts a load of the text alone, and works offline",
+  async (hasRange) => {
+    const { folder } = await modelFolder(filesOf());
+    let isUp = true;
+    const server = await listen((request, response) => {
+      if (!hasRange) delete request.headers.range;
+      const file = findFile(folder, pathOf(request));
+      if (!isUp) response.destroy();
+      else if (file) sendFile(request, response, file);
+      else response.writeHead(404).end();
+    });
+    onTestFinished(server.close);
+    const [cache, encoder] = [newCache(), await encoderIn(folder)];
+    const engine = await startAt(cache, server.url);
+    isUp = false;
+    await expect((await startAt(cache, server.url)).readEncoder()).rejects.toMatchObject(NOT_ONLINE);
+    isUp = true;
+    expect(await engine.readEncoder()).toBe(encoder);
+    await cache.load(server.url);
+    isUp = false;
+    expect(await (await startAt(cache, server.url)).readEncoder()).toBe(encoder);
+  },
+);

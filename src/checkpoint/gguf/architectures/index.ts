@@ -33,6 +33,9 @@ export const ARCHITECTURES: ReadonlyMap<string, Translator> = new Map(
     qwen35,
     qwen35moe,
     qwen3moe,
+    // Their `mmproj` is not read, and for text alone M-RoPE is plain RoPE.
+    qwen3vl: qwen3,
+    qwen3vlmoe: qwen3moe,
     smollm3,
   }),
 );

@@ -4,7 +4,7 @@ import { deleteModel, listModels } from "../catalog.ts";
 import { openOpfsStore } from "../opfs-store.ts";
 import { READER_NAME, serveReads, withReaderThreads } from "../reader-threads.ts";
 import { readWithChecksum } from "../store.ts";
-import { readModel, readSource } from "./read-model.ts";
+import { encoderReader, readModel, readSource } from "./read-model.ts";
 
 const openStore = () => (globalThis.document ? openOpfsStore() : openOpfsStore().then(withReaderThreads));
 
@@ -33,7 +33,20 @@ async function readByThread(length) {
   return { alone, byThread, others: [await read("missing", length), await read("file", length - 1)] };
 }
 
+let readEncoder;
+
+/** Loads the text model, and keeps its source for `readEncoder`. */
+async function start(location, options) {
+  let source;
+  const onSource = (opened) => (source = opened);
+  const { warnings } = await readModel(location, openStore, { ...options, keepsOpen: true, onSource });
+  const read = await encoderReader(source);
+  readEncoder = async () => ({ content: await read(), warnings });
+}
+
 const actions = {
+  start,
+  readEncoder: () => readEncoder(),
   readByThread,
   forbidWorkers: () => delete globalThis.Worker,
   load: (location, options) => readModel(location, openStore, options),
