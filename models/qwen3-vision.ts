@@ -20,7 +20,15 @@ import {
   type VisionFiles,
   wholeView,
 } from "./blocks/vision.ts";
-import { axialPairs, embedPatches, layerNorm, mlp, readVit, vitAttention } from "./blocks/vit.ts";
+import {
+  axialPairs,
+  embedPatches,
+  layerNorm,
+  mlp,
+  paddedFfnWidth,
+  readVit,
+  vitAttention,
+} from "./blocks/vit.ts";
 
 const QWEN3_VL = {
   image_token_id: 151_655,
@@ -88,13 +96,13 @@ export function qwen3Vision({ config, root, hiddenSize, contextLength, ...files 
     .list("mrope_section", (counts, axis) => counts.count(axis, LIMITS.headSize, 0));
 
   const blockPixels = patchSize * blockSize;
-  const widest = Math.max(encoder.ffn.width, 3 * heads.count * heads.paddedSize);
+  const widest = Math.max(paddedFfnWidth(encoder.ffn.width), 3 * heads.count * heads.paddedSize);
   const roomTokens = Math.min(CONTEXT_SHARE * contextLength, MAX_ACTIVATION_VALUES / widest / blockSize ** 2);
   const areaOf = (key: string, olderKey: string) =>
     processor.has(olderKey)
       ? processor.positive(olderKey)
       : processor.section("size").withDefaults(SIZE_DEFAULTS).positive(key);
-  const maxTokens = Math.ceil(roomTokens);
+  const maxTokens = Math.max(1, Math.floor(roomTokens));
   const most = Math.min(areaOf("longest_edge", "max_pixels"), maxTokens * blockPixels ** 2);
   const least = Math.min(areaOf("shortest_edge", "min_pixels"), most);
 

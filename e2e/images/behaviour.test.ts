@@ -126,9 +126,8 @@ test("an image may be in any turn, with tools, a schema and a continued message"
   // As Qwen3.5's does, this template refuses an image in the system's turn.
   const chat_template = `{% if tools %}{{ tools | tojson }} <tool_call>{"name": ...}{% endif %}
     {% if messages[0].role == "system" and messages[0].content is not string %}{{ raise_exception("No") }}{% endif %}
-    ${readFileSync(pathOf("fixtures/qwen3_vl/chat_template.jinja"))}`;
-  const changes = { "chat_template.jinja": undefined, "chat_template.json": { chat_template } };
-  const engine = await engineFor(changedCopy(pathOf("fixtures/qwen3_vl"), changes));
+    ${templateOf("qwen3_vl")}`;
+  const engine = await engineFor(withTemplate("qwen3_vl", chat_template));
   const call = { id: "1", type: "function", function: { name: "look", arguments: "{}" } };
   const chatWith = (url) => [
     { role: "system", content: [text("Compare with "), image(WIDE, "low")] },
@@ -152,8 +151,49 @@ test("an image may be in any turn, with tools, a schema and a continued message"
   expect(JSON.parse(choices[0].message.content)).toMatch(/^(cat|dog)$/);
 
   const plain = await ask(engine, [user(image(WIDE))]);
+  await expect(
+    ask(engine, [user(text("Hi")), { role: "assistant", content: [image(WIDE)] }], {
+      continue_final_message: true,
+    }),
+  ).rejects.toThrow("cannot continue a message with an image, messages[1].content[0]");
   const continued = await ask(engine, [user(image(WIDE)), ANSWER], { continue_final_message: true });
   expect(continued.usage.prompt_tokens).toBe(plain.usage.prompt_tokens + ANSWER.content.length);
+});
+
+function withTemplate(name, chat_template) {
+  const changes = { "chat_template.jinja": undefined, "chat_template.json": { chat_template } };
+  return changedCopy(pathOf(`fixtures/${name}`), changes);
+}
+const templateOf = (name) => readFileSync(pathOf(`fixtures/${name}/chat_template.jinja`), "utf8");
+
+test("images keep their places where the template moves turns", async () => {
+  const chat = [user(image(WIDE, "low")), { role: "assistant", content: [image(TALL, "low")] }];
+  const backwards = templateOf("qwen3_vl").replace("in messages", "in messages[::-1]");
+  const moved = await ask(await engineFor(withTemplate("qwen3_vl", backwards)), chat);
+  expect(distance(moved, await ask(await engineFor("qwen3_vl"), chat.toReversed()))).toBe(0);
+});
+
+test("recurrent state resumes after an image, though the template rewrites the prompt's end", {
+  tags: ["large"],
+}, async () => {
+  const chat_template = `{% for message in messages %}{% if message.content is string %}{{ message.content }}{% else -%}
+    <|vision_start|><|image_pad|><|vision_end|>{% endif %}<|im_end|>{% endfor %}??`;
+  const engine = await engineFor(withTemplate("qwen3_5", chat_template));
+  const encode = spy(ImageEncoder.prototype, "encode");
+  await ask(engine, [user(image(WIDE))]);
+  await ask(engine, [user(image(WIDE)), ANSWER, user(text("Why?"))]);
+  expect(encode).toHaveBeenCalledOnce();
+});
+
+test("an onProgress that throws at the encoder's load costs no request", async () => {
+  const logged = spy(console, "error").mockReturnValue(undefined);
+  const seen = [];
+  function onProgress({ part, phase }) {
+    if (part && seen.push(phase) === 1) throw new TypeError("The bar is gone.");
+  }
+  await ask(await engineFor("idefics3", { onProgress }), [user(image(WIDE))]);
+  expect(logged).toHaveBeenCalledOnce();
+  expect(seen.at(-1)).toBe("preparing");
 });
 
 test("truncation counts an image's tokens, and decodes none that it drops", async () => {
@@ -232,8 +272,18 @@ test("inspectModel counts the encoder only with vision, and a memory limit holds
   await ask(engine, [user(image(WIDE))]);
   expect(engine.info.gpuBytes).toBeLessThanOrEqual(seeing.gpuBytes);
 
+  const smaller = await inspectModel(folder, {
+    ...options,
+    vision: true,
+    maxMemoryBytes: seeing.gpuBytes - 1,
+  });
+  expect(smaller.gpuBytes).toBeLessThan(seeing.gpuBytes);
+
   const tight = await engineFor("idefics3", { ...options, maxMemoryBytes: seeing.gpuBytes - 1 });
-  const refusal = { code: "out-of-memory", message: expect.stringMatching(/^The image encoder needs/) };
+  const refusal = {
+    code: "out-of-memory",
+    message: expect.stringMatching(/^The image encoder needs.*vision: true/),
+  };
   await expect(ask(tight, [user(image(WIDE))])).rejects.toMatchObject(refusal);
   expect((await ask(tight, [user(text("Hi"))])).logprobs).toHaveLength(6);
 });

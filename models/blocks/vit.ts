@@ -18,6 +18,8 @@ import { MAX_SIDE, type Patches } from "./vision.ts";
 const MAX_PATCH_SIZE = 64;
 /** Attention takes heads of a multiple of this size. */
 const HEAD_MULTIPLE = 16;
+/** Only a matrix with a multiple of this many inputs is quantised. */
+const QUANTIZED_MULTIPLE = 64;
 
 export interface VitConfig {
   hiddenSize: number;
@@ -138,27 +140,41 @@ export function embedPatches(
     frames: frames ?? 1,
     isChannelLast: `${scope.shapeOf("weight")}` !== `${channelFirst}`,
   });
-  const pieces = stored.pieces.map((piece) => ({
-    ...piece,
-    storage: piece.storage && pixels.width > columns ? { ...piece.storage, columns } : piece.storage,
-  }));
-  const weight = { ...stored, columns: pixels.width, pieces, exact: true };
+  const weight = { ...padColumns(stored, pixels.width), exact: true };
   return g.linear(pixels, weight, { bias: scope.bias(hiddenSize) });
+}
+
+/** For a matrix of plain floats. The inputs of its new columns must be zero. */
+function padColumns(weight: Weight, columns: number): Weight {
+  if (columns === weight.columns) return weight;
+  const pieces = weight.pieces.map(({ storage, ...piece }) => ({
+    ...piece,
+    storage: storage && { ...storage, columns: weight.columns },
+  }));
+  return { ...weight, columns, pieces };
 }
 
 export function layerNorm(g: Graph, x: Tensor, scope: Scope, epsilon: number): Tensor {
   return g.layerNorm(x, { gain: scope.weight(x.width), bias: scope.bias(x.width), epsilon });
 }
 
-/** Two linears with biases, and an activation between them. */
+export const paddedFfnWidth = (width: number) => Math.ceil(width / QUANTIZED_MULTIPLE) * QUANTIZED_MULTIPLE;
+
+/** Two linears with biases, and an activation between them. A width such as SigLIP's 4,304 is padded with zeros. */
 export function mlp(
   g: Graph,
   x: Tensor,
   [first, second]: readonly [Scope, Scope],
   { width, activation, outputWidth = x.width }: FfnConfig & { outputWidth?: number },
 ): Tensor {
-  const hidden = g.activate(linear(g, x, first, { width, bias: true }), activation);
-  return linear(g, hidden, second, { width: outputWidth, bias: true });
+  const up = { weight: first.weight(width, x.width), bias: first.bias(width) };
+  const down = second.weight(outputWidth, width);
+  const isPlain = down.pieces.every(
+    ({ storage }) => storage && !storage.scales && !storage.blocks && !storage.lora,
+  );
+  const rows = isPlain ? paddedFfnWidth(width) : width;
+  const hidden = g.activate(g.linear(x, { ...up.weight, rows }, { bias: { ...up.bias, rows } }), activation);
+  return g.linear(hidden, padColumns(down, rows), { bias: second.bias(outputWidth) });
 }
 
 /** The mean of a block's patches, which lie side by side in a row. */

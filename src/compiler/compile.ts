@@ -34,6 +34,8 @@ export interface Graphs<Name extends string> {
   readonly maxChunkTokens: number;
   /** Quantization "auto" keeps the matrices as stored if they take at most this. */
   readonly maxUnquantizedBytes?: number;
+  /** Memory that must be left for a part that loads later. */
+  reservedBytes?(compiled: Compiled): number;
   /** What the task's runner needs beside the stages' buffers, such as the sampler's and the readbacks. */
   runnerBuffers(compiled: Compiled<Name>): Resource[];
 }

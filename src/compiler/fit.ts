@@ -33,7 +33,9 @@ export function compileToFit<Name extends string>(graphs: Graphs<Name>, options:
     compile(graphs, { capabilities, kvQuantization, ...choice, chunkTokens });
   const oversized = ({ resources }: Compiled) =>
     resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
-  const fits = (compiled: Compiled) => !oversized(compiled) && bytesOf(compiled) <= maxMemoryBytes;
+  const allBytes = (compiled: Compiled) => bytesOf(compiled) + (graphs.reservedBytes?.(compiled) ?? 0);
+  const fits = (compiled: Compiled) =>
+    !oversized(compiled) && (maxMemoryBytes === Infinity || allBytes(compiled) <= maxMemoryBytes);
   const isLean = (compiled: Compiled) =>
     bytesOf(compiled, "activation") <=
     Math.max(ACTIVATION_FLOOR_BYTES, ACTIVATION_SHARE * bytesOf(compiled, "matrix", "cache"));
@@ -68,7 +70,7 @@ export function compileToFit<Name extends string>(graphs: Graphs<Name>, options:
   const buffer = oversized(compiled);
   const need = buffer
     ? `one ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`
-    : `${mebibytes(bytesOf(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
+    : `${mebibytes(allBytes(compiled))} of GPU memory, but maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
   // A graph of fixed shapes has no option to change.
   if (Object.values<Stage>(graphs.stages).every(({ tokens }) => tokens))
     throw new ShaderLMError("out-of-memory", `The graph needs ${need}.`);

@@ -11,7 +11,7 @@ import { untilAborted } from "../protocol/backend.ts";
 import type { Trace, Traced } from "../protocol/trace.ts";
 import { lengthOf } from "../sources/ranges.ts";
 import type { Source } from "../sources/source.ts";
-import { readTask, type TaskOptions } from "../tasks/choose.ts";
+import { readTask, type TaskOptions, withVision } from "../tasks/choose.ts";
 import { describeCompiled } from "../tasks/describe.ts";
 import { listGgufFiles } from "./gguf-files.ts";
 import type { ModelInspection } from "./load-types.ts";
@@ -42,22 +42,20 @@ export async function inspect(
   async function measure(open: () => Promise<ModelFiles>): Promise<ModelInspection> {
     isFound = true;
     const modelFiles = await open();
-    const { task, maxPositions } = await readModel(modelFiles, { ...options, onWarning });
+    const { task: chosen, maxPositions } = await readModel(modelFiles, { ...options, onWarning });
+    const { task = chosen, vision } = options.vision ? await withVision(chosen, modelFiles) : {};
     const device = await openDevice(await platform.gpu(), options);
     device.destroy();
     const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });
-    if (options.vision && !task.measureVision)
-      await (await import("../tasks/chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option");
-    const vision = options.vision ? await task.measureVision?.(compiled) : undefined;
     const reads = [
       ...planReads(compiled.resources, task.weights.checkpoint),
-      ...(vision?.reads ?? []),
+      ...(vision?.reads(compiled) ?? []),
     ].flatMap(({ ranges }) => ranges);
     return {
       supported: true,
       ...describeCompiled(task, compiled),
       maxPositions,
-      gpuBytes: bytesOf(compiled) + (vision?.gpuBytes ?? 0),
+      gpuBytes: bytesOf(compiled) + (vision?.gpuBytes(compiled) ?? 0),
       downloadBytes: lengthOf(reads),
       cachedBytes: (await modelFiles.source.cachedBytesOf?.(reads)) ?? 0,
     };

@@ -15,13 +15,16 @@ export async function startEngine(
   const load = new AbortController();
   const abort = () => load.abort(callerSignal?.reason);
   callerSignal?.addEventListener("abort", abort);
+  let isLoaded = false;
   const onEvent = (event: LoadEvent) => {
     try {
       if (load.signal.aborted) return;
       if ("phase" in event) onProgress?.(event);
       else onWarning(event);
     } catch (error) {
-      load.abort(error);
+      // Later events, such as the image encoder's, have no load to end.
+      if (isLoaded) console.error(error);
+      else load.abort(error);
     }
   };
 
@@ -37,6 +40,7 @@ export async function startEngine(
     opening.then((backend) => backend.dispose()).catch(() => {});
     throw error;
   } finally {
+    isLoaded = true;
     callerSignal?.removeEventListener("abort", abort);
   }
 }

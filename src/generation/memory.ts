@@ -1,6 +1,7 @@
 /** The pools of a runner, and the growth of their buffers on the GPU. */
 import { hasCode } from "../error.ts";
 import type { Executor } from "../runtime/executor.ts";
+import type { Capacity } from "./capacity.ts";
 import { Pool, type PoolGrowth } from "./pool.ts";
 import { PrefixCache } from "./prefix-cache.ts";
 import type { GenerationPrograms } from "./programs.ts";
@@ -10,8 +11,7 @@ export class Memory {
   /** A unit for each sequence that may run. */
   readonly sequences: Pool;
   readonly #executor: Executor;
-  /** What `restoreLimits` goes back to. */
-  readonly plannedLimits = new Map<Pool, number>();
+  readonly #plannedLimits = new Map<Pool, number>();
 
   constructor({ executor, capacity, pageTables }: GenerationPrograms) {
     const poolOf = (name: string, enough?: number) => {
@@ -21,7 +21,7 @@ export class Memory {
         capacity: executor.unitsOf(name),
         limit: capacity.get(name) ?? 0,
       });
-      this.plannedLimits.set(pool, pool.limit);
+      this.#plannedLimits.set(pool, pool.limit);
       return pool;
     };
     const groups = pageTables.map(({ name, window, pages }) => ({
@@ -48,7 +48,14 @@ export class Memory {
     }
   }
 
+  /** Plans anew. A pool that has grown past its share keeps what it has. */
+  limitTo(capacity: Capacity): void {
+    for (const pool of this.#plannedLimits.keys())
+      this.#plannedLimits.set(pool, Math.max(pool.capacity, capacity.get(pool.name) ?? 0));
+    this.restoreLimits();
+  }
+
   restoreLimits(): void {
-    for (const [pool, limit] of this.plannedLimits) pool.limit = limit;
+    for (const [pool, limit] of this.#plannedLimits) pool.limit = limit;
   }
 }

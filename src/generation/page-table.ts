@@ -29,6 +29,8 @@ export interface Copy {
 
 interface Opening {
   readonly promptLength: number;
+  /** The end of the prompt's last image. A prompt that resumed before it would have to encode the image again. */
+  readonly imagesEnd?: number;
   /** How many tokens the prompt has in common with others, cached or waiting. */
   readonly sharedLengths: readonly number[];
   copy(copy: Copy): void;
@@ -53,14 +55,18 @@ export class PageTable {
   readonly #turn: ChatTurn;
 
   /** Resumes a prompt at a match. Each pool must have a unit available. */
-  constructor(cache: PrefixCache, match: Match, { promptLength, sharedLengths, copy }: Opening) {
+  constructor(
+    cache: PrefixCache,
+    match: Match,
+    { promptLength, imagesEnd = 0, sharedLengths, copy }: Opening,
+  ) {
     const { length, block: last, snapshot } = match;
     this.#cache = cache;
     this.#copy = copy;
     this.length = length;
     this.#resumedAt = length;
     this.#firstHeld = cache.groups.map((group) => firstBlockSeen(length, group));
-    const tail = Math.max(0, promptLength - 1 - REWRITTEN_TOKENS);
+    const tail = Math.max(imagesEnd, promptLength - 1 - REWRITTEN_TOKENS);
     this.#sharedPoints = sharedPointsOf(sharedLengths, { from: length + MIN_SAVED_TOKENS, to: tail });
     this.branchPoints = [...this.#sharedPoints, tail, promptLength - 1];
     this.#turn = { promptLength, slots: [] };

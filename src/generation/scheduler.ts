@@ -11,6 +11,7 @@ import type { Pool, PoolGrowth, Unit } from "./pool.ts";
 import { firstBlockSeen, type Match, type PrefixCache } from "./prefix-cache.ts";
 
 export interface Job {
+  /** Token ids, and negative keys for the tokens of images. */
   readonly prompt: readonly number[];
   /** The most tokens to add to the prompt. */
   readonly maxTokens: number;
@@ -117,8 +118,8 @@ export class Scheduler<Own extends Job> {
     this.#options.cache.clear();
   }
 
-  /** Admits a sequence, or plans a chunk of a prompt, whose end `shorten` chooses. Call it between chunks. */
-  nextPrefill(shorten: (step: Step, job: Own) => Step): Prefill<Own> | Obstacle<Own> | undefined {
+  /** Admits a sequence, or plans a chunk of a prompt, whose end `fit` chooses. Call it between chunks. */
+  nextPrefill(fit: (step: Step, job: Own) => Step): Prefill<Own> | Obstacle<Own> | undefined {
     const reading = this.running.filter(({ position, prefillEnd }) => position < prefillEnd);
     const admissible = this.#admissible(reading);
     const [first] = [...reading.map(({ sequence }) => sequence), ...admissible.keys()].sort(byDeadline);
@@ -129,12 +130,12 @@ export class Scheduler<Own extends Job> {
     const { position, table } = run;
     const stop = table.state ? table.branchPoints.find((point) => point > position) : undefined;
     const tokens = Math.min(stop ?? run.prefillEnd, this.#reach(position)) - position;
-    const step = shorten({ position, tokens }, first.job);
+    const step = fit({ position, tokens }, first.job);
     const end = position + step.tokens;
     table.slideTo(position);
     const obstacle = this.#growthFor(table.shortfall(end), Number(end === stop)) ?? this.#extend(run, end);
     if (obstacle) return obstacle;
-    if (!first.run) return this.nextPrefill(shorten);
+    if (!first.run) return this.nextPrefill(fit);
     run.isMidChunk = true;
     return { kind: "chunk", run, step };
   }
@@ -249,10 +250,11 @@ export class Scheduler<Own extends Job> {
     const { prompt, maxTokens } = sequence.job;
     const followers = this.waiting.slice(0, places.limit);
     const sharedLengths = [match.shared, ...followers.map((other) => commonLength(ids, other.ids))];
+    const imagesEnd = ids.findLastIndex((id) => id < 0) + 1;
     const run: Run<Own> = {
       sequence,
       place: places.take(),
-      table: new PageTable(cache, match, { promptLength: ids.length, sharedLengths, copy }),
+      table: new PageTable(cache, match, { promptLength: ids.length, imagesEnd, sharedLengths, copy }),
       ids,
       prefillEnd: ids.length - 1,
       end: Math.min(prompt.length + maxTokens - 1, ropeLimit(ids.length)),

@@ -8,7 +8,7 @@ import { aString, Fields, rule } from "../fields.ts";
 import { Graph, Scope } from "../graph/index.ts";
 import type { Trace, Traced } from "../protocol/trace.ts";
 import { chatTask } from "./chat/task.ts";
-import { isQwen3Reranker, type Model, type Task } from "./task.ts";
+import { isQwen3Reranker, type Model, type Task, type VisionPlan } from "./task.ts";
 
 const TASKS = {
   chat: async () => chatTask,
@@ -23,12 +23,19 @@ export interface TaskOptions
   readonly trace?: Trace;
 }
 
-/** For a caller that only looks at a task. */
-const noImageReader = () => Promise.reject();
+/** For the option `vision`: the plan of the image encoder, and the task with room left for it. */
+export async function withVision(
+  task: Task,
+  modelFiles: ModelFiles,
+): Promise<{ task: Task; vision: VisionPlan }> {
+  const vision = await (task.planVision?.() ??
+    (await import("./chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option"));
+  return { task: { ...task, graphs: { ...task.graphs, reservedBytes: vision.gpuBytes } }, vision };
+}
 
 export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}): Promise<Task> {
   const { source, files, projector } = modelFiles;
-  const { contextLength, onWarning, openImageReader = noImageReader, onEvent } = options;
+  const { contextLength, onWarning, openImageReader, onEvent } = options;
   if (options.trace && modelFiles.isGguf)
     throw new ShaderLMError(
       "invalid-option",

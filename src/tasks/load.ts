@@ -6,7 +6,7 @@ import { openSession, type SessionOptions } from "../runtime/session.ts";
 import { loadText } from "../text/load.ts";
 import { backendOf } from "./backend.ts";
 import { recommendSampling } from "./chat/recommended-sampling.ts";
-import { readTask, type TaskOptions } from "./choose.ts";
+import { readTask, type TaskOptions, withVision } from "./choose.ts";
 import { describeModel } from "./describe.ts";
 import { progressReporter } from "./progress.ts";
 
@@ -22,9 +22,8 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
   const { signal, onEvent, abort } = options;
   const { source, files } = modelFiles;
   const { download } = source;
-  const task = await readTask(modelFiles, options);
-  if (options.vision && !task.measureVision)
-    await (await import("./chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option");
+  const chosen = await readTask(modelFiles, options);
+  const task = options.vision ? (await withVision(chosen, modelFiles)).task : chosen;
   // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.
   const text = loadText(files);
   const handlers = text.then((modelText) =>

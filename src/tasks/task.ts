@@ -34,8 +34,8 @@ export interface Model extends Tensors {
   readonly contextLength: number | undefined;
   onWarning?(warning: LoadWarning): void;
   readonly projector?: Projector;
-  /** These two serve the image encoder, which loads after the model. */
-  openImageReader(): Promise<ImageReader>;
+  /** A load sets these two, for the image encoder, which comes after it. */
+  openImageReader?(): Promise<ImageReader>;
   onEvent?(progress: LoadProgress): void;
 }
 
@@ -46,14 +46,21 @@ export type Handlers = {
   ) => Promise<Calls[Name]["output"]>;
 };
 
+/** What the image encoder would add to a text model's programs. */
+export interface VisionPlan {
+  gpuBytes(text: Compiled): number;
+  /** Throws if the encoder cannot run beside them. */
+  reads(text: Compiled): Read[];
+}
+
 export interface Task<Name extends string = string, Runner = unknown> extends Workload<Name, Runner> {
   /** Completes "This is …" in errors. */
   readonly description: string;
   readonly architecture: string;
   readonly capabilities: readonly Capability[];
   readonly vocabularySize: number;
-  /** What the image encoder would add to these programs. Only a task that takes images has it. */
-  measureVision?(compiled: Compiled): Promise<{ reads: Read[]; gpuBytes: number }>;
+  /** Only a task that takes images has it. */
+  planVision?(): Promise<VisionPlan>;
   /** The calls that the task answers. They reach the GPU by taking turns. */
   createHandlers(given: Turns<Runner> & { text: ModelText }): Promise<Handlers>;
 }

@@ -35,25 +35,14 @@ export const INT8: Capabilities = {
 export const MATRIX: Capabilities = { ...INT8, matrix: { m: 16, n: 16, k: 16 } };
 
 /** A checkpoint that holds whatever is asked of it, in BF16. */
-class ObligingScope extends Scope {
+export class ObligingScope extends Scope {
   at(name) {
     return new ObligingScope(new Map(), super.at(name).path);
   }
 
-  holding(name, shape) {
-    return new Scope(new Map([[this.at(name).path, { dtype: "BF16", shape }]]), this.path);
-  }
-
-  tensor(name, shape) {
-    return this.holding(name, shape).tensor(name, shape);
-  }
-
-  vector(name, shape) {
-    return this.holding(name, shape).vector(name, shape);
-  }
-
-  vectors(name, ...shape) {
-    return this.holding(name, shape).vectors(name, ...shape);
+  reshaped(name, shapes, ...rest) {
+    const catalog = new Map([[this.at(name).path, { dtype: "BF16", shape: shapes[0] }]]);
+    return new Scope(catalog, this.path).reshaped(name, shapes, ...rest);
   }
 }
 

@@ -2,6 +2,7 @@
 import type { Runner } from "../../generation/runner.ts";
 import { type GenerationStage, generationStages } from "../../generation/stages.ts";
 import type { TokenGenerator } from "../../generation/types.ts";
+import type { EncodedPrompt, Prompt } from "../../protocol/backend.ts";
 import type { Capability } from "../../runtime/info.ts";
 import type { Turns } from "../../runtime/turns.ts";
 import type { TextFiles } from "../../text/files.ts";
@@ -18,7 +19,7 @@ import type { ChatModel } from "./types.ts";
 
 const DEFAULT_CONTEXT_LENGTH = 4096;
 /** The architectures of models/vision.ts, and the names under which checkpoints keep their image encoders. */
-const SEEING_FAMILIES = /^(idefics3|smolvlm|gemma[34]|qwen3_(5|vl)(_moe)?)$/;
+export const SEEING_FAMILIES = /^(idefics3|smolvlm|gemma[34]|qwen3_(5|vl)(_moe)?)$/;
 const ENCODER_TENSOR = /vision_(model|tower)\.|visual\./;
 
 export async function chatTask(model: Model): Promise<Task<GenerationStage, Runner>> {
@@ -40,9 +41,8 @@ export async function chatTask(model: Model): Promise<Task<GenerationStage, Runn
     vocabularySize,
     weights: { source, checkpoint },
     ...generationStages({ operations, logits }, contextLength),
-    measureVision: sees
-      ? async (compiled) =>
-          (await import("./images/chat.ts")).measureVision({ model, operations, contextLength }, compiled)
+    planVision: sees
+      ? async () => (await import("./images/chat.ts")).planVision({ model, operations, contextLength })
       : undefined,
     async createHandlers({ text, ...turns }) {
       const generationConfig = await loadGenerationConfig(files);
@@ -66,20 +66,23 @@ async function readCapabilities(files: TextFiles): Promise<Capability[]> {
   return capabilities;
 }
 
+async function encode(model: ChatModel, prompt: Prompt): Promise<EncodedPrompt> {
+  const encoded = await encodePrompt(model, prompt);
+  // A bad schema rejects the request itself, not its stream.
+  if (prompt.kind === "chat") await checkRules(model, prompt.rules, encoded.start);
+  return encoded;
+}
+
 export function chatHandlers(
   model: ChatModel,
   { inTurn, inSharedTurn }: Turns<TokenGenerator>,
   openImages: () => Promise<ImageChat>,
 ): Handlers {
   return {
-    async encodePrompt(prompt, { signal }) {
-      const encoded = await ("images" in prompt
-        ? (await openImages()).encodePrompt(prompt, signal)
-        : encodePrompt(model, prompt));
-      // A bad schema rejects the request itself, not its stream.
-      if (prompt.kind === "chat") await checkRules(model, prompt.rules, encoded.start);
-      return encoded;
-    },
+    encodePrompt: async (prompt, { signal }) =>
+      "images" in prompt
+        ? (await openImages()).encodePrompt(prompt, { encode, signal })
+        : encode(model, prompt),
     async generate(request, context) {
       const turn = request.prompt.images ? (await openImages()).turnFor(request.prompt) : inSharedTurn;
       return generate(model, request, { ...context, inSharedTurn: turn });

@@ -24,7 +24,7 @@ export function withChat<Scorer>(
     },
     createRunner: (programs) => Promise.all([scoring.createRunner(programs), chat.createRunner(programs)]),
     testRunner: chat.testRunner,
-    measureVision: chat.measureVision,
+    planVision: chat.planVision,
     async createHandlers({ text, inTurn, inSharedTurn }) {
       const forChat =
         (queue: InTurn<[Scorer, TokenGenerator]>): InTurn<TokenGenerator> =>

@@ -1,10 +1,11 @@
 /** What the chat task does for a request with images. All of this folder is fetched at the first one. */
 import type { Vision } from "../../../../models/blocks/vision.ts";
+import { ShaderLMError } from "../../../error.ts";
 import type { Runner } from "../../../generation/runner.ts";
 import type { TokenGenerator } from "../../../generation/types.ts";
 import type { Chat, EncodedPrompt } from "../../../protocol/backend.ts";
+import type { ImageReader } from "../../../protocol/images.ts";
 import type { InTurn } from "../../../runtime/turns.ts";
-import { encodePrompt } from "../prompt.ts";
 import type { ChatModel } from "../types.ts";
 import { DecodedImages } from "./decoded.ts";
 import { loadImagePrefill, type TextModel } from "./load.ts";
@@ -12,7 +13,7 @@ import { imageMarkers, type ReadImage, withMarkers } from "./markers.ts";
 import type { ImagePrefill } from "./prefill.ts";
 import { refuseImages } from "./refuse.ts";
 
-export { measureVision } from "./load.ts";
+export { planVision } from "./load.ts";
 
 interface Parts extends Omit<TextModel, "contextLength"> {
   readonly chat: ChatModel;
@@ -31,7 +32,7 @@ export class ImageChat {
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    this.#decoded = new DecodedImages(async (file) => (await parts.model.openImageReader()).decode(file));
+    this.#decoded = new DecodedImages(async (file) => (await this.#reader()).decode(file));
   }
 
   /** An abort ends only the wait: other requests may want the encoder too. */
@@ -39,10 +40,20 @@ export class ImageChat {
     await this.#parts.inSharedTurn((runner) => this.#prefillOn(runner), signal);
   }
 
-  async encodePrompt({ images: parts = [], ...given }: Chat, signal: AbortSignal): Promise<EncodedPrompt> {
+  /** `encode` is the chat task's own, for text. */
+  async encodePrompt(
+    { images: parts = [], ...given }: Chat,
+    { encode, signal }: { encode(model: ChatModel, chat: Chat): Promise<EncodedPrompt>; signal: AbortSignal },
+  ): Promise<EncodedPrompt> {
     const { model, chat, sees } = this.#parts;
     if (!sees) await refuseImages(model, "invalid-request");
-    const reader = await model.openImageReader();
+    const last = parts.at(-1);
+    if (given.continuesMessage && last?.message === given.messages.length - 1)
+      throw new ShaderLMError(
+        "invalid-request",
+        `"continue_final_message" cannot continue a message with an image, ${last.name}.`,
+      );
+    const reader = await this.#reader();
     // The limits are checked before the encoder is fetched.
     const images = await Promise.all(
       parts.map(async ({ source, name, isLowDetail }): Promise<ReadImage> => {
@@ -61,7 +72,7 @@ export class ImageChat {
     try {
       for (;;) {
         const markers = imageMarkers(images, this.#vision as Vision, chat.controls);
-        const encoded = await encodePrompt({ ...chat, images: markers }, marked);
+        const encoded = await encode({ ...chat, images: markers }, marked);
         const shown = images.filter((image) => encoded.images?.some(({ file }) => file === image.file));
         if (!(await this.#turnUpright(shown, signal))) return encoded;
       }
@@ -78,19 +89,28 @@ export class ImageChat {
         .inSharedTurn(async (runner) => {
           const prefill = await this.#prefillOn(runner);
           const own = prefill.imagesOf(ids, images, this.#decoded.take);
-          return work({ generate: (request) => runner.generate({ ...request, images: own }) });
+          return work({ generate: (request) => runner.generate({ ...request, images: own }) }).finally(
+            own.release,
+          );
         }, signal)
         .finally(() => {
           for (const { file } of images) this.#decoded.drop(file);
         });
   }
 
+  #reader(): Promise<ImageReader> {
+    return (
+      this.#parts.model.openImageReader?.() ??
+      Promise.reject(new RangeError("The load gave no image reader."))
+    );
+  }
+
   /** Returns whether EXIF has changed the size of any. */
   async #turnUpright(images: readonly ReadImage[], signal: AbortSignal): Promise<boolean> {
     let hasTurned = false;
     for (const image of images) {
-      signal.throwIfAborted();
       const size = await this.#decoded.measure(image.file);
+      signal.throwIfAborted();
       hasTurned ||= size.width !== image.size.width || size.height !== image.size.height;
       image.size = size;
     }

@@ -1,5 +1,5 @@
 /** Loads the image encoder beside a text model that is running. */
-import { KEY_TILE, keyOf } from "../../../../kernels/resources.ts";
+import { keyOf } from "../../../../kernels/resources.ts";
 import type { Vision } from "../../../../models/blocks/vision.ts";
 import { readVision } from "../../../../models/vision.ts";
 import type { Checkpoint } from "../../../checkpoint/types.ts";
@@ -15,9 +15,10 @@ import { loadWorkload, type Workload } from "../../../runtime/load.ts";
 import { needsSelfTest, testKernels, withSelfTest } from "../../../runtime/self-test.ts";
 import type { TextFiles } from "../../../text/files.ts";
 import { progressReporter } from "../../progress.ts";
-import type { Model } from "../../task.ts";
+import type { Model, VisionPlan } from "../../task.ts";
 import { ImageEncoder } from "./encoder.ts";
 import { type EncoderStage, type EncoderStages, encoderStages } from "./encoder-stages.ts";
+import { checkSizes, makeRoom } from "./memory.ts";
 import { ImagePrefill } from "./prefill.ts";
 import { type PrefillStage, prefillStage } from "./prefill-stage.ts";
 
@@ -74,12 +75,21 @@ function compileEncoder({ stages }: VisionModel, text: Compiled, features?: Part
 const gpuBytesOf = (encoder: Compiled, { resources }: PrefillStage) =>
   resources.reduce((sum, { bytes }) => sum + bytes, bytesOf(encoder));
 
-export async function measureVision(text: TextModel, compiled: Compiled) {
+export async function planVision(text: TextModel): Promise<VisionPlan> {
   const visionModel = await readVisionModel(text);
   const { vision, stages, checkpoint } = visionModel;
-  const encoder = compileEncoder(visionModel, compiled);
-  const stage = prefillStage({ ...text, compiled }, vision, stages.features.length);
-  return { reads: planReads(encoder.resources, checkpoint), gpuBytes: gpuBytesOf(encoder, stage) };
+  return {
+    gpuBytes: (compiled) =>
+      gpuBytesOf(
+        compileEncoder(visionModel, compiled),
+        prefillStage({ ...text, compiled }, vision, stages.features.length),
+      ),
+    reads(compiled) {
+      const encoder = compileEncoder(visionModel, compiled);
+      checkSizes(vision, { text: compiled, encoder });
+      return planReads(encoder.resources, checkpoint);
+    },
+  };
 }
 
 export async function loadImagePrefill(
@@ -122,7 +132,8 @@ async function loadOnto(runner: Runner, attempt: Attempt): Promise<ImagePrefill>
   const text = runner.programs;
   const { device, pipelines } = text.executor;
   const compiled = compileEncoder(attempt, text.compiled, attempt.features);
-  const giveBack = makeRoom(runner, { ...attempt, compiled });
+  checkSizes(vision, { text: text.compiled, encoder: compiled });
+  const giveBack = makeRoom(runner, gpuBytesOf(compiled, stage));
   const executor = new Executor(device, undefined, pipelines);
   const workload: Workload<EncoderStage, ImageEncoder> = {
     graphs: stages.graphs,
@@ -158,43 +169,4 @@ async function loadOnto(runner: Runner, attempt: Attempt): Promise<ImagePrefill>
     giveBack();
     throw error;
   }
-}
-
-/** Refuses an encoder that does not fit. Else it takes its memory from what the KV cache may grow to, until it is given back. */
-function makeRoom(
-  { programs, memory }: Runner,
-  { vision, stage, compiled }: Attempt & { compiled: Compiled },
-) {
-  const { chunkTokens, contextLength, capabilities } = programs.compiled.options;
-  const mebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-  const refusal = (need: string) => new ShaderLMError("out-of-memory", `The image encoder needs ${need}.`);
-  const oversized = compiled.resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
-  if (oversized)
-    throw refusal(
-      `a buffer of ${mebibytes(oversized.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`,
-    );
-  // A chunk may start anywhere in a page.
-  if (vision.seesWholeImages && chunkTokens < Math.min(vision.maxTokens + KEY_TILE - 1, contextLength))
-    throw refusal(
-      `to prefill ${vision.maxTokens} tokens at once, but this much memory leaves chunks of ${chunkTokens}`,
-    );
-
-  const { maxMemoryBytes } = programs.limits ?? {};
-  if (maxMemoryBytes === undefined) return () => {};
-  const ownBytes = gpuBytesOf(compiled, stage);
-  const textBytes = Math.max(bytesOf(programs.compiled), programs.executor.device.bytes);
-  if (textBytes + ownBytes > maxMemoryBytes) {
-    const limit = `maxMemoryBytes is ${mebibytes(maxMemoryBytes)}`;
-    throw refusal(
-      `${mebibytes(ownBytes)} of GPU memory beside the text model's ${mebibytes(textBytes)}, but ${limit}`,
-    );
-  }
-  const limitTo = (bytes: number) => {
-    const capacity = programs.capacityWithin(bytes);
-    for (const pool of memory.plannedLimits.keys())
-      memory.plannedLimits.set(pool, Math.max(pool.capacity, capacity.get(pool.name) ?? 0));
-    memory.restoreLimits();
-  };
-  limitTo(maxMemoryBytes - ownBytes);
-  return () => limitTo(maxMemoryBytes);
 }

@@ -74,6 +74,11 @@ export function imageMarkers(
           "template-failed",
           `The model's chat template does not show each of the ${shown.length} images once.`,
         );
+      // A template may move turns, as Gemma 4's puts a tool's result before the words of its caller.
+      if (messages.some(({ role, content }) => role !== "user" && imagesIn(content).length > 0)) {
+        const inOrder = imagesIn(template.render(messages, variables));
+        if (inOrder.length === shown.length) shown = inOrder;
+      }
       return pieces.map((piece, index) => piece + (shown[index]?.markup ?? "")).join("");
     },
 

@@ -5,6 +5,7 @@
 import { keyOf, type Resource } from "../../../../kernels/resources.ts";
 import type { Vision } from "../../../../models/blocks/vision.ts";
 import { type Compiled, compile, type Program, resourcesOf } from "../../../compiler/compile.ts";
+import { requireThat } from "../../../graph/checks.ts";
 import { isTensor, operandOf } from "../../../graph/inputs.ts";
 import type { Elementwise, Operation, Rope, Tensor } from "../../../graph/operations.ts";
 
@@ -41,6 +42,10 @@ export function prefillStage(
   });
   const isText = newTensor(1);
   const targets = [embedded, ...layerOutputs].slice(0, featureCount);
+  requireThat(
+    targets.length === featureCount,
+    `The text model has too few layers for ${featureCount - 1} of DeepStack.`,
+  );
   const features = targets.map(() => newTensor());
   const lagging = text.operations.find((each) => each.kind === "rotate" && each.rope.lags);
   const rope = lagging?.kind === "rotate" ? { ...lagging.rope, byRow: true } : undefined;

@@ -36,6 +36,8 @@ export class ImagePrefill {
   readonly #parts: Parts;
   /** The view that the encoder and its canvas hold, from the last chunk of this run. */
   #last: { run: object; span: ImageSpan } | undefined;
+  /** The prompt that was last read from, even if its chunk was given up. */
+  #user: readonly ImageSpan[] | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -45,12 +47,13 @@ export class ImagePrefill {
     ids: readonly number[],
     images: readonly PlacedImage[],
     pixelsOf: (file: ImageFile) => Promise<Pixels>,
-  ): PromptImages {
+  ): PromptImages & { release(): void } {
     const spans = spansOfImages(images, this.#parts.vision);
     const { end = 0, lagAfter = 0 } = spans.at(-1) ?? {};
     const read = async (step: Step, run: object) => {
       const held = this.#last?.run === run ? this.#last.span : undefined;
       this.#last = undefined;
+      this.#user = spans;
       const pixels = new Map<PlacedImage, Pixels>();
       for (const { image } of within(step, spans))
         if (image !== held?.image && !pixels.has(image)) pixels.set(image, await pixelsOf(image.file));
@@ -61,6 +64,11 @@ export class ImagePrefill {
       ropeLag: lagAfter,
       fit: (step) => this.#fit(step, spans),
       slicesOf: (step, run) => (step.position < end ? read(step, run) : undefined),
+      release: () => {
+        if (this.#user !== spans) return;
+        [this.#last, this.#user] = [undefined, undefined];
+        this.#parts.encoder.canvas.clear();
+      },
     };
   }
 
