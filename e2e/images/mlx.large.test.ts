@@ -11,8 +11,8 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { errorByDefault, expectReference, FAMILY_NAMES } from "./testing/families.ts";
 
 const PYTHON = process.env.SHADERLM_PYTHON;
-/** Eight-bit encoders and int8 activations give about 0.02. The wrong image gives 0.3 or more. */
-const MAX_DEFAULT_ERROR = 0.08;
+/** Eight-bit encoders and int8 activations give about 0.01. The wrong image gives 0.3 or more. */
+const MAX_DEFAULT_ERROR = 0.04;
 
 describe.skipIf(!PYTHON)("mlx-vlm's conversion", () => {
   let scratch;
@@ -38,7 +38,6 @@ describe.skipIf(!PYTHON)("mlx-vlm's conversion", () => {
 
     test.for(["text", "whole"])("stays near them with the default options: %s", async (part) => {
       const error = await errorByDefault(join(scratch, name, part));
-      console.info({ name, part, error });
       expect(error).toBeLessThanOrEqual(MAX_DEFAULT_ERROR);
     });
   });
