@@ -4,13 +4,13 @@ import { standalone } from "../markdown/standalone.ts";
 import { dataUrlOf } from "../pictures/data-url.ts";
 import { type Answer, type Attachment, attachmentsOf, type Chat } from "./chat.ts";
 import { describeEnding } from "./ending.ts";
-import { shownTurns } from "./versions.ts";
+import { picturesIn, shownTurns } from "./versions.ts";
 
 /** The pictures' bytes stand at the end, out of the reader's way. */
 export async function asMarkdown(chat: Chat): Promise<Blob> {
   const turns = shownTurns(chat);
   const dataUrls = new Map<string, Blob>();
-  for (const { id } of turns.flatMap(({ question }) => attachmentsOf(question))) {
+  for (const { id } of picturesIn(turns)) {
     const dataUrl = dataUrls.get(id) ?? (await dataUrlOf(id));
     if (dataUrl) dataUrls.set(id, dataUrl);
   }

@@ -27,8 +27,10 @@ export const isSamePlace = (first: DraftPlace, second: DraftPlace) => keyOf(firs
 
 const read = (key: string) => own.value[key] ?? shared.value[key];
 
-function write(key: string, value: unknown): void {
-  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, [key]: value };
+/** The part that does not change is written too, so that another tab cannot take it from this one's draft. */
+function write(place: DraftPlace, key: string, value: unknown): void {
+  const draft = Object.fromEntries([keyOf(place), picturesKeyOf(place)].map((part) => [part, read(part)]));
+  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, ...draft, [key]: value };
 }
 
 /** A keystroke draws only the component whose draft it changes. */
@@ -50,11 +52,11 @@ export function draftPictureIds(): string[] {
 
 /** With no text, the text is removed. */
 export function setDraft(place: DraftPlace, text?: string): void {
-  write(keyOf(place), text);
+  write(place, keyOf(place), text);
 }
 
 export function setDraftPictures(place: DraftPlace, pictures: Attachment[]): void {
-  write(picturesKeyOf(place), pictures.length > 0 ? pictures : undefined);
+  write(place, picturesKeyOf(place), pictures.length > 0 ? pictures : undefined);
 }
 
 export function clearDraft(place: DraftPlace): void {

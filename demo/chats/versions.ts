@@ -1,6 +1,6 @@
 /** Walks a chat's tree of messages. Editing a question or regenerating an answer starts a branch. */
 
-import type { Answer, Chat, Question } from "./chat.ts";
+import { type Answer, attachmentsOf, type Chat, type Question } from "./chat.ts";
 
 export interface Turn {
   question: Question;
@@ -23,6 +23,8 @@ export function turnsTo({ messages }: Chat, answerId: string | undefined): Turn[
 }
 
 export const shownTurns = (chat: Chat) => turnsTo(chat, chat.currentId);
+
+export const picturesIn = (turns: Turn[]) => turns.flatMap(({ question }) => attachmentsOf(question));
 
 /** The ids of the versions that follow each message, oldest first. Those of the first question follow `undefined`. */
 export function versionsIn({ messages }: Chat): Map<string | undefined, string[]> {

@@ -2,10 +2,10 @@
 
 import { ArrowDown } from "lucide-preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { attachmentsOf, type Chat } from "../chats/chat.ts";
+import type { Chat } from "../chats/chat.ts";
 import { active } from "../chats/library.ts";
 import { activeId, destination, goTo } from "../chats/navigation.ts";
-import { shownTurns, type Turn, versionsIn } from "../chats/versions.ts";
+import { picturesIn, shownTurns, type Turn, versionsIn } from "../chats/versions.ts";
 import { canSee, loaded } from "../loading/loaded.ts";
 import { usePictureDrop } from "../pictures/drop.ts";
 import { IconButton } from "../ui/buttons.tsx";
@@ -24,7 +24,7 @@ export function Conversation() {
   const isLiveElsewhere = useIsLive(activeId.value, shownReply.value ? undefined : turns.at(-1)?.answer);
   const live: Live = shownReply.value ? "here" : isLiveElsewhere ? "elsewhere" : undefined;
   const model = loaded.value;
-  const hasPictures = turns.some(({ question }) => attachmentsOf(question).length > 0);
+  const hasPictures = picturesIn(turns).length > 0;
   const isDropping = usePictureDrop();
 
   const { scroller, content, isFollowing, follow, show, holdStill, onScroll } = useFollow();

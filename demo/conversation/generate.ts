@@ -1,49 +1,78 @@
 /** Asks the engine for an answer, or for the rest of one. */
 
 import { type ChatMessage, type Engine, ShaderLMError, type Usage } from "shaderlm";
-import type { Answer, Figures } from "../chats/chat.ts";
-import { explain, explainWithPictures } from "../faults/fault.ts";
-import { canReason } from "../loading/loaded.ts";
+import type { Answer, Attachment, Figures } from "../chats/chat.ts";
+import { picturesIn, type Turn } from "../chats/versions.ts";
+import { explain, explainRefusedPicture, explainWithPictures } from "../faults/fault.ts";
+import { canReason, canSee } from "../loading/loaded.ts";
 import { requestOptions, schemaFormat, settings } from "../settings/settings.ts";
-import { assistantMessage, type History, userMessage } from "./history.ts";
+import { assistantMessage, type History, historyOf, userMessage } from "./history.ts";
 
 interface Request {
   engine: Engine;
-  history: History;
+  /** The last is the one to answer. */
+  turns: Turn[];
   signal: AbortSignal;
   onText(): void;
 }
 
 /** Adds to `answer` as the reply streams, and then sets its ending. It does not throw. */
 export async function generate(answer: Answer, request: Request): Promise<void> {
-  const { engine, history, signal } = request;
-  for (let skipped = 0; ; skipped++) {
+  const { engine, turns, signal } = request;
+  const refused = new Set<string>();
+  for (let skipped = 0; ; ) {
+    const history = await historyOf(turns, ({ id }) => !canSee.value || refused.has(id));
+    if (history.pictures.unseen > 0) answer.unseenPictures = history.pictures.unseen;
     const questions = history.questions.slice(skipped);
+    const messages = [...systemMessages(), ...history.messages, userMessage(questions)];
     try {
-      const usage = await stream(answer, { ...request, history: { ...history, questions } });
+      const usage = await stream(answer, messages, request);
       answer.figures = usage && figuresOf(usage, engine, skipped);
       return;
     } catch (error) {
       const code = error instanceof ShaderLMError ? error.code : undefined;
       // The engine drops old turns to fit the context, but not a part of the last message.
-      if (code === "context-overflow" && questions.length > 1) continue;
+      if (code === "context-overflow" && questions.length > 1) {
+        skipped++;
+        continue;
+      }
+      const picture = refusedPictureOf(error, messages, history);
+      // One of an earlier question would fail every later question too.
+      if (picture && !picturesIn(turns.slice(-1)).some(({ id }) => id === picture.id)) {
+        refused.add(picture.id);
+        continue;
+      }
       // Loading another model disposes of this one.
       answer.ending = signal.aborted || code === "disposed" ? "stopped" : "failed";
-      if (answer.ending === "failed")
-        answer.fault = history.pictures.seen > 0 ? explainWithPictures(error) : explain(error);
+      if (answer.ending === "stopped") return;
+      if (picture) answer.fault = explainRefusedPicture(error, picture.name);
+      else answer.fault = history.pictures.seen.size > 0 ? explainWithPictures(error) : explain(error);
       return;
     }
   }
 }
 
+function systemMessages(): ChatMessage[] {
+  const content = settings.value.systemPrompt.trim();
+  return content ? [{ role: "system", content }] : [];
+}
+
+/** The engine names a picture that it cannot open by its place in the request. */
+function refusedPictureOf(error: unknown, messages: ChatMessage[], history: History): Attachment | undefined {
+  if (!(error instanceof ShaderLMError) || error.code !== "invalid-request") return undefined;
+  const [, message, index] = /^messages\[(\d+)\]\.content\[(\d+)\]/.exec(error.message) ?? [];
+  const part = messages[Number(message)]?.content?.[Number(index)];
+  if (typeof part !== "object" || part.type !== "image_url") return undefined;
+  return [...history.pictures.seen].find(([, blob]) => blob === part.image_url.url)?.[0];
+}
+
 async function stream(
   answer: Answer,
-  { engine, history, signal, onText }: Request,
+  asked: ChatMessage[],
+  { engine, signal, onText }: Request,
 ): Promise<Usage | undefined> {
   const options = requestOptions(engine.info);
-  const systemPrompt = settings.value.systemPrompt.trim();
-  const system: ChatMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
-  const messages = [...system, ...history.messages, userMessage(history.questions)];
+  const messages = [...asked];
   // A model that cannot reason starts an answer of its own below another's reasoning.
   if (answer.text || (answer.reasoning && canReason.value)) {
     messages.push(assistantMessage(answer));

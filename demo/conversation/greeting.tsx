@@ -3,6 +3,7 @@
 import { setDraftPictures, useDraftPictures } from "../chats/drafts.ts";
 import { titleOf } from "../loading/choice.ts";
 import { loaded } from "../loading/loaded.ts";
+import { isAttaching } from "../pictures/attach.ts";
 import { formatBytes, formatNumber, listed, nameOfGpu } from "../wording.ts";
 import { ask } from "./reply.ts";
 
@@ -36,7 +37,12 @@ export function Greeting() {
       </p>
       <div class="openers">
         {(pictures.length > 0 ? PICTURE_OPENERS : OPENERS).map((question) => (
-          <button key={question} type="button" onClick={() => open(question)}>
+          <button
+            key={question}
+            type="button"
+            disabled={isAttaching(NEW_CHAT)}
+            onClick={() => open(question)}
+          >
             {question}
           </button>
         ))}

@@ -2,8 +2,7 @@
 
 import type { ChatMessage } from "shaderlm";
 import { type Answer, type Attachment, attachmentsOf, hasBegun } from "../chats/chat.ts";
-import type { Turn } from "../chats/versions.ts";
-import { isRefusedPicture } from "../faults/fault.ts";
+import { picturesIn, type Turn } from "../chats/versions.ts";
 import { MAX_PICTURES } from "../pictures/picture.ts";
 import { findPicture } from "../pictures/store.ts";
 import { pictureDetail } from "../settings/settings.ts";
@@ -22,19 +21,20 @@ export interface History {
   messages: ChatMessage[];
   /** The last question, after those before it that got no answer: "Please continue" is nothing without them. */
   questions: Asked[];
-  /** How many of the branch's pictures the model is shown, and how many it is not. */
-  pictures: { seen: number; unseen: number };
+  /** The branch's pictures that the model is shown, and a count of the others. */
+  pictures: { seen: Map<Attachment, Blob>; unseen: number };
 }
 
-/** The last turn is the one to answer. */
-export async function historyOf(turns: Turn[], { canSee }: { canSee: boolean }): Promise<History> {
+/** The last turn is the one to answer. Words stand in for each picture that `isWithheld`. */
+export async function historyOf(
+  turns: Turn[],
+  isWithheld: (picture: Attachment) => boolean,
+): Promise<History> {
   const last = turns.at(-1);
   const sent = turns.filter((turn) => turn === last || !wasTooLong(turn.answer));
-  // A picture that the engine has refused would fail every later question too.
-  const sound = sent.filter((turn) => turn === last || !isRefusedPicture(turn.answer.fault));
-  const blobs = await findNewest(canSee ? sound.flatMap(({ question }) => attachmentsOf(question)) : []);
+  const blobs = await findNewest(picturesIn(sent).filter((picture) => !isWithheld(picture)));
 
-  const history: History = { messages: [], questions: [], pictures: { seen: blobs.size, unseen: 0 } };
+  const history: History = { messages: [], questions: [], pictures: { seen: blobs, unseen: 0 } };
   for (const turn of sent) {
     const attachments = attachmentsOf(turn.question);
     const pictures = attachments.flatMap((attachment) => blobs.get(attachment) ?? []);

@@ -1,6 +1,8 @@
 /** What an answer shows until its first word, if pictures hold that up. */
 
 import { attachmentsOf, type Question } from "../chats/chat.ts";
+import { active } from "../chats/library.ts";
+import { picturesIn, shownTurns } from "../chats/versions.ts";
 import { encoderLine } from "../loading/encoder.ts";
 import { canSee } from "../loading/loaded.ts";
 
@@ -8,7 +10,9 @@ const TITLE = "Loading the part of the model that sees";
 
 export function PictureWait({ question }: { question: Question }) {
   const line = encoderLine.value;
-  if (line) {
+  const chat = active.value?.chat.value;
+  // A chat without pictures does not wait for a download that another has started.
+  if (line && chat && picturesIn(shownTurns(chat)).length > 0) {
     return (
       <div class="loading">
         <p>

@@ -15,13 +15,12 @@ import {
 } from "../chats/chat.ts";
 import { active, add, type Entry, entries, save } from "../chats/library.ts";
 import { goTo } from "../chats/navigation.ts";
-import { turnsTo } from "../chats/versions.ts";
+import { picturesIn, turnsTo } from "../chats/versions.ts";
 import { titleOf } from "../loading/choice.ts";
 import { encoderLine } from "../loading/encoder.ts";
-import { canSee, loaded } from "../loading/loaded.ts";
+import { loaded } from "../loading/loaded.ts";
 import { announce } from "../ui/notices.tsx";
 import { generate } from "./generate.ts";
-import { historyOf } from "./history.ts";
 import { markAsLive } from "./other-tabs.ts";
 import { nameChat } from "./title.ts";
 
@@ -123,19 +122,17 @@ async function reply(answer: Answer): Promise<void> {
   const unwatch = effect(() => void (entries.value.includes(entry) || running.stop()));
 
   const turns = turnsTo(entry.chat.value, answer.id);
-  const history = await historyOf(turns, { canSee: canSee.value });
-  if (history.pictures.unseen > 0) answer.unseenPictures = history.pictures.unseen;
   await generate(answer, {
     engine: model.engine,
-    history,
+    turns,
     signal: controller.signal,
     onText() {
       frame ||= requestAnimationFrame(paint);
     },
   });
 
-  // A download that failed or was stopped reports nothing more.
-  if (history.pictures.seen > 0) encoderLine.value = undefined;
+  // The encoder's download reports no failure. If it goes on after a Stop, its next report shows it again.
+  if (picturesIn(turns).length > 0) encoderLine.value = undefined;
   unwatch();
   clearInterval(saver);
   announce(

@@ -105,7 +105,7 @@ const AT_LOAD: Partial<Record<ErrorCode, Advice>> = {
 
 const SEEING_PART = "The part of this model that sees pictures";
 const CANNOT_SEE: Advice = [
-  `${SEEING_PART} is missing, damaged or of a kind that cannot run here. Choose another model, or ask without pictures.`,
+  `${SEEING_PART} is missing, damaged or of a kind that cannot run here. Choose another model, or start a chat without pictures.`,
   "model",
 ];
 
@@ -135,17 +135,14 @@ const WITH_PICTURES: Partial<Record<ErrorCode, Advice>> = {
   ],
 };
 
-/** The engine names a picture by its place in the request. */
-export function isRefusedPicture(fault: Pick<Fault, "code" | "detail"> | undefined): boolean {
-  return fault?.code === "invalid-request" && /^messages\[\d+\]\.content\[/.test(fault.detail ?? "");
+export function explainRefusedPicture(error: unknown, name: string): Fault {
+  const remedy = "Edit the question to remove it, or attach it as a JPEG or PNG.";
+  return faultOf(error, [`The model could not open the picture ${name}. ${remedy}`]);
 }
 
 /** Explains a failed reply to a request that had pictures. */
 export function explainWithPictures(error: unknown): Fault {
-  if (!(error instanceof ShaderLMError)) return explain(error);
-  const advice: Advice | undefined = isRefusedPicture({ code: error.code, detail: error.message })
-    ? ["The model could not open a picture. Edit the question to remove it, or attach it as a JPEG or PNG."]
-    : WITH_PICTURES[error.code];
+  const advice = error instanceof ShaderLMError && WITH_PICTURES[error.code];
   return advice ? faultOf(error, advice) : explain(error);
 }
 

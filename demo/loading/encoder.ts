@@ -12,7 +12,7 @@ export function followEncoder({ isLocal }: { isLocal: boolean }): (progress: Loa
   const start = () => followDownload(isLocal ? Infinity : 0);
   let lineAt = start();
   return (progress) => {
-    // A download that failed or was stopped counts from zero again.
+    // A download that has failed counts from zero again.
     if (!encoderLine.value) lineAt = start();
     encoderLine.value = progress.phase === "weights" ? lineAt(progress, performance.now()) : undefined;
   };

@@ -22,7 +22,7 @@ export function startCleanup(): void {
     });
     const name = `${DRAFTS_LOCK} ${inDrafts.value}`;
     const unlocked = inDrafts.value
-      ? navigator.locks.request(name, { mode: "shared" }, () => released)
+      ? navigator.locks.request(name, { mode: "shared" }, () => released).catch(() => {})
       : null;
     return () => {
       release();

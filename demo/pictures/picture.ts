@@ -59,7 +59,7 @@ async function excessOf(blob: Blob): Promise<string | undefined> {
   URL.revokeObjectURL(image.src);
   const { naturalWidth: width, naturalHeight: height } = image;
   if (width * height <= MAX_PIXELS && Math.max(width, height) <= MAX_SIDE) return undefined;
-  const limit = `64 megapixels, and ${formatNumber(MAX_SIDE)} pixels a side`;
+  const limit = `67 megapixels, and ${formatNumber(MAX_SIDE)} pixels a side`;
   return `is ${formatNumber(width)} by ${formatNumber(height)} pixels. The limit is ${limit}.`;
 }
 

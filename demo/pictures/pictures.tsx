@@ -25,6 +25,9 @@ export function Pictures({ pictures }: { pictures: Attachment[] }) {
 
 export function DraftPictures({ place, pictures }: { place: DraftPlace; pictures: Attachment[] }) {
   const isReading = isAttaching(place);
+  const list = useRef<HTMLUListElement>(null);
+  // The row scrolls sideways, and would hide a picture that has just been attached.
+  useLayoutEffect(() => void list.current?.scrollTo({ left: list.current.scrollWidth }), [isReading]);
   if (pictures.length === 0 && !isReading) return null;
   function remove(picture: Attachment, { form }: HTMLButtonElement) {
     // The button goes, and would take the focus along.
@@ -35,7 +38,7 @@ export function DraftPictures({ place, pictures }: { place: DraftPlace; pictures
     );
   }
   return (
-    <ul class="pictures" aria-label="Attached pictures">
+    <ul ref={list} class="pictures" aria-label="Attached pictures">
       {pictures.map((picture) => (
         <li key={picture.id}>
           <Thumbnail {...picture} />

@@ -44,7 +44,12 @@ export async function holdCopies(ids: string[]): Promise<void> {
 
 /** Runs a task that stores the pictures with these ids, and then what names them. No tab deletes any meanwhile. */
 export async function whileStoring(ids: string[], task: () => Promise<void>): Promise<void> {
-  await (ids.some((id) => held.has(id)) ? navigator.locks.request(LOCK, { mode: "shared" }, task) : task());
+  let running: Promise<void> | undefined;
+  const run = () => (running ??= task());
+  // A browser that blocks storage refuses locks too. The task then runs without.
+  await (ids.some((id) => held.has(id))
+    ? navigator.locks.request(LOCK, { mode: "shared" }, run).catch(run)
+    : run());
 }
 
 /** Stores those that this tab holds and the store lacks: all or none. */

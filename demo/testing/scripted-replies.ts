@@ -2,7 +2,8 @@
  * The scripted engine's replies. `answer`, `reasoning` and `tokensPerSecond` make one. It stays open at its end
  * while `holdsReply` is set, and then fails if there is an `error`, whose code is `errorCode`, or else ends
  * with `finishReason`. A request for a title waits while `holdsTitle` is set, and gets `title`.
- * Before a reply, the image encoder's download stays half way while `holdsEncoder` is set.
+ * A request with a picture of `refusedBytes` bytes is refused. Before a reply, the image encoder's download stays half
+ * way while `holdsEncoder` is set.
  */
 
 import { ShaderLMError } from "../../src/error.ts";
@@ -25,6 +26,7 @@ export async function createChatCompletion(body, { signal, onProgress }) {
 
 async function* reply(body, signal, onProgress) {
   calls.requests.push(body);
+  checkPictures(body.messages);
   while (script.holdsEncoder) {
     const bytes = { loadedBytes: 90e6, receivedBytes: 90e6, cachedBytes: 0, totalBytes: 180e6 };
     onProgress({ part: "vision", phase: "weights", status: "loading", ...bytes });
@@ -43,6 +45,15 @@ async function* reply(body, signal, onProgress) {
   if (script.error) throw new ShaderLMError(script.errorCode, script.error);
   yield { choices: [{ delta: {}, finish_reason: script.finishReason ?? "stop" }] };
   yield { choices: [], usage: usageOf(deltas.length) };
+}
+
+function checkPictures(messages) {
+  for (const [message, { content }] of messages.entries()) {
+    const parts = Array.isArray(content) ? content : [];
+    const part = parts.findIndex(({ image_url }) => image_url && image_url.url.size === script.refusedBytes);
+    if (part < 0) continue;
+    throw new ShaderLMError("invalid-request", `messages[${message}].content[${part}] is a corrupt file.`);
+  }
 }
 
 export function usageOf(tokens) {

@@ -99,12 +99,24 @@ test("a draft's pictures outlast a reload and another tab's question, and go whe
   await button(second, "Remove camera.png").click();
   await converse(second, "A quick one");
   await expectStoredPictures(first, [ROCKET, CAT]);
-  await second.close();
   await expectTitles(first, ["A quick one"]);
+  await second.close();
   await first.reload();
   await expectPictures(first, ".dock", [ROCKET]);
   await button(first, "Remove rocket.jpg").click();
   await expectStoredPictures(first, [CAT]);
+});
+
+test("an edit that is typed in one tab keeps its pictures when another tab cancels", async () => {
+  const first = await site.chat(SEEING);
+  await button(await startChat(first, "Look", ROCKET), "Edit question").click();
+  await expectStored(first, ["Hello."]);
+  const second = await secondTab(first, first.url());
+  await second.getByLabel("Edited question").fill("Look again");
+  await button(first, "Cancel").click();
+  await second.reload();
+  expect(await second.getByLabel("Edited question").inputValue()).toBe("Look again");
+  expect(await button(second, "Remove rocket.jpg").count()).toBe(1);
 });
 
 test("a start frees what an earlier release has deleted, and keeps what a later format names", async () => {
@@ -139,6 +151,19 @@ test("a picture that does not fit stays in the tab and its export, and is saved 
   await page.getByRole("alert").waitFor({ state: "detached" });
   await page.reload();
   await expectPictures(page, "article", [heavy]);
+});
+
+test("a browser that blocks storage, and so locks, still attaches and sends pictures", async () => {
+  const page = await site.chat(SEEING);
+  await page.evaluate(() => {
+    const refusal = new DOMException("The request was denied.", "SecurityError");
+    const { locks } = navigator;
+    const request = locks.request.bind(locks);
+    locks.request = (name, ...rest) =>
+      /pictures/.test(name) ? Promise.reject(refusal) : request(name, ...rest);
+  });
+  await startChat(page, "Look", ROCKET);
+  await expectPictures(page, "article", [ROCKET]);
 });
 
 test("an import whose chats do not fit leaves no picture behind", async () => {

@@ -22,6 +22,7 @@ import {
   actOn,
   button,
   callsOf,
+  changeSettings,
   converse,
   downloaded,
   expectAccessible,
@@ -245,12 +246,9 @@ test("the encoder's download shows, and each failure is explained and can be got
   await page.getByLabel("Picture detail").selectOption("low");
   await page.keyboard.press("Escape");
 
-  await setScript(page, {
-    error: "messages[0].content[0] is a cut or corrupt JPEG file.",
-    errorCode: "invalid-request",
-  });
+  await setScript(page, { refusedBytes: ROCKET.buffer.length });
   await button(turn, "Try again").click();
-  await turn.getByText("The model could not open a picture.").waitFor();
+  await turn.getByText("The model could not open the picture rocket.jpg.").waitFor();
   const { requests } = await callsOf(page);
   expect(requests.map(({ messages }) => messages[0].content[0].image_url.detail)).toEqual([
     "auto",
@@ -261,6 +259,58 @@ test("the encoder's download shows, and each failure is explained and can be got
   await setScript(page, { error: undefined, answer: "Hello." });
   await converse(page, "Never mind");
   expect(await lastContents(page)).toEqual([`${UNSEEN}\nWhat is it?\n\nNever mind`]);
+});
+
+test("a refused picture of an earlier question is left out, and no other is", LARGE, async () => {
+  const page = await site.chat(SEEING);
+  await changeSettings(page, { "System prompt": "Be brief." });
+  await attach(page, CAT, ROCKET);
+  await converse(page, "Compare");
+  await setScript(page, { refusedBytes: ROCKET.buffer.length });
+  await attach(page, CAMERA);
+  const turn = await converse(page, "And this?");
+  expect(await turn.locator(".unseen, .fault").allTextContents()).toEqual([
+    "The model did not see 1 picture of this chat.",
+  ]);
+  expect(await lastContents(page)).toEqual([
+    "Be brief.",
+    [idOf(CAT), `${UNSEEN}\nCompare`],
+    "Hello.",
+    [idOf(CAMERA), "And this?"],
+  ]);
+});
+
+test("the encoder's download does not show in a chat without pictures", LARGE, async () => {
+  const page = await site.chat({ ...SEEING, holdsEncoder: true });
+  await attach(page, ROCKET);
+  await (await send(page, "What is it?")).getByRole("progressbar").waitFor();
+  await button(page, "New chat").click();
+  const turn = await send(page, "Hi");
+  await turn.locator(".pulsing").waitFor();
+  expect(await turn.getByRole("progressbar").count()).toBe(0);
+});
+
+/** Attaching waits for this lock. Returns a function that releases it. */
+async function holdUpAttaching(page) {
+  const lock = await page.evaluateHandle(
+    () =>
+      new Promise((granted) => {
+        navigator.locks.request("shaderlm-pictures", () => new Promise((release) => granted({ release })));
+      }),
+  );
+  return () => lock.evaluate(({ release }) => release());
+}
+
+test("a suggested question waits for the pictures that are being attached", LARGE, async () => {
+  const page = await site.chat(SEEING);
+  await attach(page, ROCKET);
+  const release = await holdUpAttaching(page);
+  await pickFiles(page, "Attach pictures", CAT);
+  await page.getByRole("img", { name: "Attaching" }).waitFor();
+  expect(await button(page, "Describe what you see").isDisabled()).toBe(true);
+  await release();
+  await button(page, "Describe what you see").click();
+  await expectPictures(page, "article", [ROCKET, CAT]);
 });
 
 describe("on a phone", LARGE, () => {
@@ -285,6 +335,8 @@ describe("on a phone", LARGE, () => {
         .locator("html, .scroller")
         .evaluateAll((all) => all.map((box) => box.scrollWidth - box.clientWidth));
     expect(await overflow()).toEqual([0, 0]);
+    const newest = await button(page, "Remove tall.png").boundingBox();
+    expect(newest.x + newest.width).toBeLessThan(PHONE.viewport.width);
     await expectAccessible(page);
     await button(page, "Send").tap();
     await expectPictures(page, "article", [ROCKET, CAT, CAMERA, ...odd]);

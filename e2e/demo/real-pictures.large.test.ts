@@ -92,7 +92,7 @@ test("a tiny model gives transformers' reply after a failed download of its enco
   await importText(page, JSON.stringify(exportOf([chatWith("Cut", [attachmentOf(cut)])], [dataUrlOf(cut)])));
   await button(page, "Cut").click();
   await button(page, "Regenerate").click();
-  expect(await page.locator(".fault > p").textContent()).toContain("could not open a picture");
+  expect(await page.locator(".fault > p").textContent()).toContain("could not open the picture cut.png");
   const next = await converse(page, "So?");
   expect(await next.locator(".unseen, .fault").allTextContents()).toEqual([
     "The model did not see 1 picture of this chat.",
