@@ -8,6 +8,7 @@ import type { ImageReader } from "../../../protocol/images.ts";
 import type { InTurn } from "../../../runtime/turns.ts";
 import type { ChatModel } from "../types.ts";
 import { DecodedImages } from "./decoded.ts";
+import { readAll } from "./files/read-all.ts";
 import { loadImagePrefill, type TextModel } from "./load.ts";
 import { imageMarkers, type ReadImage, withMarkers } from "./markers.ts";
 import type { ImagePrefill } from "./prefill.ts";
@@ -53,16 +54,13 @@ export class ImageChat {
         "invalid-request",
         `"continue_final_message" cannot continue a message with an image, ${last.name}.`,
       );
-    const reader = await this.#reader();
     // The limits are checked before the encoder is fetched.
-    const images = await Promise.all(
-      parts.map(async ({ source, name, isLowDetail }): Promise<ReadImage> => {
-        const file = await reader.read(source, { name, signal });
-        return {
-          file,
-          isLowDetail,
-          size: this.#decoded.sizeOf(file) ?? { width: file.width, height: file.height },
-        };
+    const files = await readAll(await this.#reader(), parts, signal);
+    const images = files.map(
+      (file, index): ReadImage => ({
+        file,
+        isLowDetail: parts[index]?.isLowDetail ?? false,
+        size: this.#decoded.sizeOf(file) ?? { width: file.width, height: file.height },
       }),
     );
     if (!this.#vision) await this.load(signal);

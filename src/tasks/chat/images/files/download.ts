@@ -5,7 +5,13 @@ import { checkFileBytes } from "./limits.ts";
 
 const TIMEOUT_SECONDS = 60;
 
-export async function download(url: URL, signal: AbortSignal): Promise<Bytes> {
+export interface DownloadOptions {
+  readonly signal: AbortSignal;
+  /** Is told the length of each chunk, and may throw a `BadImage` to stop the download. */
+  countBytes?(bytes: number): void;
+}
+
+export async function download(url: URL, { signal, countBytes }: DownloadOptions): Promise<Bytes> {
   if (url.username || url.password)
     throw new BadImage("has a user name or a password in its address. Fetch it yourself, and pass the Blob.");
   const isBlob = url.protocol === "blob:";
@@ -23,7 +29,7 @@ export async function download(url: URL, signal: AbortSignal): Promise<Bytes> {
       signal: AbortSignal.any([signal, timeout, finished.signal]),
     });
     if (!response.ok) throw failure(`the server answered HTTP ${response.status}`);
-    return await readBody(response);
+    return await readBody(response, countBytes);
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof BadImage) throw error;
@@ -38,7 +44,10 @@ export async function download(url: URL, signal: AbortSignal): Promise<Bytes> {
   }
 }
 
-async function readBody({ headers, body }: Response): Promise<Bytes> {
+async function readBody(
+  { headers, body }: Response,
+  countBytes: DownloadOptions["countBytes"],
+): Promise<Bytes> {
   checkFileBytes(Number(headers.get("content-length")));
   const reader = body?.getReader();
   const chunks: Bytes[] = [];
@@ -46,6 +55,7 @@ async function readBody({ headers, body }: Response): Promise<Bytes> {
   for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
     length += next.value.length;
     checkFileBytes(length);
+    countBytes?.(next.value.length);
     chunks.push(next.value);
   }
   return new Uint8Array(await new Blob(chunks).arrayBuffer());

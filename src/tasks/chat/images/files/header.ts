@@ -15,9 +15,18 @@ export interface Metadata {
   readonly data: Bytes;
 }
 
+/** A GIF's first frame, which may leave a margin on its screen. */
+export interface Frame extends Size {
+  readonly left: number;
+  readonly top: number;
+  /** The margin's RGB in Pillow: the palette's first colour, or white if the frame has transparency. */
+  readonly margin: ArrayLike<number>;
+}
+
 export interface Header extends Size {
   readonly format: Format;
   readonly metadata: readonly Metadata[];
+  readonly frame?: Frame;
 }
 
 interface Walk {
@@ -26,6 +35,7 @@ interface Walk {
   readonly view: DataView;
   onSize(width: number, height: number): void;
   onMetadata(metadata: Metadata): void;
+  onFrame(frame: Frame): void;
 }
 
 export function readHeader(bytes: Bytes): Header {
@@ -44,6 +54,7 @@ export function readHeader(bytes: Bytes): Header {
       onMetadata(found) {
         if (!header.metadata.some(({ kind }) => kind === found.kind)) header.metadata.push(found);
       },
+      onFrame: (frame) => Object.assign(header, { frame }),
     });
     if (end <= bytes.length && header.width > 0) return header;
   } catch (error) {
@@ -81,11 +92,15 @@ function walkJpeg({ bytes, view, onSize, onMetadata }: Walk): number {
   return Infinity;
 }
 
+/** What a file has that was allocated and not filled. Its zeros would pass for millions of empty chunks. */
+const NO_TYPE = "\0\0\0\0";
+
 function walkPng({ bytes, view, onSize, onMetadata }: Walk): number {
   for (let start = 8, end = 0; ; start = end) {
     end = start + 12 + view.getUint32(start);
     const type = textAt(bytes, start + 4, 4);
     const data = bytes.subarray(start + 8, end - 4);
+    if (type === NO_TYPE) return Infinity;
     if (type === "IEND") return end;
     if (type === "IHDR") onSize(view.getUint32(start + 8), view.getUint32(start + 12));
     if (type === "eXIf") onMetadata({ kind: "exif", start, end, data });
@@ -104,6 +119,7 @@ function walkWebp({ bytes, view, onSize, onMetadata }: Walk): number {
     end = at + view.getUint32(start + 4, true);
     const type = textAt(bytes, start, 4);
     const data = bytes.subarray(at, end);
+    if (type === NO_TYPE) return Infinity;
     if (type === "VP8X") onSize(1 + bits(at + 4, 0, 24), 1 + bits(at + 6, 8, 24));
     if (type === "VP8L") onSize(1 + bits(at + 1, 0, 14), 1 + bits(at + 1, 14, 14));
     if (type === "VP8 ") onSize(bits(at + 6, 0, 14), bits(at + 6, 16, 14));
@@ -114,10 +130,11 @@ function walkWebp({ bytes, view, onSize, onMetadata }: Walk): number {
 }
 
 const GIF_EXTENSION = 0x21;
+const GIF_CONTROL = 0x21f9;
 const GIF_FRAME = 0x2c;
 
 /** Stops after the first frame. */
-function walkGif({ view, onSize }: Walk): number {
+function walkGif({ bytes, view, onSize, onFrame }: Walk): number {
   const uint16 = (at: number) => view.getUint16(at, true);
   const paletteBytes = (flags: number) => (flags & 0x80 ? 6 << (flags & 7) : 0);
   const afterBlocks = (first: number) => {
@@ -126,14 +143,18 @@ function walkGif({ view, onSize }: Walk): number {
     return at + 1;
   };
   let at = 13 + paletteBytes(view.getUint8(10));
-  while (view.getUint8(at) !== GIF_FRAME)
+  let isTransparent = false;
+  while (view.getUint8(at) !== GIF_FRAME) {
+    if (view.getUint16(at) === GIF_CONTROL) isTransparent = view.getUint8(at + 3) % 2 === 1;
     at = view.getUint8(at) === GIF_EXTENSION ? afterBlocks(at + 2) : at + 1;
+  }
+  const frame = { left: uint16(at + 1), top: uint16(at + 3), width: uint16(at + 5), height: uint16(at + 7) };
   // Decoders enlarge the screen to hold the frame.
-  onSize(
-    Math.max(uint16(6), uint16(at + 1) + uint16(at + 5)),
-    Math.max(uint16(8), uint16(at + 3) + uint16(at + 7)),
-  );
-  return afterBlocks(at + 11 + paletteBytes(view.getUint8(at + 9)));
+  onSize(Math.max(uint16(6), frame.left + frame.width), Math.max(uint16(8), frame.top + frame.height));
+  const ownPaletteBytes = paletteBytes(view.getUint8(at + 9));
+  const palette = ownPaletteBytes > 0 ? at + 10 : 13;
+  onFrame({ ...frame, margin: isTransparent ? [255, 255, 255] : bytes.subarray(palette, palette + 3) });
+  return afterBlocks(at + 11 + ownPaletteBytes);
 }
 
 /** The boxes that lead to the sizes, each with the offset of its first child. */
@@ -151,8 +172,12 @@ function walkAvif({ bytes, view, onSize }: Walk): number {
     let start = first;
     while (start + 8 <= last) {
       const stated = view.getUint32(start);
-      const length = stated === 1 ? Number(view.getBigUint64(start + 8)) : stated || last - start;
+      const isLong = stated === 1 && start + 16 <= last;
+      const length = isLong ? Number(view.getBigUint64(start + 8)) : stated || last - start;
       const type = textAt(bytes, start + 4, 4);
+      // Bytes that are no box may follow the data. A box of the image that is cut is not such bytes.
+      const isBox = length >= 8 && start + length <= last;
+      if (!isBox && hasData && depth === 0 && !["mdat", "meta", "moov"].includes(type)) break;
       if (length < 8) return Infinity;
       if (type === "mdat" || type === "idat") hasData = true;
       if (type === parent) walkBoxes(start + childOffset, start + length, depth + 1);

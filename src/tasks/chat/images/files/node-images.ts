@@ -3,6 +3,7 @@
 import type { ImageReader, Pixels } from "../../../../protocol/images.ts";
 import type { Bytes } from "../../../../sources/source.ts";
 import { BadImage } from "./bad-image.ts";
+import type { Header } from "./header.ts";
 import { MAX_PIXELS } from "./limits.ts";
 import { createReader, type ReaderSettings } from "./reader.ts";
 
@@ -12,11 +13,27 @@ const HARMLESS_WARNING =
 
 export const nodeImages = (settings?: ReaderSettings): ImageReader => createReader({ decodeFile }, settings);
 
-const decodeFile = (bytes: Bytes): Promise<Pixels> =>
-  decodeUnless("warning", bytes).catch((error) => {
+async function decodeFile(bytes: Bytes, header: Header): Promise<Pixels> {
+  const pixels = await decodeUnless("warning", bytes).catch((error) => {
     if (!HARMLESS_WARNING.test(error.message)) throw error;
     return decodeUnless("error", bytes);
   });
+  return onScreen(pixels, header);
+}
+
+/** sharp paints the margin around a GIF's frame black, and crops it on screens of some sizes, such as 1024 x 768. */
+function onScreen(pixels: Pixels, { width, height, frame }: Header): Pixels {
+  if (!frame || (frame.width === width && frame.height === height)) return pixels;
+  const rgba = new Uint8Array(width * height * 4);
+  rgba.set(frame.margin);
+  const words = new Uint32Array(rgba.buffer);
+  words.fill(words[0] as number);
+  for (let y = frame.top; y < frame.top + frame.height; y++) {
+    const start = (y * pixels.width + frame.left) * 4;
+    rgba.set(pixels.rgba.subarray(start, start + frame.width * 4), (y * width + frame.left) * 4);
+  }
+  return { width, height, rgba };
+}
 
 async function decodeUnless(failOn: "warning" | "error", bytes: Bytes): Promise<Pixels> {
   const { default: sharp } = await import("sharp").catch((cause) => {

@@ -116,6 +116,37 @@ test("a header with any byte changed is read or refused", () => {
   expect(new Set(failures)).toEqual(new Set(["BadImage"]));
 });
 
+test("an AVIF may end in bytes that are no boxes, but not in a cut box of its own", async () => {
+  const endingIn = (tail) => read(new Blob([fixture("plain.avif"), blobOf(tail)]));
+  for (const tail of ["trailing bytes here", "\0\0\0\x02junk", "\0\0\0\x01junk"])
+    expect(await nodeImages().decode(await endingIn(tail))).toMatchObject({ width: 19, height: 13 });
+  expect(await refusalOf(endingIn("\0\0\0\x20mdat"))).toContain("is a cut or corrupt");
+});
+
+test("a chunk of zeros ends the walk", () => {
+  const webp = Buffer.concat([fixture("plain.webp"), Buffer.alloc(8)]);
+  webp.writeUint32LE(webp.length - 8, 4);
+  for (const file of [webp, Buffer.concat([PNG.subarray(0, -12), Buffer.alloc(12), PNG.subarray(-12)])])
+    expect(() => readHeader(file)).toThrow("is a cut or corrupt");
+});
+
+test.each([
+  ["plain.gif", 30, 20],
+  ["plain.gif", 640, 480],
+  ["alpha.gif", 640, 480],
+])("the frame of %s lies on its screen of %i x %i, as in Pillow", async (name, width, height) => {
+  const file = fixture(name);
+  file.writeUint16LE(height, file.writeUint16LE(width, 6));
+  const [left, top] = [2, 3];
+  file.writeUint16LE(top, file.writeUint16LE(left, file.indexOf("2c0000000013000d00", "hex") + 1));
+  const margin = name === "alpha.gif" ? Buffer.of(255) : file.subarray(13, 16);
+  const [expected, frame] = [Buffer.alloc(width * height * 3, margin), fixture(`${name}.rgb`).subarray(8)];
+  for (let y = 0; y < 13; y++) frame.copy(expected, ((top + y) * width + left) * 3, y * 57, (y + 1) * 57);
+  const { rgba, ...size } = await nodeImages().decode(await read(new Blob([file])));
+  expect(size).toEqual({ width, height });
+  expect(expected.equals(rgba.filter((_, at) => at % 4 < 3))).toBe(true);
+});
+
 describe("limits", () => {
   const resized = {
     "plain.png": (file, width, height) => file.writeUint32BE(height, file.writeUint32BE(width, 16)),

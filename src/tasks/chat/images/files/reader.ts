@@ -4,7 +4,7 @@ import type { ImageFile, ImageReader, Pixels } from "../../../../protocol/images
 import type { Bytes } from "../../../../sources/source.ts";
 import { BadImage, naming } from "./bad-image.ts";
 import { bytesOfDataUrl } from "./data-url.ts";
-import { download } from "./download.ts";
+import { type DownloadOptions, download } from "./download.ts";
 import { asStill } from "./formats.ts";
 import { type Header, readHeader } from "./header.ts";
 import { checkFileBytes, checkSize } from "./limits.ts";
@@ -13,6 +13,10 @@ import { orientationOf, upright } from "./orientation.ts";
 export interface ReaderSettings {
   /** If set, no address is fetched, and this ends the refusal. */
   readonly addressRefusal?: string;
+}
+
+export interface ReadRequest extends DownloadOptions {
+  readonly name: string;
 }
 
 interface Decoder {
@@ -25,11 +29,11 @@ type Unnamed = Omit<ImageFile, "name">;
 
 export function createReader(decoder: Decoder, settings: ReaderSettings = {}): ImageReader {
   return {
-    read: (source, { name, signal }) =>
+    read: (source, { name, ...options }: ReadRequest) =>
       naming(name, async () => {
-        signal.throwIfAborted();
+        options.signal.throwIfAborted();
         if (typeof source === "string")
-          return { name, ...(await fileOf(await bytesOfUrl(source, signal, settings))) };
+          return { name, ...(await fileOf(await bytesOfUrl(source, options, settings))) };
         if ("arrayBuffer" in source) return { name, ...(await fileOf(await bytesOfBlob(source))) };
         return { name, ...(await fileOfBitmap(source, decoder)) };
       }),
@@ -79,14 +83,14 @@ async function bytesOfBlob(blob: Blob): Promise<Bytes> {
 
 async function bytesOfUrl(
   text: string,
-  signal: AbortSignal,
+  options: DownloadOptions,
   { addressRefusal }: ReaderSettings,
 ): Promise<Bytes> {
   if (/^\s*data:/i.test(text)) return bytesOfDataUrl(text);
   if (!/^\s*(https?|blob):/i.test(text)) throw new BadImage(adviceFor(text));
   if (addressRefusal) throw new BadImage(`is an address. ${addressRefusal}`);
   if (!URL.canParse(text)) throw new BadImage("is not a valid address.");
-  return download(new URL(text), signal);
+  return download(new URL(text), options);
 }
 
 function adviceFor(text: string): string {
