@@ -123,6 +123,8 @@ test.each([
   ["by any of its words", "g-4b-it-q4_0", ["g-1b-it-q4_0", "mmproj-model-f16-4B"], "mmproj-model-f16-4B"],
   ["of any name beside one model", "tuned-Q8_0", ["tuned-Q4_0", "mmproj-g-4b-f16"], "mmproj-g-4b-f16"],
   ["not another model's", "g-1b-Q8_0", ["g-4b-Q8_0", "mmproj-g-4b-f16"], undefined],
+  ["not a nameless one among different models", "g-1b-Q8_0", ["g-4b-Q8_0", "mmproj-F16"], undefined],
+  ["a nameless one beside its only model", "a/M-Q8_0", ["a/mmproj-F16", "b/N-Q8_0"], "a/mmproj-F16"],
   ["not another folder's", "a/M-Q8_0", ["b/mmproj-f16"], undefined],
   ["not a resource fork", "M-Q8_0", ["._mmproj-f16"], undefined],
 ])("the image encoder is chosen: %s", (_, model, others, expected) => {

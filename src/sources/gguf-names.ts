@@ -87,7 +87,7 @@ export function chooseGguf(folder: string, paths: readonly string[] | undefined,
 
 /**
  * The image encoder (mmproj) of the model at `modelPath`: in its folder or one above, or in a folder `mmproj` there.
- * Where different models lie together, every word of the encoder's name must be in the model's.
+ * Where different models lie together, the encoder's name must have words, and all of them be in the model's.
  */
 export function chooseProjector(paths: readonly string[], modelPath: string): string | undefined {
   const modelWords = wordsOf(modelPath);
@@ -109,8 +109,8 @@ export function chooseProjector(paths: readonly string[], modelPath: string): st
         b.sharedWords - a.sharedWords || b.depth - a.depth || a.type - b.type || (a.path < b.path ? -1 : 1),
     );
   const [best] = candidates;
-  if (!best || best.sharedWords >= 0) return best?.path;
-  const isAlone = ggufModelsIn(paths).every(
+  if (!best || best.sharedWords > 0) return best?.path;
+  const isAlone = ggufModelsIn(paths.filter((path) => path.startsWith(folderOf(best.path)))).every(
     ({ paths: [path = ""] }) => `${wordsOf(path)}` === `${modelWords}`,
   );
   return isAlone ? best.path : undefined;

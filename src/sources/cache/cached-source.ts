@@ -211,14 +211,16 @@ export class CachedSource implements Source, Download {
 
   /** Starts to download the ranges, and the rest of their file if that is little and lets it be checked. */
   #prefetch(entry: Entry, ranges: readonly Range[], prefetcher: Prefetcher): void {
-    const { path, file, size, copies } = entry;
+    const { path, file, size, copies, used } = entry;
     const isCached = covers(file.pieces, ranges);
     if (!isCached) this.traffic.hasFallback = false;
     this.#writes.push(file.keep());
     if (!this.#folder.isWritable || (isCached && file.isChecked)) return;
 
     const rest = gapsIn(size, [...ranges, ...copies]);
-    const restBytes = lengthOf(rest) - bytesHeld(rest, file.pieces);
+    // What other loads stored does not make the rest little, or a text model would finish its encoder's download.
+    const missingBytes = lengthOf(rest) - bytesHeld(rest, file.pieces);
+    const restBytes = missingBytes && Math.max(missingBytes, lengthOf(rest) - bytesHeld(rest, used));
     const willBeWhole = entry.sha256 && restBytes <= bytesWorthACheck(path, entry);
     if (entry.sha256 && !willBeWhole && ranges.length > 0)
       this.#remote.warnUnchecked(path, "the model needs only a part of it, and the Hub hashes whole files");

@@ -1,6 +1,6 @@
 /**
  * What becomes of files that fail their check. As a rule they are discarded. But a file may hold a cached text model
- * beside an image encoder that has only now made it whole. That text model stays, and is changed only by bytes that
+ * beside an image encoder that has only now been fetched. That text model stays, and is changed only by bytes that
  * the file's SHA-256 has proved right.
  */
 import { ShaderLMError } from "../../error.ts";
@@ -44,11 +44,11 @@ export async function handleDamage(damaged: readonly Entry[], setting: Setting):
 
   const errors: ShaderLMError[] = [];
   for (const entry of failed) {
-    const { file, used, path } = entry;
+    const { file, used, path, sha256 } = entry;
     const text = textRanges.get(entry);
     const rest = file.pieces.filter((piece) => !text || bytesHeld([piece], text) === 0);
-    const isNeeded = !text || bytesHeld(used, rest) > 0;
-    if (text && isNeeded && (await mend(entry, text, setting).catch(() => false))) {
+    const isNeeded = !text || !sha256 || bytesHeld(used, rest) > 0;
+    if (text && sha256 && isNeeded && (await mend(entry, text, setting).catch(() => false))) {
       onRemedy("fetch-discarded");
       const message = `The cached text weights in ${path} of ${remote.name} were damaged, and have been mended. Load the model again.`;
       errors.push(new ShaderLMError("download-failed", message));
@@ -68,13 +68,19 @@ async function removePieces(key: string, pieces: readonly Piece[], folder: Model
   }
 }
 
-/** The ranges that the cached model has of a file, if they are too few for its own load to have hashed that file. */
+/**
+ * The ranges that the cached model has of a file, if they are too few for its own load to have hashed that file. A file
+ * with no hash has changed on its host, so they count unless this load has fetched some of them.
+ */
 function cachedPartOf(entry: Entry, folder: ModelFolder): readonly Range[] | undefined {
   const { path, size, sha256, file, copies } = entry;
   const ranges = folder.completeRecord()?.files.find(({ stored }) => stored?.key === file.key)
     ?.stored?.ranges;
-  const isPart = ranges && lengthOf(gapsIn(size, [...ranges, ...copies])) > bytesWorthACheck(path, entry);
-  return sha256 && isPart ? ranges : undefined;
+  if (!ranges) return undefined;
+  const isKept = sha256
+    ? lengthOf(gapsIn(size, [...ranges, ...copies])) > bytesWorthACheck(path, entry)
+    : file.pieces.every((piece) => piece.isOld || bytesHeld([piece], ranges) === 0);
+  return isKept ? ranges : undefined;
 }
 
 /** The copies may differ from their originals after all. This fetches them, and returns the files that still fail. */

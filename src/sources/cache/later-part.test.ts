@@ -1,13 +1,15 @@
-import { rmSync, truncateSync } from "node:fs";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { rmSync, truncateSync, writeFileSync } from "node:fs";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findFile, listen, pathOf, sendFile } from "../../../e2e/support/loopback.ts";
 import { commitOf } from "../../../e2e/support/stand-in-hub.ts";
 import { ADAPTER_PREFIX } from "../../checkpoint/adapter/changes.ts";
 import { joinSources } from "../../checkpoint/adapter/joined-source.ts";
 import { withoutCopiedHead } from "../../checkpoint/tied-head.ts";
 import { openFolderSource } from "../folder-source.ts";
+import { createSha256 } from "../streaming-sha256.ts";
 import { entry, failure, pattern, safetensors } from "../testing/files.ts";
 import { deleteModel } from "./catalog.ts";
+import { openCachedSource } from "./open.ts";
 import {
   cached,
   faultyHub,
@@ -88,6 +90,35 @@ describe("the encoder, from the Hub", () => {
       expect(hub.weightBytes).toBe(MIB);
       await expectAllOffline();
     }
+  });
+
+  test("a load of the text alone does not finish a download that was cut near its end", async () => {
+    const files = { ...modelFiles({ a: 200_000, vision1: MIB, b: 1000, vision2: MIB / 2 }), ...PROCESSOR };
+    const { hub, engine, encoder, start, expectAllOffline } = await setUp(files);
+    hub.fault = cutSecondTensor;
+    await expect(engine.readEncoder()).rejects.toMatchObject(failure("download-failed", WEIGHTS));
+    Object.assign(hub, { fault: undefined, weightBytes: 0 });
+    const next = await start();
+    expect(hub.weightBytes).toBe(0);
+    expect(await next.readEncoder()).toBe(encoder);
+    expect(hub.weightBytes).toBe(MIB / 2);
+    await expectAllOffline();
+  });
+
+  test("the warning of a full store names the encoder", async () => {
+    const [hub, cache] = [await faultyHub(filesOf()), newCache()];
+    const onWarning = vi.fn();
+    const source = await openCachedSource("a/b", cache.open, {
+      hubUrl: hub.url,
+      createSha256: async () => createSha256(),
+      onWarning,
+    });
+    await readSource(source);
+    cache.beforeWrite = () => {
+      throw quotaError();
+    };
+    await (await encoderReader(source))();
+    expect(onWarning.mock.lastCall[0].message).toMatch(/^The image encoder is loaded without being cached/);
   });
 
   test("a processor file that failed is asked for again", async () => {
@@ -264,3 +295,30 @@ test.each([true, false])(
     expect(await (await startAt(cache, server.url)).readEncoder()).toBe(encoder);
   },
 );
+
+test("a file that a host without validators replaces fails the encoder, and leaves the text model", async () => {
+  const { folder, content } = await modelFolder(filesOf());
+  let isUp = true;
+  const server = await listen((request, response) => {
+    const writeHead = response.writeHead.bind(response);
+    response.writeHead = (status, headers = {}) => {
+      for (const name of ["etag", "last-modified"]) response.removeHeader(name);
+      const kept = Object.entries(headers).filter(([name]) => !/etag|last-modified/i.test(name));
+      return writeHead(status, Object.fromEntries(kept));
+    };
+    const file = findFile(folder, pathOf(request));
+    if (!isUp) response.destroy();
+    else if (file) sendFile(request, response, file);
+    else response.writeHead(404).end();
+  });
+  onTestFinished(server.close);
+  const cache = newCache();
+  const engine = await startAt(cache, server.url);
+  const largePieces = () => cache.files().filter((name) => /-\d{7}$/.test(name));
+  const before = largePieces();
+  writeFileSync(`${folder}/${WEIGHTS}`, filesOf(7)[WEIGHTS]);
+  await expect(engine.readEncoder()).rejects.toMatchObject(failure("download-failed", "changed"));
+  expect(largePieces()).toEqual(before);
+  isUp = false;
+  expect(await cache.load(server.url)).toMatchObject({ content, isCached: true });
+});

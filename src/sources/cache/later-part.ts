@@ -35,7 +35,7 @@ export class LaterPart {
   /** The record that the part is added to. Undefined if the part is not stored. */
   #record: ModelRecord | undefined;
 
-  constructor(remote: Remote, folder: ModelFolder, { recovery, onWarning }: Options) {
+  constructor(remote: Remote, folder: ModelFolder, { recovery, onWarning = () => {} }: Options) {
     const record = folder.completeRecord();
     const isOffline = recovery?.remedy === "offline";
     // A cached model at a pinned commit starts without a request, and so perhaps offline too.
@@ -44,9 +44,7 @@ export class LaterPart {
     const host = record && isOffline ? withRecordedFiles(remote, record.files) : remote;
     this.#remote = mayBeOffline ? explainingOutages(host) : host;
     this.#folder = folder;
-    const warn = ({ code, message }: LoadWarning) =>
-      onWarning?.({ code, message: message.replace("The model", "The image encoder") });
-    this.#reopen = () => ModelFolder.open(addingOnly(folder.store), folder.identity, warn);
+    this.#reopen = () => ModelFolder.open(addingOnly(folder.store), folder.identity, onWarning);
     // No other copy of the model can stand in now, so the host gets the patience of a download.
     remote.connection.hasFallback = false;
   }
@@ -57,6 +55,7 @@ export class LaterPart {
     this.#folder.stopWriting();
     // A store that cannot be listed any more is not written to.
     const folder = await this.#reopen().catch(() => this.#folder);
+    folder.subject = "The image encoder";
     const record = folder.completeRecord();
     const versions = new Map(record?.files.map(({ path, version }) => [path, version]));
     const isSameModel =

@@ -24,10 +24,10 @@ type Names = Awaited<ReturnType<typeof namesOf>>;
 
 const NOTHING = new Uint8Array();
 
-export function cacheWarning(cause: unknown): LoadWarning {
+export function cacheWarning(cause: unknown, subject = "The model"): LoadWarning {
   const reason =
     (cause as Error).name === "QuotaExceededError" ? "the storage is full" : (cause as Error).message;
-  return { code: "cache-unavailable", message: `The model is loaded without being cached: ${reason}.` };
+  return { code: "cache-unavailable", message: `${subject} is loaded without being cached: ${reason}.` };
 }
 
 export class ModelFolder {
@@ -37,6 +37,8 @@ export class ModelFolder {
   readonly contents: Contents;
   /** Set once a write has failed. */
   hasFailed = false;
+  /** What the warning says is not cached, if it is not the whole model. */
+  subject?: string;
   readonly #names: Names;
   readonly #onWarning: (warning: LoadWarning) => void;
   #starting: Promise<void> | undefined;
@@ -125,7 +127,7 @@ export class ModelFolder {
   fail(cause: unknown): void {
     if (!this.isWritable) return;
     this.hasFailed = true;
-    const { code, message } = cacheWarning(cause);
+    const { code, message } = cacheWarning(cause, this.subject);
     this.#onWarning({ code, message: `${message} Weights that were not stored are not checked.` });
   }
 
