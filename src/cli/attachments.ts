@@ -9,10 +9,6 @@ import { BadImage, naming } from "../tasks/chat/images/files/bad-image.ts";
 import { checkFileBytes } from "../tasks/chat/images/files/limits.ts";
 import { nodeImages } from "../tasks/chat/images/files/node-images.ts";
 
-/** On Windows a backslash separates folders, and escapes nothing. */
-const QUOTED = process.platform === "win32" ? /'([^']*)'|"([^"]*)"/g : /'([^']*)'|"([^"]*)"|\\(.)/g;
-const WORD = new RegExp(`(?:${QUOTED.source}|\\S)+`, "g");
-
 /** Decodes the picture once, so that a bad one never enters the conversation. */
 export async function attachFile(location: string): Promise<ImagePart> {
   const images = nodeImages();
@@ -28,9 +24,17 @@ export async function attachFile(location: string): Promise<ImagePart> {
 /** Takes one path as it is, or several with the quotes and escapes that a terminal gives to dropped files. */
 export async function attachTyped(text: string): Promise<ImagePart[]> {
   if (!text) throw new ShaderLMError("invalid-request", "Name a file, as in: /image photo.jpg");
-  const words = (text.match(WORD) ?? []).map((word) => word.replace(QUOTED, "$1$2$3"));
+  const words = wordsOf(text, process.platform);
   const isOnePath = existsSync(pathOf(text)) || (words.length > 1 && !existsSync(pathOf(words[0] ?? "")));
   return Promise.all((isOnePath ? [text] : words).map(attachFile));
+}
+
+/** On Windows a backslash separates folders, and escapes nothing. */
+export function wordsOf(text: string, platform: NodeJS.Platform): string[] {
+  const [quoted, unquoted] =
+    platform === "win32" ? [/'([^']*)'|"([^"]*)"/g, "$1$2"] : [/'([^']*)'|"([^"]*)"|\\(.)/g, "$1$2$3"];
+  const words = text.match(new RegExp(`(?:${quoted.source}|\\S)+`, "g")) ?? [];
+  return words.map((word) => word.replace(quoted, unquoted));
 }
 
 function pathOf(text: string): string {

@@ -9,7 +9,7 @@ import { readGraph } from "../compiler/testing/models.ts";
 import { createEngine } from "../engine/node.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
 import { runQuantize } from "./quantize.ts";
-import { runServe } from "./serve.ts";
+import { serve } from "./testing/serve.ts";
 
 const FIXTURES = "e2e/images/fixtures";
 const [WIDE, TALL] = ["wide.png", "tall.png"].map((name) => readFileSync(join(FIXTURES, name)));
@@ -25,43 +25,20 @@ const about = (url) => ({
   top_logprobs: 20,
 });
 
-/** Runs until the test ends. Returns a function that asks about an image. */
-async function serve(...flags: string[]) {
-  const log = vi.spyOn(console, "log").mockImplementation(() => {});
-  const running = runServe([`./${FIXTURES}/idefics3`, "--port", "0", "--kernels", "portable", ...flags]);
-  await Promise.race([running, vi.waitUntil(() => log.mock.lastCall, 600_000)]);
-  const [base] = /http\S+/.exec(log.mock.lastCall[0]);
-  log.mockRestore();
-  onTestFinished(() => {
-    process.listeners("SIGINT").at(-1)("SIGINT");
-    return running;
-  });
-  return async (url: string) => {
-    const response = await fetch(`${base}/chat/completions`, {
-      method: "POST",
-      body: JSON.stringify(about(url)),
-    });
-    return { status: response.status, ...(await response.json()) };
-  };
-}
-
-test.each([false, true])("serve fetches an address only with --fetch-images (%s)", async (mayFetch) => {
+test("serve fetches an address with --fetch-images", async () => {
   const handler = vi.fn((_, response) => response.end(WIDE));
   const host = await listen(handler);
   onTestFinished(() => host.close());
-  const ask = await serve(...(mayFetch ? ["--fetch-images", "--vision"] : []));
+  const post = await serve(`./${FIXTURES}/idefics3`, "--fetch-images", "--vision");
+  const ask = (url) => post("chat/completions", about(url));
   // As large as a photo of 48 megapixels.
   const inline = await ask(`data:image/png;base64,${Buffer.concat([WIDE], 20e6).toString("base64")}`);
   expect(inline.status).toBe(200);
-  expect(await ask(`${host.url}/wide.png`)).toMatchObject(
-    mayFetch
-      ? { status: 200, choices: [{ message: inline.choices[0].message }] }
-      : {
-          status: 400,
-          error: { message: expect.stringMatching(/^messages\[0\].content\[0\] .*--fetch-images/) },
-        },
-  );
-  expect(handler).toHaveBeenCalledTimes(Number(mayFetch));
+  expect(await ask(`${host.url}/wide.png`)).toMatchObject({
+    status: 200,
+    choices: [{ message: inline.choices[0].message }],
+  });
+  expect(handler).toHaveBeenCalledTimes(1);
 });
 
 /** The likeliest first tokens' log probabilities for each of two images. */

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { afterAll, expect, test, vi } from "vitest";
 import { FIXTURES, fixture } from "../../e2e/images/files/testing/readers.ts";
 import { ShaderLMError } from "../error.ts";
-import { attachFile, attachTyped } from "./attachments.ts";
+import { attachFile, attachTyped, wordsOf } from "./attachments.ts";
 import { converse, runChat } from "./chat.ts";
 import { progressBar } from "./terminal.ts";
 
@@ -32,6 +32,13 @@ test.each([
   vi.stubEnv("HOME", folder);
   const parts = await attachTyped(typed).finally(vi.unstubAllEnvs);
   expect(parts.map(({ image_url }) => image_url.url.size)).toEqual([JPEG_BYTES]);
+});
+
+test.each([
+  ["win32", ["C:\\My photos\\a.jpg", "b c.jpg", "D:\\d.jpg"]],
+  ["linux", ["C:\\My photos\\a.jpg", "b c.jpg", "D:d.jpg"]],
+])("quoted paths are split on %s", (platform, words) => {
+  expect(wordsOf(`"C:\\My photos\\a.jpg" 'b c.jpg' D:\\d.jpg`, platform)).toEqual(words);
 });
 
 /** Gives each request's messages, with an image as its size. The engine fails at the question "fail". */

@@ -6,8 +6,10 @@ import { MODEL_FLAGS, MODEL_USAGE, modelLoader, usageError, wholeNumber } from "
 import { listenOnLoopback } from "./server.ts";
 
 const DEFAULT_PORT = 8000;
+const MAX_BODY_BYTES = 8 * 2 ** 20;
 /** Holds the largest image file in base64, or a conversation with a dozen photos from a phone. */
-const MAX_BODY_BYTES = 96 * 2 ** 20;
+const MAX_BODY_BYTES_WITH_IMAGES = 96 * 2 ** 20;
+const CHAT_ROUTE = /^[^?]*\/chat\/completions\/?(\?|$)/;
 /** A client could otherwise reach, through this server, hosts that it cannot reach itself. */
 const ADDRESS_REFUSAL =
   "This server fetches none unless it is started with --fetch-images. Send a data: URL.";
@@ -43,10 +45,11 @@ export async function runServe(args: string[]): Promise<void> {
   // Listen first, so that a port in use is reported before a long download. Early requests wait for the load.
   let loading: Promise<Engine> | undefined;
   const loaded = () => (loading ??= load());
+  let maySee = true;
   const server = await listenOnLoopback(async (url, init) => (await loaded()).fetch(url, init), {
     port,
     allowedOrigins,
-    maxBodyBytes: MAX_BODY_BYTES,
+    maxBodyBytesAt: (url) => (maySee && CHAT_ROUTE.test(url) ? MAX_BODY_BYTES_WITH_IMAGES : MAX_BODY_BYTES),
   }).catch((error: NodeJS.ErrnoException) => {
     throw error.code === "EADDRINUSE"
       ? new Error(`Port ${port} is in use. Choose another with --port.`)
@@ -54,6 +57,7 @@ export async function runServe(args: string[]): Promise<void> {
   });
   try {
     const engine = await loaded();
+    maySee = engine.info.capabilities.includes("images");
     const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
     console.log(`Serving at http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`);
     await stopped;

@@ -16,7 +16,7 @@ async function serve(options = {}) {
   const server = await listenOnLoopback(engine.fetch, {
     port: 0,
     allowedOrigins: [PAGE],
-    maxBodyBytes: MAX_BODY_BYTES,
+    maxBodyBytesAt: () => MAX_BODY_BYTES,
   });
   onTestFinished(() => server.close().closeAllConnections());
   const { address, port } = server.address();

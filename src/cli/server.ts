@@ -29,7 +29,8 @@ export interface ServerOptions {
   port: number;
   /** The origins of the pages that may call the server. */
   allowedOrigins: string[];
-  maxBodyBytes: number;
+  /** `url` is a request's path and query. */
+  maxBodyBytesAt(url: string): number;
 }
 
 type Fetch = (url: string, init: RequestInit) => Promise<Response>;
@@ -68,7 +69,7 @@ export async function listenOnLoopback(fetch: Fetch, options: ServerOptions): Pr
 
 async function answer(
   response: ServerResponse,
-  { fetch, allowedOrigins, maxBodyBytes, signal }: ServerOptions & { fetch: Fetch; signal: AbortSignal },
+  { fetch, allowedOrigins, maxBodyBytesAt, signal }: ServerOptions & { fetch: Fetch; signal: AbortSignal },
 ) {
   const request = response.req;
   const { method, headers } = request;
@@ -91,6 +92,7 @@ async function answer(
   }
   if (method === "TRACE") return refuse(response, 405, "method_not_allowed", "No route takes TRACE.");
 
+  const maxBodyBytes = maxBodyBytesAt(request.url ?? "");
   const isTooLong = Number(headers["content-length"]) > maxBodyBytes;
   if (!isTooLong && headers.expect) response.writeContinue();
   const body = isTooLong ? undefined : await readBody(request, maxBodyBytes);

@@ -27,6 +27,8 @@ const postRoutes = ({
 
 /** More than a request within the other limits needs. */
 const MAX_BODY_NODES = 500_000;
+/** Numbers, strings and the like. It holds the longest list of token ids beside all else. */
+const MAX_BODY_VALUES = 5_000_000;
 
 /** Every other code gives HTTP 500. */
 const STATUSES: Partial<Record<ErrorCode, number>> = {
@@ -59,7 +61,9 @@ export async function answer(request: Request, { engine, modelName }: Host): Pro
   }
 
   try {
-    const result = await create((await readBody(request)) as never, { signal });
+    // Embeddings take thousands of lists of token ids, each of any allowed length.
+    const maxValues = endsIn("/embeddings") ? Infinity : MAX_BODY_VALUES;
+    const result = await create((await readBody(request, maxValues)) as never, { signal });
     return Symbol.asyncIterator in result
       ? eventStream(result as AsyncIterable<object>, request)
       : Response.json(result);
@@ -79,28 +83,29 @@ function unescaped(path: string): string {
   }
 }
 
-async function readBody(request: Request): Promise<unknown> {
+async function readBody(request: Request, maxValues: number): Promise<unknown> {
+  let excess: string | undefined;
   try {
     const text = await request.text();
-    if (countNodes(text) <= MAX_BODY_NODES) return JSON.parse(text);
+    excess = excessOf(text, maxValues);
+    if (!excess) return JSON.parse(text);
   } catch (cause) {
     throw new ShaderLMError("invalid-request", `The body must be JSON (${cause}).`, { cause });
   }
-  throw new ShaderLMError(
-    "invalid-request",
-    `The body is over its limit of ${MAX_BODY_NODES} objects, arrays and keys.`,
-  );
+  throw new ShaderLMError("invalid-request", `The body is over its limit of ${excess}.`);
 }
 
-/** The objects, arrays and keys of a JSON text. Parsing them takes up to fifty times the memory of the text. */
-function countNodes(json: string): number {
-  let count = 0;
+/** The limit that a JSON text is over, if any. Parsing it takes up to fifty times the memory of the text. */
+function excessOf(json: string, maxValues: number): string | undefined {
+  let [nodes, commas] = [0, 0];
   for (let at = 0; at < json.length; at++) {
     const character = json[at];
     if (character === '"') at = closingQuote(json, at);
-    else if (character === "{" || character === "[" || character === ":") count++;
+    else if (character === "," && ++commas >= maxValues) return `${maxValues} values`;
+    else if ((character === "{" || character === "[" || character === ":") && ++nodes > MAX_BODY_NODES)
+      return `${MAX_BODY_NODES} objects, arrays and keys`;
   }
-  return count;
+  return undefined;
 }
 
 /** A string may be megabytes of an image, which `indexOf` passes at once. */

@@ -105,6 +105,17 @@ test.each([
   expect((await post(quoted)).error.code).toBe("context_length_exceeded");
 });
 
+test("a body of too many values is refused before it is parsed, unless it is of embeddings", async () => {
+  const { engine } = await scriptedEngine();
+  const refusalOf = async (route, body) =>
+    (await (await engine.fetch(`/v1/${route}`, { method: "POST", body })).json()).error.message;
+  // These are not JSON from their first character on.
+  for (const value of ["0,", '"",'])
+    expect(await refusalOf("completions", `?[${value.repeat(5e6)}`)).toMatch("5000000 values");
+  expect(await refusalOf("completions", `?[${"0,".repeat(2 ** 22 + 5e5)}`)).toMatch("must be JSON");
+  expect(await refusalOf("embeddings", `?[${"0,".repeat(5e6)}`)).toMatch("must be JSON");
+});
+
 /** One token is so long that a text's length says little of its count. */
 function engineThatMerges() {
   const vocab = { ...byteTokenizer.model.vocab, ab: 256, ["z".repeat(1000)]: 257 };

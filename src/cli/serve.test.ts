@@ -1,0 +1,34 @@
+/** What `serve` refuses by default, on tiny checkpoints. */
+import { expect, onTestFinished, test, vi } from "vitest";
+import { listen } from "../../e2e/support/loopback.ts";
+import { serve } from "./testing/serve.ts";
+
+const SEEING = "./e2e/images/fixtures/idefics3";
+const PADDING = " ".repeat(8 * 2 ** 20);
+const about = (url) => ({
+  messages: [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }],
+});
+
+test("a model that sees fetches no address without --fetch-images, and takes a large body only to chat", async () => {
+  const handler = vi.fn((_, response) => response.end());
+  const host = await listen(handler);
+  onTestFinished(() => host.close());
+  const post = await serve(SEEING);
+  expect(await post("chat/completions", about(`${host.url}/wide.png`))).toMatchObject({
+    status: 400,
+    error: { message: expect.stringMatching(/^messages\[0\].content\[0\] .*--fetch-images/) },
+  });
+  expect(handler).not.toHaveBeenCalled();
+  expect((await post("chat/completions", about(`data:;base64,${PADDING}`))).error.message).toContain(
+    "is empty",
+  );
+  expect((await post("embeddings", { input: PADDING })).status).toBe(413);
+});
+
+test("a model that cannot see takes 8 MiB", async () => {
+  const post = await serve("./e2e/fixtures/gpt2");
+  expect(await post("chat/completions", about(`data:;base64,${PADDING}`))).toMatchObject({
+    status: 413,
+    error: { message: expect.stringContaining(`${8 * 2 ** 20} bytes`) },
+  });
+});

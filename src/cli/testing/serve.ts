@@ -1,0 +1,19 @@
+import { onTestFinished, vi } from "vitest";
+import { runServe } from "../serve.ts";
+
+/** Runs `shaderlm serve` until the test ends. Returns a function that posts to a route. */
+export async function serve(model: string, ...flags: string[]) {
+  const log = vi.spyOn(console, "log").mockImplementation(() => {});
+  const running = runServe([model, "--port", "0", "--kernels", "portable", ...flags]);
+  await Promise.race([running, vi.waitUntil(() => log.mock.lastCall, 600_000)]);
+  const [base] = /http\S+/.exec(log.mock.lastCall[0]);
+  log.mockRestore();
+  onTestFinished(() => {
+    process.listeners("SIGINT").at(-1)("SIGINT");
+    return running;
+  });
+  return async (route: string, body: object) => {
+    const response = await fetch(`${base}/${route}`, { method: "POST", body: JSON.stringify(body) });
+    return { status: response.status, ...(await response.json()) };
+  };
+}
