@@ -24,6 +24,10 @@ export function unaliasExports(chunks: Chunks, fileName: string): Chunks {
   const imports = new RegExp(String.raw`(?<=(?:import|export)\{)[^{}]+(?=\}from"${path}")`, "g");
   const otherUse = new RegExp(String.raw`(?<!\}from|import)["'\`]${path}["'\`]`);
   if ([...chunks.values()].some((code) => otherUse.test(code))) return chunks;
+  const anyImport = new RegExp(String.raw`(?:from|import\()\s*["'\`](?:\.\./)*\.?${path}["'\`]`, "g");
+  for (const [name, code] of chunks)
+    if (code.match(anyImport)?.length !== code.match(imports)?.length)
+      throw new Error(`${name} imports ${fileName} in a form that cannot be mended.`);
 
   function mend(list: string): string {
     const items = readList(list).map(([alias, name]) => {

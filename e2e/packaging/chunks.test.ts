@@ -39,3 +39,9 @@ test.for(["import(`./engine.js`).then(e=>e.a)", 'import*as e from"./engine.js"']
   "aliases stay beside %s",
   (user) => expect(unaliased(user)).toEqual([ENGINE, user]),
 );
+
+test.for([
+  'import{a}from"../engine.js";',
+  'import e,{a}from"./engine.js";',
+  'import{a}from"./engine.js";import(`../../engine.js`)',
+])("the build fails at %s", (user) => expect(() => unaliased(user)).toThrow("user.js imports engine.js"));
