@@ -1,4 +1,4 @@
-"""Writes e2e/images/resizing.json: Pillow's resized pixels, and transformers' sizes at the published settings.
+"""Writes e2e/images/resizing.json: Pillow's resized pixels, and transformers' sizes at published settings.
 
 python e2e/reference/resizing.py
 """
