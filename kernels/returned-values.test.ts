@@ -16,6 +16,8 @@ import { copyLaunches } from "./copy/copy.ts";
 import { f32 } from "./formats/f32.ts";
 import { fp8 } from "./formats/fp8.ts";
 import { mxfp4 } from "./formats/mxfp4.ts";
+import { patchKernel } from "./image/patches.ts";
+import { RESIZE } from "./image/resize.ts";
 import { linear as linearLaunches } from "./linear/linear.ts";
 import { matVec } from "./linear/mat-vec.ts";
 import { mergeShader } from "./merge/merge.ts";
@@ -60,6 +62,11 @@ function everyShader() {
   );
   const blocks = new RandomCheckpoint().weight([4, 256], { blocks: "Q4_K" }).pieces[0].storage;
   return [
+    RESIZE,
+    patchKernel(
+      { patchSize: 14, blockSize: 2, scales: [1, 1, 1], offsets: [0, 0, 0] },
+      { frames: 1, isChannelLast: false },
+    ).shader,
     mergeShader({ ...blocks, lora: { rank: 2 } }, 256),
     ...launches.map(({ shader }) => shader),
     ...parts.map((each) => repackShader(each, each.weight.pieces[0].storage)),

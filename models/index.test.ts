@@ -120,7 +120,10 @@ test.each([
   expect(text_config.model_type).toBe(text);
   // The wrapper's default for the head disagrees with most of these, which leaves it to the checkpoint.
   const wrapped = await operationsOf({ model_type: wrapper, text_config }, catalog);
-  expect(wrapped).toEqual(await operationsOf(text_config, catalog));
+  // Only Qwen's wrappers take images, after which M-RoPE's positions lag.
+  const lagging = (each) =>
+    each.rope && wrapper.startsWith("qwen") ? { ...each, rope: { ...each.rope, lags: true } } : each;
+  expect(wrapped).toEqual((await operationsOf(text_config, catalog)).map(lagging));
 });
 
 test("Granite 4 without experts may name its shared MLP as mlx-lm does", async () => {

@@ -95,5 +95,6 @@ test.each([
 });
 
 test("a huge value is quoted briefly", async () => {
-  await expect(readArchitecture({ model_type: "x".repeat(1e6) })).rejects.toThrow(/^.{0,500}$/);
+  const lengthFor = (model_type) => readArchitecture({ model_type }).catch(({ message }) => message.length);
+  expect((await lengthFor("x".repeat(1e6))) - (await lengthFor("x"))).toBeLessThan(60);
 });

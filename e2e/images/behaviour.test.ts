@@ -49,7 +49,7 @@ const distance = (a, b) => Math.max(...a.logprobs.map((value, index) => Math.abs
 const ROUNDING = 5e-3;
 
 describe.for(["idefics3", "qwen3_vl", "qwen3_5", "gemma3", "gemma4-bidirectional"])("%s", (name) => {
-  const tags = name === "qwen3_vl" ? [] : ["large"];
+  const tags = name === "idefics3" ? [] : ["large"];
   const first = [user(text("See "), image(WIDE), text(" What is it?"))];
   const second = [...first, ANSWER, user(image(TALL), text("And this?"))];
 
@@ -68,7 +68,7 @@ describe.for(["idefics3", "qwen3_vl", "qwen3_5", "gemma3", "gemma4-bidirectional
     expect(encode).toHaveBeenCalledTimes(2 * bothViews);
   });
 
-  test("requests that run together reply as each does alone", { tags }, async () => {
+  test("requests that run together reply as each does alone", { tags: ["large"] }, async () => {
     const chats = [first, [user(text("Only text"))], second, [user(image(TALL, "low"), image(WIDE))]];
     const [engine, lone] = [await engineFor(name, { vision: true }), await engineFor(name)];
     const together = await Promise.all(chats.map((chat) => ask(engine, chat, { n: 2, max_tokens: 12 })));
@@ -122,7 +122,9 @@ test("text that spells an image's tokens stays text", async () => {
   expect((await countOf(spelled)) - (await countOf(""))).toBe(Buffer.byteLength(spelled));
 });
 
-test("an image may be in any turn, with tools, a schema and a continued message", async () => {
+test("an image may be in any turn, with tools, a schema and a continued message", {
+  tags: ["large"],
+}, async () => {
   // As Qwen3.5's does, this template refuses an image in the system's turn.
   const chat_template = `{% if tools %}{{ tools | tojson }} <tool_call>{"name": ...}{% endif %}
     {% if messages[0].role == "system" and messages[0].content is not string %}{{ raise_exception("No") }}{% endif %}
@@ -166,7 +168,7 @@ function withTemplate(name, chat_template) {
 }
 const templateOf = (name) => readFileSync(pathOf(`fixtures/${name}/chat_template.jinja`), "utf8");
 
-test("images keep their places where the template moves turns", async () => {
+test("images keep their places where the template moves turns", { tags: ["large"] }, async () => {
   const chat = [user(image(WIDE, "low")), { role: "assistant", content: [image(TALL, "low")] }];
   const backwards = templateOf("qwen3_vl").replace("in messages", "in messages[::-1]");
   const moved = await ask(await engineFor(withTemplate("qwen3_vl", backwards)), chat);
@@ -185,7 +187,7 @@ test("recurrent state resumes after an image, though the template rewrites the p
   expect(encode).toHaveBeenCalledOnce();
 });
 
-test("an onProgress that throws at the encoder's load costs no request", async () => {
+test("an onProgress that throws at the encoder's load costs no request", { tags: ["large"] }, async () => {
   const logged = spy(console, "error").mockReturnValue(undefined);
   const seen = [];
   function onProgress({ part, phase }) {
@@ -249,7 +251,9 @@ test("a model that cannot see says so", async () => {
   await expect(ask(engine, [user(image(WIDE))])).rejects.toMatchObject({ code: "invalid-request", message });
 });
 
-test("inspectModel counts the encoder only with vision, and a memory limit holds it too", async () => {
+test("inspectModel counts the encoder only with vision, and a memory limit holds it too", {
+  tags: ["large"],
+}, async () => {
   const folder = pathOf("fixtures/idefics3");
   const options = { ...OPTIONS, maxConcurrency: 1, speculation: false };
   const [alone, seeing] = [
