@@ -23,7 +23,9 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
   const { source, files } = modelFiles;
   const { download } = source;
   const chosen = await readTask(modelFiles, options);
-  const task = options.vision ? (await withVision(chosen, modelFiles)).task : chosen;
+  // Without a memory limit to share, an encoder's files wait for its own download, which can explain an outage.
+  const plansVision = options.vision && (options.maxMemoryBytes || !chosen.planVision);
+  const task = plansVision ? (await withVision(chosen, modelFiles)).task : chosen;
   // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.
   const text = loadText(files);
   const handlers = text.then((modelText) =>
