@@ -54,3 +54,16 @@ export const GRID_WIDTH = 32768;
 export function foldedGrid(workgroups: number, z = 1): Grid {
   return [Math.min(workgroups, GRID_WIDTH), ceilDivide(workgroups, GRID_WIDTH), z];
 }
+
+/** The same launches, with what `replace` gives in place of each resource that they bind. */
+export function rebind(
+  launches: readonly Launch[],
+  replace: (resource: Resource, binding: string) => Resource | undefined,
+): Launch[] {
+  return launches.map((launch) => ({
+    ...launch,
+    bindings: Object.fromEntries(
+      Object.entries(launch.bindings).map(([name, resource]) => [name, resource && replace(resource, name)]),
+    ),
+  }));
+}

@@ -5,7 +5,7 @@ import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { type Heads, readHeads, splitHeads } from "./blocks/attention.ts";
 import { type DecoderConfig, readDecoder, tokenTables } from "./blocks/decoder.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
-import { linear } from "./blocks/layers.ts";
+import { layerNorm, linear } from "./blocks/layers.ts";
 
 const ALIASES = {
   hidden_size: "n_embd",
@@ -53,8 +53,7 @@ export function gpt2(g: Graph, config: Gpt2Config, root: Scope): Tensor {
   // The original release has no prefix.
   const model = root.has("ln_f.weight") ? root : root.at("transformer");
   const { embedding, head } = tokenTables(model.at("wte"), root.at("lm_head"), config);
-  const norm = (x: Tensor, scope: Scope) =>
-    g.layerNorm(x, { gain: scope.weight(hiddenSize), bias: scope.bias(hiddenSize), epsilon });
+  const norm = (x: Tensor, scope: Scope) => layerNorm(g, x, scope, epsilon);
   const project = (x: Tensor, scope: Scope, width: number) =>
     linear(g, x, scope, { width, bias: true, transposed: true });
 

@@ -6,7 +6,7 @@
 
 import type { Fields } from "../src/fields.ts";
 import { type Graph, type Scope, sliceRows, type Tensor } from "../src/graph/index.ts";
-import { linear, linearWeights } from "./blocks/layers.ts";
+import { layerNorm, linear, linearWeights } from "./blocks/layers.ts";
 import { LIMITS } from "./blocks/limits.ts";
 import { ropeParameters } from "./blocks/rope.ts";
 import {
@@ -20,15 +20,7 @@ import {
   type VisionFiles,
   wholeView,
 } from "./blocks/vision.ts";
-import {
-  axialPairs,
-  embedPatches,
-  layerNorm,
-  mlp,
-  paddedFfnWidth,
-  readVit,
-  vitAttention,
-} from "./blocks/vit.ts";
+import { axialPairs, embedPatches, mlp, paddedFfnWidth, readVit, vitAttention } from "./blocks/vit.ts";
 
 const QWEN3_VL = {
   image_token_id: 151_655,

@@ -12,6 +12,10 @@ export function rmsNorms(g: Graph, { epsilon, addend }: { epsilon: number; adden
   };
 }
 
+export function layerNorm(g: Graph, x: Tensor, scope: Scope, epsilon: number): Tensor {
+  return g.layerNorm(x, { gain: scope.weight(x.width), bias: scope.bias(x.width), epsilon });
+}
+
 export interface LinearConfig {
   width: number;
   bias?: boolean;

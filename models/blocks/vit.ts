@@ -3,6 +3,7 @@
 import type { Fields } from "../../src/fields.ts";
 import {
   type Graph,
+  HEAD_MULTIPLE,
   type Rope,
   requireThat,
   type Scope,
@@ -11,13 +12,11 @@ import {
   type Weight,
 } from "../../src/graph/index.ts";
 import { type FfnConfig, readFfn } from "./feed-forward.ts";
-import { linear, linearWeights } from "./layers.ts";
+import { layerNorm, linear, linearWeights } from "./layers.ts";
 import { LIMITS } from "./limits.ts";
 import { MAX_SIDE, type Patches } from "./vision.ts";
 
 const MAX_PATCH_SIZE = 64;
-/** Attention takes heads of a multiple of this size. */
-const HEAD_MULTIPLE = 16;
 /** Only a matrix with a multiple of this many inputs is quantised. */
 const QUANTIZED_MULTIPLE = 64;
 
@@ -152,10 +151,6 @@ function padColumns(weight: Weight, columns: number): Weight {
     storage: storage && { ...storage, columns: weight.columns },
   }));
   return { ...weight, columns, pieces };
-}
-
-export function layerNorm(g: Graph, x: Tensor, scope: Scope, epsilon: number): Tensor {
-  return g.layerNorm(x, { gain: scope.weight(x.width), bias: scope.bias(x.width), epsilon });
 }
 
 export const paddedFfnWidth = (width: number) => Math.ceil(width / QUANTIZED_MULTIPLE) * QUANTIZED_MULTIPLE;

@@ -8,6 +8,7 @@ import { isQuantized } from "../graph/storage.ts";
 import { bytesOf, type Compiled, type CompileOptions, compile, type Graphs, type Stage } from "./compile.ts";
 
 const MIB = 2 ** 20;
+export const mebibytes = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`;
 
 /** Four bits hurt small models most, so "auto" gives eight to those whose weights then fit in this. */
 const MAX_AUTO_Q8_BYTES = 2048 * MIB;
@@ -66,7 +67,6 @@ export function compileToFit<Name extends string>(graphs: Graphs<Name>, options:
   const compiled = quantization === "auto" ? withBestFormat() : withLongestChunk(quantization);
   if (fits(compiled)) return compiled;
 
-  const mebibytes = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`;
   const buffer = oversized(compiled);
   const need = buffer
     ? `one ${buffer.kind} buffer of ${mebibytes(buffer.bytes)}, but this GPU binds ${mebibytes(capabilities.maxBindingBytes)}`

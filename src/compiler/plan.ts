@@ -2,7 +2,7 @@
  * Assigns activations to a pool of buffers by when they are live. Whole buffers are needed, since WebGPU
  * does not let a dispatch read and write one buffer through two bindings, even at disjoint ranges.
  */
-import type { Launch } from "../../kernels/launch.ts";
+import { type Launch, rebind } from "../../kernels/launch.ts";
 import { type Resource, scratch } from "../../kernels/resources.ts";
 
 interface Lifetime {
@@ -18,14 +18,9 @@ export function plan(programs: readonly (readonly Launch[])[], poolName = "pool"
   const assignments = programs.map((launches) => assign(lifetimesOf(launches), poolBytes));
   const pool = poolBytes.map((bytes, index) => scratch(`${poolName}${index}`, bytes));
   return programs.map((launches, program) => {
-    const pooled = (resource: Resource | undefined) =>
-      resource?.kind === "activation" ? pool[assignments[program]?.get(resource.name) ?? -1] : resource;
-    return launches.map((launch) => ({
-      ...launch,
-      bindings: Object.fromEntries(
-        Object.entries(launch.bindings).map(([name, resource]) => [name, pooled(resource)]),
-      ),
-    }));
+    const pooled = (resource: Resource) =>
+      resource.kind === "activation" ? pool[assignments[program]?.get(resource.name) ?? -1] : resource;
+    return rebind(launches, pooled);
   });
 }
 

@@ -9,7 +9,7 @@ import type { Weight } from "./weight.ts";
 
 /** Kernels read eight inputs at a time. A head needs twice that, since RoPE pairs each eight with eight more. */
 const INPUT_MULTIPLE = 8;
-const HEAD_MULTIPLE = 16;
+export const HEAD_MULTIPLE = 16;
 
 export const MAX_HEAD_SIZE = 512;
 /** The delta rule and the selective scan stage several tokens' queries and keys in workgroup memory. */

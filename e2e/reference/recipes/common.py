@@ -22,6 +22,7 @@ class Recipe:
 
 # Large enough to move the logits.
 EPSILON = 0.03
+VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 WINDOW = 24
 EXPERTS, CHOSEN, EXPERT_WIDTH = 5, 2, 16
 

@@ -1,11 +1,10 @@
 """Gemma 2, 3 and 4."""
 
-from .common import CHOSEN, EXPERT_WIDTH, EXPERTS, SHARED_SIZES, WINDOW, Recipe
+from .common import CHOSEN, EXPERT_WIDTH, EXPERTS, SHARED_SIZES, VISION, WINDOW, Recipe
 
 SLIDING, FULL = "sliding_attention", "full_attention"
 GEMMA = {**SHARED_SIZES, "sliding_window": WINDOW}
 CAPPED = {"final_logit_softcapping": 4.0}
-VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 
 GEMMA4 = {
     "model_type": "gemma4_text",

@@ -11,6 +11,7 @@ from .common import (
     SHARED_SIZES,
     STACKED,
     TIED,
+    VISION,
     WINDOW,
     Recipe,
 )
@@ -52,14 +53,7 @@ LOCAL_EXPERTS = {"intermediate_size": EXPERT_WIDTH, "num_local_experts": EXPERTS
 MINISTRAL = {"model_type": "ministral3", **SHARED_SIZES, "rope_parameters": MINISTRAL_ROPE}
 IDEFICS = {
     "text_config": {"model_type": "llama", **SHARED_SIZES, "rope_theta": 100_000.0},
-    "vision_config": {
-        "hidden_size": 8,
-        "intermediate_size": 8,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 1,
-        "image_size": 4,
-        "patch_size": 2,
-    },
+    "vision_config": {**VISION, "image_size": 4, "patch_size": 2},
     "pad_token_id": 256,
 }
 
@@ -121,15 +115,7 @@ RECIPES = {
         {
             "model_type": "mistral3",
             "text_config": MINISTRAL,
-            "vision_config": {
-                "model_type": "pixtral",
-                "hidden_size": 8,
-                "intermediate_size": 8,
-                "num_hidden_layers": 1,
-                "num_attention_heads": 1,
-                "image_size": 4,
-                "patch_size": 2,
-            },
+            "vision_config": {"model_type": "pixtral", **VISION, "image_size": 4, "patch_size": 2},
         },
         mistakes=[{"rope_parameters": {**MINISTRAL_ROPE, "llama_4_scaling_beta": 0.1}}],
     ),

@@ -1,6 +1,6 @@
 import { roundUp, scramble } from "../../../kernels/arithmetic.ts";
 import { STRIP_INPUTS } from "../../../kernels/formats/format.ts";
-import type { Launch, Step } from "../../../kernels/launch.ts";
+import { type Launch, rebind, type Step } from "../../../kernels/launch.ts";
 import { KEY_TILE, keyOf, type Resource, STEP } from "../../../kernels/resources.ts";
 import type { Target } from "../../../kernels/target.ts";
 import { resourcesOf } from "../../compiler/compile.ts";
@@ -43,14 +43,11 @@ export class Trial {
   /** Binds launches to activations that are cut to this share of their tokens. */
   async bind(launches: readonly Launch[], share: number): Promise<Dispatch[]> {
     // The choices sorted by expert have a fixed size, and a packed run's KV cache holds whole tiles.
-    const cut = ([name, resource]: [string, Resource | undefined]) =>
-      resource?.kind === "activation" && name !== "sorted" && name !== "cache" && share < 1
-        ? [name, { ...resource, bytes: roundUp(resource.bytes * share, 16) }]
-        : [name, resource];
-    const shorter = launches.map((launch) => ({
-      ...launch,
-      bindings: Object.fromEntries(Object.entries(launch.bindings).map(cut)),
-    }));
+    const cut = (resource: Resource, name: string) =>
+      resource.kind === "activation" && name !== "sorted" && name !== "cache" && share < 1
+        ? { ...resource, bytes: roundUp(resource.bytes * share, 16) }
+        : resource;
+    const shorter = rebind(launches, cut);
     // Allocate first, so that a lack of memory does not pass for a driver's fault.
     await this.executor.device.checked(() => [STEP, ...resourcesOf(shorter)].map(this.executor.bufferOf));
     return this.executor.bind(shorter);

@@ -1,12 +1,12 @@
 /** Runs the image encoder on one view at a time. It has an executor of its own, beside the text model's. */
 import { activation, type Resource, ropeTable, spans } from "../../../../kernels/resources.ts";
+import { ropeAngles } from "../../../../kernels/rotate/rotate.ts";
 import { spansOf } from "../../../../kernels/shared/spans.ts";
 import type { Place, Size, View, Vision } from "../../../../models/blocks/vision.ts";
 import { dispatch } from "../../../checkpoint/weight-writer.ts";
 import type { Binder } from "../../../gpu/pipelines.ts";
 import type { BoundProgram } from "../../../runtime/executor.ts";
 import type { Programs } from "../../../runtime/load.ts";
-import { anglesByRow } from "./angles.ts";
 import { Canvas } from "./canvas.ts";
 import { type EncoderStage, type EncoderStages, VIEW } from "./encoder-stages.ts";
 import { setUp, type Work, workOf } from "./work.ts";
@@ -104,7 +104,7 @@ export class ImageEncoder {
     }
     for (const [rope, axes] of stages.ropes) {
       const positionOf = (patch: number, pair: number) => (places[patch] as Place)[axes[pair] ?? "x"];
-      executor.write(ropeTable(rope, encode.target), anglesByRow(rope, patchCount, positionOf));
+      executor.write(ropeTable(rope, encode.target), ropeAngles(rope, patchCount, positionOf));
     }
   }
 }

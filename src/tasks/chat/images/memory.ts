@@ -2,10 +2,10 @@
 import { KEY_TILE } from "../../../../kernels/resources.ts";
 import type { Vision } from "../../../../models/blocks/vision.ts";
 import { bytesOf, type Compiled } from "../../../compiler/compile.ts";
+import { mebibytes } from "../../../compiler/fit.ts";
 import { ShaderLMError } from "../../../error.ts";
 import type { Runner } from "../../../generation/runner.ts";
 
-const mebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 const refusal = (need: string) => new ShaderLMError("out-of-memory", `The image encoder needs ${need}.`);
 
 export function checkSizes(vision: Vision, { text, encoder }: Record<"text" | "encoder", Compiled>): void {

@@ -2,6 +2,7 @@
  * Prefill for chunks with images. It is the text model's own graph, rewritten here, so a family's text file knows
  * nothing of images and a text chat runs none of this. It shares the weights and the KV cache with plain prefill.
  */
+import { rebind } from "../../../../kernels/launch.ts";
 import { keyOf, type Resource } from "../../../../kernels/resources.ts";
 import type { Vision } from "../../../../models/blocks/vision.ts";
 import { type Compiled, compile, type Program, resourcesOf } from "../../../compiler/compile.ts";
@@ -95,19 +96,11 @@ function streamOf(operations: readonly Operation[]): [Tensor, ...Tensor[]] {
 /** Only one chunk runs at a time, so the programs take the text model's activations wherever those are large enough. */
 function beside(text: Compiled, own: readonly Program[]): Pick<PrefillStage, "programs" | "resources"> {
   const held = new Map(text.resources.map((resource) => [keyOf(resource), resource.bytes]));
-  const placed = (resource: Resource | undefined) =>
-    resource?.kind === "activation" && resource.bytes > (held.get(keyOf(resource)) ?? 0)
+  const placed = (resource: Resource) =>
+    resource.kind === "activation" && resource.bytes > (held.get(keyOf(resource)) ?? 0)
       ? { ...resource, name: `image ${resource.name}` }
       : resource;
-  const programs = own.map(({ target, launches }) => ({
-    target,
-    launches: launches.map((launch) => ({
-      ...launch,
-      bindings: Object.fromEntries(
-        Object.entries(launch.bindings).map(([name, each]) => [name, placed(each)]),
-      ),
-    })),
-  }));
+  const programs = own.map(({ target, launches }) => ({ target, launches: rebind(launches, placed) }));
   const all = resourcesOf(programs.flatMap(({ launches }) => launches));
   return { programs, resources: all.filter((resource) => !held.has(keyOf(resource))) };
 }

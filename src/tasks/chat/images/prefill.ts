@@ -4,6 +4,7 @@
  */
 import type { Step } from "../../../../kernels/launch.ts";
 import { activation, imageEnds, ropeTable, tensorBytes, tokenIds } from "../../../../kernels/resources.ts";
+import { ropeAngles } from "../../../../kernels/rotate/rotate.ts";
 import type { Size, Vision } from "../../../../models/blocks/vision.ts";
 import type { PromptImages } from "../../../generation/types.ts";
 import type { Tensor } from "../../../graph/index.ts";
@@ -11,7 +12,6 @@ import type { ImageFile, Pixels, PlacedImage } from "../../../protocol/images.ts
 import type { BoundProgram, BoundStage } from "../../../runtime/executor.ts";
 import type { Programs } from "../../../runtime/load.ts";
 import { programFor } from "../../../runtime/submission-queue.ts";
-import { anglesByRow } from "./angles.ts";
 import type { ImageEncoder } from "./encoder.ts";
 import type { PrefillStage } from "./prefill-stage.ts";
 import { type ImageSpan, keysOf, ropePlaceOf, spansOfImages } from "./spans.ts";
@@ -144,7 +144,7 @@ export class ImagePrefill {
       const places = Array.from({ length: tokens }, (_, row) => ropePlaceOf(position + row, spans));
       const axes = stage.rope.frequencies.map((_, pair) => ropeAxisOf(pair));
       const positionOf = (row: number, pair: number) => places[row]?.[axes[pair] ?? "time"] ?? 0;
-      executor.write(ropeTable(stage.rope, target), anglesByRow(stage.rope, tokens, positionOf));
+      executor.write(ropeTable(stage.rope, target), ropeAngles(stage.rope, tokens, positionOf));
     }
     executor.device.submit((commands) => {
       for (const feature of stage.features)

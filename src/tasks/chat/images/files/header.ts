@@ -2,10 +2,12 @@
  * Walks a file's segments, chunks or boxes without decoding them. Libraries for headers give the size alone. Since
  * decoders differ on both, this also finds the orientation, and whether the file is whole.
  */
+
+import type { Size } from "../../../../../models/blocks/vision.ts";
 import type { Bytes } from "../../../../sources/source.ts";
 import { BadImage } from "./bad-image.ts";
 import { type Format, formatOf, textAt } from "./formats.ts";
-import { checkSize, type Size } from "./limits.ts";
+import { checkSize } from "./limits.ts";
 
 /** A part of the file that holds EXIF or XMP, from `start` to `end`. Its `data` is without the framing. */
 export interface Metadata {

@@ -1,14 +1,10 @@
 /** The limits of one image. They hold before anything is decoded. */
+import type { Size } from "../../../../../models/blocks/vision.ts";
 import { BadImage } from "./bad-image.ts";
 
 export const MAX_FILE_BYTES = 64 * 2 ** 20;
 export const MAX_PIXELS = 2 ** 26;
 const MAX_SIDE = 32_768;
-
-export interface Size {
-  readonly width: number;
-  readonly height: number;
-}
 
 export function checkFileBytes(bytes: number): void {
   if (bytes > MAX_FILE_BYTES)
