@@ -1,3 +1,4 @@
+import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openFolderSource } from "./folder-source.ts";
@@ -19,6 +20,21 @@ test("a range that is not there is an error, never zeros", async () => {
   );
   await expect(source.readRange("absent", 0, 1)).rejects.toMatchObject(failure("model-not-found", "absent"));
 });
+
+test.for([10, 20])(
+  "a file that is replaced by %i other bytes is no longer read by its old offsets",
+  async (length) => {
+    const folder = folderWith({ data: pattern(10) });
+    utimesSync(join(folder, "data"), 1, 1);
+    const source = await openFolderSource(folder);
+    await source.readRange("data", 0, 4);
+    writeFileSync(join(folder, "data"), new Uint8Array(length));
+    await expect(source.readRange("data", 4, 8)).rejects.toMatchObject(
+      failure("invalid-file", "has changed"),
+    );
+    expect(await (await openFolderSource(folder)).readRange("data", 4, 8)).toEqual(new Uint8Array(4));
+  },
+);
 
 test("a path that is neither a folder nor a GGUF file is refused", async () => {
   const folder = folderWith({ file: "" });

@@ -46,6 +46,25 @@ function folderSource(folder: string): Source {
     accessFile(join(folder, path), action);
   const list = async (path = "") => (await access(path, (inner) => readdir(inner))) ?? [];
   const sizeOf = (path: string) => access(path, async (file) => (await stat(file)).size);
+  const versions = new Map<string, string>();
+  /** The image encoder, and a reload after a lost device, read by the offsets of a header that may be days old. */
+  async function checkUnchanged(path: string, file: FileHandle): Promise<void> {
+    const { size, mtimeMs } = await file.stat();
+    const version = `${size} ${mtimeMs}`;
+    if (version !== (versions.get(path) ?? version))
+      throw new Error("it has changed since the model was opened. Load the model again");
+    versions.set(path, version);
+  }
+  async function readExactly(path: string, start: number, target: Bytes): Promise<Bytes> {
+    const file = await open(path);
+    try {
+      await checkUnchanged(path, file);
+      if ((await fillFrom(file, start, target)) === target.length) return target;
+      throw new Error(`it ends before byte ${start + target.length}`);
+    } finally {
+      await file.close();
+    }
+  }
   return {
     name: folder,
     list,
@@ -79,14 +98,4 @@ export async function fillFrom(file: FileHandle, start: number, target: Bytes): 
     filled += bytesRead;
   }
   return filled;
-}
-
-async function readExactly(path: string, start: number, target: Bytes): Promise<Bytes> {
-  const file = await open(path);
-  try {
-    if ((await fillFrom(file, start, target)) === target.length) return target;
-    throw new Error(`it ends before byte ${start + target.length}`);
-  } finally {
-    await file.close();
-  }
 }
