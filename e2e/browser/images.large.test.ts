@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openPage } from "./page.ts";
@@ -28,4 +29,16 @@ test.for([true, false])("every kind of url gives the same reply, with worker: %s
   for (const { logprob } of replies) expect(logprob).toBeCloseTo(replies[0].logprob, 3);
   // A bitmap is known by its pixels, and the others by their bytes.
   expect(replies.map(({ uncached }) => uncached > 1)).toEqual([true, false, false, true]);
+});
+
+test("bare base64 is refused, and not sent to the page's server as a path", async () => {
+  const base64 = readFileSync(join(import.meta.dirname, "../images/photos/rocket.jpg"), "base64");
+  const message = await page.evaluate(async (url) => {
+    const engine = await createEngine("./fixtures/idefics3/", { cache: false, kernels: "portable" });
+    const messages = [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }];
+    const { message } = await engine.chat.completions.create({ messages }).catch((error) => error);
+    await engine.dispose();
+    return message;
+  }, base64);
+  expect(message).toMatch(/^messages\[0\]\.content\[0\] looks like bare base64/);
 });

@@ -23,6 +23,8 @@ const CODE = "invalid-request";
 const MAX_TOOLS = 128;
 const MAX_IMAGES = 64;
 const MAX_MESSAGES = 32_768;
+/** A longer one is likely base64 that lacks its "data:", and must not go to the page's server as a path. */
+const MAX_RELATIVE_URL = 2048;
 
 /** A name or an id. Some gateways keep a signature of kilobytes in a call's id. */
 export const aLabel = stringUpTo(16_384);
@@ -207,7 +209,12 @@ function readImage(fields: Fields): Pick<ImagePart, "source" | "isLowDetail"> {
   fields.refuseTheRest();
   // A worker would resolve a relative address against its own script.
   const base = globalThis.document?.baseURI;
-  const isRelative = typeof url === "string" && base && /^[^:]+(\?|$)/.test(url) && URL.canParse(url, base);
+  const isRelative =
+    typeof url === "string" &&
+    base &&
+    url.length <= MAX_RELATIVE_URL &&
+    /^[^:]+(\?|$)/.test(url) &&
+    URL.canParse(url, base);
   return { source: isRelative ? new URL(url, base).href : url, isLowDetail };
 }
 
