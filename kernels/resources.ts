@@ -118,15 +118,10 @@ export function ropeTable(given: Rope, { contextLength, chunkTokens }: Target) {
   const { magnitude, offset = 0, frequencies } = given;
   const name = `rope ${magnitude} ${offset} ${frequencies} ${long ? `${long.after} ${long.frequencies}` : ""}`;
   const unitBytes = frequencies.length * (long ? 16 : 8);
+  const table = { name, unitBytes, rope: { ...given, long } };
+  if (given.byRow) return { ...table, kind: "state", bytes: chunkTokens * unitBytes } as const;
   const growth = { pool: "positions", unitBytes };
-  const table = {
-    kind: "rope",
-    name,
-    bytes: contextLength * unitBytes,
-    growth,
-    rope: { ...given, long },
-  } as const;
-  return given.byRow ? ({ ...table, kind: "state", bytes: chunkTokens * unitBytes } as const) : table;
+  return { ...table, kind: "rope", bytes: contextLength * unitBytes, growth } as const;
 }
 
 /**

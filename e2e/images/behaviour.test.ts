@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { globals } from "webgpu";
 import { createEngine, inspectModel } from "../../src/engine/node.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import * as executors from "../../src/runtime/executor.ts";
@@ -290,6 +291,100 @@ test("inspectModel counts the encoder only with vision, and a memory limit holds
   };
   await expect(ask(tight, [user(image(WIDE))])).rejects.toMatchObject(refusal);
   expect((await ask(tight, [user(text("Hi"))])).logprobs).toHaveLength(6);
+});
+
+/** Grows the rows, the sequences and the KV cache. */
+async function fillPools(engine) {
+  const messages = [user(text("Hi"))];
+  const { choices } = await ask(engine, messages, { max_tokens: 24 });
+  const prediction = { type: "content", content: choices[0].message.content };
+  for (let round = 0; round < 5; round++) {
+    await engine.chat.completions.create({ messages, prediction, temperature: 0, max_tokens: 24 });
+    const chats = Array.from({ length: 8 }, (_, index) => [user(text(`${index}${round} hello`.repeat(40)))]);
+    await Promise.all(chats.map((chat) => ask(engine, chat)));
+  }
+}
+
+describe("under a memory limit", { tags: ["large"] }, () => {
+  const chat = [user(image(WIDE))];
+  const bytesOf = async (name) =>
+    (await inspectModel(pathOf(`fixtures/${name}`), { ...OPTIONS, vision: true })).gpuBytes;
+
+  test.for([
+    ["idefics3", 1, true],
+    ["idefics3", 1.1, true],
+    ["gemma3", 1.1, true],
+    ["gemma3", 1.3, false],
+  ])("%s stays within %f of its need, with vision: %s", async ([name, factor, vision]) => {
+    const maxMemoryBytes = Math.round(factor * (await bytesOf(name)));
+    const engine = await engineFor(name, { vision, maxMemoryBytes });
+    await ask(engine, chat);
+    await fillPools(engine);
+    expect(engine.info.gpuBytes).toBeLessThanOrEqual(maxMemoryBytes);
+  });
+
+  test("a first image is refused if the rows for drafts would pass the limit beside the encoder", async () => {
+    const engine = await engineFor("gemma3", { maxMemoryBytes: Math.round(1.1 * (await bytesOf("gemma3"))) });
+    await expect(ask(engine, chat)).rejects.toMatchObject({ code: "out-of-memory" });
+  });
+
+  test("vision: true keeps the encoder's room after a lost device", async () => {
+    const gpu = watchGpu();
+    const maxMemoryBytes = Math.round(1.3 * (await bytesOf("qwen3_vl")));
+    const engine = await engineFor("qwen3_vl", { vision: true, maxMemoryBytes });
+    const expected = await ask(engine, chat);
+    gpu.fail("loss");
+    await expect(ask(engine, [user(text("Hi"))])).rejects.toMatchObject({ code: "device-lost" });
+    await fillPools(engine);
+    expect(distance(await ask(engine, chat), expected)).toBeLessThan(ROUNDING);
+  });
+});
+
+test("a memory limit takes fewer bits, rather than chunks too short for Gemma's images", async () => {
+  const inspect = (options) =>
+    inspectModel(pathOf("fixtures/gemma3"), { kernels: "portable", vision: true, ...options });
+  let gpuBytes = 2 ** 30;
+  for (;;) {
+    const smaller = await inspect({ quantization: "q4", maxMemoryBytes: gpuBytes - 1 });
+    if (!smaller.supported) break;
+    gpuBytes = smaller.gpuBytes;
+  }
+  expect(await inspect({ maxMemoryBytes: gpuBytes })).toMatchObject({ supported: true, gpuBytes });
+  expect(await inspect({ maxMemoryBytes: gpuBytes, quantization: "q8" })).toMatchObject({
+    supported: false,
+    reason: expect.stringContaining('It would fit with quantization "q4"'),
+  });
+});
+
+test("a long text prompt does not grow the RoPE table of a chunk with images", {
+  tags: ["large"],
+}, async () => {
+  const folder = changedCopy(pathOf("fixtures/qwen3_vl"), {
+    "config.json": (config) => ({
+      ...config,
+      text_config: { ...config.text_config, max_position_embeddings: 4096 },
+    }),
+  });
+  const engine = await engineFor(folder, { vision: true });
+  const created = spy(globals.GPUDevice.prototype, "createBuffer");
+  await ask(engine, [user(text("ab ".repeat(700)))], { max_tokens: 1 });
+  // Only the text model's own table grows, to the whole context.
+  expect(created.mock.calls.filter(([{ label }]) => label?.startsWith("rope"))).toHaveLength(1);
+});
+
+test("M-RoPE with LongRoPE is refused", async () => {
+  const [short_factor, long_factor] = [Array(8).fill(1), Array(8).fill(2)];
+  const long = { rope_type: "longrope", original_max_position_embeddings: 256, short_factor, long_factor };
+  const folder = changedCopy(pathOf("fixtures/qwen3_vl"), {
+    "config.json"(config) {
+      Object.assign(config.text_config.rope_parameters, long);
+      return config;
+    },
+  });
+  expect(await inspectModel(folder, { vision: true })).toMatchObject({
+    code: "unsupported-config",
+    reason: expect.stringContaining("LongRoPE"),
+  });
 });
 
 test.for([

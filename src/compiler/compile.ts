@@ -32,6 +32,8 @@ export interface Graphs<Name extends string> {
   readonly contextLength: number;
   /** The longest chunk that is worth its memory. */
   readonly maxChunkTokens: number;
+  /** A chunk is never shorter, even if that would fit a memory limit. */
+  readonly minChunkTokens?: number;
   /** Quantization "auto" keeps the matrices as stored if they take at most this. */
   readonly maxUnquantizedBytes?: number;
   /** Memory that must be left for a part that loads later. */

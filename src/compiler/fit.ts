@@ -29,9 +29,12 @@ export interface FitOptions extends Pick<CompileOptions, "capabilities" | "kvQua
 
 export function compileToFit<Name extends string>(graphs: Graphs<Name>, options: FitOptions): Compiled<Name> {
   const { capabilities, kvQuantization, quantization = "auto", maxMemoryBytes = Infinity } = options;
-  const { contextLength, maxUnquantizedBytes } = graphs;
-  const compileWith = (choice: Choice, chunkTokens = KEY_TILE) =>
-    compile(graphs, { capabilities, kvQuantization, ...choice, chunkTokens });
+  const { contextLength, maxUnquantizedBytes, minChunkTokens = 1 } = graphs;
+  const shortestChunk = roundUp(minChunkTokens, KEY_TILE);
+  const compileWith = (
+    choice: Choice,
+    chunkTokens = Math.min(shortestChunk, roundUp(choice.contextLength, KEY_TILE)),
+  ) => compile(graphs, { capabilities, kvQuantization, ...choice, chunkTokens });
   const oversized = ({ resources }: Compiled) =>
     resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
   const allBytes = (compiled: Compiled) => bytesOf(compiled) + (graphs.reservedBytes?.(compiled) ?? 0);
@@ -43,12 +46,16 @@ export function compileToFit<Name extends string>(graphs: Graphs<Name>, options:
 
   const withLongestChunk = (quantization: Quantization) => {
     let longer: Compiled<Name> | undefined;
-    for (let tokens = graphs.maxChunkTokens; ; tokens = roundUp(tokens / 2, KEY_TILE)) {
+    for (
+      let tokens = graphs.maxChunkTokens;
+      ;
+      tokens = Math.max(shortestChunk, roundUp(tokens / 2, KEY_TILE))
+    ) {
       const compiled = compileWith({ quantization, contextLength }, tokens);
       // A packed stage needs room for a whole sequence, so below some length a shorter chunk saves nothing.
       if (longer && fits(longer) && bytesOf(compiled, "activation") >= bytesOf(longer, "activation"))
         return longer;
-      if (tokens <= KEY_TILE || (fits(compiled) && isLean(compiled))) return compiled;
+      if (tokens <= shortestChunk || (fits(compiled) && isLean(compiled))) return compiled;
       longer = compiled;
     }
   };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { bytesOf } from "../compiler/compile.ts";
 import { compileGraph, graphOf, INT8, MIB } from "../compiler/testing/models.ts";
-import { planCapacity } from "./capacity.ts";
+import { bytesAt, planCapacity } from "./capacity.ts";
 
 const ROW_POOL_BYTES = 2 * MIB;
 const MODELS = ["qwen3-0.6b", "gemma-3-1b", "qwen3.5-0.8b"];
@@ -27,6 +27,23 @@ test.for(MODELS)("%s stays within any limit, and gives up concurrency only for w
   });
   expect(sequences).toEqual(sequences.toSorted());
   expect([sequences[0], ...sequences.slice(-2)]).toEqual([1, 8, 8]);
+});
+
+test.for(MODELS)("%s leaves reserved memory free, and a later plan keeps what its pools hold", (name) => {
+  const model = compiled[name];
+  const limits = { maxMemoryBytes: bytesOf(model) + 400 * MIB, speculation: true };
+  const first = planCapacity(model, limits, ROW_POOL_BYTES);
+  for (const pool of first.keys()) {
+    const held = new Map([
+      ["rows", first.get("rows")],
+      [pool, first.get(pool)],
+    ]);
+    const reservedBytes = Math.floor(0.9 * (limits.maxMemoryBytes - bytesAt(model, held, ROW_POOL_BYTES)));
+    const later = planCapacity(model, { ...limits, reservedBytes }, ROW_POOL_BYTES, held);
+    for (const [each, units] of held) expect(later.get(each)).toBeGreaterThanOrEqual(units);
+    expect(bytesAtLimit(model, later) + reservedBytes).toBeLessThanOrEqual(limits.maxMemoryBytes);
+  }
+  expect(bytesAt(model, first, ROW_POOL_BYTES)).toBe(bytesAtLimit(model, first));
 });
 
 test("by default Qwen3-0.6B caches five chats of 2,048 tokens, however few run at once", () => {

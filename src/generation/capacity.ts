@@ -29,14 +29,24 @@ type Use = Readonly<Record<string, number>> & { readonly rows: number };
 
 const useOf = (sequences: number, rows = rowsFor(sequences)): Use => ({ rows, sequences, states: sequences });
 
-/** `rowPoolBytes` is what the decode programs' own buffers take if there are several rows. */
-export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: number): Capacity {
-  const { maxConcurrency = DEFAULT_CONCURRENCY, maxMemoryBytes } = limits;
-  const spareBytes = maxMemoryBytes === undefined ? DEFAULT_SPARE_BYTES : maxMemoryBytes - bytesOf(compiled);
+/**
+ * `rowPoolBytes` is what the decode programs' own buffers take if there are several rows. `held` has the units that an
+ * earlier plan has given out, since no pool shrinks.
+ */
+export function planCapacity(
+  compiled: Compiled,
+  limits: Limits,
+  rowPoolBytes: number,
+  held: Capacity = new Map(),
+): Capacity {
+  const { maxConcurrency = DEFAULT_CONCURRENCY, maxMemoryBytes, reservedBytes = 0 } = limits;
+  const spareBytes =
+    maxMemoryBytes === undefined ? DEFAULT_SPARE_BYTES : maxMemoryBytes - reservedBytes - bytesOf(compiled);
   const pools = poolsOf(compiled);
   const mostUnits = (pool: PoolShape) =>
     Math.floor(compiled.options.capabilities.maxBindingBytes / pool.largestUnitBytes);
-  const extraUnits = ({ name }: PoolShape, use: Use) => (use[name] ?? 1) - 1;
+  const extraUnits = ({ name, units }: PoolShape, use: Use) =>
+    Math.max((use[name] ?? 1) - 1, (held.get(name) ?? 0) - units);
   // While a buffer grows, it exists in both sizes. A caller's limit must hold even then.
   const copyBytes = (use: Use) =>
     maxMemoryBytes === undefined
@@ -45,7 +55,7 @@ export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: n
   const bytesFor = (use: Use) =>
     pools.reduce(
       (sum, pool) => sum + pool.unitBytes * extraUnits(pool, use),
-      copyBytes(use) + (use.rows > 1 ? rowPoolBytes : 0),
+      copyBytes(use) + ((held.get("rows") ?? use.rows) > 1 ? rowPoolBytes : 0),
     );
   const fits = (use: Use) =>
     bytesFor(use) <= SEQUENCE_SHARE * spareBytes &&
@@ -69,6 +79,14 @@ export function planCapacity(compiled: Compiled, limits: Limits, rowPoolBytes: n
       const cached = pool.holdsCache ? Math.floor(pool.units * extraContexts) : 0;
       return [pool.name, Math.min(pool.units + extraUnits(pool, use) + cached, mostUnits(pool))];
     }),
+  );
+}
+
+/** The bytes of a model whose pools have these units, or what one request needs if that is more. */
+export function bytesAt(compiled: Compiled, capacity: Capacity, rowPoolBytes: number): number {
+  return poolsOf(compiled).reduce(
+    (sum, { name, units, unitBytes }) => sum + unitBytes * Math.max(0, (capacity.get(name) ?? 0) - units),
+    bytesOf(compiled) + ((capacity.get("rows") ?? 1) > 1 ? rowPoolBytes : 0),
   );
 }
 

@@ -48,6 +48,11 @@ export class Memory {
     }
   }
 
+  /** The units that each pool has grown to. */
+  get held(): Capacity {
+    return new Map([...this.#plannedLimits.keys()].map(({ name, capacity }) => [name, capacity]));
+  }
+
   /** Plans anew. A pool that has grown past its share keeps what it has. */
   limitTo(capacity: Capacity): void {
     for (const pool of this.#plannedLimits.keys())

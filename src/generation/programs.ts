@@ -20,8 +20,7 @@ export interface GenerationPrograms extends Programs<string> {
   readonly speculation: Speculation | undefined;
   readonly copies: readonly Dispatch[];
   readonly capacity: Capacity;
-  /** The capacity that a lower memory limit would leave. */
-  capacityWithin(maxMemoryBytes: number): Capacity;
+  readonly rowPoolBytes: number;
   /** One for each window size. */
   readonly pageTables: readonly (Resource & { kind: "pageTable" })[];
   readonly buffers: SamplerKernels["buffers"];
@@ -50,13 +49,8 @@ export async function bindGeneration(
   const rowPool = resourcesOf(batched.flatMap(({ launches }) => launches)).filter(
     (resource) => !planned.has(keyOf(resource)),
   );
-  const capacityWithin = (maxMemoryBytes?: number) =>
-    planCapacity(
-      compiled,
-      { ...limits, maxMemoryBytes, speculation: speculates },
-      rowPool.reduce((sum, { bytes }) => sum + bytes, 0),
-    );
-  const capacity = capacityWithin(limits.maxMemoryBytes);
+  const rowPoolBytes = rowPool.reduce((sum, { bytes }) => sum + bytes, 0);
+  const capacity = planCapacity(compiled, { ...limits, speculation: speculates }, rowPoolBytes);
   // A lone sequence never decodes in mid-chunk, so it needs no activations beside those of prefill.
   const rows = capacity.get("rows") ?? 1;
   const decodes = rows > 1 ? batched.filter(({ target }) => target.tokens <= rows) : compiled.stages.decode;
@@ -78,7 +72,7 @@ export async function bindGeneration(
     speculation: speculates && rows > 1 ? new Speculation({ ...programs, decode, kernels }) : undefined,
     copies,
     capacity,
-    capacityWithin,
+    rowPoolBytes,
     pageTables,
     buffers: kernels.buffers,
     vocabularySize,

@@ -19,6 +19,8 @@ export interface Limits {
   /** The most requests that generate at once. */
   readonly maxConcurrency?: number;
   readonly maxMemoryBytes?: number;
+  /** The part of `maxMemoryBytes` that is left for the image encoder. */
+  readonly reservedBytes?: number;
   /** Whether a step may spend rows on drafts. The default is true. */
   readonly speculation?: boolean;
 }

@@ -15,7 +15,10 @@ import { type Turns, takeTurns } from "./turns.ts";
 /** The positions that the KV cache starts with. Most chats never wait for it to grow. */
 const FIRST_POSITIONS = 1024;
 
-export interface SessionOptions extends Omit<FitOptions, "capabilities">, DeviceOptions, Limits {
+export interface SessionOptions
+  extends Omit<FitOptions, "capabilities">,
+    DeviceOptions,
+    Omit<Limits, "reservedBytes"> {
   /** `navigator.gpu` or Dawn's. Undefined gives the "no-webgpu" error. */
   readonly gpu: GPU | undefined;
   readonly signal?: AbortSignal;
@@ -77,7 +80,8 @@ async function loadWithFallbacks<Name extends string, Runner>(
     const capabilities = { ...device.capabilities, ...(hasFailed && NO_OPTIONAL_FEATURES) };
     const compiled = compileToFit(workload.graphs, { ...attempt, capabilities });
     canUseFewerBits = quantization === "auto" && compiled.options.quantization !== "q4";
-    const limits = { maxConcurrency, maxMemoryBytes, speculation };
+    const reservedBytes = workload.graphs.reservedBytes?.(compiled);
+    const limits = { maxConcurrency, maxMemoryBytes, reservedBytes, speculation };
     const programs = {
       compiled,
       executor: new Executor(device, FIRST_POSITIONS),

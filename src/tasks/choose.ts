@@ -30,7 +30,8 @@ export async function withVision(
 ): Promise<{ task: Task; vision: VisionPlan }> {
   const vision = await (task.planVision?.() ??
     (await import("./chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option"));
-  return { task: { ...task, graphs: { ...task.graphs, reservedBytes: vision.gpuBytes } }, vision };
+  const { minChunkTokens, gpuBytes: reservedBytes } = vision;
+  return { task: { ...task, graphs: { ...task.graphs, minChunkTokens, reservedBytes } }, vision };
 }
 
 export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}): Promise<Task> {

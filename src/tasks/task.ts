@@ -48,6 +48,7 @@ export type Handlers = {
 
 /** What the image encoder would add to a text model's programs. */
 export interface VisionPlan {
+  readonly minChunkTokens: number;
   gpuBytes(text: Compiled): number;
   /** Throws if the encoder cannot run beside them. */
   reads(text: Compiled): Read[];

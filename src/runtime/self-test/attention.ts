@@ -116,7 +116,7 @@ function fillHeads(trial: Trial, { operation, target }: Placed<Attention | Store
   const gains = norm && trial.fill(vector(norm.gain), size);
   const table = rope && ropeTable(rope, target);
   const angles = table && trial.fill(table, 1);
-  const stride = (table?.growth.unitBytes ?? 0) / 4;
+  const stride = (table?.unitBytes ?? 0) / 4;
   const pairs = rope?.frequencies.length ?? 0;
   const bounds = [0, output.width, output.width + cache.heads * headSize, Infinity];
   const rowAt = (position: number) =>

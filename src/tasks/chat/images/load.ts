@@ -18,7 +18,7 @@ import { progressReporter } from "../../progress.ts";
 import type { Model, VisionPlan } from "../../task.ts";
 import { ImageEncoder } from "./encoder.ts";
 import { type EncoderStage, type EncoderStages, encoderStages } from "./encoder-stages.ts";
-import { checkSizes, makeRoom } from "./memory.ts";
+import { checkSizes, makeRoom, minChunkTokensOf } from "./memory.ts";
 import { ImagePrefill } from "./prefill.ts";
 import { type PrefillStage, prefillStage } from "./prefill-stage.ts";
 
@@ -79,6 +79,7 @@ export async function planVision(text: TextModel): Promise<VisionPlan> {
   const visionModel = await readVisionModel(text);
   const { vision, stages, checkpoint } = visionModel;
   return {
+    minChunkTokens: minChunkTokensOf(vision, text.contextLength),
     gpuBytes: (compiled) =>
       gpuBytesOf(
         compileEncoder(visionModel, compiled),

@@ -50,6 +50,7 @@ export function prefillStage(
   const features = targets.map(() => newTensor());
   const lagging = text.operations.find((each) => each.kind === "rotate" && each.rope.lags);
   const rope = lagging?.kind === "rotate" ? { ...lagging.rope, byRow: true } : undefined;
+  requireThat(!rope?.long, "Images cannot be read with LongRoPE.");
 
   const operations = text.operations.flatMap((operation): Operation[] => {
     if (operation.kind === "rotate" && rope) return [{ ...operation, rope }];
