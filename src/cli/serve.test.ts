@@ -1,4 +1,6 @@
 /** What `serve` refuses by default, on tiny checkpoints. */
+import { once } from "node:events";
+import { request } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../../e2e/support/loopback.ts";
 import { serve } from "./testing/serve.ts";
@@ -23,6 +25,11 @@ test("a model that sees fetches no address without --fetch-images, and takes a l
     "is empty",
   );
   expect((await post("embeddings", { input: PADDING })).status).toBe(413);
+  // `fetch` would drop the fragment.
+  const sent = request(post.base, { method: "POST", path: "/v1/embeddings#/chat/completions", agent: false });
+  const [response] = await once(sent.end(JSON.stringify({ input: PADDING })), "response");
+  expect(response.resume().statusCode).toBe(413);
+  await once(sent, "close");
 });
 
 test("a model that cannot see takes 8 MiB", async () => {

@@ -9,7 +9,7 @@ const DEFAULT_PORT = 8000;
 const MAX_BODY_BYTES = 8 * 2 ** 20;
 /** Holds the largest image file in base64, or a conversation with a dozen photos from a phone. */
 const MAX_BODY_BYTES_WITH_IMAGES = 96 * 2 ** 20;
-const CHAT_ROUTE = /^[^?]*\/chat\/completions\/?(\?|$)/;
+const CHAT_ROUTE = /^[^?#]*\/chat\/completions\/?(\?|$)/;
 /** A client could otherwise reach, through this server, hosts that it cannot reach itself. */
 const ADDRESS_REFUSAL =
   "This server fetches none unless it is started with --fetch-images. Send a data: URL.";

@@ -12,8 +12,9 @@ export async function serve(model: string, ...flags: string[]) {
     process.listeners("SIGINT").at(-1)("SIGINT");
     return running;
   });
-  return async (route: string, body: object) => {
+  const post = async (route: string, body: object) => {
     const response = await fetch(`${base}/${route}`, { method: "POST", body: JSON.stringify(body) });
     return { status: response.status, ...(await response.json()) };
   };
+  return Object.assign(post, { base });
 }
