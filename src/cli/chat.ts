@@ -6,7 +6,7 @@ import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
 import type { ChatCompletionRequest, ImagePart } from "../openai/completion-types.ts";
 import { MODEL_FLAGS, MODEL_USAGE, modelLoader, usageError, wholeNumber } from "./arguments.ts";
-import { attachFile, attachTyped } from "./attachments.ts";
+import { attachFile, attachTyped, withinImageLimits } from "./attachments.ts";
 import { type Output, printable, progressBar } from "./terminal.ts";
 
 const USAGE = `Usage: shaderlm chat <model> [options]
@@ -29,8 +29,8 @@ export interface Streams {
   stdin: Readable & { isTTY?: boolean };
   stdout: Output;
   stderr: Output;
-  /** Clears the progress bar, which the first image brings back. */
-  clearProgress?(): void;
+  /** The first image brings the progress bar back, and its download outlasts a stopped reply. */
+  showProgress?(isShown: boolean): void;
 }
 
 export async function runChat(args: string[]): Promise<void> {
@@ -59,10 +59,10 @@ export async function runChat(args: string[]): Promise<void> {
   const bar = progressBar(stderr);
   const load = modelLoader(positionals, values, { bar });
   // A bad picture is reported before a long download.
-  const images = await Promise.all((values.image ?? []).map(attachFile));
+  const images = await Promise.all((values.image ?? []).map((location) => attachFile(location)));
   const engine = await load();
   try {
-    await converse(engine, request, { stdin, stdout, stderr, clearProgress: bar.clear }, images);
+    await converse(engine, request, { stdin, stdout, stderr, showProgress: bar.setShown }, images);
   } finally {
     await engine.dispose();
   }
@@ -88,9 +88,9 @@ export async function converse(
     isOpen = false;
   });
 
-  async function attach(typed: string): Promise<void> {
+  async function attach(typed: string, signal: AbortSignal): Promise<void> {
     requireImages(engine);
-    attached = [...attached, ...(await attachTyped(typed))];
+    attached = [...attached, ...(await attachTyped(typed, signal))];
     if (isPerson) stderr.write(`Images for your next message: ${attached.length}.\n`);
   }
 
@@ -98,7 +98,7 @@ export async function converse(
     const images = attached;
     attached = [];
     const content = images.length > 0 ? [...images, { type: "text" as const, text }] : text;
-    const asked = [...messages, { role: "user" as const, content }];
+    const asked = withinImageLimits([...messages, { role: "user", content }]);
     let said = "";
     try {
       said = await answer(engine, { ...start, messages: asked }, signal, streams);
@@ -116,11 +116,12 @@ export async function converse(
       const text = line.trim();
       reply = new AbortController();
       try {
-        if (IMAGE_COMMAND.test(text)) await attach(text.replace(IMAGE_COMMAND, ""));
+        if (IMAGE_COMMAND.test(text)) await attach(text.replace(IMAGE_COMMAND, ""), reply.signal);
         else if (text) await ask(text, reply.signal);
       } catch (error) {
-        if (!isPerson || !(error instanceof ShaderLMError)) throw error;
-        stderr.write(`${printable(error.message)}\n`);
+        if (reply.signal.aborted) stderr.write("\n");
+        else if (isPerson && error instanceof ShaderLMError) stderr.write(`${printable(error.message)}\n`);
+        else throw error;
       }
       reply = undefined;
       if (isOpen) lines.prompt();
@@ -143,10 +144,11 @@ async function answer(
   engine: Engine,
   request: ChatCompletionRequest,
   signal: AbortSignal,
-  { stdout, stderr, clearProgress }: Streams,
+  { stdout, stderr, showProgress }: Streams,
 ): Promise<string> {
   let content = "";
   let isReasoning = false;
+  showProgress?.(true);
   try {
     const sampling = engine.info.recommendedSampling?.default;
     const temperature = request.temperature ?? sampling?.temperature;
@@ -155,7 +157,7 @@ async function answer(
       { signal },
     );
     for await (const { choices } of stream) {
-      clearProgress?.();
+      showProgress?.(false);
       const { content: text, reasoning_content: reasoning } = choices[0]?.delta ?? {};
       if (reasoning) {
         stderr.write(stderr.isTTY ? `\x1b[2m${printable(reasoning)}\x1b[22m` : printable(reasoning));
@@ -170,7 +172,7 @@ async function answer(
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
-    clearProgress?.();
+    showProgress?.(false);
   }
   stdout.write("\n");
   return content;

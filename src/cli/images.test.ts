@@ -4,10 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { pathToFileURL } from "node:url";
-import { afterAll, expect, test, vi } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { FIXTURES, fixture } from "../../e2e/images/files/testing/readers.ts";
+import { listen } from "../../e2e/support/loopback.ts";
 import { ShaderLMError } from "../error.ts";
-import { attachFile, attachTyped, wordsOf } from "./attachments.ts";
+import { attachFile, attachTyped, withinImageLimits, wordsOf } from "./attachments.ts";
 import { converse, runChat } from "./chat.ts";
 import { progressBar } from "./terminal.ts";
 
@@ -87,6 +88,44 @@ test("a bad picture or a failed turn is left out, and a person goes on", async (
   );
 });
 
+test("past 64 pictures or 512 MiB, the oldest turns go", async () => {
+  const turns = Array.from({ length: 66 }, (_, turn) => `/image ${PLAIN}\n${turn}\n`);
+  const { requests } = await chat(turns.join(""), { isTTY: false });
+  expect(requests.at(-1)).toHaveLength(127);
+  expect(requests.at(-1)[0]).toEqual([PNG_BYTES, "2"]);
+
+  const asking = (mebibytes) => ({
+    role: "user",
+    content: [{ type: "image_url", image_url: { url: { size: mebibytes * 2 ** 20 } } }],
+  });
+  const [system, yes] = ["system", "assistant"].map((role) => ({ role, content: "Yes" }));
+  const newest = [asking(500), yes, asking(12)];
+  expect(withinImageLimits([system, asking(1), yes, ...newest])).toEqual([system, ...newest]);
+  expect(withinImageLimits([system, asking(1), yes, asking(513)])).toEqual([system, asking(513)]);
+});
+
+test("an address is one word among several", async () => {
+  const host = await listen((request, response) => response.end(fixture(request.url.slice(1))));
+  onTestFinished(host.close);
+  const parts = await attachTyped(`${host.url}/plain.jpg ${PLAIN} ${host.url}/plain.png`);
+  expect(parts.map(({ image_url }) => image_url.url.size)).toEqual([JPEG_BYTES, PNG_BYTES, PNG_BYTES]);
+});
+
+test("Ctrl+C stops a picture's download, and the chat goes on", async () => {
+  const [stdin, stdout, stderr] = [0, 1, 2].map(() => Object.assign(new PassThrough(), { isTTY: true }));
+  const host = await listen((_, response) => {
+    response.once("close", () => stdin.end("Hi\r"));
+    stdin.write("\x03");
+  });
+  onTestFinished(host.close);
+  const create = vi.fn(() => []);
+  stdin.write(`/image ${host.url}/stalled.png\r`);
+  const engine = { info: { capabilities: ["images"] }, chat: { completions: { create } } };
+  await converse(engine, { messages: [] }, { stdin, stdout, stderr });
+  expect(create.mock.lastCall[0].messages).toEqual([{ role: "user", content: "Hi" }]);
+  expect(`${stderr.read()}`).not.toContain("could not be fetched");
+});
+
 test("an image that cannot be used ends a pipe", async () => {
   await expect(chat(`/image ${PLAIN}\nHi\n`, { isTTY: false, capabilities: [] })).rejects.toThrow(
     "takes no images",
@@ -100,14 +139,20 @@ test("--image is checked before the model loads", async () => {
   );
 });
 
-test("the progress bar names the image encoder", () => {
+test("the progress bar names the image encoder, and draws nothing while it is hidden", () => {
   const terminal = Object.assign(new PassThrough(), { isTTY: true });
-  progressBar(terminal).show({
+  const bar = progressBar(terminal);
+  const progress = {
     part: "vision",
     phase: "weights",
     status: "loading",
     receivedBytes: 1e6,
     totalBytes: 4e6,
-  });
+  };
+  bar.setShown(false);
+  bar.show(progress);
+  expect(terminal.read()).toBeNull();
+  bar.setShown(true);
+  bar.show(progress);
   expect(`${terminal.read()}`).toContain("25% of 4 MB for the image encoder");
 });

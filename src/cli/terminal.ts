@@ -17,6 +17,7 @@ export function printable(text: string): string {
 /** Redraws one line on a terminal. Into a file or a pipe it writes only warnings. */
 export function progressBar(output: Output) {
   let shown = "";
+  let isHidden = false;
   function draw(line: string): void {
     // A line that wraps could not be redrawn.
     if (output.isTTY && line !== shown) output.write(CLEAR_LINE + line.slice(0, (output.columns || 80) - 1));
@@ -24,6 +25,7 @@ export function progressBar(output: Output) {
   }
   return {
     show({ part, phase, receivedBytes, totalBytes, status }: Progress) {
+      if (isHidden) return;
       const share = receivedBytes / totalBytes;
       const bar = "█".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
       const size = `${Math.ceil(totalBytes / 1e6).toLocaleString("en-US")} MB`;
@@ -33,6 +35,10 @@ export function progressBar(output: Output) {
       );
     },
     clear: () => draw(""),
+    setShown(isShown: boolean) {
+      isHidden = !isShown;
+      draw("");
+    },
     warn({ message }: { message: string }) {
       draw("");
       output.write(`${printable(message)}\n`);

@@ -21,7 +21,7 @@ import type { RequestBudget } from "./budget.ts";
 
 const CODE = "invalid-request";
 const MAX_TOOLS = 128;
-const MAX_IMAGES = 64;
+export const MAX_IMAGES = 64;
 const MAX_MESSAGES = 32_768;
 /** A longer one is likely base64 that lacks its "data:", and must not go to the page's server as a path. */
 const MAX_RELATIVE_URL = 2048;
