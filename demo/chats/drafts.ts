@@ -27,10 +27,11 @@ export const isSamePlace = (first: DraftPlace, second: DraftPlace) => keyOf(firs
 
 const read = (key: string) => own.value[key] ?? shared.value[key];
 
-/** The part that does not change is written too, so that another tab cannot take it from this one's draft. */
-function write(place: DraftPlace, key: string, value: unknown): void {
-  const draft = Object.fromEntries([keyOf(place), picturesKeyOf(place)].map((part) => [part, read(part)]));
-  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, ...draft, [key]: value };
+/** Both parts are written, and an empty list of pictures too, so that another tab cannot change this one's draft. */
+function write(place: DraftPlace, text: unknown, pictures: Attachment[]): void {
+  const isEmpty = text === undefined && pictures.length === 0;
+  const draft = { [keyOf(place)]: text, [picturesKeyOf(place)]: isEmpty ? undefined : pictures };
+  for (const drafts of [own, shared]) drafts.value = { ...drafts.value, ...draft };
 }
 
 /** A keystroke draws only the component whose draft it changes. */
@@ -52,16 +53,15 @@ export function draftPictureIds(): string[] {
 
 /** With no text, the text is removed. */
 export function setDraft(place: DraftPlace, text?: string): void {
-  write(place, keyOf(place), text);
+  write(place, text, draftPictures(place));
 }
 
 export function setDraftPictures(place: DraftPlace, pictures: Attachment[]): void {
-  write(place, picturesKeyOf(place), pictures.length > 0 ? pictures : undefined);
+  write(place, read(keyOf(place)), pictures);
 }
 
 export function clearDraft(place: DraftPlace): void {
-  setDraft(place);
-  setDraftPictures(place, []);
+  write(place, undefined, []);
 }
 
 /** Call once the library has read the store. A deletion itself leaves the drafts, since any tab may undo it. */

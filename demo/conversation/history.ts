@@ -3,7 +3,7 @@
 import type { ChatMessage } from "shaderlm";
 import { type Answer, type Attachment, attachmentsOf, hasBegun } from "../chats/chat.ts";
 import { picturesIn, type Turn } from "../chats/versions.ts";
-import { MAX_PICTURES } from "../pictures/picture.ts";
+import { fitsInRequest, MAX_PICTURES } from "../pictures/picture.ts";
 import { findPicture } from "../pictures/store.ts";
 import { pictureDetail } from "../settings/settings.ts";
 
@@ -52,7 +52,8 @@ export async function historyOf(
 async function findNewest(attachments: Attachment[]): Promise<Map<Attachment, Blob>> {
   const blobs = new Map<Attachment, Blob>();
   for (const attachment of attachments.toReversed()) {
-    const blob = blobs.size < MAX_PICTURES && (await findPicture(attachment.id));
+    const blob = await findPicture(attachment.id);
+    if (blobs.size === MAX_PICTURES || !fitsInRequest([...blobs.values(), blob])) break;
     if (blob) blobs.set(attachment, blob);
   }
   return blobs;

@@ -6,8 +6,8 @@ import { isPickerOpen, titleOf } from "../loading/choice.ts";
 import { canSee, loaded } from "../loading/loaded.ts";
 import { announce, notify } from "../ui/notices.tsx";
 import { count } from "../wording.ts";
-import { isDecodable, MAX_PICTURES, readPicture } from "./picture.ts";
-import { hold, storePictures, whileStoring } from "./store.ts";
+import { fitsInRequest, isDecodable, MAX_PICTURES, readPicture } from "./picture.ts";
+import { findPicture, hold, storePictures, whileStoring } from "./store.ts";
 
 const MAX_REFUSALS_SHOWN = 3;
 
@@ -54,32 +54,41 @@ function offerAnotherModel(): void {
 }
 
 async function attachAll(place: DraftPlace, files: File[]): Promise<void> {
-  const refusals: string[] = [];
+  const notices: string[] = [];
+  let areStored = true;
   for (const file of files) {
-    const reason = await attachOne(place, file);
-    if (reason) refusals.push(`${file.name} ${reason}`);
+    const outcome = await attachOne(place, file);
+    if (typeof outcome === "string") notices.push(`${file.name} ${outcome}`);
+    else areStored &&= outcome.isStored;
   }
-  const untold = refusals.splice(MAX_REFUSALS_SHOWN).length;
-  if (untold > 0) refusals.push(`${count(untold, "more file")} could not be attached.`);
-  if (refusals.length > 0) notify(refusals.join(" "));
+  const untold = notices.splice(MAX_REFUSALS_SHOWN).length;
+  if (untold > 0) notices.push(`${count(untold, "more file")} could not be attached.`);
+  if (!areStored) notices.push("The browser did not store what you attached, so a reload would lose it.");
+  if (notices.length > 0) notify(notices.join(" "));
   else announce(`Attached ${count(files.length, "picture")}.`);
 }
 
 /** A string says why the file is refused, and follows its name. */
-async function attachOne(place: DraftPlace, file: File): Promise<string | undefined> {
+async function attachOne(place: DraftPlace, file: File): Promise<string | { isStored: boolean }> {
   if (draftPictures(place).length >= MAX_PICTURES)
     return `is one too many: a message takes ${MAX_PICTURES} pictures.`;
   const picture = await readPicture(file);
   if (typeof picture === "string") return picture;
-  if (!(await isDecodable(picture))) return "is damaged, or this browser cannot open it.";
   const { id, blob } = picture;
+  const others = draftPictures(place).filter((other) => other.id !== id);
+  if (!fitsInRequest([blob, ...(await Promise.all(others.map((other) => findPicture(other.id))))]))
+    return "is too much: a message takes 512 MiB of pictures.";
+  if (!(await isDecodable(picture))) return "is damaged, or this browser cannot open it.";
   hold([picture]);
+  let isStored = true;
   await whileStoring([id], async () => {
-    // The chat's save tries again, and reports a failure.
-    await storePictures([id]).catch(() => {});
+    // The chat's save tries again.
+    await storePictures([id]).catch(() => {
+      isStored = false;
+    });
     const attached = draftPictures(place);
     if (attached.some((other) => other.id === id)) return;
     setDraftPictures(place, [...attached, { id, name: file.name, mediaType: blob.type }]);
   });
-  return undefined;
+  return { isStored };
 }

@@ -4,6 +4,7 @@ import { formatNumber } from "../wording.ts";
 
 /** The engine's limits. */
 export const MAX_PICTURES = 64;
+const MAX_REQUEST_BYTES = 2 ** 29;
 const MAX_BYTES = 2 ** 26;
 const MAX_PIXELS = 2 ** 26;
 const MAX_SIDE = 32_768;
@@ -26,6 +27,10 @@ export interface Picture {
   /** The file's bytes, unchanged. */
   blob: Blob;
 }
+
+/** A picture that is repeated counts once. */
+export const fitsInRequest = (blobs: (Blob | undefined)[]) =>
+  [...new Set(blobs)].reduce((sum, blob) => sum + (blob?.size ?? 0), 0) <= MAX_REQUEST_BYTES;
 
 /** A string says why the file is refused, and follows its name. */
 export async function readPicture(file: Blob): Promise<Picture | string> {

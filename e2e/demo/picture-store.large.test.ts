@@ -19,6 +19,7 @@ import {
   fileOf,
   idOf,
   importText,
+  lastContents,
   ROCKET,
   SEEING,
 } from "../../demo/testing/pictures.ts";
@@ -31,6 +32,7 @@ import {
   expectTexts,
   expectTitles,
   loadModel,
+  messageBox,
   openTab,
   pickFiles,
   setScript,
@@ -105,6 +107,32 @@ test("a draft's pictures outlast a reload and another tab's question, and go whe
   await expectPictures(first, ".dock", [ROCKET]);
   await button(first, "Remove rocket.jpg").click();
   await expectStoredPictures(first, [CAT]);
+});
+
+test("a picture that one tab has removed from its draft stays out as another tab types", async () => {
+  const first = await site.chat(SEEING);
+  const second = await secondTab(first, site.url);
+  await attach(first, ROCKET);
+  await button(second, "Remove rocket.jpg").click();
+  await messageBox(second).fill("Two");
+  await messageBox(first).fill("One");
+  await second.waitForFunction(() => localStorage["shaderlm-drafts"].includes("One"));
+  await converse(second, "Two!");
+  expect(await lastContents(second)).toEqual(["Two!"]);
+  await expectPictures(first, ".dock", [ROCKET]);
+});
+
+test("a draft's picture that cannot be stored is attached, with a warning", async () => {
+  const page = await site.chat(SEEING);
+  await page.evaluate(() => {
+    IDBObjectStore.prototype.put = () => {
+      throw new DOMException("", "QuotaExceededError");
+    };
+  });
+  await attach(page, ROCKET);
+  await expectTexts(page, ".notice p", [
+    "The browser did not store what you attached, so a reload would lose it.",
+  ]);
 });
 
 test("an edit that is typed in one tab keeps its pictures when another tab cancels", async () => {

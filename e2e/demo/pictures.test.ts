@@ -227,6 +227,24 @@ test("a message takes 64 pictures, and a request the newest 64 of its chat", LAR
   await expectTexts(page, ".unseen", ["The model did not see 1 picture of this chat."]);
 });
 
+test("a message takes 512 MiB of pictures, and a request the newest within that", LARGE, async () => {
+  const page = await site.chat(SEEING);
+  const files = await Promise.all(Array.from({ length: 9 }, (_, n) => drawn(page, `${n}.png`, [n + 1, 1])));
+  await page.evaluate(() => Object.defineProperty(Blob.prototype, "size", { value: 60 * 2 ** 20 }));
+  await pickFiles(page, "Attach pictures", files);
+  await page.getByText("8.png is too much").waitFor();
+  await converse(page, "Many");
+  await attach(page, files[8]);
+  await converse(page, "More");
+  const [first, , second] = await lastContents(page);
+  expect([...first, ...second]).toEqual([
+    ...files.slice(1, 8).map(idOf),
+    `${UNSEEN}\nMany`,
+    idOf(files[8]),
+    "More",
+  ]);
+});
+
 test("the encoder's download shows, and each failure is explained and can be got past", LARGE, async () => {
   const failing = { answer: "", error: "No network.", errorCode: "download-failed" };
   const page = await site.chat({ ...SEEING, ...failing, holdsEncoder: true, holdsReply: true });
