@@ -48,13 +48,17 @@ function rootOf(paths: readonly string[]): string {
 }
 
 export function openDirectory(directory: FileSystemDirectoryHandle): Source {
+  // A File is a snapshot, which the browser refuses to read once it has changed. A new one would be read by old offsets.
+  const snapshots = new Map<string, File>();
   async function find(path: string): Promise<File | undefined> {
+    if (snapshots.has(path)) return snapshots.get(path);
     const folders = path.split("/");
     const name = folders.pop() ?? "";
     let parent = directory;
     try {
       for (const folder of folders) parent = await parent.getDirectoryHandle(folder);
-      return await (await parent.getFileHandle(name)).getFile();
+      snapshots.set(path, await (await parent.getFileHandle(name)).getFile());
+      return snapshots.get(path);
     } catch (error) {
       if ((error as Error).name === "NotFoundError") return undefined;
       throw error;

@@ -120,7 +120,7 @@ export async function openProjector(
   if (ownType !== type || width !== hiddenSize) {
     const problem =
       ownType === type ? `gives ${width} values a token, not ${hiddenSize}` : `is for ${ownType}`;
-    const message = `${name} is another model's image encoder: it ${problem}. Put the mmproj of ${model.name} beside it.`;
+    const message = `${name} is another model's image encoder: it ${problem}. Put the mmproj of ${model.name} beside it, and load it again.`;
     throw new ShaderLMError("invalid-config", message);
   }
 

@@ -265,3 +265,11 @@ test("a picked folder and a directory handle are read in a worker", async () => 
   });
   expect(results).toMatchObject([{ content }, { content }]);
 });
+
+test("a file that is replaced in a directory is no longer read by its old offsets", async () => {
+  const { call } = await (await newSite())();
+  expect(await call("readReplacedFile")).toMatchObject({
+    code: "invalid-file",
+    message: expect.stringContaining("has changed"),
+  });
+});

@@ -54,6 +54,16 @@ const actions = {
   delete: (id) => deleteModel(openOpfsStore, id),
   readFiles: (files) => readSource(openPickedFiles(files)),
   readDirectory: (handle) => readSource(openDirectory(handle)),
+  async readReplacedFile() {
+    const folder = await navigator.storage.getDirectory();
+    const handle = await folder.getFileHandle("data", { create: true });
+    const write = async (text) => new Blob([text]).stream().pipeTo(await handle.createWritable());
+    await write("An old header");
+    const source = openDirectory(folder);
+    await source.readRange("data", 0, 4);
+    await write("A new and longer header");
+    return source.readRange("data", 4, 8);
+  },
   async readWhileCollecting(length) {
     const timer = setInterval(gc);
     const file = new File([new Uint8Array(length)], "a");
