@@ -27,14 +27,14 @@ export const isSamePlace = (first: DraftPlace, second: DraftPlace) => keyOf(firs
 
 const read = (key: string) => own.value[key] ?? shared.value[key];
 
-/** Both parts are written, and an empty list of pictures too, so that another tab cannot change this one's draft. */
+/** Both parts are written, and an empty list of pictures too, so that no other tab adds or removes a picture here. */
 function write(place: DraftPlace, text: unknown, pictures: Attachment[]): void {
   const isEmpty = text === undefined && pictures.length === 0;
   const draft = { [keyOf(place)]: text, [picturesKeyOf(place)]: isEmpty ? undefined : pictures };
   for (const drafts of [own, shared]) drafts.value = { ...drafts.value, ...draft };
 }
 
-/** A keystroke draws only the component whose draft it changes. */
+/** A keystroke draws only the components whose draft it changes. */
 const useStored = (key: string) => useMemo(() => computed(() => read(key)), [key]).value;
 
 export function useDraft(place: DraftPlace): string | undefined {

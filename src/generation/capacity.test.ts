@@ -46,6 +46,14 @@ test.for(MODELS)("%s leaves reserved memory free, and a later plan keeps what it
   expect(bytesAt(model, first, ROW_POOL_BYTES)).toBe(bytesAtLimit(model, first));
 });
 
+test("a later plan adds no sequence where the first had no room for rows", () => {
+  const model = compiled["qwen3-0.6b"];
+  const limits = { maxMemoryBytes: bytesOf(model) + 100 * MIB };
+  const first = planCapacity(model, limits, 90 * MIB);
+  const later = planCapacity(model, { ...limits, reservedBytes: MIB }, 90 * MIB, new Map([["rows", 1]]));
+  expect([first.get("sequences"), later.get("sequences")]).toEqual([1, 1]);
+});
+
 test("by default Qwen3-0.6B caches five chats of 2,048 tokens, however few run at once", () => {
   for (const maxConcurrency of [1, 8]) {
     const capacity = planCapacity(compiled["qwen3-0.6b"], { maxConcurrency }, ROW_POOL_BYTES);

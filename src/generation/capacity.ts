@@ -55,7 +55,7 @@ export function planCapacity(
   const bytesFor = (use: Use) =>
     pools.reduce(
       (sum, pool) => sum + pool.unitBytes * extraUnits(pool, use),
-      copyBytes(use) + ((held.get("rows") ?? use.rows) > 1 ? rowPoolBytes : 0),
+      copyBytes(use) + (Math.max(held.get("rows") ?? 1, use.rows) > 1 ? rowPoolBytes : 0),
     );
   const fits = (use: Use) =>
     bytesFor(use) <= SEQUENCE_SHARE * spareBytes &&
