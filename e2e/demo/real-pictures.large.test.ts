@@ -108,7 +108,7 @@ test.for(["low", "high"])(
     const isSoftware = await (await site.visit()).evaluate(
       async () => (await navigator.gpu.requestAdapter()).info.isFallbackAdapter,
     );
-    skip(isSoftware && detail === "high", "Thirteen tiles take a software GPU hours.");
+    skip(isSoftware && detail === "high", "Thirteen tiles take a software GPU an hour.");
 
     const hub = await startHub({ [SMOLVLM]: await cachedModel(SMOLVLM) });
     onTestFinished(hub.close);
