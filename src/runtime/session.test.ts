@@ -28,7 +28,7 @@ const lost = new ShaderLMError("device-lost", "Lost.");
 async function setUp(options = {}) {
   let loadCount = 0;
   const createRunner = vi.fn(async () => ++loadCount);
-  const session = await openSession({ createRunner }, options);
+  const session = await openSession({ createRunner, graphs: { reservedBytes: () => 7 } }, options);
   let started = [];
   function start(name, queue = session.inSharedTurn, signal = undefined) {
     const job = {};
@@ -149,5 +149,6 @@ test("every load is given the limits", async () => {
   lose();
   start("a");
   await news();
-  expect(createRunner.mock.calls.map(([programs]) => programs.limits)).toEqual([limits, limits]);
+  const given = { ...limits, reservedBytes: 7 };
+  expect(createRunner.mock.calls.map(([programs]) => programs.limits)).toEqual([given, given]);
 });
