@@ -52,8 +52,9 @@ export async function historyOf(
 async function findNewest(attachments: Attachment[]): Promise<Map<Attachment, Blob>> {
   const blobs = new Map<Attachment, Blob>();
   for (const attachment of attachments.toReversed()) {
+    if (blobs.size === MAX_PICTURES) break;
     const blob = await findPicture(attachment.id);
-    if (blobs.size === MAX_PICTURES || !fitsInRequest([...blobs.values(), blob])) break;
+    if (!fitsInRequest([...blobs.values(), blob])) break;
     if (blob) blobs.set(attachment, blob);
   }
   return blobs;

@@ -209,40 +209,34 @@ test("every format is attached, and any other file is refused with its reason", 
   await expectPictures(page, ".dock", [...formats, widest]);
 });
 
-test("a message takes 64 pictures, and a request the newest 64 of its chat", LARGE, async () => {
-  const page = await site.chat(SEEING);
-  const files = await Promise.all(Array.from({ length: 65 }, (_, n) => drawn(page, `${n}.png`, [n + 1, 1])));
+/** One picture past `most` is refused. In the next message, it takes the place of the oldest. */
+async function expectLimit(page, most, refusal) {
+  const files = await Promise.all(
+    Array.from({ length: most + 1 }, (_, n) => drawn(page, `${n}.png`, [n + 1, 1])),
+  );
   await pickFiles(page, "Attach pictures", files);
-  await page.getByText("64.png is one too many").waitFor();
+  await page.getByText(refusal).waitFor();
   await converse(page, "Many");
-  await attach(page, files[64]);
+  await attach(page, files[most]);
   await converse(page, "More");
   const [first, , second] = await lastContents(page);
   expect([...first, ...second]).toEqual([
-    ...files.slice(1, 64).map(idOf),
+    ...files.slice(1, most).map(idOf),
     `${UNSEEN}\nMany`,
-    idOf(files[64]),
+    idOf(files[most]),
     "More",
   ]);
   await expectTexts(page, ".unseen", ["The model did not see 1 picture of this chat."]);
+}
+
+test("a message takes 64 pictures, and a request the newest 64 of its chat", LARGE, async () => {
+  await expectLimit(await site.chat(SEEING), 64, "64.png is one too many");
 });
 
 test("a message takes 512 MiB of pictures, and a request the newest within that", LARGE, async () => {
   const page = await site.chat(SEEING);
-  const files = await Promise.all(Array.from({ length: 9 }, (_, n) => drawn(page, `${n}.png`, [n + 1, 1])));
   await page.evaluate(() => Object.defineProperty(Blob.prototype, "size", { value: 60 * 2 ** 20 }));
-  await pickFiles(page, "Attach pictures", files);
-  await page.getByText("8.png is too much").waitFor();
-  await converse(page, "Many");
-  await attach(page, files[8]);
-  await converse(page, "More");
-  const [first, , second] = await lastContents(page);
-  expect([...first, ...second]).toEqual([
-    ...files.slice(1, 8).map(idOf),
-    `${UNSEEN}\nMany`,
-    idOf(files[8]),
-    "More",
-  ]);
+  await expectLimit(page, 8, "8.png is too much");
 });
 
 test("the encoder's download shows, and each failure is explained and can be got past", LARGE, async () => {

@@ -38,8 +38,7 @@ export function compileToFit<Name extends string>(graphs: Graphs<Name>, options:
   const oversized = ({ resources }: Compiled) =>
     resources.find(({ bytes }) => bytes > capabilities.maxBindingBytes);
   const allBytes = (compiled: Compiled) => bytesOf(compiled) + (graphs.reservedBytes?.(compiled) ?? 0);
-  const fits = (compiled: Compiled) =>
-    !oversized(compiled) && (maxMemoryBytes === Infinity || allBytes(compiled) <= maxMemoryBytes);
+  const fits = (compiled: Compiled) => !oversized(compiled) && allBytes(compiled) <= maxMemoryBytes;
   const isLean = (compiled: Compiled) =>
     bytesOf(compiled, "activation") <=
     Math.max(ACTIVATION_FLOOR_BYTES, ACTIVATION_SHARE * bytesOf(compiled, "matrix", "cache"));

@@ -43,9 +43,7 @@ export async function inspect(
     isFound = true;
     const modelFiles = await open();
     const { task: chosen, maxPositions } = await readModel(modelFiles, { ...options, onWarning });
-    const { task: withRoom = chosen, vision } = options.vision ? await withVision(chosen, modelFiles) : {};
-    // As in a load, the encoder changes the text model's plan only under a memory limit.
-    const task = options.maxMemoryBytes ? withRoom : chosen;
+    const { task = chosen, vision } = options.vision ? await withVision(chosen, modelFiles, options) : {};
     const device = await openDevice(await platform.gpu(), options);
     device.destroy();
     const compiled = compileToFit(task.graphs, { ...options, capabilities: device.capabilities });

@@ -23,13 +23,15 @@ export interface TaskOptions
   readonly trace?: Trace;
 }
 
-/** For the option `vision`: the plan of the image encoder, and the task with room left for it. */
+/** For the option `vision`: the plan of the image encoder, and the task with room left for it in a memory limit. */
 export async function withVision(
   task: Task,
   modelFiles: ModelFiles,
+  { maxMemoryBytes }: { maxMemoryBytes?: number },
 ): Promise<{ task: Task; vision: VisionPlan }> {
   const vision = await (task.planVision?.() ??
     (await import("./chat/images/refuse.ts")).refuseImages(modelFiles, "invalid-option"));
+  if (!maxMemoryBytes) return { task, vision };
   const { minChunkTokens, gpuBytes: reservedBytes } = vision;
   return { task: { ...task, graphs: { ...task.graphs, minChunkTokens, reservedBytes } }, vision };
 }

@@ -25,7 +25,7 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
   const chosen = await readTask(modelFiles, options);
   // Without a memory limit to share, an encoder's files wait for its own download, which can explain an outage.
   const plansVision = options.vision && (options.maxMemoryBytes || !chosen.planVision);
-  const task = plansVision ? (await withVision(chosen, modelFiles)).task : chosen;
+  const task = plansVision ? (await withVision(chosen, modelFiles, options)).task : chosen;
   // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.
   const text = loadText(files);
   const handlers = text.then((modelText) =>
