@@ -1,0 +1,39 @@
+/** Transcription and translation of speech, in OpenAI's shapes. */
+import type { TranscriptionProgress, TranscriptionSegment } from "../protocol/audio.ts";
+
+export type { TranscriptionProgress, TranscriptionSegment };
+
+export interface TranscriptionRequest {
+  /** An audio file, or one channel of samples from -1 to 1. */
+  file: Blob | { samples: Float32Array; sampleRate: number };
+  /** Ignored: an engine holds one model. */
+  model?: string | null;
+  /** The spoken language: a code such as "de" or "pt-BR", or a name such as "German". By default it is detected. */
+  language?: string | null;
+  /** Text whose spellings and style the transcript should follow. */
+  prompt?: string | null;
+  /** From 0 to 1. It is raised by itself for audio whose text repeats or is unlikely. */
+  temperature?: number | null;
+  response_format?: "json" | "text" | "verbose_json" | "srt" | "vtt" | null;
+  timestamp_granularities?: "segment"[] | null;
+  stream?: boolean | null;
+}
+
+export interface Transcription {
+  text: string;
+  usage: { type: "duration"; seconds: number };
+}
+
+export interface VerboseTranscription extends Transcription {
+  task: "transcribe" | "translate";
+  /** The spoken language's English name, in lower case. It is empty if there was nothing to detect it in. */
+  language: string;
+  /** In seconds. */
+  duration: number;
+  segments: TranscriptionSegment[];
+}
+
+/** The deltas join to the last event's text. */
+export type TranscriptionChunk =
+  | { type: "transcript.text.delta"; delta: string }
+  | { type: "transcript.text.done"; text: string };
