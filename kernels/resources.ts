@@ -41,8 +41,12 @@ const MIN_STATE_SLOTS = 4;
 export const state = (name: string, bytes: number): Resource => ({ kind: "state", name, bytes });
 export const scratch = (name: string, bytes: number): Resource => ({ kind: "activation", name, bytes });
 
-/** A buffer with `unitBytes` for each row of a decode step, or for each sequence. */
-export const perUnit = (pool: "rows" | "sequences", name: string, unitBytes: number): Resource => ({
+/** A buffer with `unitBytes` for each row of a decode step, each sequence or each slot of cross attention. */
+export const perUnit = (
+  pool: "rows" | "sequences" | typeof CROSS_SLOTS,
+  name: string,
+  unitBytes: number,
+): Resource => ({
   ...state(name, unitBytes),
   growth: { pool, unitBytes },
 });
@@ -141,13 +145,21 @@ export function pageTable(cache: Cache, target: Target): Resource & { kind: "pag
   };
 }
 
+/** The pool of cross attention's caches. A unit, or slot, holds one output of the encoder. */
+export const CROSS_SLOTS = "cross slots";
+
 /**
  * One layer's KV cache, laid out [page][position][keys, values][head][size]. Its pool is named after its page
- * table. A packed program has no pages, and needs a layer's keys and values only while that layer runs.
+ * table. A packed program has no pages, and needs a layer's keys and values only while that layer runs. Cross
+ * attention has slots in place of pages.
  */
 export function kvCache(cache: Cache, target: Target): Resource {
   const name = `cache${cache.id}`;
   const positionBytes = 2 * cache.heads * cache.headSize * (target.kvQuantization === "q8" ? 1 : 2);
+  if (cache.crossLength) {
+    const bytes = roundUp(cache.crossLength, KEY_TILE) * positionBytes;
+    return { kind: "cache", name, bytes, growth: { pool: CROSS_SLOTS, unitBytes: bytes } };
+  }
   if (target.packed) return scratch(name, roundUp(target.chunkTokens, KEY_TILE) * positionBytes);
   const { name: pool, pages } = pageTable(cache, target);
   const unitBytes = KEY_TILE * positionBytes;

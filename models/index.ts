@@ -38,6 +38,7 @@ const olmoe = async () => (await import("./olmoe.ts")).olmoe;
 const phi3 = async () => (await import("./phi3.ts")).phi3;
 const qwen35 = async () => (await import("./qwen3-5.ts")).qwen35;
 const qwen3Moe = async () => (await import("./qwen3-moe.ts")).qwen3Moe;
+const whisper = () => import("./whisper.ts");
 
 export const FAMILIES = new Map([
   ["gemma2", async () => family((await import("./gemma2.ts")).readGemma2, await gemma())],
@@ -78,6 +79,7 @@ export const FAMILIES = new Map([
   ["qwen3_vl_moe", async () => family((await import("./qwen3-vl.ts")).readQwen3VlMoe, await qwen3Moe())],
   ["smollm3", async () => family((await import("./smollm3.ts")).readSmolLM3, llama)],
   ["smolvlm", idefics3],
+  ["whisper", async () => family((await whisper()).readWhisper, (await whisper()).whisper)],
   ["bert", async () => encoder((await bert()).readBert, await bert())],
   ["distilbert", async () => encoder((await bert()).readDistilBert, await bert())],
   ["modernbert", async () => encoder((await modernBert()).readModernBert, await modernBert())],

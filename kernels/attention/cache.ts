@@ -1,5 +1,5 @@
 import { float, type Shader } from "../../src/gpu/compose.ts";
-import type { Attention, StoreHeads } from "../../src/graph/operations.ts";
+import type { Attention, Cache, StoreHeads } from "../../src/graph/operations.ts";
 import type { Cost, Launch, Step } from "../launch.ts";
 import { KEY_TILE, kvCache, pageTable, STEP, spans } from "../resources.ts";
 import { positions, shader } from "../shared/fragments.ts";
@@ -12,6 +12,9 @@ const q8Entry = () => import("./entry-q8.wgsl?raw");
 
 /** Stands for "no window": longer than any context, yet safe to add to a position. */
 const ENDLESS = 2 ** 30;
+
+const tableOf = (cache: Cache, target: Target) =>
+  target.packed || cache.crossLength ? undefined : pageTable(cache, target);
 
 /** The WGSL through which an operation addresses its cache and scores its keys. */
 export function cacheShader(operation: Attention | StoreHeads, target: Target): Shader {
@@ -29,7 +32,8 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
     KEY_HEADS: cache.heads,
     HEAD_BLOCKS: cache.headSize / 8,
     PAGE_TOKENS: KEY_TILE,
-    TABLE_PAGES: target.packed ? 0 : pageTable(cache, target).bytes / 4,
+    TABLE_PAGES: (tableOf(cache, target)?.bytes ?? 0) / 4,
+    CROSS_KEYS: cache.crossLength ?? 0,
     WINDOW: Math.min(cache.window ?? ENDLESS, ENDLESS),
     SCORE_SCALE: float(scoreScale),
     HAS_SOFT_CAP: softCap !== undefined,
@@ -44,19 +48,19 @@ export function cacheShader(operation: Attention | StoreHeads, target: Target): 
 
 /** The buffers through which a kernel reaches its keys and values. */
 export function cacheBindings({ cache }: Attention | StoreHeads, target: Target): Launch["bindings"] {
-  const pages = target.packed ? undefined : pageTable(cache, target);
-  return { step: STEP, spans: spans(target), pages, cache: kvCache(cache, target) };
+  return { step: STEP, spans: spans(target), pages: tableOf(cache, target), cache: kvCache(cache, target) };
 }
 
 /** How many keys the query at `position` sees. */
 export function keysSeen({ cache }: Attention, position: number): number {
-  return Math.min(position + 1, cache.window ?? ENDLESS);
+  return cache.crossLength ?? Math.min(position + 1, cache.window ?? ENDLESS);
 }
 
 export function describeHeads({ cache, output }: Attention | StoreHeads, target: Target): string {
   const format = target.kvQuantization === "q8" ? " q8" : "";
   const window = cache.window ? ` window ${cache.window}` : "";
-  return `${output.width / cache.headSize}/${cache.heads} x ${cache.headSize}${format}${window}`;
+  const cross = cache.crossLength ? " cross" : "";
+  return `${output.width / cache.headSize}/${cache.heads} x ${cache.headSize}${format}${window}${cross}`;
 }
 
 export function attentionCost(attention: Attention, { position, tokens }: Step): Cost {

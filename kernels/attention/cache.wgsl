@@ -1,6 +1,7 @@
 // The KV cache's layout and what every attention kernel knows of the mask and the scores.
 
-// [sequence][TABLE_PAGES]. A packed run has no table, and its positions lie in order.
+// [sequence][TABLE_PAGES]. A packed run has no table, and its positions lie in order. So do those in a slot of
+// cross attention, of which there are CROSS_KEYS.
 var<storage, read> pages: array<u32>;
 var<storage, read> sinks: array<f32>;
 // [2 * BIAS_REACH + 1][query head]
@@ -16,9 +17,15 @@ const SLOT_BLOCKS = 2u * VALUE_BLOCKS;
 const LOG2_E = 1.4426950408889634;
 
 // Where a head's keys start. Its values lie VALUE_BLOCKS further.
-fn keyIndex(sequence: u32, position: u32, head: u32) -> u32 {
-  let paged = pages[sequence * TABLE_PAGES + position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS;
-  return select(position, paged, TABLE_PAGES > 0u) * SLOT_BLOCKS + head * HEAD_BLOCKS;
+fn keyIndex(row: Row, position: u32, head: u32) -> u32 {
+  let paged = pages[row.sequence * TABLE_PAGES + position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS;
+  let inOrder = row.state * ((CROSS_KEYS + PAGE_TOKENS - 1u) / PAGE_TOKENS * PAGE_TOKENS) + position;
+  return select(inOrder, paged, TABLE_PAGES > 0u) * SLOT_BLOCKS + head * HEAD_BLOCKS;
+}
+
+// Cross attention is causal attention from the encoder's last position.
+fn maskPosition(position: u32) -> u32 {
+  return select(position, max(CROSS_KEYS, 1u) - 1u, CROSS_KEYS > 0u);
 }
 
 // The first position that the query at `position` sees.
@@ -28,7 +35,7 @@ fn windowStart(position: u32) -> u32 {
 
 // The last position that the query at `position` sees.
 fn windowEnd(position: u32) -> u32 {
-  let causal = max(position, imageEnds[position - step.chunk.position]);
+  let causal = max(maskPosition(position), imageEnds[position - step.chunk.position]);
   return select(causal, min(spans[position].end - 1u, position + WINDOW - 1u), BIDIRECTIONAL);
 }
 

@@ -48,8 +48,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let row = thread / HEAD_BLOCKS;
   let firstHead = group.x * TILE_HEADS;
   let token = group.z;
-  let sequence = rowOf(token).sequence;
-  let position = rowOf(token).position;
+  let place = rowOf(token);
+  let position = maskPosition(place.position);
   // A row's keys lie in one page.
   let firstKey = windowStart(position) / ROW_KEYS * ROW_KEYS;
   let lastRowKey = position / ROW_KEYS * ROW_KEYS;
@@ -59,7 +59,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     return;
   }
   var start = firstKey + group.y * TILE_KEYS;
-  var index = keyIndex(sequence, min(start + row * ROW_KEYS, lastRowKey), firstHead / GROUP) + block;
+  var index = keyIndex(place, min(start + row * ROW_KEYS, lastRowKey), firstHead / GROUP) + block;
   if row < NEW_HEADS {
     let loaded = loadHead(token, newHeadAt(firstHead, row), block);
     newHeads[row][block] = loaded.values;
@@ -125,7 +125,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
     start += MAX_SPLITS * TILE_KEYS;
     if start <= position {
-      index = keyIndex(sequence, min(start + row * ROW_KEYS, lastRowKey), firstHead / GROUP) + block;
+      index = keyIndex(place, min(start + row * ROW_KEYS, lastRowKey), firstHead / GROUP) + block;
     }
     workgroupBarrier();
 

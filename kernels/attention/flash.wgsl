@@ -37,7 +37,7 @@ fn tokenOf(work: Work, row: u32) -> u32 {
 
 // Where a tile's keys start. A prefetch past the last tile gets the last.
 fn tileIndex(work: Work, tile: u32) -> u32 {
-  return keyIndex(step.chunk.sequence, min(tile, work.lastTile) * TILE_KEYS, work.head / GROUP);
+  return keyIndex(step.chunk, min(tile, work.lastTile) * TILE_KEYS, work.head / GROUP);
 }
 
 // The scores of a row for one quad of a tile's keys.

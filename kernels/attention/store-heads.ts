@@ -43,7 +43,7 @@ export function storeHeads(operation: StoreHeads, target: Target): Launch {
   return {
     name: `store-heads ${describeHeads(operation, target)}${reader.name}`,
     shader: shader([cacheShader(operation, target), reader.shader, source], { TILE_HEADS: tileHeads }),
-    bindings: { ...reader.bindings, output: activation(output, target) },
+    bindings: { ...reader.bindings, output: output.width > 0 ? activation(output, target) : undefined },
     grid: ({ position, tokens }) => [
       1,
       ceilDivide(heads, tileHeads),

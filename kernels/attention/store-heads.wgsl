@@ -28,6 +28,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) 
     output[(token * QUERY_HEADS + head) * HEAD_BLOCKS + block] = loaded.values;
   } else if head < INPUT_HEADS {
     let position = select(step.chunk.position + id.z, rowOf(token).position, DECODING);
-    cache[keyIndex(rowOf(token).sequence, position, head - QUERY_HEADS) + block] = packEntry(loaded.values);
+    cache[keyIndex(rowOf(token), position, head - QUERY_HEADS) + block] = packEntry(loaded.values);
   }
 }

@@ -25,6 +25,8 @@ export interface Stage {
   readonly packed?: boolean;
   /** A limit below the context of the task's other stages. */
   readonly maxContextLength?: number;
+  /** An encoder's, if it has nothing to do with its decoder's. */
+  readonly contextLength?: number;
 }
 
 export interface Graphs<Name extends string> {
@@ -84,7 +86,7 @@ export function compileRows(stage: Stage, options: CompileOptions, rowCounts: re
 
 function compileStage(stage: Stage, options: CompileOptions, rowCounts?: readonly number[]): Program[] {
   const { pinned, tokens, packed, maxContextLength = Infinity } = stage;
-  const contextLength = Math.min(options.contextLength, maxContextLength);
+  const contextLength = stage.contextLength ?? Math.min(options.contextLength, maxContextLength);
   // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
   const decoding = tokens === 1 && !packed;
   const rules = decoding ? DECODE_RULES : CHUNK_RULES;

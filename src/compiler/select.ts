@@ -17,6 +17,7 @@ import { selectiveScan } from "../../kernels/selective-scan/selective-scan.ts";
 import { sinusoids } from "../../kernels/sinusoids/sinusoids.ts";
 import { softmax } from "../../kernels/softmax/softmax.ts";
 import type { Target } from "../../kernels/target.ts";
+import { unfold } from "../../kernels/unfold/unfold.ts";
 import type { Operation } from "../graph/operations.ts";
 
 /** Chooses each operation's kernels. A launch that two operations both need, such as a sort by expert, runs once. */
@@ -71,6 +72,8 @@ function launchesOf(operation: Operation, target: Target): Launch[] {
       return [mix(operation, target)];
     case "pool":
       return pool(operation, target);
+    case "unfold":
+      return [unfold(operation, target)];
     case "elementwise":
       return [elementwise(operation, target)];
   }

@@ -43,11 +43,15 @@ export async function engineOver(
   const whileAlive = () => ({ signal: requestSignal() });
   const host = { call, inOrder: keepOrder(), modelName, vocabularySize, lifetime, onWarning };
   // The backend of any other model refuses these calls, whatever they hold.
-  const refusal = (name: "embed" | "rerank" | "classify") => () =>
+  const refusal = (name: "embed" | "rerank" | "classify" | "transcribe") => () =>
     call(name, [] as never, whileAlive()) as never;
   const encoding = capabilities.some((each) => /embeddings|rerank|classify/.test(each))
     ? (await import("../openai/encoder-endpoints.ts")).encoderEndpoints(host)
     : { embeddings: { create: refusal("embed") }, rerank: refusal("rerank"), classify: refusal("classify") };
+  const deaf = { create: refusal("transcribe") };
+  const audio = capabilities.includes("transcribe")
+    ? (await import("../openai/audio.ts")).audioEndpoints(host)
+    : { transcriptions: deaf, translations: deaf };
 
   const engine: Engine = {
     get info() {
@@ -56,6 +60,7 @@ export async function engineOver(
     chat: { completions: endpoint(chatDialect, host) },
     completions: endpoint(completionDialect, host),
     ...encoding,
+    audio,
     fetch: async (input, init) => {
       const target = typeof input === "string" ? new URL(input, ANY_ORIGIN) : input;
       // In Node, a copy's signal stops following the caller's once the original is collected.

@@ -15,6 +15,7 @@ import type { Engine } from "./types.ts";
 import { openInBrowser } from "./worker-start.ts";
 
 export { type ErrorCode, type LoadWarning, ShaderLMError } from "../error.ts";
+export type * from "../openai/audio-types.ts";
 export type {
   ChatCompletion,
   ChatCompletionChunk,

@@ -2,7 +2,7 @@
  * Divides the memory that a model may take beyond what one request needs. Concurrent sequences come first, and the
  * rest goes to pages and slots of state. These are limits: the buffers grow only on demand.
  */
-import { MAX_ROWS } from "../../kernels/resources.ts";
+import { CROSS_SLOTS, MAX_ROWS } from "../../kernels/resources.ts";
 import { bytesOf, type Compiled } from "../compiler/compile.ts";
 import type { Limits } from "../runtime/load.ts";
 
@@ -14,7 +14,7 @@ const SEQUENCE_SHARE = 0.75;
 /** However much there is to spare, the pools hold no more than this many contexts for each concurrent sequence. */
 const CONTEXTS_PER_SEQUENCE = 2;
 
-/** The most units of each pool: "sequences", "rows", "states", and the pages of each window. */
+/** The most units of each pool: "sequences", "rows", "states", cross attention's slots, and the pages of each window. */
 export type Capacity = ReadonlyMap<string, number>;
 
 /** The rows of the smallest decode program for this many sequences: a power of two. */
@@ -27,7 +27,12 @@ export const ROW_COUNTS = [1, 2, 4, 8];
 /** By pool, the units that running sequences use, where that does not depend on their length. */
 type Use = Readonly<Record<string, number>> & { readonly rows: number };
 
-const useOf = (sequences: number, rows = rowsFor(sequences)): Use => ({ rows, sequences, states: sequences });
+const useOf = (sequences: number, rows = rowsFor(sequences)): Use => ({
+  rows,
+  sequences,
+  states: sequences,
+  [CROSS_SLOTS]: sequences,
+});
 
 /**
  * `rowPoolBytes` is what the decode programs' own buffers take if there are several rows. `held` has the units that an

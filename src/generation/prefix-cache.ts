@@ -137,9 +137,10 @@ export class PrefixCache {
     }
   }
 
-  /** Hides all that is cached from later prompts. Running sequences keep their paths. */
-  withdraw(): void {
-    this.#roots.clear();
+  /** Hides all that is cached, or one variant's, from later prompts. Running sequences keep their paths. */
+  withdraw(variant?: number): void {
+    if (variant === undefined) this.#roots.clear();
+    else this.#roots.delete(variant);
   }
 
   /** Forgets everything. No sequence may be running. */

@@ -1,5 +1,6 @@
 /** Binds all that generation runs on a device. */
 import { copyLaunches } from "../../kernels/copy/copy.ts";
+import type { Launch } from "../../kernels/launch.ts";
 import { keyOf, MAX_ROWS, type Resource } from "../../kernels/resources.ts";
 import type { SamplerKernels } from "../../kernels/sample/sample.ts";
 import { compileRows, resourcesOf, type Stage } from "../compiler/compile.ts";
@@ -32,8 +33,9 @@ export async function bindGeneration(
   {
     decodeStage,
     kernels,
+    processors,
     vocabularySize,
-  }: { decodeStage: Stage; kernels: SamplerKernels; vocabularySize: number },
+  }: { decodeStage: Stage; kernels: SamplerKernels; processors: readonly Launch[]; vocabularySize: number },
 ): Promise<GenerationPrograms> {
   const { compiled, executor, limits = {} } = programs;
   // Recurrent state cannot go back to before a wrong guess.
@@ -59,7 +61,7 @@ export async function bindGeneration(
   const [[first], prefill, sampler, copies] = await Promise.all([
     executor.bindStage(decodes.slice(0, 1)),
     executor.bindStage(compiled.stages.prefill),
-    createSampler(executor, kernels, vocabularySize),
+    createSampler(executor, kernels, vocabularySize, processors),
     executor.bind(copyLaunches(compiled.resources)),
   ]);
   const decode = new DecodePrograms(programs, decodes, first as BoundProgram);

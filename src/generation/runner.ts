@@ -71,15 +71,19 @@ export class Runner implements TokenGenerator {
     });
   }
 
-  logits(prompt: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>> {
+  logits(
+    prompt: readonly number[],
+    signal?: AbortSignal,
+    crossSlot?: number,
+  ): Promise<Float32Array<ArrayBuffer>> {
     const job = { prompt, maxTokens: 1, endTokens: new Set<number>(), priority: 0, generation: undefined };
-    return this.#request(job, signal) as Promise<Float32Array<ArrayBuffer>>;
+    return this.#request({ ...job, crossSlot }, signal) as Promise<Float32Array<ArrayBuffer>>;
   }
 
   async generate(generation: GenerationRequest): Promise<void> {
-    const { maxTokens, endTokens, priority = 0, signal } = generation;
+    const { maxTokens, endTokens, priority = 0, crossSlot, signal } = generation;
     const prompt = generation.images?.keys ?? generation.prompt;
-    await this.#request({ prompt, maxTokens, endTokens, priority, generation }, signal);
+    await this.#request({ prompt, maxTokens, endTokens, priority, crossSlot, generation }, signal);
   }
 
   async standAside(): Promise<void> {

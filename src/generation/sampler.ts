@@ -1,4 +1,5 @@
 /** The host's side of the GPU's sampler: each sequence's settings and masks go in, and what it picked comes out. */
+import type { Launch } from "../../kernels/launch.ts";
 import {
   MAX_TOP_LOGPROBS,
   PICKED_SLOTS,
@@ -54,7 +55,9 @@ export async function createSampler(
   executor: Executor,
   kernels: SamplerKernels,
   vocabularySize: number,
+  logitsProcessors: readonly Launch[] = [],
 ): Promise<Sampler> {
+  const processors = await executor.bind(logitsProcessors);
   const bound: Partial<Record<SamplerStage, Dispatch[]>> = {};
   const compile = async (stages: readonly SamplerStage[]) => {
     await Promise.all(
@@ -69,7 +72,7 @@ export async function createSampler(
     compile,
     pickerFor: (request) => pickerFor(request, { executor, kernels, vocabularySize }),
     dispatchesFor: (pickers) =>
-      SAMPLER_STAGES.flatMap((stage) => (anyNeeds(pickers, stage) && bound[stage]) || []),
+      processors.concat(SAMPLER_STAGES.flatMap((stage) => (anyNeeds(pickers, stage) && bound[stage]) || [])),
     pickedBytesFor: (pickers) =>
       anyNeeds(pickers, "logprobs") ? kernels.buffers.picked.bytes : 4 * PICKED_SLOTS,
   };

@@ -17,6 +17,8 @@ export interface Job {
   readonly maxTokens: number;
   readonly endTokens: ReadonlySet<number>;
   readonly priority: number;
+  /** The encoder's output that it attends to. Its keys depend on that, so only jobs of one slot share pages. */
+  readonly crossSlot?: number;
 }
 
 export interface Sequence<Own extends Job> {
@@ -217,7 +219,7 @@ export class Scheduler<Own extends Job> {
       Math.min(places.available, cache.states?.available ?? Infinity),
     )) {
       const { ids } = sequence;
-      const match = cache.match(ids, ropeLimit(ids.length));
+      const match = cache.match(ids, sequence.job.crossSlot ?? ropeLimit(ids.length));
       if (this.running.length > 0 && !this.#hasRoom(sequence, match, reading)) break;
       if (reading.some((run) => isWorthWaitingFor(run, sequence, match))) continue;
       sequence.deadline ??= this.#prefilledTokens + ids.length - match.length;
@@ -324,7 +326,7 @@ export class Scheduler<Own extends Job> {
 
 /** Whether a run that is no less urgent is about to write a page or more of a waiting prompt. */
 function isWorthWaitingFor(run: Run<Job>, { job, ids }: Sequence<Job>, { shared }: Match): boolean {
-  if (run.sequence.job.priority > job.priority) return false;
+  if (run.sequence.job.priority > job.priority || run.sequence.job.crossSlot !== job.crossSlot) return false;
   return Math.min(commonLength(ids, run.ids), run.prefillEnd, ids.length - 1) >= shared + KEY_TILE;
 }
 

@@ -1,7 +1,8 @@
 /** Generation is two stages of one graph. Prefill fills the KV cache, and decode turns each row's token into logits. */
 import { roundUp } from "../../kernels/arithmetic.ts";
 import { COPY } from "../../kernels/copy/copy.ts";
-import { KEY_TILE, readbacks } from "../../kernels/resources.ts";
+import type { Launch } from "../../kernels/launch.ts";
+import { KEY_TILE, type Resource, readbacks } from "../../kernels/resources.ts";
 import { samplerKernels } from "../../kernels/sample/sample.ts";
 import { resourcesOf } from "../compiler/compile.ts";
 import type { Operation, Tensor } from "../graph/operations.ts";
@@ -15,12 +16,15 @@ export type { GenerationStage };
 
 const MAX_CHUNK_TOKENS = 2048;
 
+/** `processLogits` gives a kernel that rewrites each row's logits before the sampler reads them. */
 export function generationStages(
   { operations, logits }: { operations: readonly Operation[]; logits: Tensor },
   contextLength: number,
+  processLogits?: (logits: Resource) => Launch,
 ): Omit<Workload<GenerationStage, Runner>, "weights"> {
   const vocabularySize = logits.width;
   const kernels = samplerKernels(vocabularySize, contextLength);
+  const processors = processLogits ? [processLogits(kernels.buffers.logits)] : [];
   const pinned = new Map([[logits, kernels.buffers.logits.name]]);
   const decodeStage = { operations, pinned, outputs: [logits], tokens: 1 };
   return {
@@ -34,13 +38,13 @@ export function generationStages(
       maxChunkTokens: Math.min(MAX_CHUNK_TOKENS, roundUp(contextLength, KEY_TILE)),
       runnerBuffers: () => [
         COPY,
-        ...resourcesOf(Object.values(kernels.stages)),
+        ...resourcesOf([...processors, ...Object.values(kernels.stages)]),
         ...readbacks(kernels.buffers.picked, SUBMISSIONS_IN_FLIGHT),
         ...readbacks(kernels.buffers.logits),
       ],
     },
     testRunner: ({ executor }) => testSampler(executor, kernels, vocabularySize),
     createRunner: async (programs) =>
-      new Runner(await bindGeneration(programs, { decodeStage, kernels, vocabularySize })),
+      new Runner(await bindGeneration(programs, { decodeStage, kernels, processors, vocabularySize })),
   };
 }

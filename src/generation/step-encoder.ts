@@ -127,6 +127,7 @@ function rowsOf({ run, position, steps, width, isDrafted }: Batch[number], pick:
   }));
 }
 
-function rowOf({ place, table, prefillEnd }: Run<RequestJob>, position: number): Row {
-  return { position, sequence: place.index, state: table.state?.index, ropeLength: prefillEnd + 1 };
+function rowOf({ place, table, prefillEnd, sequence }: Run<RequestJob>, position: number): Row {
+  const state = table.state?.index ?? sequence.job.crossSlot;
+  return { position, sequence: place.index, state, ropeLength: prefillEnd + 1 };
 }

@@ -56,6 +56,8 @@ export interface GenerationRequest {
   /** At least one id, each below the vocabulary size. */
   prompt: readonly number[];
   images?: PromptImages;
+  /** For a model with cross attention, the slot that holds its encoder's output. */
+  crossSlot?: number;
   /** At least one. The prompt and the new tokens together must fit the context. */
   maxTokens: number;
   /** Generation ends after one of these, which is the last token yielded. */

@@ -61,8 +61,8 @@ export class Graph {
   readonly operations: Operation[] = [];
   readonly #caches: { key: Tensor; value: Tensor; cache: Cache }[] = [];
 
-  input(width: number): Tensor {
-    return this.#record({ kind: "input" }, { width, rowsPerToken: 1 });
+  input(width: number, rowsPerToken = 1): Tensor {
+    return this.#record({ kind: "input" }, { width, rowsPerToken });
   }
 
   sinusoids(rope: Rope, { interleaved }: { interleaved: boolean }): Tensor {
@@ -163,6 +163,28 @@ export class Graph {
     }
     const scoreScale = scale ?? headSize ** -0.5;
     return this.#record({ kind: "attention", input, cache, scoreScale, ...scoring }, query);
+  }
+
+  /** In an encoder of `crossLength` tokens: keeps their keys and values for a decoder's `crossAttention`. */
+  storeCross(key: Tensor, value: Tensor, sizes: { headSize: number; crossLength: number }): Cache {
+    const cache = { id: this.operations.length, heads: key.width / sizes.headSize, ...sizes };
+    const input = this.#record(
+      { kind: "concatenate", inputs: [key, value] },
+      { ...key, width: 2 * key.width },
+    );
+    this.#record({ kind: "storeHeads", input, cache }, { ...key, width: 0 });
+    return cache;
+  }
+
+  crossAttention(query: Tensor, cache: Cache): Tensor {
+    requireHeadSize("head size", cache.headSize, MAX_HEAD_SIZE);
+    const scoring = { scoreScale: cache.headSize ** -0.5, floatScores: true };
+    return this.#record({ kind: "attention", input: query, cache, ...scoring }, query);
+  }
+
+  unfold(input: Tensor, { taps, stride }: { taps: number; stride: number }): Tensor {
+    const shape = { width: taps * input.width, rowsPerToken: input.rowsPerToken / stride };
+    return this.#record({ kind: "unfold", input, taps }, shape);
   }
 
   /** A causal depthwise convolution. `weight` is a vector, [channel][tap]. */

@@ -45,6 +45,7 @@ export function inputsOf(operation: Operation): Tensor[] {
     case "storeHeads":
     case "attention":
     case "pool":
+    case "unfold":
     case "route":
       return [operation.input];
     case "rmsNorm":

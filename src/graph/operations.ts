@@ -4,7 +4,7 @@
  */
 import type { Weight } from "./weight.ts";
 
-/** Float32 rows of `width` values: one row a token, or one for each expert that the token chose. */
+/** Float32 rows of `width` values: one row a token, or one for each of its chosen experts or of its audio frames. */
 export interface Tensor {
   readonly id: number;
   readonly width: number;
@@ -55,6 +55,8 @@ export interface Cache {
   readonly headSize: number;
   /** A sliding window: how many positions a query sees, its own included. Without it, all of them. */
   readonly window?: number;
+  /** Cross attention: the cache holds this many positions of an encoder's output, and each query sees them all. */
+  readonly crossLength?: number;
 }
 
 /** Fused: the QK norm and RoPE of new heads. The gain holds the queries', the keys', then any values'. */
@@ -139,7 +141,7 @@ export interface Rotate extends Node<"rotate"> {
   readonly rope: Rope;
 }
 
-/** Takes rows that start with Q, K and V. Writes K and V to the KV cache, and outputs Q. */
+/** Takes rows that start with Q, K and V. Writes K and V to the KV cache, and outputs Q, which cross attention's lacks. */
 export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
   readonly input: Tensor;
   readonly cache: Cache;
@@ -251,6 +253,15 @@ export interface Pool extends Node<"pool"> {
   readonly modes: readonly PoolingMode[];
 }
 
+/**
+ * im2col for a convolution over one packed sequence: a row holds `taps` neighbouring rows of the input, as
+ * [channel][tap], with zeros past the sequence's ends. The stride is the ratio of the two tensors' `rowsPerToken`.
+ */
+export interface Unfold extends Node<"unfold"> {
+  readonly input: Tensor;
+  readonly taps: number;
+}
+
 /** The inputs' rows side by side. */
 export interface Concatenate extends Node<"concatenate"> {
   readonly inputs: readonly Tensor[];
@@ -297,5 +308,6 @@ export type Operation =
   | Route
   | Mix
   | Pool
+  | Unfold
   | Concatenate
   | Elementwise;

@@ -35,5 +35,4 @@ export interface VerboseTranscription extends Transcription {
 
 /** The deltas join to the last event's text. */
 export type TranscriptionChunk =
-  | { type: "transcript.text.delta"; delta: string }
-  | { type: "transcript.text.done"; text: string };
+  { type: "transcript.text.delta"; delta: string } | { type: "transcript.text.done"; text: string };

@@ -1,6 +1,7 @@
 /** OpenAI's HTTP protocol over the public engine: routes, server-sent events and error bodies. */
 
 import { type ErrorCode, ShaderLMError } from "../error.ts";
+import { readForm } from "./form.ts";
 import type { Endpoints, RequestOptions } from "./types.ts";
 
 interface Host {
@@ -9,7 +10,7 @@ interface Host {
 }
 
 /** The engine checks a body itself, so it is handed on as it came. */
-type Create = (body: never, options: RequestOptions) => Promise<object>;
+type Create = (body: never, options: RequestOptions) => Promise<object | string>;
 
 const postRoutes = ({
   chat,
@@ -17,12 +18,15 @@ const postRoutes = ({
   embeddings,
   rerank,
   classify,
+  audio,
 }: Endpoints): Record<string, Create> => ({
   "/chat/completions": chat.completions.create,
   "/completions": completions.create,
   "/embeddings": embeddings.create,
   "/rerank": rerank,
   "/classify": classify,
+  "/audio/transcriptions": audio.transcriptions.create,
+  "/audio/translations": audio.translations.create,
 });
 
 /** More than a request within the other limits needs. */
@@ -63,7 +67,10 @@ export async function answer(request: Request, { engine, modelName }: Host): Pro
   try {
     // Embeddings take thousands of lists of token ids, each of any allowed length.
     const maxValues = endsIn("/embeddings") ? Infinity : MAX_BODY_VALUES;
-    const result = await create((await readBody(request, maxValues)) as never, { signal });
+    const takesForm = /\/audio\/[a-z]+ions$/.test(route);
+    const body = await (takesForm ? readForm(request) : readBody(request, maxValues));
+    const result = await create(body as never, { signal });
+    if (typeof result === "string") return new Response(result);
     return Symbol.asyncIterator in result
       ? eventStream(result as AsyncIterable<object>, request)
       : Response.json(result);

@@ -1,5 +1,12 @@
 /** The endpoints of an engine, as its callers see them. */
 import type {
+  Transcription,
+  TranscriptionChunk,
+  TranscriptionProgress,
+  TranscriptionRequest,
+  VerboseTranscription,
+} from "./audio-types.ts";
+import type {
   ChatCompletion,
   ChatCompletionChunk,
   ChatCompletionRequest,
@@ -37,6 +44,36 @@ export interface Embeddings {
   ): Promise<CreateEmbeddingResponse<number[] | string>>;
 }
 
+export interface TranscriptionOptions extends RequestOptions {
+  /** Called at the start, and after each window of up to 30 seconds. */
+  onProgress?: ((progress: TranscriptionProgress) => void) | null;
+}
+
+type Unstreamed<Format> = TranscriptionRequest & { stream?: false | null } & Format;
+
+export interface Transcriptions {
+  create(
+    body: TranscriptionRequest & { stream: true },
+    options?: TranscriptionOptions,
+  ): Promise<AsyncIterable<TranscriptionChunk>>;
+  create(
+    body: Unstreamed<{ response_format?: "json" | null }>,
+    options?: TranscriptionOptions,
+  ): Promise<Transcription>;
+  create(
+    body: Unstreamed<{ response_format: "verbose_json" }>,
+    options?: TranscriptionOptions,
+  ): Promise<VerboseTranscription>;
+  create(
+    body: Unstreamed<{ response_format: "text" | "srt" | "vtt" }>,
+    options?: TranscriptionOptions,
+  ): Promise<string>;
+  create(
+    body: TranscriptionRequest,
+    options?: TranscriptionOptions,
+  ): Promise<Transcription | VerboseTranscription | string | AsyncIterable<TranscriptionChunk>>;
+}
+
 /** `info.capabilities` says which of them a model answers. The others reject with "invalid-request". */
 export interface Endpoints {
   readonly chat: {
@@ -47,4 +84,6 @@ export interface Endpoints {
   /** Orders documents by their relevance to a query. */
   readonly rerank: (body: RerankRequest, options?: RequestOptions) => Promise<RerankResponse>;
   readonly classify: (body: ClassifyRequest, options?: RequestOptions) => Promise<ClassifyResponse>;
+  /** Speech to text: in the language that is spoken, or translated into English. */
+  readonly audio: { readonly transcriptions: Transcriptions; readonly translations: Transcriptions };
 }

@@ -13,6 +13,7 @@ import type { Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
 import type { ReplyStart } from "../text/reply/reasoning.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
+import type { TranscriptionEvent, TranscriptionJob } from "./audio.ts";
 import type { ImagePart, PlacedImage } from "./images.ts";
 import type { LoadProgress, LoadSettings } from "./load-types.ts";
 import type { ChatLogprobs, FinishReason, Usage } from "./reply-types.ts";
@@ -111,6 +112,7 @@ export interface Calls {
   /** Gives a logit for each document. */
   rerank: { input: { query: string; documents: string[] }; event: never; output: Scored<number> };
   classify: { input: ScoreInput[]; event: never; output: Scored<{ label: string; probs: number[] }> };
+  transcribe: { input: TranscriptionJob; event: TranscriptionEvent; output: { language: string } };
   logits: { input: number[]; event: never; output: Float32Array };
   profile: { input: null; event: never; output: ModelProfile };
   tokenize: { input: string; event: never; output: number[] };

@@ -17,6 +17,7 @@ const REMEDIES: Partial<Record<keyof Calls, string>> = {
   rerank: "rerank. Load a reranker, such as cross-encoder/ms-marco-MiniLM-L6-v2,",
   classify:
     "classify. Load a classifier, such as distilbert/distilbert-base-uncased-finetuned-sst-2-english,",
+  transcribe: "transcribe. Load a speech model, such as openai/whisper-base,",
 };
 
 export function backendOf(

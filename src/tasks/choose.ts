@@ -15,6 +15,7 @@ const TASKS = {
   embed: async () => (await import("./embed/task.ts")).embedTask,
   classify: async () => (await import("./score/classifier.ts")).classifierTask,
   judge: async () => (await import("./score/judge.ts")).judgeTask,
+  transcribe: async () => (await import("./transcribe/task.ts")).transcribeTask,
 };
 
 export interface TaskOptions
@@ -114,6 +115,7 @@ const someNames = rule<string | string[]>("a list of names", (value) =>
 /** The class in config.json's `architectures` decides, with sentence-transformers' modules.json where it cannot. */
 function chooseTask(model: Model, { isQuantized }: { isQuantized: boolean }): keyof typeof TASKS {
   const { config, checkpoint, isEncoder, modules = "" } = model;
+  if (config.is("model_type", "whisper")) return "transcribe";
   const [className = "ForCausalLM"] = [config.optional("architectures", someNames) ?? []].flat();
   // An embedder may keep the config, or the name, of the model that it was trained from.
   const pools = modules.includes("Pooling");

@@ -9,7 +9,7 @@ import { dot, largest, normFactor, type Placed, type Trial } from "./trial.ts";
 /** Past the first tile of keys, which is longer in decode. */
 const TOKENS = { prefill: 70, decode: 160 };
 /** Relative to a head's largest value, by the KV cache's format. Correct kernels stay well within it. */
-const TOLERANCES = { none: 0.02, q8: 0.2 };
+export const TOLERANCES = { none: 0.02, q8: 0.2 };
 
 /** The write of a chunk to this attention's KV cache: that of its own program, or for decode that of prefill. */
 export function writerOf(

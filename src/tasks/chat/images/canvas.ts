@@ -12,7 +12,7 @@ import { dispatch } from "../../../checkpoint/weight-writer.ts";
 import { type Device, Usage } from "../../../gpu/device.ts";
 import type { Binder, Pipelines } from "../../../gpu/pipelines.ts";
 import type { Pixels } from "../../../protocol/images.ts";
-import { setUp, type Work } from "./work.ts";
+import { setUp, type Work } from "../../../runtime/work.ts";
 
 /** A photo may be larger than a binding, so its first pass takes it in bands of rows. */
 const BAND_BYTES = 16 * 2 ** 20;

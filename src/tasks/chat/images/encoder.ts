@@ -7,9 +7,9 @@ import { dispatch } from "../../../checkpoint/weight-writer.ts";
 import type { Binder } from "../../../gpu/pipelines.ts";
 import type { BoundProgram } from "../../../runtime/executor.ts";
 import type { Programs } from "../../../runtime/load.ts";
+import { setUp, type Work, workOf } from "../../../runtime/work.ts";
 import { Canvas } from "./canvas.ts";
 import { type EncoderStage, type EncoderStages, VIEW } from "./encoder-stages.ts";
-import { setUp, type Work, workOf } from "./work.ts";
 
 interface Parts extends Programs<EncoderStage>, Record<EncoderStage, BoundProgram> {
   readonly vision: Vision;

@@ -12,10 +12,10 @@ import type { ImageFile, Pixels, PlacedImage } from "../../../protocol/images.ts
 import type { BoundProgram, BoundStage } from "../../../runtime/executor.ts";
 import type { Programs } from "../../../runtime/load.ts";
 import { programFor } from "../../../runtime/submission-queue.ts";
+import { setUp, slicesOf, type Work, workOf } from "../../../runtime/work.ts";
 import type { ImageEncoder } from "./encoder.ts";
 import type { PrefillStage } from "./prefill-stage.ts";
 import { type ImageSpan, keysOf, ropePlaceOf, spansOfImages } from "./spans.ts";
-import { setUp, slicesOf, type Work, workOf } from "./work.ts";
 
 /** The images of a chunk are all decoded before it starts, so it ends once they have this many pixels. */
 const MAX_CHUNK_PIXELS = 2 ** 25;

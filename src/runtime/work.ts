@@ -1,9 +1,9 @@
-/** The GPU work of a chunk with images, in parts that the pacer sizes. */
-import type { Step } from "../../../../kernels/launch.ts";
-import { STEP, STEP_OFFSETS } from "../../../../kernels/resources.ts";
-import { type Dispatch, type Executor, recordPass } from "../../../runtime/executor.ts";
-import type { Pacer } from "../../../runtime/pacer.ts";
-import type { Slice } from "../../../runtime/submission-queue.ts";
+/** The GPU work of an image or audio encoder, in parts that the pacer sizes. */
+import type { Step } from "../../kernels/launch.ts";
+import { STEP, STEP_OFFSETS } from "../../kernels/resources.ts";
+import { type Dispatch, type Executor, recordPass } from "./executor.ts";
+import type { Pacer } from "./pacer.ts";
+import type { Slice } from "./submission-queue.ts";
 
 /** A multiple of every kernel's tile of rows. */
 const BAND_ROWS = 128;
