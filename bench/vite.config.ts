@@ -29,6 +29,7 @@ export default defineConfig({
         "image-accuracy": "image-accuracy.ts",
         images: "images.ts",
         "images-page": "images-page.ts",
+        "speech-accuracy": "speech-accuracy.ts",
         rerank: "rerank.ts",
         page: "page/index.ts",
       },

@@ -23,10 +23,13 @@ import { matVec } from "./linear/mat-vec.ts";
 import { mergeShader } from "./merge/merge.ts";
 import { pool } from "./pool/pool.ts";
 import { repackShader } from "./repack/repack.ts";
+import { melKernel } from "./speech/mel.ts";
+import { timestampKernel } from "./speech/timestamps.ts";
 import { compileCase } from "./testing/case.ts";
 import { RandomCheckpoint } from "./testing/checkpoint.ts";
 import { TABLES } from "./testing/tables.ts";
 import { returnedBytes } from "./testing/wgsl-sizes.ts";
+import { unfold } from "./unfold/unfold.ts";
 
 const FILES = import.meta.glob("./**/*.wgsl", { query: "?raw", import: "default", eager: true });
 const DEVICES = [PORTABLE, INT8, MATRIX];
@@ -48,7 +51,7 @@ function everyShader() {
     ...cases.flatMap((each) => each.launches),
   ];
 
-  // Neither the cases nor these models have pre-quantised formats or pooling.
+  // Neither the cases nor these models have pre-quantised formats, pooling or speech.
   const { launches: decode, target } = models[0].stages.decode[0];
   const linear = decode.find(({ operation }) => operation.kind === "linear").operation;
   const { part } = models[0].resources.find(({ kind }) => kind === "matrix");
@@ -58,11 +61,17 @@ function everyShader() {
   launches.push(
     ...linearLaunches(head, { ...target, capabilities: INT8, tokens: 8 }),
     ...parts.flatMap((each) => matVec(linear, each, target)),
+    unfold({ ...linear, taps: 3 }, target),
     ...pool({ ...linear, modes: ["mean"] }, target),
   );
   const blocks = new RandomCheckpoint().weight([4, 256], { blocks: "Q4_K" }).pieces[0].storage;
   return [
     RESIZE,
+    melKernel({ frames: 3000, bands: 80 }).launch.shader,
+    timestampKernel(
+      { vocabularySize: 9, endToken: 4, firstTimestamp: 6, maxFirstTime: 1, suppressed: [5] },
+      8,
+    ).launchOn({ bytes: 48 }).shader,
     patchKernel(
       { patchSize: 14, blockSize: 2, scales: [1, 1, 1], offsets: [0, 0, 0] },
       { frames: 1, isChannelLast: false },

@@ -25,7 +25,8 @@ var<storage, read_write> peak: atomic<u32>;
 const BAND_STRIDE = (BANDS + 3u) / 4u * 4u;
 const LOG10_2 = 0.30102999566398120;
 
-var<workgroup> tapered: array<f32, POINTS>;
+// The sum and the difference of each sample and its mirror image, whose cosines are equal and whose sines are opposite.
+var<workgroup> folded: array<vec2f, FREQUENCIES>;
 var<workgroup> turns: array<vec2f, POINTS>;
 var<workgroup> powers: array<f32, FREQUENCIES>;
 var<workgroup> framePeak: atomic<u32>;
@@ -35,14 +36,17 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let frame = group.x;
   for (var i = thread; i < POINTS; i += THREADS) {
     turns[i] = tables.turns[i];
-    // A periodic Hann window.
-    tapered[i] = samples[frame * HOP + i] * (0.5 - 0.5 * tables.turns[i].x);
+  }
+  for (var i = thread; i < FREQUENCIES; i += THREADS) {
+    let mirrored = select(0.0, samples[frame * HOP + (POINTS - i) % POINTS], 2u * i < POINTS);
+    // A periodic Hann window, which is zero at the first sample.
+    folded[i] = (samples[frame * HOP + i] + vec2f(mirrored, -mirrored)) * (0.5 - 0.5 * tables.turns[i].x);
   }
   workgroupBarrier();
   for (var frequency = thread; frequency < FREQUENCIES; frequency += THREADS) {
     var sum = vec2f();
-    for (var i = 0u; i < POINTS; i++) {
-      sum += tapered[i] * turns[i * frequency % POINTS];
+    for (var i = 1u; i < FREQUENCIES; i++) {
+      sum += folded[i] * turns[i * frequency % POINTS];
     }
     powers[frequency] = dot(sum, sum);
   }

@@ -1,4 +1,4 @@
-/** What `chat` and `serve` share on the command line: the model, and how to load it. */
+/** What `chat`, `serve` and `transcribe` share on the command line: the model, and how to load it. */
 
 import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { EngineOptions } from "../engine/load-types.ts";

@@ -6,11 +6,13 @@ import { runChat } from "./chat.ts";
 import { runQuantize } from "./quantize.ts";
 import { runServe } from "./serve.ts";
 import { printable } from "./terminal.ts";
+import { runTranscribe } from "./transcribe.ts";
 
 const USAGE = `Usage: shaderlm <command> [options]
 
   chat <model>        talk to a model in the terminal
   serve <model>       answer OpenAI's API on this machine
+  transcribe <file>   print what is said in a recording
   quantize <model>    write a smaller copy of a checkpoint
 
 "shaderlm <command> --help" lists a command's options, and "shaderlm --version" gives the version.`;
@@ -18,6 +20,7 @@ const USAGE = `Usage: shaderlm <command> [options]
 const COMMANDS = new Map<string, (args: string[]) => Promise<unknown>>([
   ["chat", runChat],
   ["serve", runServe],
+  ["transcribe", runTranscribe],
   ["quantize", runQuantize],
 ]);
 

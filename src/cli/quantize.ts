@@ -104,7 +104,7 @@ export async function quantize(
   const { checkpoint } = weights;
   const isJudge = capabilities.includes("rerank") && !capabilities.includes("classify");
   const operations = graphs.stages.decode?.operations;
-  if (!operations) {
+  if (!operations || capabilities.includes("transcribe")) {
     throw new ShaderLMError(
       "unsupported-architecture",
       `${source.name} is ${description}, which mlx-lm does not load.`,

@@ -2,14 +2,19 @@
 import type { AddressInfo } from "node:net";
 import { parseArgs } from "node:util";
 import type { Engine } from "../engine/types.ts";
+import type { Capability } from "../runtime/info.ts";
 import { MODEL_FLAGS, MODEL_USAGE, modelLoader, usageError, wholeNumber } from "./arguments.ts";
 import { listenOnLoopback } from "./server.ts";
 
 const DEFAULT_PORT = 8000;
 const MAX_BODY_BYTES = 8 * 2 ** 20;
-/** Holds the largest image file in base64, or a conversation with a dozen photos from a phone. */
-const MAX_BODY_BYTES_WITH_IMAGES = 96 * 2 ** 20;
-const CHAT_ROUTE = /^[^?#]*\/chat\/completions\/?(\?|$)/;
+/** The routes that take more, if the model has that capability. */
+const LARGE_BODIES: { capability: Capability; route: RegExp; bytes: number }[] = [
+  // The largest image file in base64, or a conversation with a dozen photos from a phone.
+  { capability: "images", route: /^[^?#]*\/chat\/completions\/?(\?|$)/, bytes: 96 * 2 ** 20 },
+  // Two hours of 16-bit mono at 16 kHz.
+  { capability: "transcribe", route: /^[^?#]*\/audio\/trans(crip|la)tions\/?(\?|$)/, bytes: 256 * 2 ** 20 },
+];
 /** A client could otherwise reach, through this server, hosts that it cannot reach itself. */
 const ADDRESS_REFUSAL =
   "This server fetches none unless it is started with --fetch-images. Send a data: URL.";
@@ -45,11 +50,11 @@ export async function runServe(args: string[]): Promise<void> {
   // Listen first, so that a port in use is reported before a long download. Early requests wait for the load.
   let loading: Promise<Engine> | undefined;
   const loaded = () => (loading ??= load());
-  let maySee = true;
+  let largeBodies = LARGE_BODIES;
   const server = await listenOnLoopback(async (url, init) => (await loaded()).fetch(url, init), {
     port,
     allowedOrigins,
-    maxBodyBytesAt: (url) => (maySee && CHAT_ROUTE.test(url) ? MAX_BODY_BYTES_WITH_IMAGES : MAX_BODY_BYTES),
+    maxBodyBytesAt: (url) => largeBodies.find(({ route }) => route.test(url))?.bytes ?? MAX_BODY_BYTES,
   }).catch((error: NodeJS.ErrnoException) => {
     throw error.code === "EADDRINUSE"
       ? new Error(`Port ${port} is in use. Choose another with --port.`)
@@ -57,7 +62,7 @@ export async function runServe(args: string[]): Promise<void> {
   });
   try {
     const engine = await loaded();
-    maySee = engine.info.capabilities.includes("images");
+    largeBodies = LARGE_BODIES.filter(({ capability }) => engine.info.capabilities.includes(capability));
     const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
     console.log(`Serving at http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`);
     await stopped;

@@ -1,5 +1,6 @@
 /** Terminal output: text without escape codes, and a progress bar. */
 import type { Writable } from "node:stream";
+import type { TranscriptionProgress } from "../protocol/audio.ts";
 import type { LoadProgress } from "../protocol/load-types.ts";
 
 export type Output = Writable & { isTTY?: boolean; columns?: number };
@@ -14,6 +15,8 @@ export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\t\n]/gu, "");
 }
 
+const barOf = (share: number) => "█".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
+
 /** Redraws one line on a terminal. Into a file or a pipe it writes only warnings. */
 export function progressBar(output: Output) {
   let shown = "";
@@ -27,12 +30,14 @@ export function progressBar(output: Output) {
     show({ part, phase, receivedBytes, totalBytes, status }: Progress) {
       if (isHidden) return;
       const share = receivedBytes / totalBytes;
-      const bar = "█".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
       const size = `${Math.ceil(totalBytes / 1e6).toLocaleString("en-US")} MB`;
       const step = phase === "preparing" ? "Preparing the GPU" : `${Math.floor(share * 100)}% of ${size}`;
       draw(
-        `${bar} ${step}${part ? " for the image encoder" : ""}${status === "loading" ? "" : `, ${status}`}`,
+        `${barOf(share)} ${step}${part ? " for the image encoder" : ""}${status === "loading" ? "" : `, ${status}`}`,
       );
+    },
+    showAudio({ seconds, totalSeconds }: TranscriptionProgress) {
+      draw(`${barOf(seconds / totalSeconds)} ${Math.floor(seconds)} of ${Math.floor(totalSeconds)} s`);
     },
     clear: () => draw(""),
     setShown(isShown: boolean) {

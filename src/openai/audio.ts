@@ -22,7 +22,8 @@ const FORMATS = {
   vtt: ({ segments }) => toVtt(segments),
 } satisfies Record<string, (reply: VerboseTranscription) => unknown>;
 
-const aFormat = oneOf(...(Object.keys(FORMATS) as (keyof typeof FORMATS)[]));
+export const aTemperature = numberFrom(0, 1);
+export const aFormat = oneOf(...(Object.keys(FORMATS) as (keyof typeof FORMATS)[]));
 const aFile = rule("an audio file", (value) => value !== undefined);
 const aListener = rule<(progress: TranscriptionProgress) => void>(
   "a function",
@@ -40,7 +41,7 @@ function readRequest(body: unknown) {
     // A form's empty field means none.
     language: fields.optional("language", stringUpTo(MAX_LANGUAGE_CHARACTERS))?.trim() || undefined,
     prompt: fields.optional("prompt", stringUpTo(MAX_PROMPT_CHARACTERS)) ?? "",
-    temperature: fields.optional("temperature", numberFrom(0, 1)) ?? 0,
+    temperature: fields.optional("temperature", aTemperature) ?? 0,
     format: fields.optional("response_format", aFormat) ?? "json",
     stream: fields.flag("stream"),
   };

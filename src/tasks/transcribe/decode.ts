@@ -41,7 +41,7 @@ export async function decodeWindow(
     likeliestLanguage(model, opening.length > 1 ? await decoder.logits([model.startToken], signal) : logits);
   const prompt = decoding.idsFor(language);
   // A greedy request gives the same text every time, even where it falls back to sampling.
-  const seed = decoding.temperature > 0 ? Math.floor(Math.random() * 2 ** 32) : 0;
+  let seed = decoding.temperature > 0 ? Math.floor(Math.random() * 2 ** 32) : 0;
 
   for (let temperature = decoding.temperature; ; ) {
     const tokens: number[] = [];
@@ -50,7 +50,7 @@ export async function decodeWindow(
       prompt,
       maxTokens: model.contextLength - prompt.length,
       endTokens: new Set([model.endToken]),
-      sampling: { ...GREEDY, temperature, seed: seed + Math.round(10 * temperature) },
+      sampling: { ...GREEDY, temperature, seed: seed++ },
       topLogprobs: 0,
       signal,
       onBatch(batch) {

@@ -9,11 +9,11 @@ import { LANGUAGES } from "./languages.ts";
 import { promptOf, type SpeechModel } from "./prompt.ts";
 import type { SpeechRunner } from "./runner.ts";
 import { splitSegments } from "./segments.ts";
-import { type AudioWindow, framesOf, readWindow } from "./windows.ts";
+import { type AudioWindow, framesOf, isAudible, readWindow } from "./windows.ts";
 
 const FRAMES_PER_SECOND = SAMPLE_RATE / HOP_SAMPLES;
-/** Whisper writes "you" or "Thank you" over digital silence, and trusts it. This is -60 dB of full scale, peak to peak. */
-const MIN_AUDIBLE_RANGE = 2e-3;
+/** Audio is read twice. Up to this length, which takes 8 MB, it is kept, and so resampled only once. */
+const MAX_KEPT_SECONDS = 120;
 /** Other requests' encoders wait for no more of the first pass than this. */
 const WINDOWS_PER_TURN = 10;
 
@@ -27,10 +27,11 @@ export async function transcribe(
   { signal, onEvent }: CallContext<TranscriptionEvent>,
 ): Promise<{ language: string }> {
   const prompt = promptOf(model, job);
-  const recording = recordingOf(job.audio);
-  const totalSeconds = recording.length / SAMPLE_RATE;
-  const totalFrames = framesOf(recording);
+  const given = recordingOf(job.audio);
+  const totalSeconds = given.length / SAMPLE_RATE;
+  const totalFrames = framesOf(given);
   onEvent?.({ seconds: 0, totalSeconds, segments: [] });
+  const recording = totalSeconds > MAX_KEPT_SECONDS ? given : await inMemory(given);
   const peak = await findPeak(model, recording, signal);
 
   let { language } = prompt;
@@ -60,6 +61,11 @@ export async function transcribe(
   return { language: LANGUAGES.get(language ?? "") ?? "" };
 }
 
+async function inMemory({ length, read }: Recording): Promise<Recording> {
+  const samples = await read(0, length);
+  return { length, read: async (start, end) => samples.subarray(start, end) };
+}
+
 /** Every window's spectrogram depends on the loudest band of the whole recording, so a first pass finds that. */
 async function findPeak({ windowFrames, inSharedTurn }: Speech, recording: Recording, signal: AbortSignal) {
   let [peak, seek] = [SILENCE, 0];
@@ -73,11 +79,6 @@ async function findPeak({ windowFrames, inSharedTurn }: Speech, recording: Recor
     }, signal);
   }
   return peak;
-}
-
-function isAudible({ samples }: AudioWindow): boolean {
-  const [first = 0] = samples;
-  return samples.some((sample) => Math.abs(sample - first) > MIN_AUDIBLE_RANGE / 2);
 }
 
 /**

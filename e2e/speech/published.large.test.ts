@@ -1,0 +1,32 @@
+/** Published Whispers on real recordings, against transformers. `npm run bench:speech-accuracy` takes all recordings. */
+import { createEngine } from "shaderlm";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { noise } from "../../kernels/testing/random.ts";
+import { cachedModel } from "../support/hub-cache.ts";
+import { cachePrompts, PROMPTS } from "./prompts.ts";
+import { hear, REFERENCES } from "./published.ts";
+import { audioOf, expectHeard } from "./testing/tiny.ts";
+
+/** The last of the English ones is 73 seconds long. */
+const RECORDINGS = /^(austen-08[78]0|en\/demo-instruct|fr\/|es\/)/;
+
+beforeAll(() => Promise.all(["en", "fr", "es"].map(cachePrompts)));
+
+describe.for(["tiny", "base", "tiny.en"])("whisper-%s", (size) => {
+  const id = `openai/whisper-${size}`;
+  let engine;
+  beforeAll(async () => {
+    engine = await createEngine(await cachedModel(id), { quantization: "none" });
+  });
+  afterAll(() => engine?.dispose());
+
+  for (const reference of REFERENCES[id].filter(({ recording }) => RECORDINGS.test(recording))) {
+    test(`${reference.recording} ${JSON.stringify(reference.options)} has transformers' text and times`, async () =>
+      expectHeard(await hear(engine, reference, PROMPTS), reference, 0.02));
+  }
+
+  test("a quiet room gives no text", async () => {
+    const file = audioOf(new Float32Array(80_000).map((_, index) => 0.003 * noise(1, index)));
+    expect(await engine.audio.transcriptions.create({ file })).toMatchObject({ text: "" });
+  });
+});
