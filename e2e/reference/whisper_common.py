@@ -16,7 +16,9 @@ def read_wav(path: Path) -> np.ndarray:
     rate, samples = wavfile.read(path)
     samples = samples / 32768
     if rate == 8000:
-        samples = signal.resample_poly(samples, 2, 1, window=signal.firwin(255, 0.5, window=("kaiser", 9)))
+        # The library's design of filter. Another changes the audio enough to move a timestamp now and then.
+        taps = signal.firwin(121, 7400 / 16000, window=("kaiser", 7), scale=False)[1:-1]
+        samples = signal.resample_poly(samples, 2, 1, window=taps)
     return samples.astype(np.float32)
 
 
