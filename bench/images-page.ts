@@ -1,7 +1,7 @@
 /** The page of the image benchmark. It times an engine from a request with a JPEG file to its first text. */
 import { describeAdapter } from "./embeddings-page.ts";
 import { type Detail, loadShaderlm, loadTransformers, type Turn } from "./page/image-chats.ts";
-import { repeatUntilSteady } from "./steady.ts";
+import { sampleWhenSteady } from "./steady.ts";
 
 export interface Settings {
   engine: string;
@@ -17,9 +17,6 @@ const LOADERS = new Map([
 ]);
 /** The chat template's opening, before the image, is the same in every run. */
 const MOST_SHARED_TOKENS = 16;
-
-/** Of a round of warming up, unless they take over a second. */
-const ROUND_RUNS = 5;
 
 /** The same picture with a comment of its own, so that no cache knows the file. */
 function withComment(jpeg: string, comment: string): string {
@@ -46,16 +43,7 @@ export async function measure({ engine, options, jpegBase64, details, runs }: Se
 
   const results = [];
   for (const detail of details) {
-    // The first run compiles shaders. All follow without a pause, which keeps the GPU's clock up.
-    await run(detail);
-    await repeatUntilSteady(async () => {
-      const startMs = performance.now();
-      for (let count = 0; count < ROUND_RUNS && performance.now() - startMs < 1000; count++)
-        await run(detail);
-      return performance.now() - startMs;
-    });
-    const pairs: [Turn, Turn][] = [];
-    while (pairs.length < runs) pairs.push(await run(detail));
+    const pairs = await sampleWhenSteady(runs, () => run(detail));
     const name = detail === "low" ? "One tile" : "Tiled";
     results.push(
       { name, turns: pairs.map(([first]) => first) },

@@ -2,11 +2,15 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { launchChromium } from "./chromium.ts";
+import type { JSHandle } from "playwright-core";
 import type { Settings } from "./images-page.ts";
+import { spreadOfSome } from "./measures.ts";
 import { BENCH_FOLDER } from "./options.ts";
+import { measureEach } from "./page-module.ts";
 import { markdownTable } from "./report.ts";
 import { startServer } from "./server.ts";
+
+type PageModule = typeof import("./images-page.ts");
 
 const text = (value: string) => ({ type: "string", default: value }) as const;
 const { values } = parseArgs({
@@ -35,8 +39,9 @@ const server = await startServer({
   model: resolve(values.model),
 });
 
-/** Each engine gets a browser of its own. */
-async function rowsOf(engine: string): Promise<string[][]> {
+const rows: string[][] = [];
+
+async function measureEngine(engine: string, module: JSHandle<PageModule>): Promise<void> {
   const { quantization, kernels } = values;
   const settings: Settings = {
     engine,
@@ -45,35 +50,21 @@ async function rowsOf(engine: string): Promise<string[][]> {
     details: values.details.split(",") as Settings["details"],
     runs: Number(values.runs),
   };
-  const browser = await launchChromium(values);
-  try {
-    const page = await browser.newPage();
-    await page.goto(server.url);
-    const module = await page.evaluateHandle<typeof import("./images-page.ts")>(
-      `import("/bench/images-page.js")`,
-    );
-    const { description, results } = await module.evaluate(({ measure }, given) => measure(given), settings);
-    console.log(`${engine} on ${description}`);
-    return results.map(({ name, turns }) => {
-      const sorted = turns.map(({ firstTokenMs }) => firstTokenMs).sort((a, b) => a - b);
-      const times = [sorted.length >> 1, 0, -1].map((rank) => (sorted.at(rank) ?? NaN).toFixed(1));
-      const { promptTokens, cachedTokens, reply } = turns.at(-1) ?? {};
-      return [engine, name, ...times, `${promptTokens}`, `${cachedTokens}`, JSON.stringify(reply)];
-    });
-  } finally {
-    await browser.close();
+  const { description, results } = await module.evaluate(({ measure }, given) => measure(given), settings);
+  console.log(`${engine} on ${description}`);
+  for (const { name, turns } of results) {
+    const { median, lowest, highest } = spreadOfSome(turns.map(({ firstTokenMs }) => firstTokenMs));
+    const times = [median, lowest, highest].map((ms) => ms.toFixed(1));
+    const { promptTokens, cachedTokens, reply } = turns.at(-1) ?? {};
+    rows.push([engine, name, ...times, `${promptTokens}`, `${cachedTokens}`, JSON.stringify(reply)]);
   }
 }
 
-const rows: string[][] = [];
-for (const engine of values.engines.split(",")) {
-  try {
-    rows.push(...(await rowsOf(engine)));
-  } catch (error) {
-    console.error(`${engine} failed: ${error}`);
-    process.exitCode = 1;
-  }
-}
+await measureEach(
+  values.engines.split(","),
+  { ...values, url: `${server.url}/bench/images-page.js` },
+  measureEngine,
+);
 await server.close();
 const titles = ["Engine", "Request", "Median ms", "Fastest", "Slowest", "Prompt tokens", "Cached", "Reply"];
 console.log(`\nTo the first token, over ${values.runs} runs\n\n${markdownTable(titles, rows)}`);

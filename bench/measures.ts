@@ -126,7 +126,11 @@ export function figureOf(samples: Samples, name: MeasureName): Spread | undefine
 }
 
 export function spread(values: number[] = []): Spread | undefined {
-  if (values.length === 0) return undefined;
+  return values.length === 0 ? undefined : spreadOfSome(values);
+}
+
+/** For callers that have at least one value. */
+export function spreadOfSome(values: number[]): Spread {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);
   const median = middle.reduce((a, b) => a + b) / middle.length;

@@ -5,7 +5,7 @@ import { type Device, openDevice } from "../src/gpu/device.ts";
 import type { Dispatch, Executor } from "../src/runtime/executor.ts";
 import { WARM_UP_MS } from "./measures.ts";
 import { type Profile, type ProfiledStep, profile } from "./profiler.ts";
-import { markdownTable } from "./report.ts";
+import { kernelTable } from "./report.ts";
 
 const TIMED_MS = 50;
 const MAX_TIMED_DISPATCHES = 4000;
@@ -46,20 +46,12 @@ export async function warmProfile(
 
 export function formatProfile(title: string, { ms, dispatches, kernels }: Profile): string {
   const totalMs = kernels.reduce((sum, kernel) => sum + kernel.ms, 0);
-  const rows = kernels.map((kernel) => [
-    kernel.name,
-    `${kernel.dispatches}`,
-    ((1000 * kernel.ms) / kernel.dispatches).toFixed(1),
-    `${Math.round((100 * kernel.ms) / totalMs)}%`,
-    kernel.bytes ? (kernel.bytes / kernel.ms / 1e6).toFixed(0) : "",
-    kernel.flops ? (kernel.flops / kernel.ms / 1e9).toFixed(2) : "",
-  ]);
   const overheadMicroseconds = (1000 * (totalMs - ms)) / dispatches;
   return [
     `${title}: ${dispatches} dispatches in ${ms.toFixed(3)} ms`,
     `Timing a dispatch by itself added ${overheadMicroseconds.toFixed(1)} µs on average, which the table includes.`,
     "",
-    markdownTable(["Kernel", "Dispatches", "µs each", "Share", "GB/s", "TFLOP/s"], rows),
+    kernelTable(kernels),
     "",
   ].join("\n");
 }

@@ -1,4 +1,5 @@
 /** Results as text: Markdown tables, and whatever went wrong. */
+import type { EngineProfile } from "shaderlm";
 import { figureOf, MEASURE_NAMES, MEASURES, type MeasureName, type Samples, spread } from "./measures.ts";
 import type { Results, Trial } from "./results.ts";
 import { SPECULATION_NAMES, SPECULATION_TITLES, type SpeculationName } from "./speculation.ts";
@@ -84,6 +85,19 @@ export function markdownTable(titles: string[], rows: string[][]): string {
   return [titles, widths.map((width) => "-".repeat(width)), ...rows]
     .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`)
     .join("\n");
+}
+
+export function kernelTable(kernels: EngineProfile["decode"]["kernels"]): string {
+  const totalMs = kernels.reduce((sum, kernel) => sum + kernel.ms, 0);
+  const rows = kernels.map((kernel) => [
+    kernel.name,
+    `${kernel.dispatches}`,
+    ((1000 * kernel.ms) / kernel.dispatches).toFixed(1),
+    `${Math.round((100 * kernel.ms) / totalMs)}%`,
+    kernel.bytes ? (kernel.bytes / kernel.ms / 1e6).toFixed(0) : "",
+    kernel.flops ? (kernel.flops / kernel.ms / 1e9).toFixed(2) : "",
+  ]);
+  return markdownTable(["Kernel", "Dispatches", "µs each", "Share", "GB/s", "TFLOP/s"], rows);
 }
 
 export function formatResults({ adapter, chromium, trials }: Results): string {
