@@ -31,6 +31,8 @@ export default defineConfig({
         "images-page": "images-page.ts",
         "speech-accuracy": "speech-accuracy.ts",
         rerank: "rerank.ts",
+        speech: "speech.ts",
+        "speech-page": "speech-page.ts",
         page: "page/index.ts",
       },
       output: { chunkFileNames: "[name].js" },
