@@ -23,6 +23,8 @@ const CONTROLS: Record<ControlName, Control> = {
   systemPrompt: { label: "Edit the system prompt", open: () => showSetting("systemPrompt") },
   schema: { label: "Edit the schema", open: () => showSetting("schema") },
   pictureDetail: { label: "Change the picture detail", open: () => showSetting("pictureDetail") },
+  speechModel: { label: "Change the speech model", open: () => showSetting("speechModel") },
+  spokenLanguage: { label: "Change the language", open: () => showSetting("spokenLanguage") },
   reload: { label: "Load the model again", open: () => load(loaded.value?.choice ?? chosen.value) },
 };
 

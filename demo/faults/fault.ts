@@ -29,9 +29,11 @@ export type ControlName =
   | "systemPrompt"
   | "schema"
   | "pictureDetail"
+  | "speechModel"
+  | "spokenLanguage"
   | "reload";
 
-type Advice = [text: string, control?: ControlName];
+export type Advice = [text: string, control?: ControlName];
 
 const DAMAGED: Advice = [
   "One of this model's files is damaged or incomplete. Try again, or choose another copy of the model.",
@@ -211,7 +213,7 @@ function adviceOnHost({ code, message }: ShaderLMError, choice: Choice): Advice 
   return undefined;
 }
 
-function faultOf(error: unknown, [text, control]: Advice): Fault {
+export function faultOf(error: unknown, [text, control]: Advice): Fault {
   return {
     text,
     ...(error instanceof ShaderLMError && { code: error.code }),

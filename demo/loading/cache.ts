@@ -3,9 +3,20 @@
 import { signal } from "@preact/signals";
 import { type CachedModel, deleteCachedModel, listCachedModels } from "shaderlm";
 import { explain } from "../faults/fault.ts";
+import { remembered } from "../remembered.ts";
 import { notify } from "../ui/notices.tsx";
+import { type Choice, keyOf } from "./choice.ts";
 
 export const cachedModels = signal<CachedModel[]>([]);
+
+/** The cache does not say what a model is for, so dictation notes the keys of those that it downloads. */
+const speechModels = remembered<Record<string, unknown>>("shaderlm-speech-models", {});
+
+export const isSpeechModel = (choice: Choice) => speechModels.value[keyOf(choice)] === true;
+
+export function markAsSpeechModel(choice: Choice): void {
+  speechModels.value = { ...speechModels.value, [keyOf(choice)]: true };
+}
 
 export async function refreshCache(): Promise<void> {
   try {

@@ -15,6 +15,9 @@ const HAS_USER =
 const BASE_MODEL =
   "This is a base model: it continues text, and cannot chat. Look for its Instruct or Chat version.";
 const NO_GENERATOR = "This model embeds, reranks or classifies text, and cannot chat. Choose another.";
+const SPEECH_MODEL =
+  "This model is for dictation, and cannot chat. Load a chat model, and press the microphone in its message box. " +
+  "The speech model is chosen in the settings.";
 
 /** The model's `contextLength` is that of the options, or its own limit if that is less. */
 export async function inspect(choice: Choice, options: EngineOptions): Promise<Verdict> {
@@ -22,6 +25,7 @@ export async function inspect(choice: Choice, options: EngineOptions): Promise<V
   try {
     const model = await inspectCapped(choice, options);
     const { capabilities } = model;
+    if (capabilities.includes("transcribe")) return { fault: { text: SPEECH_MODEL, control: "speechModel" } };
     // A reranker that is a language model has a template too, but only for its own question.
     const isScorer = capabilities.includes("rerank") || !capabilities.includes("completions");
     if (!isScorer && capabilities.includes("chat")) return { model };

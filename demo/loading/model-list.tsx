@@ -5,7 +5,7 @@ import type { CachedModel } from "shaderlm";
 import { IconButton } from "../ui/buttons.tsx";
 import { rescueFocus } from "../ui/focus.ts";
 import { formatBytes, listed } from "../wording.ts";
-import { cachedModels, deleteFromCache } from "./cache.ts";
+import { cachedModels, deleteFromCache, isSpeechModel } from "./cache.ts";
 import { type Choice, choiceOf, chosen, keyOf, linkedHub, titleOf, versionOf } from "./choice.ts";
 import { modelMemoryBytes } from "./gpu.ts";
 import { SUGGESTIONS, type Suggestion } from "./suggestions.ts";
@@ -46,6 +46,7 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
     await deleteFromCache(model);
     rescueFocus(`.models [value="${CSS.escape(key)}"]`, ".models :checked", ".models input");
   }
+  const isForDictation = !suggestion && isSpeechModel(choice);
   return (
     <div class="model">
       <label>
@@ -53,7 +54,8 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
           type="radio"
           name="model"
           value={key}
-          checked={!chosen.value.files && key === keyOf(chosen.value)}
+          disabled={isForDictation}
+          checked={!isForDictation && !chosen.value.files && key === keyOf(chosen.value)}
           onChange={onChoose}
         />
         <strong>{title}</strong>
@@ -61,6 +63,7 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
         <span class="size">{formatBytes(suggestion?.downloadBytes ?? cached?.bytes ?? 0)}</span>
         <Standing suggestion={suggestion} cached={cached} />
         {suggestion && <span class="note abilities">{abilitiesOf(suggestion)}</span>}
+        {isForDictation && <span class="note abilities">For dictation. It cannot chat</span>}
       </label>
       {cached && (
         <IconButton label={`Delete ${title} from this device`} icon={Trash2} onClick={() => remove(cached)} />

@@ -42,10 +42,10 @@ export function Picker() {
     point(next);
     clicked.value = next;
   }
-  /** Nothing is asked of a host while the visitor types, but a GGUF model that is pasted shows its choices at once. */
+  /** Nothing is asked of a host while the visitor types, but a pasted GGUF or Whisper model is inspected at once. */
   function onInput({ currentTarget, inputType }: TargetedInputEvent<HTMLInputElement>) {
     const next = { name: currentTarget.value, hubUrl: linkedHub };
-    if (inputType === "insertFromPaste" && looksLikeGguf(next)) choose(next);
+    if (inputType === "insertFromPaste" && (looksLikeGguf(next) || /whisper/i.test(next.name))) choose(next);
     else point(next);
   }
   function onDrag(event: DragEvent) {

@@ -2,8 +2,9 @@
 
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
+import { bareAddress } from "../loading/address.ts";
 import { CHOICES, type ChoiceName, NUMBERS, type NumberName, readChoice, readNumber } from "./rules.ts";
-import { change, type Settings, settings } from "./settings.ts";
+import { change, type Settings, SPEECH_MODELS, settings } from "./settings.ts";
 
 interface FieldProps<Name> {
   label: string;
@@ -74,6 +75,43 @@ export function ChoiceField(props: FieldProps<ChoiceName> & { isWide?: boolean }
     </select>,
     props,
   );
+}
+
+export function SpeechModelField() {
+  const { attributes, frame } = useField({
+    label: "Speech model",
+    name: "speechModel",
+    note: "Any Whisper model's Hub id. Tiny is faster than base, and small is more accurate.",
+  });
+  return frame(
+    <>
+      <input
+        list="speech-models"
+        autocomplete="off"
+        autocapitalize="off"
+        spellcheck={false}
+        placeholder={SPEECH_MODELS[0]}
+        {...attributes}
+        // Settings are stored, so they may not hold the secret of a signed address.
+        onInput={(event) => change({ speechModel: bareAddress(event.currentTarget.value) })}
+      />
+      <datalist id="speech-models">
+        {SPEECH_MODELS.map((id) => (
+          <option key={id} value={id} />
+        ))}
+      </datalist>
+    </>,
+    { isWide: true },
+  );
+}
+
+export function SpokenLanguageField() {
+  const { attributes, frame } = useField({
+    label: "Spoken language",
+    name: "spokenLanguage",
+    note: "Its English name or its code, such as German or de.",
+  });
+  return frame(<input autocomplete="off" placeholder="Detect" {...attributes} />, { isWide: true });
 }
 
 /** The settings that take effect when a model is loaded. */

@@ -4,7 +4,14 @@ import { LoadStatus } from "../loading/load-status.tsx";
 import { canSee, loaded } from "../loading/loaded.ts";
 import { load, loading } from "../loading/session.ts";
 import { cappedContext } from "../wording.ts";
-import { ChoiceField, LoadFields, NumberField, TextField } from "./fields.tsx";
+import {
+  ChoiceField,
+  LoadFields,
+  NumberField,
+  SpeechModelField,
+  SpokenLanguageField,
+  TextField,
+} from "./fields.tsx";
 import { readSchema } from "./rules.ts";
 import { faultyLoadSetting, loadOptions, publishedSampling, settings } from "./settings.ts";
 
@@ -64,6 +71,11 @@ export function SettingsPanel() {
           </button>
         )}
         <LoadStatus />
+      </section>
+      <section class="fields">
+        <h3>Dictation</h3>
+        <SpeechModelField />
+        <SpokenLanguageField />
       </section>
       <section class="fields">
         <h3>Page</h3>

@@ -31,8 +31,13 @@ const DEFAULTS = {
   quantization: "auto",
   contextLength: "",
   kernels: "auto",
+  speechModel: "",
+  spokenLanguage: "",
   theme: "system",
 };
+
+/** Those that the field suggests. The first is the default. */
+export const SPEECH_MODELS = ["openai/whisper-base", "openai/whisper-tiny", "openai/whisper-small"] as const;
 
 export type Settings = typeof DEFAULTS;
 
