@@ -42,6 +42,11 @@ export function useDraft(place: DraftPlace): string | undefined {
   return typeof text === "string" ? text : undefined;
 }
 
+export function draftText(place: DraftPlace): string {
+  const text = read(keyOf(place));
+  return typeof text === "string" ? text : "";
+}
+
 export const useDraftPictures = (place: DraftPlace) => asAttachments(useStored(picturesKeyOf(place)));
 export const draftPictures = (place: DraftPlace) => asAttachments(read(picturesKeyOf(place)));
 

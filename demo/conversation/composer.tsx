@@ -3,6 +3,7 @@
 import { ArrowUp, Braces, Lightbulb, Square } from "lucide-preact";
 import { clearDraft, setDraft, useDraft, useDraftPictures } from "../chats/drafts.ts";
 import { activeId } from "../chats/navigation.ts";
+import { DictationSlot, MicrophoneButton } from "../dictation/microphone-button.tsx";
 import { canReason } from "../loading/loaded.ts";
 import { isAttaching, onPaste } from "../pictures/attach.ts";
 import { AttachButtons } from "../pictures/attach-buttons.tsx";
@@ -40,6 +41,7 @@ export function Composer({ isWaiting, hasPictures }: Props) {
         send();
       }}
     >
+      <DictationSlot />
       {(hasPictures || pictures.length > 0) && <BlindNote />}
       <DraftPictures place={place} pictures={pictures} />
       <MessageBox
@@ -70,6 +72,7 @@ export function Composer({ isWaiting, hasPictures }: Props) {
           JSON schema
         </span>
       )}
+      <MicrophoneButton />
       {/* One button, so that it keeps the focus as its job changes. */}
       <IconButton
         class="primary icon send"

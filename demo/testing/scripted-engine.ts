@@ -3,12 +3,14 @@
  * `window.script`, and what it was asked is kept in `window.calls`.
  *
  * A load stops half way while `holdsLoad` is true or its id, and reports `status`. It gives the `warnings`, which are codes.
+ * With `hasMovedOn`, an inspection finds nothing of a cached model. A model with "whisper" in its id transcribes.
  * `inspectionErrors` and `loadErrors` map a model's id to the code with which it fails.
  */
 
 import { ShaderLMError } from "../../src/error.ts";
 import { calls, pause, script } from "./script.ts";
 import { createChatCompletion, usageOf } from "./scripted-replies.ts";
+import { createTranscription } from "./scripted-transcriptions.ts";
 
 export { ShaderLMError };
 
@@ -22,6 +24,8 @@ Object.assign(calls, { loads: [], inspections: [], disposals: 0 });
 Object.defineProperty(navigator, "gpu", {
   value: { requestAdapter: async () => ({ info: ADAPTER, features: [], limits: {} }) },
 });
+
+const capabilitiesOf = (source) => (/whisper/.test(source) ? ["transcribe"] : script.capabilities);
 
 export const listCachedModels = async () => JSON.parse(localStorage.getItem(CACHE_KEY) ?? "[]");
 
@@ -42,11 +46,11 @@ export async function inspectModel(source, { contextLength = 4096 }) {
   const cachedBytes = (await listCachedModels()).find(({ id }) => id === source)?.bytes ?? 0;
   return {
     supported: true,
-    capabilities: script.capabilities,
+    capabilities: capabilitiesOf(source),
     contextLength,
     maxPositions: MAX_POSITIONS,
     downloadBytes: MODEL_BYTES,
-    cachedBytes,
+    cachedBytes: script.hasMovedOn ? 0 : cachedBytes,
     gpuBytes: 310e6,
   };
 }
@@ -89,7 +93,7 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
   if (typeof source === "string") await cache(MODEL_BYTES);
   return {
     info: {
-      capabilities: script.capabilities,
+      capabilities: capabilitiesOf(source),
       weightFormat: "q8",
       gpuBytes: 310e6,
       contextLength: options.contextLength ?? 4096,
@@ -100,6 +104,7 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
     chat: {
       completions: { create: (body, options) => createChatCompletion(body, { ...options, onProgress }) },
     },
+    audio: { transcriptions: { create: createTranscription } },
     completions: { create: async () => ({ usage: usageOf(128) }) },
     profile: async () => script.profile,
     dispose: async () => void calls.disposals++,

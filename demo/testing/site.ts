@@ -16,9 +16,9 @@ export const PHONE = { viewport: { width: 375, height: 667 }, hasTouch: true, is
 
 /**
  * With the real engine the page is built from dist/, so run `npm run build` first. `contextOptions` are
- * Playwright's, for the browser context that all visits share.
+ * Playwright's, for the browser context that all visits share. `moreFlags` are Chromium's.
  */
-export async function startSite(engine: "real" | "scripted", contextOptions = {}) {
+export async function startSite(engine: "real" | "scripted", contextOptions = {}, moreFlags = []) {
   const folder = mkdtempSync(join(tmpdir(), "shaderlm-site-"));
   await build({
     root: join(import.meta.dirname, ".."),
@@ -29,7 +29,7 @@ export async function startSite(engine: "real" | "scripted", contextOptions = {}
   // Where there is no GPU, drawing the page through a software one costs far more than drawing it directly.
   const flags =
     engine === "real" ? ["--enable-unsafe-webgpu", "--disable-gpu-compositing"] : ["--disable-gpu"];
-  const browser = await launchChromium(flags);
+  const browser = await launchChromium([...flags, ...moreFlags]);
   const context = await browser.newContext({
     permissions: ["clipboard-read", "clipboard-write"],
     reducedMotion: "reduce",
