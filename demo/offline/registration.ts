@@ -2,13 +2,13 @@
 
 import { signal } from "@preact/signals";
 import { linkedHub } from "../loading/choice.ts";
-import { cacheName, isMaths, MANIFEST, SERVICE_WORKER, type TabReport, VERSION_META } from "./release.ts";
+import { cacheName, groupOf, MANIFEST, SERVICE_WORKER, type TabReport, VERSION_META } from "./release.ts";
 
 /** The version that a reload would bring, if it is not the one that this tab runs. */
 export const newVersion = signal<string>();
 
 const folder = new URL(".", location.href).href;
-const report: TabReport = { hasUsedMaths: false };
+const report: TabReport = {};
 
 export function startOffline(): void {
   const version = document.querySelector<HTMLMetaElement>(`meta[name=${VERSION_META}]`)?.content;
@@ -30,11 +30,13 @@ function followServiceWorker(version: string): void {
   };
   navigator.serviceWorker.oncontrollerchange = sendReport;
   // The worker cannot see what a first visit fetched before it took control.
-  new PerformanceObserver((entries, observer) => {
-    if (!entries.getEntries().some(({ name }) => isMaths(name))) return;
-    observer.disconnect();
-    report.hasUsedMaths = true;
-    sendReport();
+  new PerformanceObserver((entries) => {
+    for (const { name } of entries.getEntries()) {
+      const group = groupOf(name);
+      if (!group || report[group]) continue;
+      report[group] = true;
+      sendReport();
+    }
   }).observe({ type: "resource", buffered: true });
 
   document.addEventListener("visibilitychange", () => document.hidden || lookForUpdate());

@@ -8,9 +8,7 @@ export interface Release {
 }
 
 /** What a tab tells the service worker, which answers with its own version. */
-export interface TabReport {
-  hasUsedMaths: boolean;
-}
+export type TabReport = Partial<Record<keyof typeof ON_DEMAND, boolean>>;
 
 export const PAGE = "index.html";
 export const MANIFEST = "manifest.webmanifest";
@@ -19,6 +17,16 @@ export const VERSION_META = "shaderlm-version";
 
 /** The maths library and its font, which most visitors never need. Takes a path or a URL. */
 export const isMaths = (path: string) => /(^|\/)assets\/(typeset[^/]*|[^/]+\.woff2)$/.test(path);
+
+const isDictation = (path: string) => /(^|\/)assets\/dictation[^/]*$/.test(path);
+
+/** The groups of files that are kept only once used, each by the field that reports its use. Old tabs report too. */
+const ON_DEMAND = { hasUsedMaths: isMaths, hasUsedDictation: isDictation };
+
+/** Returns nothing for a file that every visitor needs. */
+export function groupOf(path: string): keyof TabReport | undefined {
+  return (Object.keys(ON_DEMAND) as (keyof TabReport)[]).find((group) => ON_DEMAND[group](path));
+}
 
 /**
  * Names a version's cache, and the Web Lock that each tab of that version holds. The folder's URL is part

@@ -3,7 +3,7 @@
  * because a host may answer with a stale copy, half an upload, or its home page in place of a 404.
  */
 
-import { cacheName, digestOf, isMaths, PAGE, type Release } from "../release.ts";
+import { cacheName, digestOf, groupOf, PAGE, type Release, type TabReport } from "../release.ts";
 
 declare const self: ServiceWorkerGlobalScope;
 /** Defined by ../vite-plugin.ts. */
@@ -22,12 +22,15 @@ export async function readFile(path: string): Promise<Response> {
   return response;
 }
 
-/** Keeps every file that is missing. The maths files count once this or an earlier version has used any. */
-export async function keepFiles({ hasUsedMaths = false } = {}): Promise<void> {
+/** Keeps every file that is missing. A group that comes on demand counts once this or an earlier version has used it. */
+export async function keepFiles(report: TabReport = {}): Promise<void> {
   const keptByAnyVersion = (await Promise.all((await allCaches()).map(pathsIn))).flat();
-  const needsMaths = hasUsedMaths || keptByAnyVersion.some(isMaths);
+  const keptGroups = new Set(keptByAnyVersion.map(groupOf));
   const kept = await pathsIn(ownCache);
-  const needed = [PAGE, ...Object.keys(digests)].filter((path) => needsMaths || !isMaths(path));
+  const needed = [PAGE, ...Object.keys(digests)].filter((path) => {
+    const group = groupOf(path);
+    return !group || report[group] || keptGroups.has(group);
+  });
   await Promise.all(needed.filter((path) => !kept.includes(path)).map(readFile));
 }
 

@@ -19,7 +19,7 @@ self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim(
 
 self.addEventListener("message", (event) => {
   event.source?.postMessage(version);
-  // This order, because an old cache may hold the only sign that maths has been used.
+  // This order, because an old cache may hold the only sign that maths or dictation has been used.
   event.waitUntil(keepFiles(event.data as TabReport).then(deleteUnusedVersions));
 });
 
