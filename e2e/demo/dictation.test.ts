@@ -82,7 +82,7 @@ describe("on a desktop", () => {
     await press(page, "Dictate");
     await button(page, "Download and listen").waitFor();
     expect(await panelOf(page).textContent()).toMatch(
-      /270 MB.*openai\/whisper-base comes from Hugging Face.*kept for next time.*stays on this device/,
+      /270\sMB.*openai\/whisper-base comes from Hugging Face.*kept for next time.*stays on this device/,
     );
     expect((await fetched()).join()).toContain("dictation");
     expect(await focusOf(page)).toBe("Dictation");
