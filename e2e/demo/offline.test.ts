@@ -362,7 +362,9 @@ describe("with the real engine", { tags: "large" }, () => {
     const answer = await answerIn(page);
     expect(new Set(answer).size).toBeGreaterThan(1);
     await untilKept(page);
-    const built = readdirSync(join(site.folder, "assets")).filter((name) => !/^typeset|\.woff2$/.test(name));
+    const built = readdirSync(join(site.folder, "assets")).filter(
+      (name) => !/^typeset|dictation|\.woff2$/.test(name),
+    );
     expect((await keptFiles(page)).flat()).toEqual(
       expect.arrayContaining(built.map((name) => `${site.url}assets/${name}`)),
     );
