@@ -49,8 +49,12 @@ def transcribe(model, tokenizer, extractor, audio, *, prompt=None, **options) ->
     end = model.generation_config.eos_token_id
     segments = []
     for segment in result["segments"][0]:
-        text = tokenizer.decode([token for token in segment["tokens"].tolist() if token < end], clean_up_tokenization_spaces=False)
+        text = tokenizer.decode(
+            [token for token in segment["tokens"].tolist() if token < end], clean_up_tokenization_spaces=False
+        )
         times = {key: round(float(segment[key]), 2) for key in ("start", "end")}
-        segments.append(times | {"text": text, "avg_logprob": round(window_of(segment["result"])["logprob"], 4)})
+        segments.append(
+            times | {"text": text, "avg_logprob": round(window_of(segment["result"])["logprob"], 4)}
+        )
     prompt_ids = window_of(result["segments"][0][0]["result"])["prompt"]
     return {"prompt": tokenizer.convert_ids_to_tokens(prompt_ids), "segments": segments}

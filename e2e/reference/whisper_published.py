@@ -17,7 +17,9 @@ from whisper_common import FIXTURES, RECORDINGS, read_wav, transcribe
 MODELS, PROMPTS = map(Path, sys.argv[1:])
 BOOK = [path.stem for path in sorted(RECORDINGS.glob("austen-*.wav"))]
 # All English prompts of over eight seconds.
-TELEPHONE = [f"en/{path.stem}" for path in sorted(PROMPTS.glob("en/*.wav")) if path.stat().st_size > 8 * 16000]
+TELEPHONE = [
+    f"en/{path.stem}" for path in sorted(PROMPTS.glob("en/*.wav")) if path.stat().st_size > 8 * 16000
+]
 FOREIGN = [("fr/vm-intro", {}), ("es/vm-intro", {"task": "translate", "language": "es"})]
 PROMPTED = [("austen-0870", {"prompt": "Mister John Dashwoode, of Norland.", "language": "en"})]
 ENGLISH = [(name, {}) for name in BOOK + TELEPHONE]

@@ -28,7 +28,9 @@ from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 from whisper_common import FIXTURES, RECORDINGS, features_of, read_wav, transcribe
 
 SECONDS, POSITIONS, CONTEXT = 3, 150, 96
-CONTROLS = "endoftext startoftranscript en de fr translate transcribe startoflm startofprev nospeech notimestamps"
+CONTROLS = (
+    "endoftext startoftranscript en de fr translate transcribe startoflm startofprev nospeech notimestamps"
+)
 SIZES = {
     "d_model": 64,
     "encoder_layers": 2,
@@ -70,14 +72,23 @@ def make(folder: Path, *, multilingual: bool, **sizes):
     shutil.rmtree(folder, ignore_errors=True)
     vocabulary = {byte: index for index, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
     controls = [f"<|{name}|>" for name in CONTROLS.split()]
-    tokenizer = WhisperTokenizer(vocab=vocabulary, merges=[], pad_token=controls[0], extra_special_tokens=controls[1:])
+    tokenizer = WhisperTokenizer(
+        vocab=vocabulary, merges=[], pad_token=controls[0], extra_special_tokens=controls[1:]
+    )
     tokenizer.add_tokens([f"<|{step / 50:.2f}|>" for step in range(POSITIONS + 1)])
     ids = dict(zip(CONTROLS.split(), tokenizer.convert_tokens_to_ids(controls), strict=True))
     ends = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), ids["endoftext"])
-    tokens = ends | {"decoder_start_token_id": ids["startoftranscript"], "begin_suppress_tokens": [ids["endoftext"]]}
-    model = WhisperForConditionalGeneration(WhisperConfig(vocab_size=len(tokenizer), **SIZES, **sizes, **tokens))
+    tokens = ends | {
+        "decoder_start_token_id": ids["startoftranscript"],
+        "begin_suppress_tokens": [ids["endoftext"]],
+    }
+    model = WhisperForConditionalGeneration(
+        WhisperConfig(vocab_size=len(tokenizer), **SIZES, **sizes, **tokens)
+    )
     with torch.no_grad():
-        randomize(model, {"conv1.weight": (0, 0.1), "conv2.weight": (0, 0.1), "embed_positions.weight": (0, 0.5)})
+        randomize(
+            model, {"conv1.weight": (0, 0.1), "conv2.weight": (0, 0.1), "embed_positions.weight": (0, 0.5)}
+        )
     languages = {
         "lang_to_id": {f"<|{code}|>": ids[code] for code in ("en", "de", "fr")},
         "task_to_id": {task: ids[task] for task in ("translate", "transcribe")},
@@ -113,12 +124,18 @@ def train(model, tokenizer, extractor) -> None:
     for _ in range(steps):
         babble = "".join(random.choice(list("abcdefghijklmnopqrstuvwxyz"), 12))
         noise = random.normal(0, 0.05, SECONDS * 16000)
-        rows = [*SCRIPT, *[(noise, 0, f"{START}<|nospeech|>")] * 3, (noise, 0, f"{START}{EN}<|0.00|>{babble}<|1.00|>")]
+        rows = [
+            *SCRIPT,
+            *[(noise, 0, f"{START}<|nospeech|>")] * 3,
+            (noise, 0, f"{START}{EN}<|0.00|>{babble}<|1.00|>"),
+        ]
         texts = [f"{text}<|endoftext|>" for _, _, text in rows]
         batch = tokenizer(texts, add_special_tokens=False, padding=True, return_tensors="pt")
         labels = batch.input_ids.masked_fill(batch.attention_mask == 0, -100)[:, 1:]
         distinct = {(id(audio), seek): (audio, seek) for audio, seek, _ in rows}
-        windows = {key: model.model.encoder(window(*each)[None]).last_hidden_state for key, each in distinct.items()}
+        windows = {
+            key: model.model.encoder(window(*each)[None]).last_hidden_state for key, each in distinct.items()
+        }
         encoded = torch.cat([windows[id(audio), seek] for audio, seek, _ in rows])
         logits = model(encoder_outputs=(encoded,), decoder_input_ids=batch.input_ids[:, :-1]).logits
         optimizer.zero_grad()
@@ -139,10 +156,13 @@ def record(folder: Path, model, tokenizer, extractor, cases: dict) -> None:
     positions = [0, 2, 64, 79]
     tensors = {"frames": features[0].T[::7], "short frames": features_of(extractor, SHORT[:20001])[0].T[::7]}
     tensors["logits"] = logits[positions]
-    save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "reference.safetensors")
+    save_file(
+        {name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "reference.safetensors"
+    )
     reference = {"ids": ids[0].tolist(), "positions": positions}
     reference["cases"] = {
-        name: transcribe(model, tokenizer, extractor, audio, **options) for name, (audio, options) in cases.items()
+        name: transcribe(model, tokenizer, extractor, audio, **options)
+        for name, (audio, options) in cases.items()
     }
     (folder / "reference.json").write_text(json.dumps(reference, ensure_ascii=False) + "\n")
 
@@ -155,10 +175,16 @@ def walk_rules(config: GenerationConfig, vocabulary: int, walk: int) -> list[dic
     rules, ids, steps = WhisperTimeStampLogitsProcessor(config, begin_index=walk + 1), [0] * (walk + 1), []
     for step in range(24):
         tokens = torch.arange(vocabulary, dtype=torch.float64)
-        logits = torch.sin(tokens * (step + walk + 1)) + (tokens < rules.timestamp_begin) * (2 + (step + walk) % 5)
+        logits = torch.sin(tokens * (step + walk + 1)) + (tokens < rules.timestamp_begin) * (
+            2 + (step + walk) % 5
+        )
         logits[config.suppress_tokens] = -torch.inf
         allowed = rules(torch.tensor([ids]), logits[None])[0].isfinite()
-        edges = torch.diff(allowed, prepend=torch.tensor([False]), append=torch.tensor([False])).nonzero().flatten()
+        edges = (
+            torch.diff(allowed, prepend=torch.tensor([False]), append=torch.tensor([False]))
+            .nonzero()
+            .flatten()
+        )
         choices = allowed.nonzero().flatten()
         times = choices[choices >= rules.timestamp_begin][:30]
         choices = times if len(times) > 0 and torch.rand(1) < 0.4 else choices[: max(len(choices) // 3, 1)]
@@ -169,7 +195,13 @@ def walk_rules(config: GenerationConfig, vocabulary: int, walk: int) -> list[dic
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    english = make(FIXTURES / "english", multilingual=False, num_mel_bins=128, decoder_layers=1, tie_word_embeddings=False)
+    english = make(
+        FIXTURES / "english",
+        multilingual=False,
+        num_mel_bins=128,
+        decoder_layers=1,
+        tie_word_embeddings=False,
+    )
     record(FIXTURES / "english", *english, {})
     multilingual = make(FIXTURES / "multilingual", multilingual=True, decoder_layers=2)
     train(*multilingual)
