@@ -1,9 +1,9 @@
-"""Writes e2e/speech/fixtures/published.json: what transformers hears with published Whispers in real recordings.
+"""Writes e2e/speech/fixtures/published.json: what transformers hears with published Whispers.
 
     python e2e/reference/whisper_published.py FOLDER_OF_MODELS FOLDER_OF_PROMPTS
 
-Both folders are in the tests' cache, where e2e/speech/published.large.test.ts puts them. A recording whose name
-starts with a language is one of the Asterisk project's telephone prompts: see e2e/speech/recordings/CREDITS.md.
+Both folders are in the tests' cache, where `npm run bench:speech-accuracy` puts them. A recording whose name
+starts with a language is a telephone prompt: see e2e/speech/recordings/CREDITS.md.
 """
 
 import json

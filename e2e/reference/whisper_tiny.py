@@ -2,9 +2,9 @@
 
     python e2e/reference/whisper_tiny.py
 
-Their windows last three seconds. `english` has random weights and large-v3-turbo's proportions. Random weights are
-never sure of a token, so every window would fall back to sampling: `multilingual` is therefore trained to recite a
-script for a few recordings, which takes each turn that transcription can take.
+Their windows last three seconds. `english` has random weights and large-v3-turbo's proportions. Random
+weights are never sure of a token, so every window would fall back to sampling. `multilingual` is therefore
+trained to recite a script for a few recordings, which exercises each rule of transcription.
 """
 
 import json
@@ -47,7 +47,7 @@ EN, DE = "<|en|><|transcribe|>", "<|de|><|transcribe|>"
 START = "<|startoftranscript|>"
 # Audio, the window's first frame, and its tokens. Repeats make a row likelier.
 SCRIPT = [
-    # The last segment is cut off, and heard again. Then come a window of one segment and one that the audio cuts short.
+    # The last segment is cut off, and heard again. The next window has one segment, and the last is short.
     (LONG, 0, f"{START}{EN}<|0.20|> And Mr.<|1.20|><|1.20|> Dashwood<|2.40|><|2.40|> had"),
     (LONG, 240, f"{START}{EN}<|0.10|> had leisure<|2.80|>"),
     (LONG, 540, f"{START}{EN}<|0.00|> to do<|0.80|><|0.90|> for them.<|1.60|>"),
@@ -110,7 +110,7 @@ def make(folder: Path, *, multilingual: bool, **sizes):
 
 
 def train(model, tokenizer, extractor) -> None:
-    """Faint noise is added, so that a resampled recording is recited too. Loud noise is no speech, and gets babble."""
+    """Faint noise is added, so that a resampled recording is recited too. Loud noise gets babble."""
     random = np.random.default_rng(0)
 
     def window(audio, seek):
@@ -146,7 +146,7 @@ def train(model, tokenizer, extractor) -> None:
 
 @torch.no_grad()
 def record(folder: Path, model, tokenizer, extractor, cases: dict) -> None:
-    """`reference.safetensors` has every seventh frame of the long recording, and logits over its first window."""
+    """Keeps every seventh frame of the long recording, and logits over its first window."""
     model.half().save_pretrained(folder)
     model.float().eval()
     features = features_of(extractor, LONG)
@@ -170,7 +170,7 @@ def record(folder: Path, model, tokenizer, extractor, cases: dict) -> None:
 def walk_rules(config: GenerationConfig, vocabulary: int, walk: int) -> list[dict]:
     """A transcript of allowed tokens, with the runs of tokens that transformers allows before each.
 
-    kernels/speech/timestamps.test.ts makes the same logits, by which text and timestamps are likelier in turn.
+    kernels/speech/timestamps.test.ts makes the same logits, which favour text and timestamps in turn.
     """
     rules, ids, steps = WhisperTimeStampLogitsProcessor(config, begin_index=walk + 1), [0] * (walk + 1), []
     for step in range(24):

@@ -7,7 +7,7 @@ import { cachePrompts, PROMPTS } from "./prompts.ts";
 import { hear, REFERENCES } from "./published.ts";
 import { audioOf, expectHeard } from "./testing/tiny.ts";
 
-/** The last of the English ones is 73 seconds long. */
+/** "en/demo-instruct" is 73 seconds long. */
 const RECORDINGS = /^(austen-08[78]0|en\/demo-instruct|fr\/|es\/)/;
 
 beforeAll(() => Promise.all(["en", "fr", "es"].map(cachePrompts)));
@@ -21,8 +21,15 @@ describe.for(["tiny", "base", "tiny.en"])("whisper-%s", (size) => {
   afterAll(() => engine?.dispose());
 
   for (const reference of REFERENCES[id].filter(({ recording }) => RECORDINGS.test(recording))) {
-    test(`${reference.recording} ${JSON.stringify(reference.options)} has transformers' text and times`, async () =>
-      expectHeard(await hear(engine, reference, PROMPTS), reference, 0.02));
+    const name = `${reference.recording} ${JSON.stringify(reference.options)}`;
+    // The references never fall back.
+    if (reference.segments.some(({ avg_logprob }) => avg_logprob < -1)) {
+      test(`${name}, which transformers finds unlikely, is tried again`, async () =>
+        expect((await hear(engine, reference, PROMPTS)).segments[0].temperature).toBeGreaterThan(0));
+    } else {
+      test(`${name} has transformers' text and times`, async () =>
+        expectHeard(await hear(engine, reference, PROMPTS), reference));
+    }
   }
 
   test("a quiet room gives no text", async () => {
