@@ -27,20 +27,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   let first = row * STRIDE;
   var offer = NO_CANDIDATE;
-  // These loops are bound by the latency of their loads, so each round issues eight.
-  for (var start = thread; start < VOCABULARY; start += 8u * THREADS) {
-    for (var i = 0u; i < 8u; i++) { // unroll
-      let token = select(start, start + i * THREADS, start + i * THREADS < VOCABULARY);
-      offer = better(offer, Candidate(logits[first + token], token));
-    }
+  for (var token = thread; token < VOCABULARY; token += THREADS) {
+    offer = better(offer, Candidate(logits[first + token], token));
   }
   let peak = takeBest(offer, thread).score;
   var mass = 0.0;
-  for (var start = thread; start < VOCABULARY; start += 8u * THREADS) {
-    for (var i = 0u; i < 8u; i++) { // unroll
-      let token = start + i * THREADS;
-      mass += select(0.0, exp(logits[first + min(token, VOCABULARY - 1u)] - peak), token < VOCABULARY);
-    }
+  for (var token = thread; token < VOCABULARY; token += THREADS) {
+    mass += exp(logits[first + token] - peak);
   }
   masses[thread] = mass;
   workgroupBarrier();
