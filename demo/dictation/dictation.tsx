@@ -77,9 +77,8 @@ function cancelOnEscape(event: KeyboardEvent): void {
 function leave(): void {
   const { dictation, step } = current.value ?? {};
   if (step?.name === "listening") step.listening.stop();
-  else if (!dictation?.audio) {
-    end();
-    // The next chat model may need the memory, or the visitor may delete this model.
-    releaseEngine();
-  }
+  else if (!dictation?.audio) end();
+  // The next chat model may need the memory, or the visitor may delete this model.
+  if (current.value) dictation?.controller.signal.addEventListener("abort", releaseEngine);
+  else releaseEngine();
 }

@@ -23,6 +23,12 @@ export function insertGap(path: string, name: string, bytes: number): Promise<vo
   return replaceTensors(path, (tensor) => (tensor.name === name ? [zeros("gap", bytes), tensor] : [tensor]));
 }
 
+export function copyTensor(path: string, original: string, name: string): Promise<void> {
+  return replaceTensors(path, (tensor) =>
+    tensor.name === original ? [tensor, { ...tensor, name }] : [tensor],
+  );
+}
+
 export function renameTensors(path: string, names: Record<string, string>): Promise<void> {
   return replaceTensors(path, (tensor) => [{ ...tensor, name: names[tensor.name] ?? tensor.name }]);
 }

@@ -231,6 +231,7 @@ describe("on a desktop", () => {
       await page.locator(".model-button").press("Enter");
       await expectTracks(page, ["ended", "ended", "ended"]);
       await notice(page, "is in the message box.");
+      await eventually(async () => expect((await callsOf(page)).disposals).toBe(1));
       await page.locator(".model-button").press("Enter");
       await expectDraft(page, "Kept. Kept. Kept.");
     },

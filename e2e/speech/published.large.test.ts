@@ -2,7 +2,9 @@
 import { createEngine } from "shaderlm";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { noise } from "../../kernels/testing/random.ts";
-import { cachedModel } from "../support/hub-cache.ts";
+import { openModelFiles } from "../../src/checkpoint/model-files.ts";
+import { loadText } from "../../src/text/load.ts";
+import { cachedModel, openPublished } from "../support/hub-cache.ts";
 import { cachePrompts, PROMPTS } from "./prompts.ts";
 import { hear, REFERENCES } from "./published.ts";
 import { audioOf, expectHeard } from "./testing/tiny.ts";
@@ -36,4 +38,13 @@ describe.for(["tiny", "base", "tiny.en"])("whisper-%s", (size) => {
     const file = audioOf(new Float32Array(80_000).map((_, index) => 0.003 * noise(1, index)));
     expect(await engine.audio.transcriptions.create({ file })).toMatchObject({ text: "" });
   });
+});
+
+test("Whisper's vocab.json and merges.txt give the ids that its tokenizer.json does", async () => {
+  const { files } = await openModelFiles(await openPublished("openai/whisper-tiny"));
+  const readJson = async (name) => (name === "tokenizer.json" ? undefined : files.readJson(name));
+  const older = { name: files.name, readText: (name) => files.readText(name), readJson };
+  const text = "<|startofprev|> Mr. Dashwood's café,  你好 #1234!\n<|de|><|1.20|>";
+  const [expected, actual] = await Promise.all([files, older].map(loadText));
+  expect(actual.tokenizer.encode(text)).toEqual(expected.tokenizer.encode(text));
 });

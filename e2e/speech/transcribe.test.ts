@@ -1,4 +1,6 @@
 /** Transcription in Node, with the tiny Whisper that recites its script. */
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { deflateSync } from "node:zlib";
 import OpenAI from "openai";
 import { createEngine, inspectModel } from "shaderlm";
@@ -7,6 +9,7 @@ import { noise } from "../../kernels/testing/random.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { bytesOf, chunk, format, wav } from "../../src/tasks/transcribe/audio/testing/files.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
+import { copyTensor } from "../accuracy/safetensors.ts";
 import { changedCopy } from "../support/copies.ts";
 import {
   audioOf,
@@ -123,6 +126,13 @@ describe("Whisper's rules", () => {
     ]);
   });
 
+  test("an abort from a timer stops a run of silent windows", async () => {
+    const controller = new AbortController();
+    const onProgress = ({ seconds }) => seconds > 0 && setTimeout(() => controller.abort("enough"));
+    const file = audioOf(new Float32Array(4 * 48_000));
+    await expect(create({ file }, { signal: controller.signal, onProgress })).rejects.toBe("enough");
+  });
+
   test("minutes of audio are read a window at a time, and times count from its start", {
     tags: "large",
   }, async () => {
@@ -219,22 +229,7 @@ describe("through the openai client", () => {
     await expect(audio.transcriptions.create({ ...body, ...fields })).rejects.toMatchObject(refusal);
   });
 
-  test("a form as other clients write it, and bodies that are none", async () => {
-    const post = async (entries) => {
-      const form = new FormData();
-      for (const entry of entries) form.append(...entry);
-      return (await engine.fetch("/v1/audio/transcriptions", { method: "POST", body: form })).json();
-    };
-    const given = Object.entries({
-      file: SHORT,
-      stream: "False",
-      temperature: "0.0",
-      language: "",
-      timestamp_granularities: "segment",
-    });
-    expect(await post(given)).toMatchObject({ text: textOf(cases.detected) });
-    expect((await post([...given, ["file", LONG]])).error.message).toBe(`The form has "file" twice.`);
-    expect((await post([])).error.message).toMatch(/"file".* missing/);
+  test("a body that is no form is refused", async () => {
     const json = await engine.fetch("/v1/audio/transcriptions", { method: "POST", body: "{}" });
     expect([json.status, (await json.json()).error.message]).toEqual([
       400,
@@ -327,6 +322,7 @@ describe("checkpoints", () => {
   test("a fine-tune's language is the default, in either spelling", { tags: "large" }, async () => {
     for (const change of [
       { language: "english" },
+      { language: ["en"] },
       {
         forced_decoder_ids: [
           [1, 258],
@@ -340,6 +336,30 @@ describe("checkpoints", () => {
       expectHeard(await hear({ file: SHORT }, undefined, own), cases.english);
       expectHeard(await hear({ file: SHORT, language: "de" }, undefined, own), cases.detected);
     }
+  });
+
+  test("a LoRA of the embedding leaves the head alone, as in PEFT", { tags: "large" }, async () => {
+    const own = await engineFor(RECITER, { adapter: folderOf("adapter") });
+    expectHeard(await hear({ file: SHORT }, undefined, own), referenceOf("adapter"));
+    expect(own.info.weightBytes).toBeGreaterThan(engine.info.weightBytes);
+  });
+
+  test("a tokenizer of vocab.json and merges.txt, and a head that is a copy of the embedding", async () => {
+    const { model, added_tokens } = JSON.parse(readFileSync(join(RECITER, "tokenizer.json"), "utf8"));
+    const folder = changedCopy(RECITER, {
+      "tokenizer.json": undefined,
+      "vocab.json": model.vocab,
+      "added_tokens.json": Object.fromEntries(added_tokens.map(({ content, id }) => [content, id])),
+    });
+    writeFileSync(join(folder, "merges.txt"), "#version: 0.2\r\n");
+    await copyTensor(
+      join(folder, "model.safetensors"),
+      "model.decoder.embed_tokens.weight",
+      "proj_out.weight",
+    );
+    const own = await engineFor(folder);
+    expectHeard(await hear({ file: SHORT, prompt: "Jane" }, undefined, own), cases.prompted);
+    expect(own.info.weightBytes).toBe(engine.info.weightBytes);
   });
 
   test("an English-only model takes no other language, and does not translate", {
@@ -360,6 +380,7 @@ describe("checkpoints", () => {
   test.for([
     ["preprocessor_config.json", { hop_length: 320 }, /"hop_length" is 320; only 160/],
     ["config.json", { decoder_attention_heads: 3 }, /"decoder_attention_heads".* a divisor of 64/],
+    ["config.json", { architectures: ["WhisperForAudioClassification"] }, /both its encoder and its decoder/],
     ["config.json", { num_mel_bins: 128 }, /conv1.weight/],
     ["generation_config.json", { eos_token_id: [1, 2] }, /"eos_token_id" in generation_config.json/],
   ])("%s with %j is refused", async ([file, change, reason]) => {

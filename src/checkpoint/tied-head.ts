@@ -8,8 +8,8 @@ import type { FileRange, Range } from "../sources/ranges.ts";
 import { type Bytes, haveSameBytes, type Source } from "../sources/source.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
-const HEAD = /^(language_model\.)?lm_head\./;
-const EMBEDDING = /^((model|language_model|transformer)\.)*(embed_tokens|wte)\./;
+const HEAD = /^(language_model\.)?(lm_head|proj_out)\./;
+const EMBEDDING = /^((model|language_model|transformer|decoder)\.)*(embed_tokens|wte)\./;
 const SAMPLE_BYTES = 2 ** 17;
 /** Fine-tunes often train only the tokens that they added, which come before some hundred rows of padding. */
 const LAST_ROWS = 512;

@@ -1,6 +1,6 @@
 /** Terminal output: text without escape codes, and a progress bar. */
 import type { Writable } from "node:stream";
-import type { TranscriptionProgress } from "../protocol/audio.ts";
+import type { TranscriptionProgress } from "../protocol/audio-types.ts";
 import type { LoadProgress } from "../protocol/load-types.ts";
 
 export type Output = Writable & { isTTY?: boolean; columns?: number };

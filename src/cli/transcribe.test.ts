@@ -48,7 +48,7 @@ test.for([
   [["a.wav", "--language", "elvish"], /no language "elvish"/],
   [["missing.wav"], /no such file.*missing.wav/],
   [[tmpdir()], /is a folder/],
-  [[join(import.meta.dirname, "../../e2e/speech/variants/austen-0880.mp3")], /only PCM WAV.*ffmpeg/],
+  [[join(import.meta.dirname, "../../e2e/speech/variants/austen-0880.mp3")], /0880.mp3 is not a WAV.*ffmpeg/],
 ])("mistake %# is reported before a model is opened", async ([words, message]) => {
   await expect(runTranscribe([...words, "--model", "./no-model"])).rejects.toThrow(message);
 });

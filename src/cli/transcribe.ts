@@ -80,6 +80,11 @@ async function openRecording(path: string): Promise<Blob> {
   // `openAsBlob` does not say why it fails.
   await access(path, constants.R_OK);
   const file = await openAsBlob(path);
-  await openAudio(file, new AbortController().signal);
+  await openAudio(file, new AbortController().signal).catch((cause: Error) => {
+    throw new Error(
+      cause.message.replace('"file"', () => path),
+      { cause },
+    );
+  });
   return file;
 }

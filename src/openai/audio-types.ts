@@ -1,13 +1,14 @@
 /** Transcription and translation of speech, in OpenAI's shapes. */
-import type { TranscriptionProgress, TranscriptionSegment } from "../protocol/audio.ts";
+import type { TranscriptionProgress, TranscriptionSegment } from "../protocol/audio-types.ts";
 
 export type { TranscriptionProgress, TranscriptionSegment };
 
 export interface TranscriptionRequest {
   /** An audio file, or one channel of samples from -1 to 1. */
   file: Blob | { samples: Float32Array; sampleRate: number };
-  /** Ignored: an engine holds one model. */
+  /** These two are ignored. */
   model?: string | null;
+  user?: string | null;
   /** The spoken language: a code such as "de" or "pt-BR", or a name such as "German". By default it is detected. */
   language?: string | null;
   /** Text whose spellings and style the transcript should follow. */
@@ -16,6 +17,7 @@ export interface TranscriptionRequest {
   temperature?: number | null;
   response_format?: "json" | "text" | "verbose_json" | "srt" | "vtt" | null;
   timestamp_granularities?: "segment"[] | null;
+  chunking_strategy?: "auto" | null;
   stream?: boolean | null;
 }
 

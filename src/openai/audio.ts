@@ -1,6 +1,6 @@
 /** The transcription and translation endpoints, in the caller's thread: they check a request, and shape the reply. */
 import { Fields, numberFrom, oneOf, rule, stringUpTo } from "../fields.ts";
-import type { TranscriptionEvent, TranscriptionJob } from "../protocol/audio.ts";
+import type { TranscriptionEvent, TranscriptionJob } from "../protocol/audio-types.ts";
 import { untilAborted } from "../protocol/backend.ts";
 import { openAudio } from "../tasks/transcribe/audio/open.ts";
 import type { TranscriptionChunk, TranscriptionProgress, VerboseTranscription } from "./audio-types.ts";

@@ -67,7 +67,7 @@ export async function answer(request: Request, { engine, modelName }: Host): Pro
   try {
     // Embeddings take thousands of lists of token ids, each of any allowed length.
     const maxValues = endsIn("/embeddings") ? Infinity : MAX_BODY_VALUES;
-    const takesForm = /\/audio\/[a-z]+ions$/.test(route);
+    const takesForm = endsIn("/audio/transcriptions") || endsIn("/audio/translations");
     const body = await (takesForm ? readForm(request) : readBody(request, maxValues));
     const result = await create(body as never, { signal });
     if (typeof result === "string") return new Response(result);

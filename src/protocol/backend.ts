@@ -13,7 +13,7 @@ import type { Message } from "../text/chat-template.ts";
 import type { ReplyPiece } from "../text/reply/reader.ts";
 import type { ReplyStart } from "../text/reply/reasoning.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
-import type { TranscriptionEvent, TranscriptionJob } from "./audio.ts";
+import type { TranscriptionEvent, TranscriptionJob } from "./audio-types.ts";
 import type { ImagePart, PlacedImage } from "./images.ts";
 import type { LoadProgress, LoadSettings } from "./load-types.ts";
 import type { ChatLogprobs, FinishReason, Usage } from "./reply-types.ts";

@@ -56,7 +56,7 @@ export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}
   const mayHoldCopy =
     typeof architecture !== "function" &&
     architecture.isTied &&
-    [...stored.keys()].some((name) => name.includes("lm_head."));
+    [...stored.keys()].some((name) => /lm_head\.|^proj_out\./.test(name));
   const checkpoint = mayHoldCopy
     ? await (await import("../checkpoint/tied-head.ts")).withoutCopiedHead(stored, { source, onWarning })
     : stored;

@@ -59,7 +59,10 @@ export async function loadText(files: TextFiles): Promise<ModelText> {
   ]);
   const { config, named: specialTokens } = settings;
   const definition =
-    saved ?? (await (await import("./word-piece.ts")).readWordPiece(files, { ...config, ...specialTokens }));
+    saved ??
+    (await (
+      await import("./vocabulary-files.ts")
+    ).readVocabularyFiles(files, { ...config, ...specialTokens }));
   if (!definition) {
     throw new ShaderLMError(
       "invalid-file",

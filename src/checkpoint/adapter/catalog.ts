@@ -111,6 +111,8 @@ function tiedTable(catalog: Catalog): { original: Original; otherName: string } 
   const find = (test: (plain: string) => boolean) => [...catalog].find(([name]) => test(plainName(name)));
   const [embedding, head] = [EMBEDDING, HEAD].map((name) => find((plain) => plain === name));
   if (embedding && !head) {
+    if (embedding[0].includes("decoder.embed_tokens."))
+      return { original: embedding, otherName: "proj_out.weight" };
     const wrapper = embedding[0].startsWith("language_model.model.") ? "language_model." : "";
     return { original: embedding, otherName: wrapper + HEAD };
   }

@@ -51,7 +51,7 @@ const VARIANTS = {
 /** The initialisations that leave the base's weights alone. PiSSA, OLoRA, CorDA, LoftQ and LoRA-GA do not. */
 const PLAIN_INITIALIZATIONS = ["gaussian", "eva", "orthogonal", "mica", "nora"];
 
-const TASKS = { CAUSAL_LM: false, FEATURE_EXTRACTION: false, SEQ_CLS: true };
+const TASKS = { CAUSAL_LM: false, SEQ_2_SEQ_LM: false, FEATURE_EXTRACTION: false, SEQ_CLS: true };
 
 export interface AdapterConfig {
   /** The base, as the trainer named it. */

@@ -17,7 +17,8 @@ const SPELLINGS: readonly (readonly [RegExp, string])[] = [
   [/\.w3\./, ".up_proj."],
   [/\.w2\./, ".down_proj."],
   [/\.self_attn\.g_proj\./, ".self_attn.gate_proj."],
-  [/^wte\./, "embed_tokens."],
+  [/^(wte|decoder\.embed_tokens)\./, "embed_tokens."],
+  [/^proj_out\./, "lm_head."],
   [/\.gamma$/, ".weight"],
   [/\.beta$/, ".bias"],
 ];

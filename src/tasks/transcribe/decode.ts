@@ -1,6 +1,6 @@
 /** Decodes one window, by the rules and with the thresholds of OpenAI's Whisper. */
 import { GREEDY } from "../../generation/types.ts";
-import type { TranscriptionSegment } from "../../protocol/audio.ts";
+import type { TranscriptionSegment } from "../../protocol/audio-types.ts";
 import { decode } from "../../text/stream-decoder.ts";
 import { languageTokens, type SpeechModel, type SpeechPrompt } from "./prompt.ts";
 import type { WindowDecoder } from "./runner.ts";

@@ -1,6 +1,6 @@
 /** The tokens before a window's transcript: [<|startofprev|> prompt] <|startoftranscript|> [language task]. */
 import { ShaderLMError } from "../../error.ts";
-import type { TranscriptionJob } from "../../protocol/audio.ts";
+import type { TranscriptionJob } from "../../protocol/audio-types.ts";
 import type { Tokenizer } from "../../text/tokenizer.ts";
 import { LANGUAGES, languageCodeOf } from "./languages.ts";
 import type { SpeechSettings } from "./settings.ts";

@@ -1,7 +1,7 @@
 /** What a Whisper checkpoint says outside config.json's sizes: its control tokens, and how its audio is prepared. */
 import { FRAME_SAMPLES, HOP_SAMPLES } from "../../../kernels/speech/mel.ts";
 import type { TimestampRules } from "../../../kernels/speech/timestamps.ts";
-import { aBoolean, aString, Fields, integerFrom, rule } from "../../fields.ts";
+import { aBoolean, aString, Fields, integerFrom, type Rule, rule } from "../../fields.ts";
 import type { Model } from "../task.ts";
 import { SAMPLE_RATE } from "./audio/recording.ts";
 
@@ -17,6 +17,12 @@ export interface SpeechSettings extends TimestampRules {
   readonly language: string | number | undefined;
 }
 
+/** transformers also takes a list, for several end tokens or for a batch's languages. */
+const orListOfOne = <Value>({ expected, accepts }: Rule<Value>) =>
+  rule<Value | [Value]>(expected, (value) =>
+    accepts(Array.isArray(value) && value.length === 1 ? value[0] : value),
+  );
+
 export async function readSpeechSettings(model: Model, vocabularySize: number): Promise<SpeechSettings> {
   const [generation] = await Promise.all([
     model.files.readJson("generation_config.json"),
@@ -25,11 +31,7 @@ export async function readSpeechSettings(model: Model, vocabularySize: number): 
   const own = new Fields(generation ?? {}, "generation_config.json");
   const holderOf = (key: string) => (own.has(key) ? own : model.config);
   const aToken = integerFrom(0, vocabularySize - 1);
-  // transformers may save the end token as a list of one.
-  const oneToken = rule<number | [number]>(aToken.expected, (value) =>
-    aToken.accepts(Array.isArray(value) && value.length === 1 ? value[0] : value),
-  );
-  const tokenAt = (key: string) => Number(holderOf(key).required(key, oneToken));
+  const tokenAt = (key: string) => Number(holderOf(key).required(key, orListOfOne(aToken)));
   const noTimestamps = own
     .withDefaults({ no_timestamps_token_id: vocabularySize - TIMESTAMPS - 1 })
     .count("no_timestamps_token_id", vocabularySize - 2);
@@ -47,7 +49,9 @@ export async function readSpeechSettings(model: Model, vocabularySize: number): 
     maxFirstTime: own.optional("max_initial_timestamp_index", aToken) ?? vocabularySize,
     suppressed: [...new Set([noTimestamps, ...suppressed.filter(aToken.accepts)])],
     isMultilingual: own.optional("is_multilingual", aBoolean) ?? vocabularySize >= MULTILINGUAL_VOCABULARY,
-    language: own.optional("language", aString) ?? forced.find(([position]) => position === 1)?.[1],
+    language:
+      own.optional("language", orListOfOne(aString))?.toString() ??
+      forced.find(([position]) => position === 1)?.[1],
   };
 }
 

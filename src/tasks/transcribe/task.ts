@@ -4,6 +4,7 @@ import { spansOf } from "../../../kernels/shared/spans.ts";
 import { melKernel } from "../../../kernels/speech/mel.ts";
 import { timestampKernel } from "../../../kernels/speech/timestamps.ts";
 import { resourcesOf, type Stage } from "../../compiler/compile.ts";
+import { anArray } from "../../fields.ts";
 import { type GenerationStage, generationStages } from "../../generation/stages.ts";
 import type { Operation, StoreHeads } from "../../graph/operations.ts";
 import type { BoundProgram } from "../../runtime/executor.ts";
@@ -17,7 +18,13 @@ const storesCross = (operation: Operation): operation is StoreHeads =>
   operation.kind === "storeHeads" && operation.cache.crossLength !== undefined;
 
 export async function transcribeTask(model: Model): Promise<Task<GenerationStage | "encode", SpeechRunner>> {
-  const { source, checkpoint } = model;
+  const { source, checkpoint, config } = model;
+  if (/Classification|CausalLM/.test(`${config.optional("architectures", anArray)}`))
+    throw config.unsupported(
+      "architectures",
+      "only a Whisper with both its encoder and its decoder runs",
+      "unsupported-architecture",
+    );
   const { architecture, maxPositions, operations, output: logits } = model.trace(checkpoint);
   const contextLength = chooseContextLength(model, { usual: maxPositions, most: maxPositions });
   const settings = await readSpeechSettings(model, logits.width);

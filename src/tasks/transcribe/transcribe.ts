@@ -1,6 +1,10 @@
 /** Whisper's sequential transcription: window after window, each from the end of the last whole segment before it. */
 import { HOP_SAMPLES, SILENCE } from "../../../kernels/speech/mel.ts";
-import type { TranscriptionEvent, TranscriptionJob, TranscriptionSegment } from "../../protocol/audio.ts";
+import type {
+  TranscriptionEvent,
+  TranscriptionJob,
+  TranscriptionSegment,
+} from "../../protocol/audio-types.ts";
 import type { CallContext } from "../../protocol/backend.ts";
 import type { Turns } from "../../runtime/turns.ts";
 import { type Recording, recordingOf, SAMPLE_RATE } from "./audio/recording.ts";
@@ -40,7 +44,9 @@ export async function transcribe(
     signal.throwIfAborted();
     const window = await readWindow(recording, seek, model.windowFrames);
     const decoding = { ...prompt, language, temperature: job.temperature, signal };
-    const { speech } = isAudible(window) ? await runWindow(model, window, { ...decoding, peak }) : {};
+    const { speech } = await (isAudible(window)
+      ? runWindow(model, window, { ...decoding, peak })
+      : skipWindow());
     const frames = Math.min(model.windowFrames, totalFrames - seek);
     const { spans, advance } = splitSegments(speech?.tokens ?? [], { ...model, frames });
     const segments: TranscriptionSegment[] = [];
@@ -80,6 +86,9 @@ async function findPeak({ windowFrames, inSharedTurn }: Speech, recording: Recor
   }
   return peak;
 }
+
+/** Silent samples never wait for the GPU, so this lets an abort and other requests in. */
+const skipWindow = () => new Promise<DecodedWindow>((resolve) => setTimeout(resolve, 0, {}));
 
 /**
  * The encoder runs alone, and decoders together. Concurrent requests thus fall into step: their windows are encoded one

@@ -1,5 +1,5 @@
 /** Decodes compressed audio with Web Audio, which pages have and workers and Node lack. */
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 import { untilAborted } from "../../../protocol/backend.ts";
 import { badAudio, CONVERSION_ADVICE } from "./bad-audio.ts";
 import { readBytes } from "./bytes.ts";

@@ -1,5 +1,5 @@
 /** How each encoding stores a sample. */
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 
 export type Samples = Int16Array | Int32Array | Float32Array | Float64Array;
 

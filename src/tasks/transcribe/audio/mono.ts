@@ -1,5 +1,5 @@
 /** Reads a range of frames as one channel, scaled to ±1. */
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 import { badAudio } from "./bad-audio.ts";
 import { readBytes } from "./bytes.ts";
 import { ENCODINGS, frameCount, type Samples } from "./encodings.ts";

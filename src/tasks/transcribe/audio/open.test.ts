@@ -33,7 +33,7 @@ test.each([
   [/but is NaN/, { samples, sampleRate: Number.NaN }],
   [/"channels" .* except as 1/, { samples, sampleRate: 16_000, channels: 2 }],
   [/0 bytes/, new Blob([])],
-  [/not a WAV file.*ffmpeg -i FILE -ar 16000 -ac 1 out\.wav.*samples, sampleRate/, new Blob(["OggS"])],
+  [/not a WAV file.*ffmpeg -i FILE -ar 16000 -ac 1 out\.wav/, new Blob(["OggS"])],
   [/not a WAV file/, new Blob(["RIFF....WEBPVP8 "])],
   [/not a WAV file/, new Blob(["ID3\x04\0\0\x7f\x7f\x7f\x7f"])],
   [/big-endian WAV.*ffmpeg/, new Blob(["RIFX....WAVEfmt "])],

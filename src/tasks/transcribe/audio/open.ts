@@ -1,6 +1,6 @@
 /** Turns a request's `file` into PCM. It runs in the caller's thread, since a worker has no Web Audio. */
 import { Fields, type Json, numberFrom, rule } from "../../../fields.ts";
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 import { badAudio, CONVERSION_ADVICE } from "./bad-audio.ts";
 import { canDecodeInBrowser, decodeInBrowser } from "./browser.ts";
 import { frameCount } from "./encodings.ts";
@@ -31,10 +31,7 @@ async function openBlob(file: Blob, signal: AbortSignal): Promise<Pcm> {
   const wav = await openWav(file, signal);
   if ("data" in wav) return wav;
   if (canDecodeInBrowser()) return decodeInBrowser(file, signal);
-  throw badAudio(
-    `is ${wav.description}. In Node or a worker, only PCM WAV is read. ` +
-      `${CONVERSION_ADVICE}, or decode it yourself and pass { samples, sampleRate }.`,
-  );
+  throw badAudio(`is ${wav.description}. In Node or a worker, only PCM WAV is read. ${CONVERSION_ADVICE}`);
 }
 
 function openSamples(file: unknown): Pcm {

@@ -1,5 +1,5 @@
 /** PCM of any encoding, rate and channels as 16 kHz mono, computed a range at a time. */
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 import { badAudio } from "./bad-audio.ts";
 import { frameCount } from "./encodings.ts";
 import { readMono } from "./mono.ts";

@@ -1,5 +1,5 @@
 /** Reads a WAV file's "fmt " chunk. */
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 import { badAudio, CONVERSION_ADVICE } from "./bad-audio.ts";
 import { MAX_SAMPLE_RATE, MIN_SAMPLE_RATE } from "./limits.ts";
 

@@ -1,5 +1,5 @@
 /** Finds the samples in a WAV file by walking its RIFF chunks. The samples themselves are not read. */
-import type { Pcm } from "../../../protocol/audio.ts";
+import type { Pcm } from "../../../protocol/audio-types.ts";
 import { badAudio, CONVERSION_ADVICE } from "./bad-audio.ts";
 import { readBytes } from "./bytes.ts";
 import { ENCODINGS } from "./encodings.ts";

@@ -1,4 +1,7 @@
-/** Older BERT checkpoints have only a vocab.txt. This makes of it the tokenizer.json that transformers would. */
+/**
+ * Older checkpoints have no tokenizer.json: BERT has a vocab.txt, and many fine-tunes of Whisper a vocab.json with its
+ * merges. This makes of them the tokenizer.json that transformers would.
+ */
 import { ShaderLMError } from "../error.ts";
 import { Fields, type Json } from "../fields.ts";
 import type { TextFiles } from "./files.ts";
@@ -14,7 +17,28 @@ const DEFAULTS = {
 };
 
 /** `settings` are those of tokenizer_config.json. Undefined if the model has another kind of tokenizer. */
-export async function readWordPiece(files: TextFiles, settings: Json): Promise<Json | undefined> {
+export function readVocabularyFiles(files: TextFiles, settings: Json): Promise<Json | undefined> {
+  return (/^WhisperTokenizer/.test(`${settings.tokenizer_class}`) ? readBytePairs : readWordPiece)(
+    files,
+    settings,
+  );
+}
+
+/** The control tokens come with the settings. */
+async function readBytePairs(files: TextFiles, settings: Json): Promise<Json | undefined> {
+  const [vocab, merges] = await Promise.all([files.readJson("vocab.json"), files.readText("merges.txt")]);
+  if (!vocab || merges === undefined) return undefined;
+  const bytes = { type: "ByteLevel", add_prefix_space: settings.add_prefix_space === true, use_regex: true };
+  const pairs = merges.split(/\r?\n/).filter((line) => line && !line.startsWith("#version"));
+  return {
+    added_tokens: [],
+    pre_tokenizer: bytes,
+    decoder: bytes,
+    model: { type: "BPE", vocab, merges: pairs },
+  };
+}
+
+async function readWordPiece(files: TextFiles, settings: Json): Promise<Json | undefined> {
   const { tokenizer_class } = (await files.readJson("config.json")) ?? {};
   const config = new Fields(settings, "tokenizer_config.json", "invalid-file").withDefaults({
     ...DEFAULTS,

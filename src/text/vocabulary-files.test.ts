@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { loadText } from "./load.ts";
-import { readWordPiece } from "./word-piece.ts";
+import { readVocabularyFiles } from "./vocabulary-files.ts";
 
 const VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "b", "[E1]"];
 const filesOf = (vocabulary, json = {}) => ({
@@ -20,5 +20,5 @@ test.for([
   [{ "config.json": { tokenizer_class: "BertJapaneseTokenizer" } }, {}],
   [{}, { word_tokenizer_type: "mecab" }],
 ])("another tokenizer with a vocab.txt is not taken for BERT's: %#", async ([json, settings]) => {
-  expect(await readWordPiece(filesOf(VOCABULARY.join("\n"), json), settings)).toBeUndefined();
+  expect(await readVocabularyFiles(filesOf(VOCABULARY.join("\n"), json), settings)).toBeUndefined();
 });
