@@ -41,7 +41,8 @@ test("every architecture has a fixture, and every family that llama.cpp converts
   const reached = tasks.map(({ architecture }) => architecture);
   const wrappers = ["gemma3", "gemma4", "mistral3", "qwen3_5", "qwen3_5_moe", "qwen3_vl", "qwen3_vl_moe"];
   const convertedAsAnother = ["idefics3", "smolvlm", "mistral", "roberta", "xlm-roberta"];
-  expect(new Set([...reached, ...wrappers, ...convertedAsAnother, "mpnet"])).toEqual(
+  const notConverted = ["whisper"];
+  expect(new Set([...reached, ...wrappers, ...convertedAsAnother, "mpnet", ...notConverted])).toEqual(
     new Set(FAMILIES.keys()),
   );
 });
