@@ -16,6 +16,8 @@ export function DictationPanel() {
   const { dictation, step } = current.value ?? {};
   const panel = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
+    // The composer is back, so what `leave` put off is no longer needed.
+    current.value?.dictation.controller.signal.removeEventListener("abort", releaseEngine);
     addEventListener("keydown", cancelOnEscape, { capture: true });
     return () => {
       removeEventListener("keydown", cancelOnEscape, { capture: true });
@@ -79,6 +81,7 @@ function leave(): void {
   if (step?.name === "listening") step.listening.stop();
   else if (!dictation?.audio) end();
   // The next chat model may need the memory, or the visitor may delete this model.
-  if (current.value) dictation?.controller.signal.addEventListener("abort", releaseEngine);
+  if (current.value && step?.name !== "failed" && step?.name !== "offer")
+    dictation?.controller.signal.addEventListener("abort", releaseEngine);
   else releaseEngine();
 }

@@ -9,7 +9,7 @@ import { noise } from "../../kernels/testing/random.ts";
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { bytesOf, chunk, format, wav } from "../../src/tasks/transcribe/audio/testing/files.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
-import { copyTensor } from "../accuracy/safetensors.ts";
+import { copyTensor, renameTensors } from "../accuracy/safetensors.ts";
 import { changedCopy } from "../support/copies.ts";
 import {
   audioOf,
@@ -126,9 +126,9 @@ describe("Whisper's rules", () => {
     ]);
   });
 
-  test("an abort from a timer stops a run of silent windows", async () => {
+  test("an abort from another task stops a run of silent windows", async () => {
     const controller = new AbortController();
-    const onProgress = ({ seconds }) => seconds > 0 && setTimeout(() => controller.abort("enough"));
+    const onProgress = ({ seconds }) => seconds > 0 && setImmediate(() => controller.abort("enough"));
     const file = audioOf(new Float32Array(4 * 48_000));
     await expect(create({ file }, { signal: controller.signal, onProgress })).rejects.toBe("enough");
   });
@@ -339,15 +339,23 @@ describe("checkpoints", () => {
   });
 
   test("a LoRA of the embedding leaves the head alone, as in PEFT", { tags: "large" }, async () => {
-    const own = await engineFor(RECITER, { adapter: folderOf("adapter") });
-    expectHeard(await hear({ file: SHORT }, undefined, own), referenceOf("adapter"));
-    expect(own.info.weightBytes).toBeGreaterThan(engine.info.weightBytes);
+    // Some trainers keep the tied table under the head's name.
+    const renamed = changedCopy(RECITER);
+    await renameTensors(join(renamed, "model.safetensors"), {
+      "model.decoder.embed_tokens.weight": "proj_out.weight",
+    });
+    for (const base of [RECITER, renamed]) {
+      const own = await engineFor(base, { adapter: folderOf("adapter") });
+      expectHeard(await hear({ file: SHORT }, undefined, own), referenceOf("adapter"));
+      expect(own.info.weightBytes).toBeGreaterThan(engine.info.weightBytes);
+    }
   });
 
   test("a tokenizer of vocab.json and merges.txt, and a head that is a copy of the embedding", async () => {
     const { model, added_tokens } = JSON.parse(readFileSync(join(RECITER, "tokenizer.json"), "utf8"));
     const folder = changedCopy(RECITER, {
       "tokenizer.json": undefined,
+      "tokenizer_config.json": undefined,
       "vocab.json": model.vocab,
       "added_tokens.json": Object.fromEntries(added_tokens.map(({ content, id }) => [content, id])),
     });

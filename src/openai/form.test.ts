@@ -45,3 +45,12 @@ test.for([
     message: expect.stringMatching(message),
   });
 });
+
+test("a part may end with its headers, and a filename may hold escaped quotes", async () => {
+  const empty = "--b\r\nContent-Disposition: form-data; name=prompt\r\n\r\n";
+  const { file, prompt } = await post(
+    `${part('name="file"; filename="a\\"; name=b.wav"', "RIFF")}${empty}--b--`,
+    TYPE,
+  );
+  expect([await file.text(), prompt]).toEqual(["RIFF", ""]);
+});

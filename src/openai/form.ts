@@ -31,10 +31,17 @@ export async function readForm(request: Request): Promise<Record<string, unknown
   return Object.fromEntries(fields);
 }
 
-/** Where `text` ends in `bytes`, or -1. */
+/** Where `text` ends in `bytes`, or -1. Horspool's search passes over most of a file's bytes unread. */
 function endOf(text: string, bytes: Bytes, from = 0): number {
   const wanted = new TextEncoder().encode(text);
-  for (let start = from; start + wanted.length <= bytes.length; start++) {
+  const last = wanted.length - 1;
+  const shifts = new Uint32Array(256).fill(wanted.length);
+  for (const [index, byte] of wanted.subarray(0, last).entries()) shifts[byte] = last - index;
+  for (
+    let start = from;
+    start + last < bytes.length;
+    start += shifts[bytes[start + last] as number] as number
+  ) {
     let matched = 0;
     while (matched < wanted.length && bytes[start + matched] === wanted[matched]) matched++;
     if (matched === wanted.length) return start + matched;
@@ -50,7 +57,8 @@ function* partsOf(body: Bytes, boundary: string): Generator<Bytes> {
     if (count === MAX_FIELDS) throw badForm(`has over ${MAX_FIELDS} fields`);
     const end = start < 0 ? start : endOf(delimiter, body, start);
     if (end < 0) throw badForm("is cut short, or lacks the boundary that its Content-Type names");
-    yield body.subarray(start, end - delimiter.length);
+    // With the next line break, which may be the one that ends the headers of an empty part.
+    yield body.subarray(start, end - delimiter.length + 2);
     start = end;
   }
 }
@@ -59,15 +67,15 @@ function readPart(part: Bytes): [name: string, value: string | Blob] {
   const start = endOf("\r\n\r\n", part.subarray(0, MAX_HEADER_BYTES));
   const [, disposition = ""] =
     DISPOSITION.exec(new TextDecoder().decode(part.subarray(0, Math.max(start, 0)))) ?? [];
+  // The first of each stands, since clients escape the quotes in a filename in different ways.
   const parameters = new Map(
-    [...disposition.matchAll(PARAMETER)].map(([, key = "", quoted, bare]) => [
-      key.toLowerCase(),
-      quoted ?? bare,
-    ]),
+    [...disposition.matchAll(PARAMETER)]
+      .reverse()
+      .map(([, key = "", quoted, bare]) => [key.toLowerCase(), quoted ?? bare]),
   );
   const name = parameters.get("name");
   if (!name) throw badForm("has a part with no name in its Content-Disposition");
-  const content = part.subarray(start);
+  const content = part.subarray(start, -2);
   if (parameters.has("filename") || parameters.has("filename*")) return [name, new Blob([content])];
   if (name === "file")
     throw badForm(`has text as its "file". Send the audio with a filename, as curl -F file=@talk.wav does`);

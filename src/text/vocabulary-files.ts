@@ -17,11 +17,11 @@ const DEFAULTS = {
 };
 
 /** `settings` are those of tokenizer_config.json. Undefined if the model has another kind of tokenizer. */
-export function readVocabularyFiles(files: TextFiles, settings: Json): Promise<Json | undefined> {
-  return (/^WhisperTokenizer/.test(`${settings.tokenizer_class}`) ? readBytePairs : readWordPiece)(
-    files,
-    settings,
-  );
+export async function readVocabularyFiles(files: TextFiles, settings: Json): Promise<Json | undefined> {
+  const { model_type, tokenizer_class } = (await files.readJson("config.json")) ?? {};
+  return model_type === "whisper"
+    ? readBytePairs(files, settings)
+    : readWordPiece(files, settings, tokenizer_class);
 }
 
 /** The control tokens come with the settings. */
@@ -38,11 +38,14 @@ async function readBytePairs(files: TextFiles, settings: Json): Promise<Json | u
   };
 }
 
-async function readWordPiece(files: TextFiles, settings: Json): Promise<Json | undefined> {
-  const { tokenizer_class } = (await files.readJson("config.json")) ?? {};
+async function readWordPiece(
+  files: TextFiles,
+  settings: Json,
+  modelsClass: unknown,
+): Promise<Json | undefined> {
   const config = new Fields(settings, "tokenizer_config.json", "invalid-file").withDefaults({
     ...DEFAULTS,
-    tokenizer_class: tokenizer_class ?? "BertTokenizer",
+    tokenizer_class: modelsClass ?? "BertTokenizer",
   });
   const isBert = /^(Distil)?BertTokenizer(Fast)?$/.test(config.text("tokenizer_class"));
   if (!isBert || config.has("word_tokenizer_type")) return undefined;

@@ -25,6 +25,8 @@ interface Change {
   readonly updates: readonly Update[];
 }
 
+const WHISPER_HEAD = "proj_out.weight";
+
 /** A tensor of the base. */
 type Original = readonly [name: string, entry: CatalogEntry];
 
@@ -112,10 +114,12 @@ function tiedTable(catalog: Catalog): { original: Original; otherName: string } 
   const [embedding, head] = [EMBEDDING, HEAD].map((name) => find((plain) => plain === name));
   if (embedding && !head) {
     if (embedding[0].includes("decoder.embed_tokens."))
-      return { original: embedding, otherName: "proj_out.weight" };
+      return { original: embedding, otherName: WHISPER_HEAD };
     const wrapper = embedding[0].startsWith("language_model.model.") ? "language_model." : "";
     return { original: embedding, otherName: wrapper + HEAD };
   }
+  if (head?.[0] === WHISPER_HEAD && !embedding)
+    return { original: head, otherName: "model.decoder.embed_tokens.weight" };
   const [norm] = find((plain) => FINAL_NORM.exec(plain)?.index === 0) ?? [];
   if (!head || embedding || !norm) return undefined;
   return {

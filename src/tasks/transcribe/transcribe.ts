@@ -87,8 +87,17 @@ async function findPeak({ windowFrames, inSharedTurn }: Speech, recording: Recor
   return peak;
 }
 
-/** Silent samples never wait for the GPU, so this lets an abort and other requests in. */
-const skipWindow = () => new Promise<DecodedWindow>((resolve) => setTimeout(resolve, 0, {}));
+/** Silent samples never wait for the GPU, so this lets an abort and other requests in. A hidden tab would slow a timer. */
+function skipWindow(): Promise<DecodedWindow> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = () => {
+      port1.close();
+      resolve({});
+    };
+    port2.postMessage(null);
+  });
+}
 
 /**
  * The encoder runs alone, and decoders together. Concurrent requests thus fall into step: their windows are encoded one
