@@ -7,7 +7,8 @@ import { failure } from "./testing/tiny.ts";
 describeTiers(
   (tier, tuning) => {
     testFixture("english", tier, tuning);
-    testFixture("multilingual", tier, tuning, { tags: ["large"] });
+    // Only this one has cross attention in prefill, which leaves out that of the last layer.
+    testFixture("multilingual", tier, tuning);
   },
   ["portable"],
 );
@@ -20,7 +21,7 @@ test.for([
   watchGpu().miscompile((code) =>
     kernel.test(code) ? code.replace("max(CROSS_KEYS, 1u) - 1u", "CROSS_KEYS / 2u") : code,
   );
-  await expect(openSpeech("english", { kernels: "portable" })).rejects.toMatchObject(
+  await expect(openSpeech("multilingual", { kernels: "portable" })).rejects.toMatchObject(
     failure("gpu-error", /self-test of .* cross/),
   );
 });

@@ -61,9 +61,9 @@ export function testFixture(
   name,
   tier,
   { kernels, capabilities },
-  { quantization = "none", tolerance = 5e-3, tags = [] } = {},
+  { quantization = "none", tolerance = 5e-3 } = {},
 ) {
-  test(`${name} passes the self-test, and gives transformers' spectrogram and logits`, { tags }, async () => {
+  test(`${name} passes the self-test, and gives transformers' spectrogram and logits`, async () => {
     if (capabilities) overrideCapabilities(capabilities);
     forceSelfTest();
     const faults = tier === "portable" && checkBounds();
