@@ -13,7 +13,8 @@ import { LANGUAGES } from "./languages.ts";
 import { promptOf, type SpeechModel } from "./prompt.ts";
 import type { SpeechRunner } from "./runner.ts";
 import { splitSegments } from "./segments.ts";
-import { type AudioWindow, framesOf, isAudible, readWindow } from "./windows.ts";
+import { isAudible } from "./silence.ts";
+import { type AudioWindow, framesOf, readWindow } from "./windows.ts";
 
 const FRAMES_PER_SECOND = SAMPLE_RATE / HOP_SAMPLES;
 /** Audio is read twice. Up to this length, which takes 8 MB, it is kept, and so resampled only once. */
@@ -44,7 +45,7 @@ export async function transcribe(
     signal.throwIfAborted();
     const window = await readWindow(recording, seek, model.windowFrames);
     const decoding = { ...prompt, language, temperature: job.temperature, signal };
-    const { speech } = await (isAudible(window)
+    const { speech } = await (isAudible(window.samples)
       ? runWindow(model, window, { ...decoding, peak })
       : skipWindow());
     const frames = Math.min(model.windowFrames, totalFrames - seek);

@@ -2,11 +2,6 @@
 import { FRAME_SAMPLES, HOP_SAMPLES, samplesUnder } from "../../../kernels/speech/mel.ts";
 import type { Recording } from "./audio/recording.ts";
 
-/** -60 dB of full scale. */
-const MIN_AUDIBLE_SWING = 1e-3;
-/** A tenth of a second, which no word is shorter than. */
-const MIN_AUDIBLE_FRAMES = 10;
-
 export interface AudioWindow {
   /** From half a frame before the first frame's centre. */
   readonly samples: Float32Array<ArrayBuffer>;
@@ -34,14 +29,4 @@ export async function readWindow(
   for (let at = first; at < 0; at++) mirror(at, 0);
   for (let at = length; at < first + samples.length; at++) mirror(at, length - 1);
   return { samples, frames };
-}
-
-/** Over silence Whisper writes "you" or "Thank you", too surely for its own rule to drop them. So silence is measured. */
-export function isAudible({ samples }: AudioWindow): boolean {
-  let audibleFrames = 0;
-  for (let start = 0; start < samples.length && audibleFrames < MIN_AUDIBLE_FRAMES; start += HOP_SAMPLES) {
-    const hop = samples.subarray(start, start + HOP_SAMPLES);
-    if (Math.max(...hop) - Math.min(...hop) > 2 * MIN_AUDIBLE_SWING) audibleFrames++;
-  }
-  return audibleFrames >= MIN_AUDIBLE_FRAMES;
 }
