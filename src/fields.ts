@@ -51,6 +51,7 @@ export const aBoolean = oneOf(true, false);
 export const aString = rule<string>("a string", (value) => typeof value === "string");
 export const anArray = rule<unknown[]>("an array", Array.isArray);
 export const aSignal = rule<AbortSignal>("an AbortSignal", (value) => value instanceof AbortSignal);
+export const aFunction = <Value>() => rule<Value>("a function", (value) => typeof value === "function");
 export const aPositiveNumber = rule<number>(
   "a number above 0",
   (value) => Number.isFinite(value) && Number(value) > 0,

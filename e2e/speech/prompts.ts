@@ -1,18 +1,10 @@
 /** Real recordings of up to 86 seconds, with transcripts: the Asterisk project's telephone prompts, as Debian packs them. */
 import { execFileSync } from "node:child_process";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { TEST_CACHE } from "../support/hub-cache.ts";
+import { madeOnce } from "../support/made-once.ts";
 
 const POOL = "http://deb.debian.org/debian/pool/main/a/asterisk-core-sounds";
 
@@ -22,14 +14,11 @@ export const PROMPTS = join(TEST_CACHE, "asterisk");
 export async function cachePrompts(language: string): Promise<void> {
   const target = join(PROMPTS, language);
   if (existsSync(target)) return;
-  mkdirSync(PROMPTS, { recursive: true });
-  const scratch = mkdtempSync(`${target}.partial-`);
   const name = `asterisk-core-sounds-${language}`;
-  try {
-    for (const each of [name, `${name}-wav`]) {
-      const response = await fetch(`${POOL}/${each}_1.6.1-1_all.deb`);
-      if (!response.ok) throw new Error(`${response.url} gave ${response.status}.`);
-      writeFileSync(join(scratch, "package.deb"), Buffer.from(await response.arrayBuffer()));
+  const packages = await Promise.all([name, `${name}-wav`].map(fetchPackage));
+  madeOnce(target, (scratch) => {
+    for (const bytes of packages) {
+      writeFileSync(join(scratch, "package.deb"), bytes);
       execFileSync("ar", ["x", "package.deb"], { cwd: scratch });
       execFileSync("tar", ["-xf", "data.tar.xz"], { cwd: scratch });
     }
@@ -37,8 +26,12 @@ export async function cachePrompts(language: string): Promise<void> {
     const voice = join(voices, readdirSync(voices).find((each) => /^\w+_f_/.test(each)) ?? "");
     const transcripts = readFileSync(join(scratch, `usr/share/doc/${name}/core-sounds-${language}.txt.gz`));
     writeFileSync(join(voice, "transcripts.txt"), gunzipSync(transcripts));
-    renameSync(voice, target);
-  } finally {
-    rmSync(scratch, { recursive: true });
-  }
+    return voice;
+  });
+}
+
+async function fetchPackage(name: string): Promise<Buffer> {
+  const response = await fetch(`${POOL}/${name}_1.6.1-1_all.deb`);
+  if (!response.ok) throw new Error(`${response.url} gave ${response.status}.`);
+  return Buffer.from(await response.arrayBuffer());
 }

@@ -1,10 +1,11 @@
 /** llama.cpp for large tests: its source, and GGUF files that its own tools make of published models, in the tests' cache. */
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import corpus from "../template-reference/fixtures/corpus.json" with { type: "json" };
 import { cachedModel, TEST_CACHE } from "./hub-cache.ts";
+import { madeOnce } from "./made-once.ts";
 
 const PYTHON = process.env.SHADERLM_PYTHON || "python3";
 const NEEDS_PROGRAMS = "Put llama.cpp's programs on PATH: conda-forge's llama.cpp package has them.";
@@ -49,21 +50,6 @@ export function runPython(script: string, ...words: string[]): void {
 
 export function sha256Of(path: string): string {
   return createHash("sha256").update(readFileSync(path)).digest("hex");
-}
-
-/** `make` works in a scratch folder and returns what becomes `target`, so that a run that is cut leaves no half of it. */
-function madeOnce(target: string, make: (scratch: string) => string): string {
-  if (existsSync(target)) return target;
-  console.log(`Making ${target}`);
-  mkdirSync(dirname(target), { recursive: true });
-  const scratch = mkdtempSync(`${target}.partial-`);
-  try {
-    const made = make(scratch);
-    if (!existsSync(target)) renameSync(made, target);
-  } finally {
-    rmSync(scratch, { recursive: true });
-  }
-  return target;
 }
 
 function run(program: string, words: readonly string[], advice: string): string {

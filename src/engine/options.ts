@@ -3,6 +3,7 @@ import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { LoadWarning } from "../error.ts";
 import {
   aBoolean,
+  aFunction,
   aPositiveNumber,
   aSignal,
   aString,
@@ -21,7 +22,7 @@ export type CheckedOptions = Omit<EngineOptions, "architecture" | "adapter"> &
 
 const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
 const aLocation = rule<string>("a Hub id, a URL or a path, a model's Files, or a directory handle", isText);
-const aCallback = rule<(event: unknown) => void>("a function", (value) => typeof value === "function");
+const aCallback = aFunction<(event: unknown) => void>();
 
 export function readOptions(source: unknown, options: unknown): CheckedOptions {
   const fields = new Fields(options ?? {}, "the options", "invalid-option");

@@ -1,5 +1,5 @@
 /** The transcription and translation endpoints, in the caller's thread: they check a request, and shape the reply. */
-import { Fields, numberFrom, oneOf, rule, stringUpTo } from "../fields.ts";
+import { aFunction, Fields, numberFrom, oneOf, rule, stringUpTo } from "../fields.ts";
 import type { TranscriptionEvent, TranscriptionJob } from "../protocol/audio-types.ts";
 import { untilAborted } from "../protocol/backend.ts";
 import { openAudio } from "../tasks/transcribe/audio/open.ts";
@@ -25,10 +25,7 @@ const FORMATS = {
 export const aTemperature = numberFrom(0, 1);
 export const aFormat = oneOf(...(Object.keys(FORMATS) as (keyof typeof FORMATS)[]));
 const aFile = rule("an audio file", (value) => value !== undefined);
-const aListener = rule<(progress: TranscriptionProgress) => void>(
-  "a function",
-  (value) => typeof value === "function",
-);
+const aListener = aFunction<(progress: TranscriptionProgress) => void>();
 
 export function audioEndpoints(host: EndpointHost): Endpoints["audio"] {
   return { transcriptions: endpointFor("transcribe", host), translations: endpointFor("translate", host) };

@@ -55,15 +55,14 @@ export class SubmissionQueue<Result = void> {
   }
 
   /**
-   * Submits one step of a stage, whose input must be in place. On a slow GPU that takes many submissions, between
+   * Submits the slices of one step, whose input must be in place. On a slow GPU there are many, between
    * which an abort takes effect. `submitLast` makes the last of them, to read a result back with it.
    */
-  async submitStep(
-    stage: BoundStage,
-    step: Step,
+  async submit(
+    slices: Iterable<Slice>,
     { signal, submitLast }: { signal?: AbortSignal; submitLast?: Submit<Result> } = {},
   ): Promise<void> {
-    for (const { record, flops, isLast } of this.slicesOf(stage, step)) {
+    for (const { record, flops, isLast } of slices) {
       if (this.isFull) await this.finishOldest();
       signal?.throwIfAborted();
       const done = isLast && submitLast ? submitLast(record) : this.#device.run(record);

@@ -1,7 +1,7 @@
 /** `compileGraph`: the weights become a checkpoint in memory, and the graph then loads as a model does. */
 
 import type { StoredTensor } from "../../checkpoint/types.ts";
-import { anObject, check, Fields, oneOf, rule } from "../../fields.ts";
+import { aFunction, anObject, check, Fields, oneOf, rule } from "../../fields.ts";
 import { requirePositions, requireValid } from "../../graph/checks.ts";
 import { Graph, Scope } from "../../graph/index.ts";
 import { embeddingTables } from "../../graph/inputs.ts";
@@ -19,7 +19,6 @@ const MAX_ROWS = 65_472;
 
 type Build = GraphDefinition<string, string, string>["build"];
 
-const aFunction = rule<Build>("a function", (value) => typeof value === "function");
 const numbers = (count: number) =>
   rule<ArrayLike<number>>(
     `a flat array of ${count} numbers`,
@@ -74,7 +73,7 @@ function record(definition: unknown) {
     ([name, shape]) => [name, [...check(shape, aShape, `The shape of the input "${name}"`, CODE)]] as const,
   );
   const files = readWeights(fields.optional("weights", anObject) ?? {});
-  const build = fields.required("build", aFunction);
+  const build = fields.required("build", aFunction<Build>());
   fields.refuseTheRest();
   requireValid(shapes.length > 0, "A graph needs an input, whose shape says how many rows there are.");
   const rows = commonRows(shapes.map(([, shape]) => shape));

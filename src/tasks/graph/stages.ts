@@ -48,7 +48,7 @@ export function plainGraphStages(graph: PlainGraph): Omit<Workload<"graph", RunG
         await executor.reserve(sequenceLength);
         for (const [index, values] of contents.entries())
           executor.write(bufferOf(inputs[index] as Tensor), values);
-        await queue.submitStep(stage, step);
+        await queue.submit(queue.slicesOf(stage, step));
         await queue.finishAll();
         const read = await Promise.all(readers.map((reader) => reader.read()));
         return outputs.map((tensor) => new Float32Array(read[results.indexOf(tensor)] as ArrayBuffer));

@@ -80,7 +80,7 @@ export class PoolingRunner<Head extends string> {
       runs.push(rows);
       const step = { position: 0, tokens: packed.length };
       executor.writeStep(step);
-      await this.#queue.submitStep(stage, step, {
+      await this.#queue.submit(this.#queue.slicesOf(stage, step), {
         signal,
         async submitLast(record) {
           const values = new Float32Array(await readback.read(record, 4 * stride * packed.length));
@@ -129,6 +129,6 @@ export class PoolingRunner<Head extends string> {
     if (this.#readsTypes) executor.write(tokenTypes(target), joined("types"));
     executor.write(spans(target) as Resource, spansOf(lengths));
     executor.write(SEQUENCES, sequences);
-    await this.#queue.submitStep(this.#encode, step, { signal });
+    await this.#queue.submit(this.#queue.slicesOf(this.#encode, step), { signal });
   }
 }

@@ -66,11 +66,7 @@ export class SpeechRunner {
     generator.memory.cache.withdraw(slot.index);
     const queue = new SubmissionQueue(executor.device, pacer);
     try {
-      for (const { record, flops } of slicesOf(this.#work(window, peak, slot.index), pacer)) {
-        if (queue.isFull) await queue.finishOldest();
-        signal?.throwIfAborted();
-        queue.track(pacer.measure("prefill", flops, executor.device.run(record)));
-      }
+      await queue.submit(slicesOf(this.#work(window, peak, slot.index), pacer), { signal });
       await queue.finishAll();
     } catch (error) {
       this.#slots.drop(slot);

@@ -24,28 +24,30 @@ export async function testCrossAttention({ compiled, executor }: Programs<string
   const readers = programs.flatMap((program) => crossIn<Attention>(program, "attention"));
   const trial = new Trial(executor);
   try {
-    for (const reader of readers) await testReader(trial, reader, writer as Placed<StoreHeads>);
+    const stored = await storeKeys(trial, writer as Placed<StoreHeads>);
+    for (const reader of readers) await testReader(trial, reader, stored);
   } finally {
     trial.executor.destroy();
   }
 }
 
-async function testReader(
-  trial: Trial,
-  reader: Placed<Attention>,
-  writer: Placed<StoreHeads>,
-): Promise<void> {
+/** Returns the rows of keys and values. */
+async function storeKeys(trial: Trial, { operation, target }: Placed<StoreHeads>): Promise<Float32Array> {
+  const writing = await trial.bind(select([operation], target), 1);
+  const stored = trial.fill(activation(operation.input, target), INPUT_SIZE);
+  trial.run(writing, { position: 0, tokens: target.tokens });
+  return stored;
+}
+
+async function testReader(trial: Trial, reader: Placed<Attention>, stored: Float32Array): Promise<void> {
   const { input, output, cache, scoreScale } = reader.operation;
   const { headSize, crossLength = 0 } = cache;
   // Programs name their tensors alike, so each reader's get new ids.
   const own = (id: number) => ({ ...output, id: -(2 * reader.target.tokens + id) });
   const attention = { ...reader.operation, input: own(0), output: own(1) };
-  const writing = await trial.bind(select([writer.operation], writer.target), 1);
   const reading = await trial.bind(select([attention], reader.target), 1);
-  const stored = trial.fill(activation(writer.operation.input, writer.target), INPUT_SIZE);
   const queries = trial.fill(activation(attention.input, reader.target), INPUT_SIZE);
   const { tokens } = reader.target;
-  trial.run(writing, { position: 0, tokens: crossLength });
   trial.run(reading, { position: 0, tokens });
 
   // The last head of the last token.
