@@ -5,8 +5,8 @@
 
 import type { Fields } from "../src/fields.ts";
 import { readWindows } from "./blocks/attention.ts";
-import { readTextModel } from "./blocks/decoder.ts";
 import { LIMITS } from "./blocks/limits.ts";
+import { readTextModel } from "./blocks/multimodal.ts";
 import { readRope } from "./blocks/rope.ts";
 import { GEMMA_DEFAULTS, type GemmaConfig, readGemmaCommon } from "./gemma2.ts";
 

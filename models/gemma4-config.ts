@@ -3,10 +3,11 @@
 import type { Fields } from "../src/fields.ts";
 import type { Rope } from "../src/graph/index.ts";
 import { type Heads, readHeads, readWindows } from "./blocks/attention.ts";
-import { type DecoderConfig, readDecoder, readTextModel } from "./blocks/decoder.ts";
+import { type DecoderConfig, readDecoder } from "./blocks/decoder.ts";
 import { type ExpertsConfig, readExpertCounts } from "./blocks/experts.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
 import { LIMITS } from "./blocks/limits.ts";
+import { readTextModel } from "./blocks/multimodal.ts";
 import { readLayerRope } from "./blocks/rope.ts";
 import { GEMMA_DEFAULTS } from "./gemma2.ts";
 

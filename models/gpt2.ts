@@ -2,9 +2,10 @@
 
 import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
-import { type Heads, readHeads, splitHeads } from "./blocks/attention.ts";
+import { type Heads, readHeads } from "./blocks/attention.ts";
 import { type DecoderConfig, readDecoder, tokenTables } from "./blocks/decoder.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
+import { splitHeads } from "./blocks/fused.ts";
 import { layerNorm, linear } from "./blocks/layers.ts";
 
 const ALIASES = {

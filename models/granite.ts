@@ -2,7 +2,7 @@
 
 import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
-import { type AttentionConfig, attention } from "./blocks/attention.ts";
+import { attention } from "./blocks/attention.ts";
 import { type DecoderConfig, findDecoder } from "./blocks/decoder.ts";
 import { gatedFfn } from "./blocks/feed-forward.ts";
 import { rmsNorms } from "./blocks/layers.ts";
@@ -15,7 +15,10 @@ const DEFAULTS = {
   logits_scaling: 1,
 };
 
-export interface Multipliers {
+/** Takes the normalised residual stream, and gives what is added to the stream. */
+export type GraniteSublayer = (g: Graph, x: Tensor, layer: Scope) => Tensor;
+
+interface Multipliers {
   embeddingScale: number;
   scoreScale: number;
   blockScale: number;
@@ -23,8 +26,10 @@ export interface Multipliers {
 }
 
 export interface GraniteConfig extends DecoderConfig, Multipliers {
-  attention: AttentionConfig;
-  feedForward(g: Graph, x: Tensor, layer: Scope): Tensor;
+  /** Each layer's token mixer: attention, or in Granite 4 perhaps Mamba-2. */
+  mixers: GraniteSublayer[];
+  /** Every layer runs all of these on the same input. */
+  feedForwards: GraniteSublayer[];
 }
 
 export function readMultipliers(file: Fields): Multipliers {
@@ -40,11 +45,13 @@ export function readMultipliers(file: Fields): Multipliers {
 export function readGranite(config: Fields): GraniteConfig {
   const { ffn, ...llama } = readLlama(config);
   const multipliers = readMultipliers(config);
+  const heads = { ...llama.attention, scale: multipliers.scoreScale };
+  const mixer: GraniteSublayer = (g, x, layer) => attention(g, x, layer.at("self_attn"), heads);
   return {
     ...llama,
     ...multipliers,
-    attention: { ...llama.attention, scale: multipliers.scoreScale },
-    feedForward: (g, x, layer) => gatedFfn(g, x, layer.at("mlp"), ffn),
+    mixers: new Array(llama.layerCount).fill(mixer),
+    feedForwards: [(g, x, layer) => gatedFfn(g, x, layer.at("mlp"), ffn)],
   };
 }
 
@@ -54,12 +61,12 @@ export function granite(g: Graph, config: GraniteConfig, root: Scope): Tensor {
   const addBlock = (x: Tensor, output: Tensor) => g.add(x, g.scale(output, config.blockScale));
 
   let x = g.scale(g.embed(embedding), config.embeddingScale);
-  for (const layer of model.layers(config.layerCount)) {
-    x = addBlock(
-      x,
-      attention(g, norm(x, layer.at("input_layernorm")), layer.at("self_attn"), config.attention),
-    );
-    x = addBlock(x, config.feedForward(g, norm(x, layer.at("post_attention_layernorm")), layer));
+  for (const [index, mixTokens] of config.mixers.entries()) {
+    const layer = model.at("layers").at(index);
+    x = addBlock(x, mixTokens(g, norm(x, layer.at("input_layernorm")), layer));
+    const normed = norm(x, layer.at("post_attention_layernorm"));
+    // The results are added one at a time, so that each sum is fused into a linear.
+    for (const feedForward of config.feedForwards) x = addBlock(x, feedForward(g, normed, layer));
   }
   return g.scale(g.linear(norm(x, model.at("norm")), head), config.logitScale);
 }

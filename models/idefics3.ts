@@ -1,6 +1,6 @@
 /** The text model of Idefics3 and SmolVLM, which is Llama. */
 
-import { readTextModel } from "./blocks/decoder.ts";
+import { readTextModel } from "./blocks/multimodal.ts";
 import { readLlama } from "./llama.ts";
 
 export const readIdefics3 = readTextModel(

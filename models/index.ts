@@ -30,7 +30,6 @@ const gemma4 = async () => (await import("./gemma4.ts")).gemma4;
 const gpt2 = async () => (await import("./gpt2.ts")).gpt2;
 const gptOss = async () => (await import("./gpt-oss.ts")).gptOss;
 const granite = async () => (await import("./granite.ts")).granite;
-const granite4 = () => import("./granitemoehybrid.ts");
 const idefics3 = async (): Promise<Reader> => family((await import("./idefics3.ts")).readIdefics3, llama);
 const lfm = async () => (await import("./lfm2.ts")).lfm;
 const mixtral = async () => (await import("./mixtral.ts")).mixtral;
@@ -52,7 +51,7 @@ export const FAMILIES = new Map([
   ["granitemoe", async () => family((await import("./granitemoe.ts")).readGraniteMoe, await granite())],
   [
     "granitemoehybrid",
-    async () => family((await granite4()).readGraniteHybrid, (await granite4()).graniteHybrid),
+    async () => family((await import("./granitemoehybrid.ts")).readGraniteHybrid, await granite()),
   ],
   ["idefics3", idefics3],
   ["lfm2", async () => family((await import("./lfm2.ts")).readLfm2, await lfm())],

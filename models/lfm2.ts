@@ -5,7 +5,8 @@ import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
 import { attention, readAttention } from "./blocks/attention.ts";
 import { type DecoderConfig, findDecoder, readDecoder, readLayerTypes } from "./blocks/decoder.ts";
 import { gatedFfn } from "./blocks/feed-forward.ts";
-import { convolutionTaps, linear, rmsNorms, splitLinear } from "./blocks/layers.ts";
+import { splitLinear } from "./blocks/fused.ts";
+import { convolutionTaps, linear, rmsNorms } from "./blocks/layers.ts";
 import { LIMITS } from "./blocks/limits.ts";
 
 const ALIASES = {

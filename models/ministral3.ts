@@ -2,8 +2,9 @@
 
 import type { Fields } from "../src/fields.ts";
 import { readAttention, readWindow } from "./blocks/attention.ts";
-import { readDecoder, readTextModel } from "./blocks/decoder.ts";
+import { readDecoder } from "./blocks/decoder.ts";
 import { readFfn } from "./blocks/feed-forward.ts";
+import { readTextModel } from "./blocks/multimodal.ts";
 import { readTrainedPositions, ropeParameters } from "./blocks/rope.ts";
 import type { LlamaConfig } from "./llama.ts";
 import { MISTRAL_DEFAULTS, readMistral } from "./mistral.ts";

@@ -4,11 +4,12 @@
  */
 import type { Fields } from "../src/fields.ts";
 import type { Activation, Graph, Rope, Scope, Tensor } from "../src/graph/index.ts";
-import { attend, type Heads, readHeads, splitHeads } from "./blocks/attention.ts";
+import { attend, type Heads, readHeads } from "./blocks/attention.ts";
 import type { ClassifierInput } from "./blocks/classifier.ts";
 import { readLayerTypes } from "./blocks/decoder.ts";
 import { type FfnConfig, readActivation, readFfn } from "./blocks/feed-forward.ts";
-import { linear, splitLinear } from "./blocks/layers.ts";
+import { fusedGatedFfn, splitHeads } from "./blocks/fused.ts";
+import { linear } from "./blocks/layers.ts";
 import { LIMITS } from "./blocks/limits.ts";
 import { readRope } from "./blocks/rope.ts";
 
@@ -103,12 +104,8 @@ export function encode(g: Graph, config: ModernBertConfig, root: Scope): Tensor 
     );
     const attended = attend(g, projections, layer, { ...heads, ...positions, bidirectional: true });
     x = g.add(x, linear(g, attended, layer.at("attn.Wo"), { width: hiddenSize, bias: heads.outputBias }));
-    const next = splitLinear(g, norm(x, layer.at("mlp_norm")), layer.at("mlp.Wi"), {
-      width: 2 * ffn.width,
-      bias: ffn.bias,
-    });
-    const hidden = g.multiply(g.activate(next(ffn.width), ffn.activation), next(ffn.width));
-    x = g.add(x, linear(g, hidden, layer.at("mlp.Wo"), { width: hiddenSize, bias: ffn.bias }));
+    const scopes = { gateUp: layer.at("mlp.Wi"), down: layer.at("mlp.Wo") };
+    x = g.add(x, fusedGatedFfn(g, norm(x, layer.at("mlp_norm")), scopes, ffn));
   }
   return norm(x, model.at("final_norm"));
 }

@@ -2,10 +2,11 @@
 
 import type { Fields } from "../src/fields.ts";
 import type { Graph, Scope, Tensor } from "../src/graph/index.ts";
-import { type AttentionConfig, attend, readAttention, readWindow, splitHeads } from "./blocks/attention.ts";
+import { type AttentionConfig, attend, readAttention, readWindow } from "./blocks/attention.ts";
 import { type DecoderConfig, preNormDecoder, readDecoder } from "./blocks/decoder.ts";
 import { type FfnConfig, readFfn } from "./blocks/feed-forward.ts";
-import { linear, rmsNorms, splitLinear } from "./blocks/layers.ts";
+import { fusedGatedFfn, splitHeads } from "./blocks/fused.ts";
+import { linear, rmsNorms } from "./blocks/layers.ts";
 import { ropeParameters } from "./blocks/rope.ts";
 
 const DEFAULTS = {
@@ -49,11 +50,8 @@ export function phi3(g: Graph, config: Phi3Config, root: Scope): Tensor {
       return linear(g, attend(g, heads, scope, config.attention), scope.at("o_proj"), { width: x.width });
     },
     feedForward(x, layer) {
-      const { width, activation } = config.ffn;
-      const next = splitLinear(g, x, layer.at("mlp.gate_up_proj"), { width: 2 * width });
-      const [gate, up] = [next(width), next(width)];
-      const hidden = g.multiply(g.activate(gate, activation), up);
-      return linear(g, hidden, layer.at("mlp.down_proj"), { width: x.width });
+      const scopes = { gateUp: layer.at("mlp.gate_up_proj"), down: layer.at("mlp.down_proj") };
+      return fusedGatedFfn(g, x, scopes, config.ffn);
     },
   });
 }

@@ -1,9 +1,8 @@
 /** Qwen3.5 MoE: Qwen3.5 with experts in every layer, and a shared expert behind a sigmoid gate. */
 import type { Fields } from "../src/fields.ts";
-import { readTextModel } from "./blocks/decoder.ts";
 import { mixtureOfExperts, readExpertCounts, routerLogits } from "./blocks/experts.ts";
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
-import { withMultimodalRope } from "./blocks/multimodal-rope.ts";
+import { readTextModel, withMultimodalRope } from "./blocks/multimodal.ts";
 import { QWEN35_DEFAULTS, type Qwen35Config, readQwen35Common } from "./qwen3-5.ts";
 
 const DEFAULTS = {

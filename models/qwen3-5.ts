@@ -12,18 +12,12 @@ import {
   type Weight,
 } from "../src/graph/index.ts";
 import { type AttentionConfig, attend, readAttention } from "./blocks/attention.ts";
-import {
-  type DecoderConfig,
-  preNormDecoder,
-  readDecoder,
-  readLayerTypes,
-  readTextModel,
-} from "./blocks/decoder.ts";
+import { type DecoderConfig, preNormDecoder, readDecoder, readLayerTypes } from "./blocks/decoder.ts";
 import { type DeltaNetConfig, deltaNet, readDeltaNet } from "./blocks/delta-net.ts";
 import { gatedFfn, readFfn } from "./blocks/feed-forward.ts";
 import { linear, linearWeights, rmsNorms } from "./blocks/layers.ts";
 import { LIMITS } from "./blocks/limits.ts";
-import { withMultimodalRope } from "./blocks/multimodal-rope.ts";
+import { readTextModel, withMultimodalRope } from "./blocks/multimodal.ts";
 
 export const QWEN35_DEFAULTS = {
   vocab_size: 248_320,

@@ -1,7 +1,6 @@
 /** The text models of Qwen3-VL: Qwen3 and Qwen3 MoE, with M-RoPE and no sliding windows. */
 
-import { readTextModel } from "./blocks/decoder.ts";
-import { withMultimodalRope } from "./blocks/multimodal-rope.ts";
+import { readTextModel, withMultimodalRope } from "./blocks/multimodal.ts";
 import { readQwen3 } from "./qwen3.ts";
 import { type Qwen3MoeConfig, readQwen3Moe } from "./qwen3-moe.ts";
 

@@ -3,7 +3,7 @@
 import type { Fields } from "../../src/fields.ts";
 import type { Graph, Rope, Scope, Scoring, Tensor } from "../../src/graph/index.ts";
 import { readLayerTypes } from "./decoder.ts";
-import { type LinearConfig, linear, type Normalize, splitLinear } from "./layers.ts";
+import { type LinearConfig, linear, type Normalize } from "./layers.ts";
 import { LIMITS } from "./limits.ts";
 import { type RopeOptions, readRope } from "./rope.ts";
 
@@ -54,19 +54,6 @@ export function projectHeads(g: Graph, x: Tensor, scope: Scope, config: Heads): 
     key: project("k_proj", config.keyHeads),
     value: project("v_proj", config.keyHeads),
   };
-}
-
-/** As `projectHeads`, from one fused QKV matrix that holds the queries, then the keys, then the values. */
-export function splitHeads(
-  g: Graph,
-  x: Tensor,
-  matrix: Scope,
-  config: Heads & { transposed?: boolean },
-): Projections {
-  const [queries, keys] = [config.queryHeads * config.headSize, config.keyHeads * config.headSize];
-  const { inputBias: bias, transposed, floatInputs } = config;
-  const next = splitLinear(g, x, matrix, { width: queries + 2 * keys, bias, transposed, floatInputs });
-  return { query: next(queries), key: next(keys), value: next(keys) };
 }
 
 /** Applies QK norm and RoPE, and then attention. */

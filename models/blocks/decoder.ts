@@ -38,21 +38,6 @@ export function readDecoder(config: Fields): DecoderConfig {
   };
 }
 
-/**
- * Reads the `text_config` of a multimodal checkpoint. The wrapper and the text model each say whether the
- * head is tied, and published files leave either at a wrong default.
- */
-export function readTextModel<Settings extends DecoderConfig>(
-  read: (config: Fields) => Settings,
-  wrapperDefaults: { tie_word_embeddings: boolean },
-): (file: Fields) => Settings {
-  return (file) => {
-    const text = read(file.section("text_config"));
-    const tied = file.withDefaults(wrapperDefaults).flag("tie_word_embeddings");
-    return { ...text, tied: tied === text.tied ? tied : undefined };
-  };
-}
-
 /** Each layer's entry of `kinds`, by transformers 5's `layer_types`. In older files, `kindOf` decides. */
 export function readLayerTypes<Kind>(
   config: Fields,

@@ -1,5 +1,5 @@
 /** The smallest layers, with their weights named as PyTorch names them. */
-import { type Graph, type Scope, sliceRows, type Tensor, type Weight } from "../../src/graph/index.ts";
+import type { Graph, Scope, Tensor, Weight } from "../../src/graph/index.ts";
 
 /** An RMS norm over each run of `size` values, by default the whole row. */
 export type Normalize = (x: Tensor, scope: Scope, size?: number) => Tensor;
@@ -28,25 +28,6 @@ export interface LinearConfig {
 export function linear(g: Graph, x: Tensor, scope: Scope, config: LinearConfig): Tensor {
   const { weight, bias } = linearWeights(x, scope, config);
   return g.linear(x, weight, { bias });
-}
-
-/**
- * For a fused matrix of several projections, such as QKV: each call of the result returns the next `width`
- * outputs. The compiler fuses them again, in the order that its kernels want.
- */
-export function splitLinear(
-  g: Graph,
-  x: Tensor,
-  scope: Scope,
-  config: LinearConfig,
-): (width: number) => Tensor {
-  const { weight, bias } = linearWeights(x, scope, config);
-  let end = 0;
-  return (width) => {
-    const first = end;
-    end += width;
-    return g.linear(x, sliceRows(weight, first, width), { bias: bias && sliceRows(bias, first, width) });
-  };
 }
 
 export function linearWeights(
