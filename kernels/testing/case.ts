@@ -103,7 +103,7 @@ export function compileCase(testCase: Case, deviceCapabilities: Capabilities) {
     packed: testCase.sequences !== undefined,
   };
   const rules = target.decoding ? DECODE_RULES : CHUNK_RULES;
-  const [launches] = plan([select(fuse(g.operations, outputs, rules), target)]);
+  const [{ launches }] = plan([{ launches: select(fuse(g.operations, outputs, rules), target) }]);
   return { operations: g.operations, checkpoint, inputs, outputs, target, launches };
 }
 

@@ -23,9 +23,7 @@ export interface Stage {
   readonly tokens?: number;
   /** A run holds several whole sequences, and keeps nothing for the next run. */
   readonly packed?: boolean;
-  /** A limit below the context of the task's other stages. */
-  readonly maxContextLength?: number;
-  /** An encoder's, if it has nothing to do with its decoder's. */
+  /** In place of the task's. A stage that takes chunks gets the task's if that is shorter. */
   readonly contextLength?: number;
 }
 
@@ -59,37 +57,33 @@ export interface Compiled<Name extends string = string> {
   readonly resources: readonly Resource[];
 }
 
-export function compile<Name extends string>(graphs: Graphs<Name>, options: CompileOptions): Compiled<Name> {
+export function compile<Name extends string>(
+  graphs: Pick<Graphs<Name>, "stages" | "runnerBuffers">,
+  options: CompileOptions,
+): Compiled<Name> {
   const names = Object.keys(graphs.stages) as Name[];
-  const unplanned = names.flatMap((name) =>
-    compileStage(graphs.stages[name], options).map((program) => ({ ...program, name })),
+  const programs = plan(
+    names.flatMap((stage) => compileStage(graphs.stages[stage], options).map((each) => ({ ...each, stage }))),
   );
-  const planned = plan(unplanned.map(({ launches }) => launches));
   const stages = {} as Record<Name, Program[]>;
-  for (const [index, { name, target }] of unplanned.entries())
-    stages[name] = [...(stages[name] ?? []), { target, launches: planned[index] as Launch[] }];
+  for (const name of names) stages[name] = programs.filter(({ stage }) => stage === name);
 
-  const resources = resourcesOf(planned.flat());
+  const resources = resourcesOf(programs.flatMap(({ launches }) => launches));
   const runnerBuffers = graphs.runnerBuffers({ options, stages, resources });
   return { options, stages, resources: distinct([...resources, ...runnerBuffers]) };
 }
 
 /** A decode stage for these numbers of rows. The programs share a pool of their own, so they can run in mid-chunk. */
 export function compileRows(stage: Stage, options: CompileOptions, rowCounts: readonly number[]): Program[] {
-  const programs = compileStage(stage, options, rowCounts);
-  const planned = plan(
-    programs.map(({ launches }) => launches),
-    "row pool",
-  );
-  return programs.map(({ target }, index) => ({ target, launches: planned[index] as Launch[] }));
+  return plan(compileStage(stage, options, rowCounts), "row pool");
 }
 
 function compileStage(stage: Stage, options: CompileOptions, rowCounts?: readonly number[]): Program[] {
-  const { pinned, tokens, packed, maxContextLength = Infinity } = stage;
-  const contextLength = stage.contextLength ?? Math.min(options.contextLength, maxContextLength);
-  // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
+  const { pinned, tokens, packed, contextLength: own = options.contextLength } = stage;
+  const contextLength = tokens ? own : Math.min(own, options.contextLength);
   const decoding = tokens === 1 && !packed;
   const rules = decoding ? DECODE_RULES : CHUNK_RULES;
+  // Fusion comes before pruning, so that all stages fuse the same weights and the GPU holds them once.
   const operations = prune(fuse(stage.operations, [...pinned.keys()], rules), stage.outputs);
   // A packed sequence cannot be split over runs, since its first token may attend to its last.
   const chunkTokens = packed

@@ -19,7 +19,7 @@ function randomProgram(seed) {
 
 test("every tensor is still in its buffer when it is read, in a pool that the programs share", () => {
   const programs = [1, 2, 3].map(randomProgram);
-  const planned = plan(programs);
+  const planned = plan(programs.map((launches) => ({ launches }))).map(({ launches }) => launches);
   for (const [program, launches] of programs.entries()) {
     const contents = new Map();
     for (const [index, { bindings }] of launches.entries()) {
@@ -36,5 +36,7 @@ test("every tensor is still in its buffer when it is read, in a pool that the pr
 
 test("what outlives a run stays out of the pool", () => {
   const logits = state("logits", 64);
-  expect(plan([[{ bindings: { output: logits } }]])[0][0].bindings.output).toBe(logits);
+  expect(plan([{ launches: [{ bindings: { output: logits } }] }])[0].launches[0].bindings.output).toBe(
+    logits,
+  );
 });

@@ -13,14 +13,17 @@ interface Lifetime {
 }
 
 /** Replaces each program's activations by pool buffers. Programs share the pool, since no two run at once. */
-export function plan(programs: readonly (readonly Launch[])[], poolName = "pool"): Launch[][] {
+export function plan<Program extends { launches: readonly Launch[] }>(
+  programs: readonly Program[],
+  poolName = "pool",
+): Program[] {
   const poolBytes: number[] = [];
-  const assignments = programs.map((launches) => assign(lifetimesOf(launches), poolBytes));
+  const assignments = programs.map(({ launches }) => assign(lifetimesOf(launches), poolBytes));
   const pool = poolBytes.map((bytes, index) => scratch(`${poolName}${index}`, bytes));
-  return programs.map((launches, program) => {
+  return programs.map((program, index) => {
     const pooled = (resource: Resource) =>
-      resource.kind === "activation" ? pool[assignments[program]?.get(resource.name) ?? -1] : resource;
-    return rebind(launches, pooled);
+      resource.kind === "activation" ? pool[assignments[index]?.get(resource.name) ?? -1] : resource;
+    return { ...program, launches: rebind(program.launches, pooled) };
   });
 }
 

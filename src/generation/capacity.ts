@@ -25,7 +25,7 @@ export const rowsFor = (sequences: number): number =>
 export const ROW_COUNTS = [1, 2, 4, 8];
 
 /** By pool, the units that running sequences use, where that does not depend on their length. */
-type Use = Readonly<Record<string, number>> & { readonly rows: number };
+type Use = Readonly<Record<string, number>>;
 
 const useOf = (sequences: number, rows = rowsFor(sequences)): Use => ({
   rows,
@@ -50,21 +50,18 @@ export function planCapacity(
   const pools = poolsOf(compiled);
   const mostUnits = (pool: PoolShape) =>
     Math.floor(compiled.options.capabilities.maxBindingBytes / pool.largestUnitBytes);
-  const extraUnits = ({ name, units }: PoolShape, use: Use) =>
-    Math.max((use[name] ?? 1) - 1, (held.get(name) ?? 0) - units);
+  const unitsOf = ({ name, units }: PoolShape, use: Use) =>
+    Math.max(units + (use[name] ?? 1) - 1, held.get(name) ?? 0);
   // While a buffer grows, it exists in both sizes. A caller's limit must hold even then.
   const copyBytes = (use: Use) =>
     maxMemoryBytes === undefined
       ? 0
-      : Math.max(...pools.map((pool) => pool.largestUnitBytes * (pool.units + extraUnits(pool, use))));
+      : Math.max(...pools.map((pool) => pool.largestUnitBytes * unitsOf(pool, use)));
   const bytesFor = (use: Use) =>
-    pools.reduce(
-      (sum, pool) => sum + pool.unitBytes * extraUnits(pool, use),
-      copyBytes(use) + (Math.max(held.get("rows") ?? 1, use.rows) > 1 ? rowPoolBytes : 0),
-    );
+    copyBytes(use) + extraBytes(pools, (pool) => unitsOf(pool, use), rowPoolBytes);
   const fits = (use: Use) =>
     bytesFor(use) <= SEQUENCE_SHARE * spareBytes &&
-    pools.every((pool) => pool.units + extraUnits(pool, use) <= mostUnits(pool));
+    pools.every((pool) => unitsOf(pool, use) <= mostUnits(pool));
   let sequences = maxConcurrency;
   while (sequences > 1 && !fits(useOf(sequences))) sequences--;
   // Drafts take more rows than there are sequences.
@@ -82,17 +79,27 @@ export function planCapacity(
   return new Map(
     pools.map((pool) => {
       const cached = pool.holdsCache ? Math.floor(pool.units * extraContexts) : 0;
-      return [pool.name, Math.min(pool.units + extraUnits(pool, use) + cached, mostUnits(pool))];
+      return [pool.name, Math.min(unitsOf(pool, use) + cached, mostUnits(pool))];
     }),
   );
 }
 
 /** The bytes of a model whose pools have these units, or what one request needs if that is more. */
 export function bytesAt(compiled: Compiled, capacity: Capacity, rowPoolBytes: number): number {
-  return poolsOf(compiled).reduce(
-    (sum, { name, units, unitBytes }) => sum + unitBytes * Math.max(0, (capacity.get(name) ?? 0) - units),
-    bytesOf(compiled) + ((capacity.get("rows") ?? 1) > 1 ? rowPoolBytes : 0),
-  );
+  const unitsOf = ({ name, units }: PoolShape) => Math.max(units, capacity.get(name) ?? 0);
+  return bytesOf(compiled) + extraBytes(poolsOf(compiled), unitsOf, rowPoolBytes);
+}
+
+/** The bytes that the pools take beyond what one request needs. */
+function extraBytes(
+  pools: readonly PoolShape[],
+  unitsOf: (pool: PoolShape) => number,
+  rowPoolBytes: number,
+): number {
+  return pools.reduce((sum, pool) => {
+    const extraUnits = unitsOf(pool) - pool.units;
+    return sum + pool.unitBytes * extraUnits + (pool.name === "rows" && extraUnits > 0 ? rowPoolBytes : 0);
+  }, 0);
 }
 
 interface PoolShape {

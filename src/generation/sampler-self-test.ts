@@ -1,6 +1,6 @@
 /** The sampler's part of the self-test: known logits, of which a few scattered tokens lead, through every stage. */
-import { PICKED_SLOTS, type SamplerKernels } from "../../kernels/sample/sample.ts";
-import { Readback } from "../gpu/readback.ts";
+import { PICKED_SLOTS, SAMPLER_STAGES, type SamplerKernels } from "../../kernels/sample/sample.ts";
+import { readOnce } from "../gpu/readback.ts";
 import { type Executor, recordPass } from "../runtime/executor.ts";
 import { miscomputed } from "../runtime/self-test/trial.ts";
 import { createSampler, type Picks, type SamplerRequest } from "./sampler.ts";
@@ -59,24 +59,19 @@ export async function testSampler(
   ];
 
   const { device, bufferOf } = executor;
-  const verdicts: Promise<boolean>[] = [];
-  for (const [sampling, request, count, isRight] of problems) {
-    const readback = await device.checked(() => new Readback(device, bufferOf(kernels.buffers.picked)));
+  await sampler.compile(SAMPLER_STAGES);
+  // Each problem is submitted before the next overwrites the sampler's buffers.
+  const verdicts = problems.map(async ([sampling, request, count, isRight]) => {
     const picker = sampler.pickerFor({ prompt: [], ...request, sampling: { ...PLAIN, ...sampling } });
-    await sampler.compile(picker.stages);
     const step = { position: 0, tokens: 1 };
     picker.start(0, []);
     picker.prepareMask();
     picker.writeMask(0);
     executor.writeRows([step]);
-    const picked = readback.read((encoder) =>
+    const picked = await readOnce(device, bufferOf(kernels.buffers.picked), (encoder) =>
       recordPass(encoder, sampler.dispatchesFor([picker]), Array(count).fill(step)),
     );
-    verdicts.push(
-      picked.then((bytes) => isRight(picker.read(bytes, 0, count))).finally(() => readback.destroy()),
-    );
-    // A failure surfaces below.
-    verdicts.at(-1)?.catch(() => {});
-  }
+    return isRight(picker.read(picked, 0, count));
+  });
   if ((await Promise.all(verdicts)).includes(false)) throw miscomputed("the sampler");
 }

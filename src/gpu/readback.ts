@@ -38,3 +38,15 @@ export class Readback {
     for (const buffer of this.#staging) this.#device.destroyBuffer(buffer);
   }
 }
+
+/** One read of a whole buffer, as `Readback.read`, through a staging buffer that is then freed. */
+export function readOnce(
+  device: Device,
+  source: GPUBuffer,
+  record?: (encoder: GPUCommandEncoder) => void,
+): Promise<ArrayBuffer> {
+  return device.checked(() => {
+    const readback = new Readback(device, source);
+    return readback.read(record).finally(() => readback.destroy());
+  });
+}

@@ -5,7 +5,7 @@ import { KEY_TILE, keyOf, type Resource, STEP } from "../../../kernels/resources
 import type { Target } from "../../../kernels/target.ts";
 import { resourcesOf } from "../../compiler/compile.ts";
 import { ShaderLMError } from "../../error.ts";
-import { Readback } from "../../gpu/readback.ts";
+import { readOnce } from "../../gpu/readback.ts";
 import { type Dispatch, Executor, recordPass } from "../executor.ts";
 
 /** The positions that a trial's KV cache holds. */
@@ -81,8 +81,7 @@ export class Trial {
 
   async expect(resource: Resource, answers: readonly Answer[]): Promise<void> {
     const { device, bufferOf } = this.executor;
-    const readback = await device.checked(() => new Readback(device, bufferOf(resource)));
-    const results = new Float32Array(await readback.read().finally(() => readback.destroy()));
+    const results = new Float32Array(await readOnce(device, bufferOf(resource)));
     const isRight = ({ first, values, slack }: Answer) =>
       Array.from(values).every(
         (value, index) => Math.abs((results[first + index] as number) - value) <= slack,

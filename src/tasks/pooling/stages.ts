@@ -44,7 +44,7 @@ export function poolingStages<Head extends string>(
     pinned: new Map([[hidden, "hidden states"]]),
     outputs: [hidden],
     packed: true,
-    maxContextLength: contextLength,
+    contextLength,
   };
   const heads = Object.entries<BuildHead>(builders).map(([name, build]) => {
     const g = new Graph();

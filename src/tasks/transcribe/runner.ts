@@ -5,7 +5,7 @@ import type { TimestampKernel } from "../../../kernels/speech/timestamps.ts";
 import { Pool, type Unit } from "../../generation/pool.ts";
 import type { Runner } from "../../generation/runner.ts";
 import type { GenerationRequest } from "../../generation/types.ts";
-import { Readback } from "../../gpu/readback.ts";
+import { readOnce } from "../../gpu/readback.ts";
 import { type BoundProgram, type Dispatch, recordPass } from "../../runtime/executor.ts";
 import type { ModelProfile } from "../../runtime/info.ts";
 import { timeKernels } from "../../runtime/kernel-times.ts";
@@ -48,12 +48,11 @@ export class SpeechRunner {
     const { generator, mel } = this.#programs;
     const { device, bufferOf } = generator.programs.executor;
     const peak = bufferOf(mel.buffers.peak);
-    const readback = await device.checked(() => new Readback(device, peak));
-    const reading = readback.read((commands) => {
+    const contents = await readOnce(device, peak, (commands) => {
       commands.clearBuffer(peak);
       this.#recordMel(commands, window, { least: SILENCE, frames: window.frames });
     });
-    return SILENCE + new DataView(await reading.finally(() => readback.destroy())).getFloat32(0, true);
+    return SILENCE + new DataView(contents).getFloat32(0, true);
   }
 
   /** Needs the GPU to itself. It gives undefined if every slot holds another window. `peak` is the recording's. */

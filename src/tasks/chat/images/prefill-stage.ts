@@ -70,14 +70,8 @@ export function prefillStage(
     pinned: new Map(inputs.map((tensor, index) => [tensor, `image input ${index}`])),
     outputs: [],
   };
-  const { options } = text.compiled;
-  const graphs = {
-    ...options,
-    stages: { stage },
-    maxChunkTokens: options.chunkTokens,
-    runnerBuffers: () => [],
-  };
-  return { ...beside(text.compiled, compile(graphs, options).stages.stage), isText, features, rope };
+  const { stages } = compile({ stages: { stage }, runnerBuffers: () => [] }, text.compiled.options);
+  return { ...shareActivations(text.compiled, stages.stage), isText, features, rope };
 }
 
 /** The scaled embeddings, and the output of each layer of a Llama, which adds to the residual stream twice. */
@@ -95,7 +89,10 @@ function streamOf(operations: readonly Operation[]): [Tensor, ...Tensor[]] {
 }
 
 /** Only one chunk runs at a time, so the programs take the text model's activations wherever those are large enough. */
-function beside(text: Compiled, own: readonly Program[]): Pick<PrefillStage, "programs" | "resources"> {
+function shareActivations(
+  text: Compiled,
+  own: readonly Program[],
+): Pick<PrefillStage, "programs" | "resources"> {
   const held = new Map(text.resources.map((resource) => [keyOf(resource), resource.bytes]));
   const placed = (resource: Resource) =>
     resource.kind === "activation" && resource.bytes > (held.get(keyOf(resource)) ?? 0)
