@@ -62,7 +62,7 @@ export const tokenIds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource
 export const tokenTypes = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
   state("token types", 4 * chunkTokens);
 
-/** See cache.wgsl. */
+/** For each token of a chunk that is part of an image, the image's last position. */
 export const imageEnds = ({ chunkTokens }: Pick<Target, "chunkTokens">): Resource =>
   state("image ends", 4 * chunkTokens);
 

@@ -120,7 +120,7 @@ export function qwen3Vision({ config, root, hiddenSize, contextLength, ...files 
       markup: PLACEHOLDER,
     }),
     encode: (g, patches) => encode(g, patches, visual, encoder),
-    // The last layer's norm goes by patch, and DeepStack's by block.
+    // `encode` has normalised the last layer's output per patch. DeepStack's outputs are normalised here, per block.
     project: (g, blocks) =>
       blocks.map((block, index) => {
         const merger = deepMergers[index - 1];

@@ -5,10 +5,10 @@ import { describeTiers, openTestDevice } from "../../src/gpu/testing/devices.ts"
 import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { Executor } from "../../src/runtime/executor.ts";
 import { testKernels } from "../../src/runtime/self-test.ts";
+import * as tiles from "../decode-tiles.ts";
 import { decodeBits } from "../testing/bits.ts";
 import { chunks, compileCase, singleTokens } from "../testing/case.ts";
 import { TABLES } from "../testing/tables.ts";
-import * as tiles from "../tiles.ts";
 
 const DRAFT = TABLES.attention.find(({ name }) => name.startsWith("decode: the rows of a draft"));
 const TILE = { rows: 8, rowKeys: 2, heads: 3, splits: 2, batchSplits: 2 };

@@ -1,10 +1,10 @@
 import type { Attention } from "../../src/graph/operations.ts";
 import { ceilDivide, roundUp } from "../arithmetic.ts";
+import { type DecodeAttentionTile, decodeAttentionTile } from "../decode-tiles.ts";
 import type { Launch } from "../launch.ts";
 import { activation, state, vector } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
-import { type DecodeAttentionTile, decodeAttentionTile } from "../tiles.ts";
 import { attentionCost, cacheShader, describeHeads, keysSeen } from "./cache.ts";
 import source from "./decode.wgsl?raw";
 import mergeSource from "./decode-merge.wgsl?raw";
@@ -30,11 +30,11 @@ export function decodeAttention(attention: Attention, target: Target): Launch[] 
   const { headSize, heads: keyHeads } = cache;
   const size = { headSize, keyHeads, queryHeads: output.width / headSize };
   const tile = decodeAttentionTile(size, target.capabilities);
-  const apart = attentionLaunch(attention, { ...tile, heads: 1 }, target);
+  const perHead = attentionLaunch(attention, { ...tile, heads: 1 }, target);
   const isLong = (position: number) => keysSeen(attention, position) >= tile.sharedFromKeys;
-  if (tile.heads === 1 || !isLong(target.contextLength - 1)) return [apart];
+  if (tile.heads === 1 || !isLong(target.contextLength - 1)) return [perHead];
   return [
-    { ...apart, skips: ({ position }) => isLong(position) },
+    { ...perHead, skips: ({ position }) => isLong(position) },
     { ...attentionLaunch(attention, tile, target), skips: ({ position }) => !isLong(position) },
   ];
 }

@@ -75,7 +75,7 @@ function matrixKernel(headSize: number, { capabilities, tokens, packed }: Target
   const subgroups = large ? 8 : 4;
   const threads = subgroups * sizes.maxSize;
   const tileKeys = software ? Math.max(n, k) : large && headSize <= 128 && headSize % 32 === 0 ? 32 : 16;
-  // A software GPU splits narrower heads, since it never gets the wide ones.
+  // A software GPU never gets wide heads, so it splits narrower ones.
   const parts = headSize > (software ? 32 : 128) && headSize % (2 * tileKeys) === 0 ? 2 : 1;
   return {
     name: "flash-matrix",
@@ -103,7 +103,7 @@ function halfKernel(
 ): FlashKernel | undefined {
   const { headSize } = cache;
   const { f16, int8Dot, software, maxWorkgroupBytes } = capabilities;
-  // Sums in f16 are only for programs whose matmuls round their activations far more.
+  // Sums in f16 are allowed only where the matmuls round activations to int8, which is a far larger error.
   const rounds = int8Dot && quantization !== "none" && !floatScores;
   const [threadRows, lanes, threads] = [2, 8, 128];
   const tileRows = (threads / lanes) * threadRows;

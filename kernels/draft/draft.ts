@@ -7,7 +7,7 @@ import { shader } from "../shared/fragments.ts";
 import accept from "./accept.wgsl?raw";
 import lookup from "./lookup.wgsl?raw";
 
-/** What it is worth to a source that it matches the last token, the one before, and so on. They sum to under 128. */
+/** A lookup candidate's score for matching the last token, the one before, and so on. The sum must stay under 128. */
 export const MATCH_WEIGHTS = [21, 10, 4, 2, 1, 1, 1, 1];
 
 /** The marks on the pick of a row with a guess: the guess was wrong, and it came from the prediction. */

@@ -36,7 +36,10 @@ export interface Format {
   readonly takesInt8?: boolean;
   /** The number of distinct codes, if they are integers. */
   readonly levels?: number;
-  /** For the self-test: the bits of each of SAMPLE_VALUES, and the words of a group's step and bias that give them once and twice. */
+  /**
+   * For the self-test: the code of each of SAMPLE_VALUES, and two words of step and bias, which give those
+   * values and their doubles.
+   */
   readonly samples: {
     readonly codes: readonly number[];
     readonly affines?: readonly number[];

@@ -1,10 +1,10 @@
 import type { Linear } from "../../src/graph/operations.ts";
 import { ceilDivide } from "../arithmetic.ts";
+import type { MatVecTile } from "../decode-tiles.ts";
 import type { Launch } from "../launch.ts";
 import { scratch } from "../resources.ts";
 import { shader, workgroupSums } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
-import type { MatVecTile } from "../tiles.ts";
 import type { RunReader } from "./runs.ts";
 
 const source = () => import("./mat-vec-int8.wgsl?raw");

@@ -6,10 +6,10 @@ import { watchGpu } from "../../src/gpu/testing/faults.ts";
 import { Executor } from "../../src/runtime/executor.ts";
 import { testLinear } from "../../src/runtime/self-test/linear.ts";
 import { Trial } from "../../src/runtime/self-test/trial.ts";
+import * as tiles from "../decode-tiles.ts";
 import { decodeBits } from "../testing/bits.ts";
 import { chunks, compileCase } from "../testing/case.ts";
 import { TABLES } from "../testing/tables.ts";
-import * as tiles from "../tiles.ts";
 import { linear } from "./linear.ts";
 
 const ROW_COUNTS = [1, 2, 4, 8];

@@ -1,11 +1,11 @@
 import type { Linear } from "../../src/graph/operations.ts";
+import type { MatVecTile } from "../decode-tiles.ts";
 import { BLOCK_INPUTS } from "../formats/format.ts";
 import { groupBlocksOf, type MatrixPart } from "../formats/matrix.ts";
 import type { Launch } from "../launch.ts";
 import { vector } from "../resources.ts";
 import { shader } from "../shared/fragments.ts";
 import type { Target } from "../target.ts";
-import type { MatVecTile } from "../tiles.ts";
 import { postNormParts } from "./post-norm.ts";
 import source from "./runs.wgsl?raw";
 

@@ -1,6 +1,6 @@
 // What the sampler's kernels share. Nothing is sorted: top-k and top-p each find a cut-off with a coarse and
 // then a fine histogram (radix select), and the Gumbel-max trick draws the token exactly. A workgroup's y is
-// the row, and a row leaves at once the stages that only others need.
+// the row, which returns at once from a stage that only other rows need.
 
 struct Settings {
   seed: vec2u,

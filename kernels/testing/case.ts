@@ -55,7 +55,7 @@ export interface Case {
   capabilities?: Partial<Capabilities>;
   /** Its tiles are tested by other cases, so a software GPU may keep its own, which compile sooner. */
   anyTiles?: boolean;
-  /** By the function of tiles.ts or prefill-tiles.ts whose result it changes. Only the tests apply these. */
+  /** By the function of decode-tiles.ts or prefill-tiles.ts whose result it changes. Only the tests apply these. */
   tiles?: Record<string, Record<string, number>>;
   /** The token at a position, for an embedding. */
   tokenAt?(position: number): number;

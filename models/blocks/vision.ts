@@ -1,5 +1,5 @@
 /**
- * What a family says of its images. An image is cut into views, such as tiles, and a view into square patches. The
+ * The interface of a family's image encoder. An image is cut into views, such as tiles, and a view into square patches. The
  * encoder takes a view's patches block by block, and makes a token of each block.
  */
 

@@ -57,7 +57,7 @@ function paddedHeads(count: number, size: number): PaddedHeads {
   return { count, size, paddedSize: Math.ceil(size / HEAD_MULTIPLE) * HEAD_MULTIPLE };
 }
 
-/** A head is cut into as many equal runs as there are `starts`, and each moves to its start in the padded head. */
+/** Pads a weight's heads. Each head is cut into `starts.length` equal runs of rows, and run `i` moves to `starts[i]`. */
 export function padHeads(weight: Weight, { size, paddedSize }: PaddedHeads, starts = [0]): Weight {
   const run = size / starts.length;
   if (size === paddedSize && starts.every((start, index) => start === index * run)) return weight;

@@ -30,7 +30,7 @@ export interface Stage {
 export interface Graphs<Name extends string> {
   readonly stages: Readonly<Record<Name, Stage>>;
   readonly contextLength: number;
-  /** The longest chunk that is worth its memory. */
+  /** The longest chunk that `compileToFit` tries. */
   readonly maxChunkTokens: number;
   /** A chunk is never shorter, even if that would fit a memory limit. */
   readonly minChunkTokens?: number;

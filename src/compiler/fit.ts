@@ -12,7 +12,7 @@ export const mebibytes = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`;
 
 /** Four bits hurt small models most, so "auto" gives eight to those whose weights then fit in this. */
 const MAX_AUTO_Q8_BYTES = 2048 * MIB;
-/** Larger models keep eight bits in the output head, unless that grows the weights by more than this. */
+/** Larger models get four bits, with eight in the output head unless that grows the weights by more than this factor. */
 const MAX_MIXED_GROWTH = 1.1;
 
 /** A longer chunk is faster, but its activations may take only this share of the weights and the KV cache. */

@@ -9,7 +9,7 @@ import type { Limits } from "../runtime/load.ts";
 export const DEFAULT_CONCURRENCY = 8;
 /** The memory to spare if the caller sets no limit. */
 const DEFAULT_SPARE_BYTES = 768 * 2 ** 20;
-/** Sequences may take this share of it, since they cannot run without pages. */
+/** The sequences' own buffers may take only this share of the spare memory, to leave some for their pages. */
 const SEQUENCE_SHARE = 0.75;
 /** However much there is to spare, the pools hold no more than this many contexts for each concurrent sequence. */
 const CONTEXTS_PER_SEQUENCE = 2;

@@ -52,7 +52,7 @@ export class DecodePrograms {
     return this.#compiling.get(program);
   }
 
-  /** Lets the programs that lacked only memory be tried again. */
+  /** Lets the programs that failed for lack of memory be tried again. */
   forgetShortage(): void {
     for (const [program, error] of this.#failures)
       if (hasCode(error, "out-of-memory")) this.#failures.delete(program);
@@ -65,7 +65,7 @@ export class DecodePrograms {
   #giveUp(program: Program, error: unknown): void {
     this.#failures.set(program, error);
     this.#compiling.delete(program);
-    // The load is over, and with it `onWarning`.
+    // `onWarning` belongs to the load, which is over.
     if (!(["out-of-memory", "device-lost", "disposed"] as const).some((code) => hasCode(error, code)))
       console.warn(`shaderlm: the decode program for ${program.target.tokens} rows failed. ${error}`);
   }

@@ -2,9 +2,9 @@
  * Decodes the running sequences together, in bursts of steps, and hands each request its tokens. A step leaves its
  * tokens on the GPU, so bursts queue up ahead of readback.
  *
- * A constrained row needs a round trip for each token's mask. In company it joins only a burst's first step, and the
- * others do not wait for it. If all rows are constrained, their forward pass goes ahead of the sampler, and runs while
- * the tokens before are read back and the masks are made.
+ * A constrained row needs a round trip for each token's mask. Beside unconstrained rows it joins only a burst's first
+ * step, and they do not wait for it. If all rows are constrained, the next forward pass is submitted without its sampler,
+ * and runs while the last tokens are read back and the masks are made.
  */
 import { clamp } from "../../kernels/arithmetic.ts";
 import { PICKED_SLOTS } from "../../kernels/sample/sample.ts";
@@ -58,7 +58,7 @@ export class Decoder {
     const runs = this.#chooseRuns(masksLater);
     if (runs.length === 0) return 0;
 
-    // Short bursts bring a first token soon, and a constrained row or a prompt its next turn.
+    // A burst is short if a first token, a constrained row or a prompt is waiting for its end.
     const hasFirstToken = runs.some(({ position, prefillEnd }) => position === prefillEnd);
     const budget = hasFirstToken
       ? 1
@@ -90,7 +90,7 @@ export class Decoder {
       );
       this.#unsampled = rows;
     } else {
-      // A burst whose rows drop out tells nothing of one program's time.
+      // A burst is timed only if no row drops out, since it otherwise runs several programs.
       const onTime = (ms: number) =>
         rows.at(-1)?.steps === longest.steps &&
         speculator?.recordTime(rowCountOf(rows), { steps: longest.steps, ms });
@@ -113,7 +113,7 @@ export class Decoder {
     return true;
   }
 
-  /** Those that have waited longest go first. One that wants logits decodes alone. */
+  /** The runs that have waited longest go first. A request for logits decodes alone. */
   #chooseRuns(masksLater: boolean): Run<RequestJob>[] {
     const { decode } = this.#programs;
     const decodable = this.#loop.scheduler.decodable();
@@ -161,7 +161,7 @@ export class Decoder {
     if (!picker || !generation || !admission) return;
     const all = picker.read(picked, first, steps * width);
     const picks = (width > 1 && this.#programs.speculation?.speculator?.acceptedOf(all, steps)) || all;
-    scheduler.settle(row, picks.tokens.length);
+    scheduler.rewindGuesses(row, picks.tokens.length);
     const last = picks.tokens.find((token) => endTokens.has(token) || token >= this.#programs.vocabularySize);
     if (last !== undefined && !endTokens.has(last)) throw this.#notFinite();
     const { tokens, hasEnded } = scheduler.accept(run, picks.tokens);
@@ -188,9 +188,9 @@ export class Decoder {
     };
   }
 
-  /** The fault may lie in any page that the sequence read, and so in copies of it too. */
+  /** Invalidates the prefix cache, since the NaN may be in any page that the sequence read, or in a copy of one. */
   #notFinite(): ShaderLMError {
-    this.#loop.cache.withdraw();
+    this.#loop.cache.invalidate();
     return new ShaderLMError(
       "gpu-error",
       "The logits are not finite: the weights are damaged, or the GPU miscomputed.",

@@ -53,7 +53,7 @@ export class Memory {
     return new Map([...this.#plannedLimits.keys()].map(({ name, capacity }) => [name, capacity]));
   }
 
-  /** Plans anew. A pool that has grown past its share keeps what it has. */
+  /** Sets new limits. A pool that has grown past its share keeps what it has. */
   limitTo(capacity: Capacity): void {
     for (const pool of this.#plannedLimits.keys())
       this.#plannedLimits.set(pool, Math.max(pool.capacity, capacity.get(pool.name) ?? 0));

@@ -94,12 +94,12 @@ export class PageTable {
     if (cache.states) this.#copyUnit(cache.states.name, snapshot?.slot, this.state);
   }
 
-  /** How many pages of a group it holds. */
+  /** How many pages of a group the sequence holds. */
   heldIn(group: number): number {
     return this.#blocks.length - (this.#firstHeld[group] ?? 0);
   }
 
-  /** How many pages of each group it must take to reach `end`. */
+  /** How many more pages of each group the sequence needs to reach `end`. */
   shortfall(end: number): number {
     return Math.max(0, ceilDivide(end, KEY_TILE) - this.#blocks.length);
   }
@@ -112,7 +112,7 @@ export class PageTable {
       for (let block = this.#firstHeld[index] ?? 0; block < firstBlockSeen(position, group); block++) {
         const page = this.#blocks[block]?.pages[index] as Unit;
         group.pool.release(page);
-        // A page that no later prompt is likely to read goes first, so that a long prompt spares other conversations.
+        // A page that no later prompt is likely to read is evicted first, before other conversations' pages.
         if (![this.#resumedAt, ...this.branchPoints].some(isReadAfter(block))) group.pool.demote(page);
         this.#firstHeld[index] = block + 1;
       }
@@ -144,7 +144,7 @@ export class PageTable {
     this.#keep(slot);
   }
 
-  /** Leaves all to the cache. If `keepsState`, the recurrent state is that after the committed tokens. */
+  /** Releases the pages to the prefix cache. If `keepsState`, the recurrent state is that after the committed tokens. */
   close(keepsState: boolean): void {
     const { groups, states } = this.#cache;
     if (this.state && keepsState && this.length > this.#resumedAt) this.#keep(this.state);
@@ -199,7 +199,7 @@ export class PageTable {
 
 /**
  * Shared prefixes nest, as a document follows a system prompt. The shortest serves the most prompts, and the longest
- * saves the most. A prompt that parts between the two adds that point.
+ * saves the most. A later prompt that diverges between the two gets a snapshot there.
  */
 function sharedPointsOf(
   sharedLengths: readonly number[],

@@ -12,7 +12,7 @@ export interface PoolSize {
   /** The units that the GPU's buffers hold now, and the most that they may grow to. */
   readonly capacity: number;
   readonly limit: number;
-  /** What one sequence needs. */
+  /** The units that one sequence needs at most. */
   readonly enough?: number;
 }
 
@@ -55,8 +55,8 @@ export class Pool {
   }
 
   /**
-   * A step towards room for `count` more units, unless there is room or the limit is reached. With `mayRecycle`, a pool
-   * of twice what one sequence needs counts its demoted units as room, so that one long sequence does not fill it.
+   * The next growth needed for `count` more units, unless they fit or the limit is reached. With `mayRecycle`, demoted
+   * units count as free once the pool has twice what one sequence needs, so that one long sequence does not keep it growing.
    */
   growthFor(count: number, { mayRecycle = false } = {}): PoolGrowth | undefined {
     const { capacity, limit } = this;

@@ -66,8 +66,8 @@ export class PrefixCache {
   }
 
   /**
-   * The longest reusable prefix of `ids`. The last token never counts, since logits are not cached. Sequences of
-   * different `variant`s share nothing.
+   * The longest reusable prefix of `ids`. The last token never counts, since logits are not cached. Sequences share
+   * nothing unless they have the same `variant`: their slot of cross attention, or their LongRoPE limit.
    */
   match(ids: readonly number[], variant: number): Match {
     const root = this.#roots.get(variant) ?? newBlock(undefined);
@@ -137,15 +137,15 @@ export class PrefixCache {
     }
   }
 
-  /** Hides all that is cached, or one variant's, from later prompts. Running sequences keep their paths. */
-  withdraw(variant?: number): void {
+  /** Hides the whole cache, or one variant's tree, from later prompts. Running sequences keep their paths. */
+  invalidate(variant?: number): void {
     if (variant === undefined) this.#roots.clear();
     else this.#roots.delete(variant);
   }
 
   /** Forgets everything. No sequence may be running. */
   clear(): void {
-    this.withdraw();
+    this.invalidate();
     for (const { pool } of this.groups) pool.clear();
     this.states?.clear();
   }

@@ -4,7 +4,7 @@ import type { Job, Run, Scheduler, Sequence } from "./scheduler.ts";
 import type { GenerationRequest, TokenBatch } from "./types.ts";
 
 export interface RequestJob extends Job {
-  /** Undefined if it wants logits. */
+  /** Undefined in a request for logits. */
   readonly generation: GenerationRequest | undefined;
   /** These two are set from its first admission on. */
   admission?: Pick<TokenBatch, "admittedAtMs" | "cachedTokens">;

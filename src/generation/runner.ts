@@ -53,11 +53,11 @@ export class Runner implements TokenGenerator {
     );
     this.programs = programs;
     this.memory = new Memory(programs);
-    const { cache, sequences: places } = this.memory;
+    const { cache, sequences: sequenceSlots } = this.memory;
     this.#encoder = new StepEncoder(programs);
     this.#scheduler = new Scheduler({
       cache,
-      places,
+      sequenceSlots,
       chunkTokens: compiled.options.chunkTokens,
       ropeLimit: (length) => Math.min(...ropeLimits.filter((limit) => limit >= length)),
       copy: this.#encoder.copy,
@@ -125,13 +125,13 @@ export class Runner implements TokenGenerator {
     this.#retryAllocations();
   }
 
-  /** The GPU may have room for the next requests that it lacked for earlier ones. */
+  /** Memory that the GPU refused earlier may be free by now. */
   #retryAllocations(): void {
     this.memory.restoreLimits();
     this.programs.decode.forgetShortage();
   }
 
-  /** Does the next thing, or returns false if all waits for the GPU. */
+  /** Admits a request, grows a pool or submits work. Returns false if everything waits for the GPU. */
   async #advance(): Promise<boolean> {
     if (this.#decoder.awaitsMasks) return this.#decoder.sampleWithMasks();
     await this.#reservePositions();
@@ -149,7 +149,7 @@ export class Runner implements TokenGenerator {
       });
       if (!next) return false;
       if (next.kind === "admission") return this.#start(next.run);
-      if (next.kind !== "chunk") return this.#overcome(next);
+      if (next.kind !== "chunk") return this.#growPool(next);
       const { run, step } = next;
       const withImages = run.sequence.job.generation?.images?.slicesOf(step, run);
       if (withImages) {
@@ -196,7 +196,7 @@ export class Runner implements TokenGenerator {
 
   async #decode(): Promise<boolean> {
     const steps = this.#decoder.submitBurst({ isPrefillWaiting: this.#prefillCredit <= 0 });
-    if (typeof steps !== "number") return this.#overcome(steps);
+    if (typeof steps !== "number") return this.#growPool(steps);
     // Where one step outlasts a burst's budget, prefill keeps its share of the time.
     if (steps > 0)
       this.#prefillCredit = Math.max(SLICES_PER_BURST, steps / this.programs.pacer.budget("decode"));
@@ -221,7 +221,7 @@ export class Runner implements TokenGenerator {
   }
 
   /** If a pool cannot grow, requests share what there is. Only one that does not fit alone fails. */
-  async #overcome(obstacle: Obstacle<RequestJob>): Promise<true> {
+  async #growPool(obstacle: Obstacle<RequestJob>): Promise<true> {
     const error = await this.memory.grow(obstacle);
     if (error && obstacle.starved) fail(this.#scheduler, obstacle.starved.sequence, error);
     return true;
@@ -229,7 +229,7 @@ export class Runner implements TokenGenerator {
 
   #recover(thrown: unknown): void {
     const { sequences } = this.#scheduler;
-    // An error of no one's, as in growing a pool, costs the first request, so that a lasting fault drains the queue.
+    // An error that belongs to no request, as in growing a pool, fails the first, so that a lasting fault drains the queue.
     const [error, failed] =
       thrown instanceof StepError
         ? [thrown.cause, thrown.runs.map((run) => run.sequence)]

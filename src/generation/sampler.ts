@@ -27,7 +27,7 @@ export interface SamplerRequest
   freezingTokens?: ReadonlySet<number>;
 }
 
-/** The sampler as one request needs it. */
+/** One request's part of the sampler: its settings, its mask and its picked tokens. */
 export interface Picker {
   readonly stages: readonly SamplerStage[];
   /** Writes the request's settings for a sequence, whose `ids` are the prompt and the reply so far. */

@@ -17,7 +17,10 @@ export interface Job {
   readonly maxTokens: number;
   readonly endTokens: ReadonlySet<number>;
   readonly priority: number;
-  /** The encoder's output that it attends to. Its keys depend on that, so only jobs of one slot share pages. */
+  /**
+   * The slot of the encoder output that the job attends to. Its keys depend on that, so only jobs of one slot
+   * share pages.
+   */
   readonly crossSlot?: number;
 }
 
@@ -26,7 +29,10 @@ export interface Sequence<Own extends Job> {
   readonly arrival: number;
   /** The prompt, and the tokens that have been read back. */
   ids: readonly number[];
-  /** By when, in tokens of prefill, its prompt is due. Short prompts thus go first, and long ones cannot starve. */
+  /**
+   * The tokens prefilled so far plus its own. Earliest deadline first lets short prompts pass, but never
+   * starves a long one.
+   */
   deadline?: number;
   run?: Run<Own>;
 }
@@ -34,8 +40,8 @@ export interface Sequence<Own extends Job> {
 /** A sequence's time on the GPU, from its admission to its end or its preemption. */
 export interface Run<Own extends Job> {
   readonly sequence: Sequence<Own>;
-  /** Its index is the sequence's in the GPU's buffers. */
-  readonly place: Unit;
+  /** Indexes the GPU's per-sequence buffers, such as the page tables. */
+  readonly sequenceSlot: Unit;
   readonly table: PageTable;
   readonly ids: number[];
   /** Prefill takes the tokens before this position, and decode the rest. */
@@ -61,7 +67,7 @@ export interface BatchRow<Own extends Job> {
   readonly isDrafted: boolean;
 }
 
-/** `starved` is a run that cannot go on without it, even alone, since an allocation has failed before. */
+/** A pool that must grow. `starved` is a run that cannot go on otherwise even alone, and so fails if the GPU refuses. */
 export interface Obstacle<Own extends Job> extends PoolGrowth {
   readonly starved?: Run<Own>;
 }
@@ -73,7 +79,7 @@ export type Prefill<Own extends Job> =
 export interface SchedulerOptions {
   readonly cache: PrefixCache;
   /** A unit for each sequence that may run. */
-  readonly places: Pool;
+  readonly sequenceSlots: Pool;
   readonly chunkTokens: number;
   /** The longest sequence that takes the same RoPE frequencies as one of this length. */
   ropeLimit(length: number): number;
@@ -157,7 +163,10 @@ export class Scheduler<Own extends Job> {
     return runs.sort((a, b) => a.servedAt - b.servedAt);
   }
 
-  /** Plans up to so many steps and rows for some decodable runs. Those with the most steps come first. */
+  /**
+   * Plans a burst, with at most the `wanted` steps and the `widths` rows for each run. The runs with most steps
+   * come first.
+   */
   nextBatch(
     wanted: ReadonlyMap<Run<Own>, number>,
     widths?: ReadonlyMap<Run<Own>, number>,
@@ -188,7 +197,7 @@ export class Scheduler<Own extends Job> {
   }
 
   /** Takes back the positions of wrong guesses, once a row's steps are known to have given `tokens` tokens. */
-  settle({ run, steps, width }: BatchRow<Own>, tokens: number): void {
+  rewindGuesses({ run, steps, width }: BatchRow<Own>, tokens: number): void {
     run.position -= steps * width - tokens;
     run.guesses -= steps * (width - 1);
   }
@@ -212,11 +221,11 @@ export class Scheduler<Own extends Job> {
 
   /** The waiting sequences that could start now, with their matches. None overtakes one that waits for memory. */
   #admissible(reading: readonly Run<Own>[]): Map<Sequence<Own>, Match> {
-    const { cache, places, ropeLimit } = this.#options;
+    const { cache, sequenceSlots, ropeLimit } = this.#options;
     const admissible = new Map<Sequence<Own>, Match>();
     for (const sequence of this.waiting.slice(
       0,
-      Math.min(places.available, cache.states?.available ?? Infinity),
+      Math.min(sequenceSlots.available, cache.states?.available ?? Infinity),
     )) {
       const { ids } = sequence;
       const match = cache.match(ids, sequence.job.crossSlot ?? ropeLimit(ids.length));
@@ -244,18 +253,18 @@ export class Scheduler<Own extends Job> {
   }
 
   #admit(sequence: Sequence<Own>, match: Match): Prefill<Own> | PoolGrowth {
-    const { cache, places, ropeLimit, copy } = this.#options;
-    // The match may be about to hold the very pages that are demoted.
-    const growth = places.growthFor(1) ?? this.#growthFor(1, 1, { mayRecycle: false });
+    const { cache, sequenceSlots, ropeLimit, copy } = this.#options;
+    // Demoted pages do not count as free here, since the match may be about to reuse them.
+    const growth = sequenceSlots.growthFor(1) ?? this.#growthFor(1, 1, { mayRecycle: false });
     if (growth) return growth;
     const ids = [...sequence.ids];
     const { prompt, maxTokens } = sequence.job;
-    const followers = this.waiting.slice(0, places.limit);
+    const followers = this.waiting.slice(0, sequenceSlots.limit);
     const sharedLengths = [match.shared, ...followers.map((other) => commonLength(ids, other.ids))];
     const imagesEnd = ids.findLastIndex((id) => id < 0) + 1;
     const run: Run<Own> = {
       sequence,
-      place: places.take(),
+      sequenceSlot: sequenceSlots.take(),
       table: new PageTable(cache, match, { promptLength: ids.length, imagesEnd, sharedLengths, copy }),
       ids,
       prefillEnd: ids.length - 1,
@@ -307,10 +316,10 @@ export class Scheduler<Own extends Job> {
   }
 
   #stop(run: Run<Own>): void {
-    const { ids, position, table, place, sequence } = run;
+    const { ids, position, table, sequenceSlot, sequence } = run;
     table.commit(ids, Math.min(position, ids.length));
     table.close(!run.isMidChunk && position === table.length);
-    this.#options.places.drop(place);
+    this.#options.sequenceSlots.drop(sequenceSlot);
     this.running.splice(this.running.indexOf(run), 1);
     sequence.run = undefined;
   }
@@ -335,5 +344,5 @@ function commonLength(a: readonly number[], b: readonly number[]): number {
   return difference < 0 ? a.length : difference;
 }
 
-/** What a run has in flight when it ends or is preempted is dropped. */
+/** False once a run has ended or was preempted. Its results that are still in flight are then dropped. */
 export const isLive = <Own extends Job>(run: Run<Own>): boolean => run.sequence.run === run;

@@ -34,12 +34,12 @@ export class StepEncoder {
 
   /** Sets up a run that was just admitted. */
   start(run: Run<RequestJob>): void {
-    const { place, ids, prefillEnd, sequence } = run;
+    const { sequenceSlot, ids, prefillEnd, sequence } = run;
     this.#pending.push(() => {
       if (!isLive(run)) return;
       const ropeLag = sequence.job.generation?.images?.ropeLag;
-      this.#programs.executor.writeFeed(place.index, ids[prefillEnd] as number, prefillEnd, ropeLag);
-      sequence.job.picker?.start(place.index, ids);
+      this.#programs.executor.writeFeed(sequenceSlot.index, ids[prefillEnd] as number, prefillEnd, ropeLag);
+      sequence.job.picker?.start(sequenceSlot.index, ids);
     });
   }
 
@@ -70,7 +70,7 @@ export class StepEncoder {
     // A sampler that comes by itself finds the rows as its forward pass left them.
     if (parts.forward) executor.writeRows(rows.flatMap((row, index) => rowsOf(row, firstPick(rows, index))));
     for (const { run, isDrafted } of rows) if (isDrafted) speculator?.writeText(run);
-    if (parts.sample) for (const { run } of rows) run.sequence.job.picker?.writeMask(run.place.index);
+    if (parts.sample) for (const { run } of rows) run.sequence.job.picker?.writeMask(run.sequenceSlot.index);
 
     for (let done = 0, active = rows; active.length > 0; active = rows.filter(({ steps }) => steps > done)) {
       const tokens = rowCountOf(active);
@@ -96,11 +96,11 @@ export class StepEncoder {
   #flush(runs: readonly Run<RequestJob>[]): void {
     const { executor, pageTables } = this.#programs;
     for (const write of this.#pending.splice(0)) write();
-    for (const { table, place } of runs) {
+    for (const { table, sequenceSlot } of runs) {
       if (!table.hasChanged) continue;
       table.hasChanged = false;
       for (const [group, resource] of pageTables.entries())
-        executor.write(resource, table.entriesOf(group), place.index * resource.bytes);
+        executor.write(resource, table.entriesOf(group), sequenceSlot.index * resource.bytes);
     }
   }
 }
@@ -127,7 +127,7 @@ function rowsOf({ run, position, steps, width, isDrafted }: Batch[number], pick:
   }));
 }
 
-function rowOf({ place, table, prefillEnd, sequence }: Run<RequestJob>, position: number): Row {
+function rowOf({ sequenceSlot, table, prefillEnd, sequence }: Run<RequestJob>, position: number): Row {
   const state = table.state?.index ?? sequence.job.crossSlot;
-  return { position, sequence: place.index, state, ropeLength: prefillEnd + 1 };
+  return { position, sequence: sequenceSlot.index, state, ropeLength: prefillEnd + 1 };
 }

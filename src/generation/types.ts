@@ -105,7 +105,10 @@ export interface TokenGenerator {
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array<ArrayBuffer>>;
   /** Requests with the same prompt share its pages. */
   generate(request: GenerationRequest): Promise<void>;
-  /** Call before another stage runs. It waits for the work that ended requests left, and gives up recurrent state. */
+  /**
+   * Call before another stage runs. It waits for the steps still in flight, and empties a cache that holds
+   * recurrent state.
+   */
   standAside(): Promise<void>;
   /** Times each kernel, and empties the prefix cache. */
   profile(signal?: AbortSignal): Promise<ModelProfile>;

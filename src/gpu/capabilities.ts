@@ -16,7 +16,7 @@ export interface Capabilities {
   readonly maxWorkgroupBytes: number;
 }
 
-/** With the workgroup memory that WebGPU guarantees, since more of it selects other kernels too. */
+/** Workgroup memory is cut to WebGPU's default too, since a higher limit selects other kernels. */
 export const NO_OPTIONAL_FEATURES = {
   subgroups: undefined,
   int8Dot: false,
@@ -63,7 +63,7 @@ export async function bestCapabilities(
     subgroups: hasSubgroups ? { minSize: info.subgroupMinSize, maxSize: info.subgroupMaxSize } : undefined,
     // Apple's GPUs emulate DP4a, which is slower than plain floats. A GPU with no vendor name may be Apple's.
     int8Dot: language.has("packed_4x8_integer_dot_product") && !["apple", ""].includes(info.vendor),
-    // Vulkan lets a GPU flush them, and no mobile GPU has been checked.
+    // Vulkan lets a GPU flush f16 subnormals to zero, and no mobile GPU has been checked for that.
     f16: device.features.has("shader-f16") && !/qualcomm|arm|img/.test(info.vendor),
     matrix: hasMatrices ? await (await import("./matrix-probe.ts")).findMatrix(info, device) : undefined,
   };

@@ -27,7 +27,7 @@ export interface ComposedShader {
   readonly bindings: readonly { readonly name: string; readonly type: GPUBufferBindingType }[];
 }
 
-// The browser's build takes out the optional spaces.
+// Spaces are optional, since the browser's build minifies the WGSL.
 const BUFFER = /^var<(uniform|storage, ?read|storage, ?read_write)> ?(\w+): ?(.+);/gm;
 const UNROLLED_LOOP =
   /^( *)for ?\(var (\w+) ?= ?0u; ?\2 ?< ?(\w+); ?\2\+\+\) ?\{ ?\/\/ unroll\n([\s\S]*?)^\1\}$/gm;

@@ -128,14 +128,14 @@ export class Device {
   #end(error: ShaderLMError): void {
     this.#ended ??= error;
     for (const reject of this.#waiting) reject(this.#ended);
-    // WebGPU may keep an ended device's listeners for good. Through them it would keep the error, and through the
-    // error's stack whatever the callers hold, such as a tokenizer.
+    // WebGPU may never free an ended device's listeners. They would leak the error, and through its stack whatever
+    // the callers hold, such as a tokenizer.
     this.#stopWatching();
     this.handle.onuncapturederror = null;
   }
 }
 
-/** Returns a function that lets go of `onLoss`, as a promise cannot. */
+/** Returns a function that unsubscribes `onLoss`, which a plain `then` would hold for ever. */
 function watchLoss(handle: GPUDevice, onLoss: (error: ShaderLMError) => void): () => void {
   const listeners = new Set([onLoss]);
   void handle.lost.then(({ message }) => {

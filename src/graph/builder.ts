@@ -70,7 +70,7 @@ export class Graph {
     return this.#record({ kind: "sinusoids", rope, interleaved }, { width, rowsPerToken: 1 });
   }
 
-  /** The rows of `weight` that the input tokens name, or a tensor of indices. */
+  /** Looks up rows of `weight` by the input tokens, or by a tensor of indices. */
   embed(weight: Weight, indices?: Tensor): Tensor {
     return this.#lookUp(weight, indices ?? "token");
   }
@@ -165,7 +165,7 @@ export class Graph {
     return this.#record({ kind: "attention", input, cache, scoreScale, ...scoring }, query);
   }
 
-  /** In an encoder of `crossLength` tokens: keeps their keys and values for a decoder's `crossAttention`. */
+  /** Stores the keys and values of an encoder's `crossLength` tokens, for a decoder's `crossAttention`. */
   storeCross(key: Tensor, value: Tensor, sizes: { headSize: number; crossLength: number }): Cache {
     const cache = { id: this.operations.length, heads: key.width / sizes.headSize, ...sizes };
     const input = this.#record(

@@ -7,7 +7,7 @@ import { embeddingTables } from "./inputs.ts";
 import type { Operation, Tensor } from "./operations.ts";
 import type { Weight } from "./weight.ts";
 
-/** Kernels read eight inputs at a time. A head needs twice that, since RoPE pairs each eight with eight more. */
+/** Kernels read eight inputs at a time. A head needs a multiple of 16, since RoPE pairs its two halves. */
 const INPUT_MULTIPLE = 8;
 export const HEAD_MULTIPLE = 16;
 

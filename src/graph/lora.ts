@@ -9,9 +9,9 @@ export interface Factor {
 }
 
 export interface LoraUpdate {
-  /** It has a line for each column. */
+  /** LoRA's A, with a line for each column of the matrix. */
   readonly down: Factor;
-  /** It has a line for each `sourceRow` of a piece. Its step is a fraction where the piece skips rows. */
+  /** LoRA's B, with a line for each `sourceRow` of a piece. Its step is a fraction where the piece skips rows. */
   readonly up: Factor;
   readonly rank: number;
   readonly scale: number;

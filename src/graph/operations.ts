@@ -11,7 +11,7 @@ export interface Tensor {
   readonly rowsPerToken: number;
 }
 
-/** The part of each row of `tensor` that starts at `column`. Kernels read fused outputs in place through it. */
+/** The part of each row of `tensor` that starts at `column`. It lets a kernel read part of a fused output in place. */
 export interface Columns {
   readonly tensor: Tensor;
   readonly column: number;
@@ -42,9 +42,12 @@ export interface Rope {
   readonly offset?: number;
   /** LongRoPE: once a sequence is longer than `after`, all of its positions use these frequencies. */
   readonly long?: { readonly after: number; readonly frequencies: readonly number[] };
-  /** M-RoPE: an image takes fewer positions than tokens, so later tokens are rotated by their sequence's `ropeLag` less. */
+  /**
+   * M-RoPE: an image takes fewer positions than tokens, so a later token's position is reduced by its
+   * sequence's `ropeLag`.
+   */
   readonly lags?: boolean;
-  /** The host writes the angles of each run's rows, as the patches and tokens of images need. */
+  /** The table has angles for each row of a run, not for each position. The host writes them, for images. */
   readonly byRow?: boolean;
 }
 
@@ -90,7 +93,7 @@ export interface Sinusoids extends Node<"sinusoids"> {
 
 export interface Embed extends Node<"embed">, Epilogue {
   readonly weight: Weight;
-  /** A tensor holds each row's index. */
+  /** What indexes the table. A tensor holds an index for each row. */
   readonly by: "token" | "position" | "tokenType" | Tensor;
 }
 
@@ -141,7 +144,10 @@ export interface Rotate extends Node<"rotate"> {
   readonly rope: Rope;
 }
 
-/** Takes rows that start with Q, K and V. Writes K and V to the KV cache, and outputs Q, which cross attention's lacks. */
+/**
+ * Takes rows that start with Q, K and V. Writes K and V to the KV cache, and outputs Q. For cross attention
+ * there is no Q.
+ */
 export interface StoreHeads extends Node<"storeHeads">, HeadSteps {
   readonly input: Tensor;
   readonly cache: Cache;
@@ -267,7 +273,7 @@ export interface Concatenate extends Node<"concatenate"> {
   readonly inputs: readonly Tensor[];
 }
 
-/** A weight is a vector, the same for every row. A narrower operand repeats each of its values. */
+/** A `Weight` must be a vector, which applies to every row. A narrower operand repeats each of its values. */
 export type Operand = Tensor | Weight | number;
 
 export type Arithmetic = "add" | "subtract" | "multiply" | "divide" | "power";

@@ -17,7 +17,7 @@ export type Catalog = ReadonlyMap<string, CatalogEntry>;
 
 type Shape = readonly number[];
 
-/** The recipe of a tensor, whatever its form. */
+/** The weight that reads a tensor, whether that is plain, quantised or changed by an adapter. */
 export function weightOf(tensor: string, entry: CatalogEntry, extent: Extent, transposed = false): Weight {
   if (entry.adapted) return entry.adapted(extent, transposed);
   if (entry.recipe) return entry.recipe(extent);

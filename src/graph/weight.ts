@@ -51,7 +51,10 @@ export interface QuantizationHints {
 
 export type Weights = readonly [Weight, ...Weight[]];
 
-/** A derived weight's name has one of these. A tensor's own are escaped, so that it cannot pass for a derived one. */
+/**
+ * The names of derived weights use these characters. They are escaped in a tensor's name, so that the two
+ * cannot collide.
+ */
 const PUNCTUATION = /[\\()[\]{}+|#,]/g;
 
 const IN_ORDER = { sourceRow: 0, sourceStep: 1, expert: 0, targetRow: 0, targetStep: 1 };
@@ -75,7 +78,7 @@ export function piecesOf({ pieces, addend }: Weight): readonly WeightPiece[] {
   return addend ? pieces.map((piece) => ({ ...piece, addend: (piece.addend ?? 0) + addend })) : pieces;
 }
 
-/** The storage of each piece that has one. The addend's are left out. */
+/** The storage of each piece that has one. */
 export const storagesOf = ({ pieces }: Weight): Storage[] => pieces.flatMap(({ storage }) => storage ?? []);
 
 /** Rows `first` to `first + rows` of each expert, such as the gate half of a fused `gate_up_proj`. */
@@ -158,6 +161,7 @@ export function interleaveRows(even: Weight, odd: Weight): Weight {
   return { ...even, name, rows: even.rows + odd.rows, pieces, addend: undefined };
 }
 
+/** Whether two pieces are the even and the odd rows of one stretch of a tensor. */
 function alternate(even: WeightPiece, odd: WeightPiece | undefined): boolean {
   const next = { ...even, sourceRow: even.sourceRow + 1, targetRow: even.targetRow + 1 };
   const same = (key: string) => next[key as keyof WeightPiece] === odd?.[key as keyof WeightPiece];

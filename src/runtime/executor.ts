@@ -45,7 +45,7 @@ export class Executor {
     this.#positions = positions;
   }
 
-  /** The resource's buffer, made on first use. The loader fills those of weights. */
+  /** The resource's buffer, made on first use. A weight's buffer is empty until the loader fills it. */
   bufferOf = (resource: Resource): GPUBuffer => this.#hold(resource).buffer;
 
   /** The present size of the buffers of these kinds. */
@@ -110,7 +110,7 @@ export class Executor {
     );
   }
 
-  /** Lets go of dispatches that will not run again. */
+  /** Forgets dispatches that will not run again, so that they are not rebound when a buffer grows. */
   unbind(dispatches: readonly Dispatch[]): void {
     for (const { users } of this.#held.values()) for (const dispatch of dispatches) users.delete(dispatch);
   }
@@ -218,7 +218,7 @@ export class Executor {
 const wordsOf = ({ position, sequence, state, ropeLength, pick, width, draftIndex }: Row) =>
   [position, sequence, state, ropeLength, pick, width, draftIndex, 0].map((word) => word ?? 0);
 
-/** A page table for a sequence that has the KV cache to itself. With a window, it goes round its pages. */
+/** A page table for a sequence that has the KV cache to itself. With a sliding window, its pages form a ring. */
 export function pagesInOrder({ bytes, pages }: Resource & { kind: "pageTable" }): Uint32Array<ArrayBuffer> {
   return new Uint32Array(bytes / 4).map((_, index) => index % pages);
 }

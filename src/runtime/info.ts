@@ -29,8 +29,8 @@ export interface ModelInfo {
   /** The best prefill kernels in use. */
   kernelTier: "portable" | "int8" | "subgroup-matrix";
   /**
-   * The sampling that the makers publish, if the checkpoint would be greedy only for want of `do_sample`. Requests do not
-   * use it by themselves. There is one for each value of `enable_thinking`: left out, true and false.
+   * The sampling that the model's makers publish, if the checkpoint is greedy only because it lacks `do_sample`. No
+   * request uses it by default. There is one for each value of `enable_thinking`: left out, true and false.
    */
   recommendedSampling?: Record<"default" | "thinkingOn" | "thinkingOff", SamplingFields>;
 }

@@ -31,7 +31,7 @@ export function withSelfTest<Name extends string, Runner>(
   };
 }
 
-/** With no tensor pinned, a trial can cut them all to a few tokens. */
+/** A trial shrinks its activations to a few tokens, which it cannot do to pinned tensors. */
 const unpinned = (program: Program) => ({ ...program, target: { ...program.target, pinned: undefined } });
 
 /** Tests the model's stages, or programs that were `added` later, whose KV cache the stages' prefill fills. */

@@ -70,7 +70,7 @@ export class SubmissionQueue<Result = void> {
     }
   }
 
-  /** Cuts a step into submissions, each by the pace that is known when it is asked for. */
+  /** Cuts a step into submissions. It is lazy, so that each is sized by the pacer's latest measurement. */
   *slicesOf(stage: BoundStage, step: Step): Generator<Slice, undefined> {
     const program = programFor(stage, step);
     let [first, flops] = [0, 0];
@@ -105,7 +105,7 @@ export class SubmissionQueue<Result = void> {
     while (this.#inFlight.length > 0) await this.finishOldest();
   }
 
-  /** Waits for work that an earlier request left running, whose failure is no fault of the next request. */
+  /** Waits for work that an earlier request left running, and ignores its failure. */
   settle(): Promise<void> {
     return this.finishAll().catch(() => {});
   }

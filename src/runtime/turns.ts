@@ -43,7 +43,7 @@ export function takeTurns<Runner>(holder: RunnerHolder<Runner>): Turns<Runner> {
   function advance(): void {
     for (const turn of waiting) {
       const runner = holder.current();
-      // A lost runner hands back its queue piece by piece, so the restoring waits until nothing runs.
+      // A lost runner rejects its requests one by one, so it is restored only once none is running.
       if (runningCount > 0 && !(isOpen && turn.isShared && runner)) return;
       runningCount++;
       isOpen = turn.isShared && !!runner;

@@ -8,17 +8,19 @@ import type { Slice } from "./submission-queue.ts";
 /** A multiple of every kernel's tile of rows. */
 const BAND_ROWS = 128;
 
-/** It makes its own submission, so that its writes reach the GPU after the work before it. */
+/** A piece of work makes its own submission, so that its buffer writes reach the GPU after the work before it. */
 export interface Work {
   readonly flops: number;
   submit(): void;
 }
 
+/** Work that costs next to nothing, such as writing the inputs of what follows. */
 export const setUp = (submit: () => void): Work => ({ flops: 0, submit });
 
 /**
  * Runs a program on a step that cannot be shortened, since its tokens attend to each other. So a GEMM or an attention
- * that is too long for one dispatch runs in bands of rows. Both count their tiles back from the step's last token.
+ * that is too long for one dispatch runs in bands of rows. Both kernels count their tiles back from the step's last
+ * token, so a band is a smaller grid in a step that ends where the band does.
  */
 export function* workOf(
   dispatches: readonly Dispatch[],
@@ -64,10 +66,11 @@ export function* workOf(
   if (batch.length > 0) yield takeBatch();
 }
 
-/** The tiles of experts are not in the order of their rows. */
+/** A GEMM over experts cannot run in bands, since its tiles are sorted by expert and not by row. */
 const takesBands = ({ operation }: Dispatch) =>
   operation?.kind === "attention" || (operation?.kind === "linear" && !operation.routing);
 
+/** Groups work into slices that each fill the pacer's budget. */
 export function* slicesOf(works: Iterator<Work>, pacer: Pacer): Generator<Slice, undefined> {
   for (let next = works.next(); !next.done; ) {
     const taken: Work[] = [];

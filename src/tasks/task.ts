@@ -34,7 +34,7 @@ export interface Model extends Tensors {
   readonly contextLength: number | undefined;
   onWarning?(warning: LoadWarning): void;
   readonly projector?: Projector;
-  /** A load sets these two, for the image encoder, which comes after it. */
+  /** These two serve the image encoder, which loads after the text model. `inspectModel` sets neither. */
   openImageReader?(): Promise<ImageReader>;
   onEvent?(progress: LoadProgress): void;
 }
@@ -50,7 +50,7 @@ export type Handlers = {
 export interface VisionPlan {
   readonly minChunkTokens: number;
   gpuBytes(text: Compiled): number;
-  /** Throws if the encoder cannot run beside them. */
+  /** The file ranges of the encoder's weights. Throws if the encoder cannot run beside the text model. */
   reads(text: Compiled): Read[];
 }
 

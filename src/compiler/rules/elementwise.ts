@@ -43,7 +43,7 @@ export const factor: Rule = (operation, graph) => {
 
 /** The remaining elementwise operations are fused into chains, each of which is one kernel. */
 export const chain: Rule = (operation, graph) => {
-  // What moves columns can only start a chain: it would move those of every operation before it.
+  // A slice or an unpad can only start a chain, since it would shift the columns of every operation before it.
   if (operation.kind !== "elementwise" || /slice|unpad/.test(operation.formula.name)) return;
   let joined = operation;
   for (const input of new Set(inputsOf(operation))) {

@@ -99,7 +99,10 @@ function canJoin(a: Linear, b: Linear): boolean {
   return a.input === b.input && isAlike && joinable(a) && joinable(b);
 }
 
-/** The ggml types of a matrix. Rows that alternate, and stacks of experts, cannot be cut by type: see sections.ts. */
+/**
+ * The ggml types of a matrix. sections.ts cannot split interleaved rows or stacked experts by type, so theirs
+ * must agree.
+ */
 const typesOf = ({ weight }: Linear) =>
   [...new Set(weight.pieces.map(({ storage }) => storage?.blocks?.id))].join();
 

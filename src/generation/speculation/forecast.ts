@@ -1,6 +1,6 @@
 /**
- * What drafts of each width would lately have given a reply. The host replays the lookup over the tokens that it
- * receives, so it learns this at no cost to the GPU, whether or not the reply speculates.
+ * Estimates the tokens per step that drafts of each width would give a reply. The host replays the lookup over the
+ * tokens that it receives, which costs the GPU nothing and works whether or not the reply speculates.
  */
 import { MAX_ROWS } from "../../../kernels/resources.ts";
 import type { Lookup } from "./lookup.ts";
@@ -54,7 +54,7 @@ export class Forecast {
       for (const replay of this.#replays) {
         const isFree =
           replay.accepted < replay.width - 1 && lookup.text[replay.source + replay.accepted] === token;
-        // A right guess pays its share of the step at once, so that the sum is smooth, and a step's last token the rest.
+        // To keep the sum smooth, each right guess counts as 1 / width of a step, and the step's last token as the rest.
         const share = isFree ? 1 : replay.width - replay.accepted;
         replay.steps = MEMORY * replay.steps + share / replay.width;
         replay.accepted = isFree ? replay.accepted + 1 : 0;

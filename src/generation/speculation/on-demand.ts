@@ -4,7 +4,7 @@ import type { RequestJob } from "../request.ts";
 import type { Run } from "../scheduler.ts";
 import type { Speculator, SpeculatorParts } from "./speculator.ts";
 
-/** A reply may gain if it has a prediction, or if its last so many tokens have come before. */
+/** A reply may gain if it has a prediction, or if this many tokens at its end occur earlier too. */
 const REPEATED_TOKENS = 6;
 
 export class Speculation {

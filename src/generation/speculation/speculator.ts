@@ -63,7 +63,7 @@ export class Speculator {
     return chooseWidths({ ...situation, rowCounts: decode.readyRows }).widths;
   }
 
-  /** Takes the time of a burst, plain or not. */
+  /** Records how long a burst took, with or without drafts. */
   recordTime(rows: number, burst: { steps: number; ms: number }): void {
     // While the program for these rows is not ready, they run in a larger one, whose time would mislead.
     if (this.#parts.decode.readyRows.includes(rowsFor(rows))) this.#times.record(rowsFor(rows), burst);
@@ -78,7 +78,7 @@ export class Speculator {
     const { texts } = kernels.buffers;
     const { text, first, promptStart, source } = lookup;
     const start = compiled.options.contextLength - promptStart;
-    const offsetBytes = run.place.index * texts.bytes;
+    const offsetBytes = run.sequenceSlot.index * texts.bytes;
     // `Text` in advance.wgsl.
     executor.write(texts, Uint32Array.of(start + first, text.length - source), offsetBytes);
     // An image's keys are negative, and a guess must be a token.

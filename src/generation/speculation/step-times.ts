@@ -36,7 +36,8 @@ export class StepTimes {
       const guessMs = (stepMs * guessFor(other)) / guessFor(rows);
       const leastMs = Math.min(guessMs, (stepMs * other) / rows);
       const time = this.#times.get(other);
-      // Where rows are dear, the guess for plain decode is far too high. It drifts too, or it might never be tried.
+      // Where extra rows are expensive, the guess for plain decode is far too high. It drifts too, or it might
+      // never be tried.
       if (time && (time.isMeasured || other === 1)) time.stepMs -= DRIFT * Math.max(0, time.stepMs - leastMs);
       else this.#times.set(other, { stepMs: guessMs, steps: GUESSED_STEPS, isMeasured: false });
     }

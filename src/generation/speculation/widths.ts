@@ -26,7 +26,7 @@ export function chooseWidths({ forecasts, rowCounts, isDrafting, stepTime }: Sit
   let best = { rows: usable[0] as number, widths: [...widths] };
   let bestSpeed = ((isDrafting ? 1 : MIN_GAIN) * tokens) / stepTime(best.rows);
   for (const rows of usable) {
-    // A sequence takes some more rows at a time: those that bring the most tokens for each row.
+    // Greedily hands spare rows to the sequence that gains the most tokens per row.
     while (used < rows) {
       let offer = { index: 0, extra: 0, gain: 0 };
       for (const [index, forecast] of forecasts.entries()) {

@@ -56,7 +56,7 @@ export function simulateMemory({
     counts.copies++;
     memory.get(name)[destination] = [...memory.get(name)[source]];
   }
-  const scheduler = new Scheduler({ cache, places: slots, chunkTokens, ropeLimit, copy });
+  const scheduler = new Scheduler({ cache, sequenceSlots: slots, chunkTokens, ropeLimit, copy });
 
   /** Writes these positions and then reads for each, as a chunk does. `hashes` holds the sequence's. */
   function compute(run, start, end, { hashes, isFrozen }) {
@@ -138,7 +138,7 @@ export function simulateMemory({
   function readBack(count = Infinity) {
     for (const { row, run, tokens: picked } of inFlight.splice(0, count)) {
       if (!isLive(run)) continue;
-      scheduler.settle(row, picked.length);
+      scheduler.rewindGuesses(row, picked.length);
       const { tokens, hasEnded } = scheduler.accept(run, picked);
       run.sequence.job.tokens.push(...tokens);
       if (hasEnded) run.sequence.job.endedAt = counts.prefilled;

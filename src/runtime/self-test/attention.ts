@@ -11,7 +11,7 @@ const TOKENS = { prefill: 70, decode: 160 };
 /** Relative to a head's largest value, by the KV cache's format. Correct kernels stay well within it. */
 export const TOLERANCES = { none: 0.02, q8: 0.2 };
 
-/** The write of a chunk to this attention's KV cache: that of its own program, or for decode that of prefill. */
+/** The operation that writes a chunk to this attention's KV cache. For decode, it is taken from a prefill program. */
 export function writerOf(
   { cache }: Attention,
   own: Program,
@@ -99,7 +99,7 @@ export async function testAttention(
   const results = activation(output, target);
   await trial.expect(results, answers);
 
-  // A kernel for long contexts repeats the last step.
+  // The variant for long contexts skipped these positions, so it is tested by repeating the last step.
   const last = { position: tokens - 1, tokens: 1 };
   for (const { skips, ...dispatch } of reading.filter(({ skips }) => skips?.(last))) {
     trial.executor.write(results, new Float32Array(output.width));

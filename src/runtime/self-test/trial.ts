@@ -11,7 +11,7 @@ import { type Dispatch, Executor, recordPass } from "../executor.ts";
 /** The positions that a trial's KV cache holds. */
 const POSITIONS = 3 * KEY_TILE;
 
-/** Each strip of an input is a window on these, at one of 512 offsets. */
+/** Random signs. Each strip of an input copies them from one of 512 offsets. */
 const SIGNS = new Float32Array(512 + STRIP_INPUTS).map((_, index) => (scramble(index) & 2) - 1);
 
 /** A fused operation, and what its program was compiled for. */
@@ -40,7 +40,7 @@ export class Trial {
     this.executor = new Executor(device, POSITIONS, pipelines);
   }
 
-  /** Binds launches to activations that are cut to this share of their tokens. */
+  /** Binds launches to activations that hold only `share` of their tokens. */
   async bind(launches: readonly Launch[], share: number): Promise<Dispatch[]> {
     // The choices sorted by expert have a fixed size, and a packed run's KV cache holds whole tiles.
     const cut = (resource: Resource, name: string) =>

@@ -26,7 +26,7 @@ export async function classifierTask(model: Model): Promise<Task> {
     model.isEncoder || answersYesOrNo(model)
       ? undefined
       : await chatTask(model).catch((error) => (isFileFault(error) ? undefined : Promise.reject(error)));
-  let reason = "It was not stored with the cached model, and the network is away.";
+  let reason = "It was not stored with the cached model, and there is no network.";
   try {
     const task = await withHead(model, chat);
     if (await canReadHead(model, task)) return chat ? withChat(task, chat) : task;
@@ -34,7 +34,7 @@ export async function classifierTask(model: Model): Promise<Task> {
     if (!isFileFault(error) || !(chat || model.isEncoder)) throw error;
     reason = error.message;
   }
-  // A fault of the encoder itself fails this too.
+  // If the fault is in the encoder and not in the head, `embedTask` throws it again.
   return headless(model, chat ?? (await embedTask({ ...model, modules: undefined })), reason);
 }
 

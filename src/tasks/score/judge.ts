@@ -1,6 +1,6 @@
 /**
  * The task of a language model that reranks, as Qwen3-Reranker does. It is asked whether a document answers a query,
- * and the score is the logit of "yes" less that of "no". Many packed prompts are scored at once, with only
+ * and the score is the logit of "yes" minus that of "no". Many packed prompts are scored at once, with only
  * those two rows of the output head.
  */
 import { Fields } from "../../fields.ts";

@@ -20,7 +20,10 @@ const qwen3Prompt = (instruction: string, query: string, document: string) =>
 
 type EncodePair = (query: string, document: string) => Encoded;
 
-/** `plain` is for a model that takes its pairs with no prompt. A template that fails, fails requests and not the load. */
+/**
+ * `plain` is for a model that takes its pairs with no prompt. The template is first run by a request, so it
+ * cannot fail the load.
+ */
 export function pairEncoder(
   model: Model,
   settings: TextSettings,

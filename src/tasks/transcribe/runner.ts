@@ -19,7 +19,7 @@ const DYNAMIC_RANGE = 8;
 /** The decoder, attending to one encoded window. */
 export interface WindowDecoder {
   logits(ids: readonly number[], signal?: AbortSignal): Promise<Float32Array>;
-  /** Keeps to the rules of timestamps. Log-probabilities are those that the rules leave. */
+  /** Applies the timestamp rules to the logits. Log-probabilities are taken after those rules. */
   generate(request: GenerationRequest): Promise<void>;
   /** Frees the window's slot. */
   release(): void;
@@ -62,7 +62,7 @@ export class SpeechRunner {
     await generator.standAside();
     const slot = await this.#takeSlot();
     if (!slot) return undefined;
-    generator.memory.cache.withdraw(slot.index);
+    generator.memory.cache.invalidate(slot.index);
     const queue = new SubmissionQueue(executor.device, pacer);
     try {
       await queue.submit(slicesOf(this.#work(window, peak, slot.index), pacer), { signal });

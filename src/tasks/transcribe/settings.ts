@@ -5,7 +5,7 @@ import { aBoolean, aString, Fields, integerFrom, type Rule, rule } from "../../f
 import type { Model } from "../task.ts";
 import { SAMPLE_RATE } from "./audio/recording.ts";
 
-/** They end every Whisper's vocabulary: 0.00 to 30.00 s. */
+/** The timestamp tokens, 0.00 to 30.00 s, which end every Whisper's vocabulary. */
 const TIMESTAMPS = 1501;
 /** The English-only vocabulary has one token fewer. */
 const MULTILINGUAL_VOCABULARY = 51_865;

@@ -1,6 +1,6 @@
 /**
- * Over silence and a quiet room's hiss, Whisper writes "you" or "See you next time!", too surely for its own rule to
- * drop them. So a window goes to the model only if its level rises above its own background.
+ * Over silence and a quiet room's hiss, Whisper writes "you" or "See you next time!", too confidently for its no-speech
+ * rule to drop them. So a window goes to the model only if its level rises above its own background.
  */
 import { clamp } from "../../../kernels/arithmetic.ts";
 
@@ -10,7 +10,7 @@ const MIN_LOUD_BLOCKS = 3;
 /** The background is the level below which this share of the blocks lie, and speech is 6 dB above it. */
 const BACKGROUND_SHARE = 0.1;
 const RISE = 2;
-/** -66 dB of full scale is never heard. -40 dB always is, since loud noise may hide speech. */
+/** A block below -66 dBFS never counts as loud. One above -40 dBFS always does, since loud noise may hide speech. */
 const [QUIETEST, LOUDEST] = [5e-4, 1e-2];
 
 export function isAudible(samples: Float32Array): boolean {
@@ -24,7 +24,7 @@ export function isAudible(samples: Float32Array): boolean {
   return heard.filter((level) => level > threshold).length >= MIN_LOUD_BLOCKS;
 }
 
-/** The root mean square about the mean, so that an offset is no sound. */
+/** The root mean square about the mean, which ignores a DC offset. */
 function deviationOf(block: Float32Array): number {
   let [sum, squares] = [0, 0];
   for (let at = 0; at < block.length; at++) {

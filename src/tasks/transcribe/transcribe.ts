@@ -19,7 +19,7 @@ import { type AudioWindow, framesOf, readWindow } from "./windows.ts";
 const FRAMES_PER_SECOND = SAMPLE_RATE / HOP_SAMPLES;
 /** Audio is read twice. Up to this length, which takes 8 MB, it is kept, and so resampled only once. */
 const MAX_KEPT_SECONDS = 120;
-/** Other requests' encoders wait for no more of the first pass than this. */
+/** The first pass lets other requests' encoders run after this many windows. */
 const WINDOWS_PER_TURN = 10;
 
 interface Speech extends SpeechModel, Turns<SpeechRunner> {
@@ -88,7 +88,10 @@ async function findPeak({ windowFrames, inSharedTurn }: Speech, recording: Recor
   return peak;
 }
 
-/** Silent samples never wait for the GPU, so this lets an abort and other requests in. A hidden tab would slow a timer. */
+/**
+ * Yields to the event loop, so that a long silence blocks no abort and no other request. A hidden tab would
+ * throttle a timer.
+ */
 function skipWindow(): Promise<DecodedWindow> {
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {

@@ -27,7 +27,7 @@ type Generate = Pick<TokenGenerator, "generate">;
 export class ImageChat {
   readonly #parts: Parts;
   readonly #decoded: DecodedImages;
-  /** A lost device takes its encoder with it. */
+  /** Keyed by runner, so that the encoder loads again after a lost device. */
   readonly #prefills = new WeakMap<Runner, Promise<ImagePrefill>>();
   #vision: Vision | undefined;
 
@@ -72,7 +72,7 @@ export class ImageChat {
         const markers = imageMarkers(images, this.#vision as Vision, chat.controls);
         const encoded = await encode({ ...chat, images: markers }, marked);
         const shown = images.filter((image) => encoded.images?.some(({ file }) => file === image.file));
-        if (!(await this.#turnUpright(shown, signal))) return encoded;
+        if (!(await this.#measureUpright(shown, signal))) return encoded;
       }
     } catch (error) {
       for (const { file } of images) this.#decoded.drop(file);
@@ -103,8 +103,8 @@ export class ImageChat {
     );
   }
 
-  /** Returns whether EXIF has changed the size of any. */
-  async #turnUpright(images: readonly ReadImage[], signal: AbortSignal): Promise<boolean> {
+  /** Decodes the images, and sets their upright sizes. Returns whether EXIF's orientation changed any size. */
+  async #measureUpright(images: readonly ReadImage[], signal: AbortSignal): Promise<boolean> {
     let hasTurned = false;
     for (const image of images) {
       const size = await this.#decoded.measure(image.file);

@@ -4,7 +4,10 @@ import type { ImageFile, ImageReader, Pixels } from "../../../protocol/images.ts
 import { hexadecimal } from "../../../sources/sha256.ts";
 
 const MAX_SIZES = 4096;
-/** Of pixels that wait for the GPU. It holds the largest image. Past it they are dropped, and decoded again in their turn. */
+/**
+ * The most decoded pixels that wait for the GPU, enough for the largest image. Older ones are dropped, and
+ * decoded again.
+ */
 const MAX_WAITING_BYTES = 2 ** 28;
 
 export class DecodedImages {

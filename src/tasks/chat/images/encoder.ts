@@ -26,7 +26,7 @@ export function blocksOf({ width, height }: Size, { patchSize, blockSize }: Visi
 
 export class ImageEncoder {
   readonly canvas: Canvas;
-  /** They hold a row for each token of the last view. */
+  /** The encoder's outputs, with a row for each token of the last view. */
   readonly features: readonly GPUBuffer[];
   readonly #parts: Parts;
 
@@ -85,7 +85,7 @@ export class ImageEncoder {
     dispatch(executor.device, bound, [kernel.workgroups, patchCount]);
   }
 
-  /** In the order of patches.wgsl. */
+  /** Writes each patch's position inputs and RoPE angles, in the order in which patches.wgsl cuts the patches. */
   #writePlaces(blocks: Size, patchCount: number): void {
     const { executor, stages, encode, vision } = this.#parts;
     const { blockSize } = vision;

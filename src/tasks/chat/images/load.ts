@@ -61,7 +61,10 @@ async function readImageProcessor(files: TextFiles): Promise<Fields> {
   throw new ShaderLMError("invalid-file", message);
 }
 
-/** Four bits would cost an encoder much and save little, so it takes eight unless the text model is left as stored. */
+/**
+ * Four bits would cost an encoder much accuracy and save little memory, so it takes eight unless the text model
+ * is left as stored.
+ */
 function compileEncoder({ stages }: VisionModel, text: Compiled, features?: Partial<Capabilities>) {
   const { contextLength } = stages.graphs;
   return compile(stages.graphs, {
@@ -143,7 +146,7 @@ async function loadOnto(runner: Runner, attempt: Attempt): Promise<ImagePrefill>
   };
   const failure = new AbortController();
   const isTested = needsSelfTest(device);
-  // Only these differ from plain prefill's.
+  // Only attention differs from plain prefill, so only it needs a self-test.
   const attentions = stage.programs.map(({ target, launches }) => ({
     target,
     launches: launches.filter(({ operation }) => operation && "cache" in operation),

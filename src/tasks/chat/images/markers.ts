@@ -10,7 +10,7 @@ import type { ControlTokens } from "../../../text/control-tokens.ts";
 import type { ImageMarkers } from "../types.ts";
 import { blocksOf } from "./encoder.ts";
 
-/** A noncharacter, and digits. */
+/** A Unicode noncharacter, and a random number. */
 const OPENING = `\ufdd2${crypto.getRandomValues(new BigUint64Array(1))}`;
 const MARKER = new RegExp(`${OPENING}:(\\d+)\ufdd2`, "g");
 
@@ -64,7 +64,7 @@ export function imageMarkers(
       try {
         pieces = piecesWith(() => true);
       } catch {
-        // An error that has another cause comes again.
+        // If the image parts were not the cause, the renders below throw the error again.
       }
       // Many templates take an image part only from the user. Elsewhere it is written as they would write it there.
       if (!isWhole(pieces)) pieces = piecesWith(({ role }) => role === "user");

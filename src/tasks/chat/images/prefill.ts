@@ -36,8 +36,8 @@ export class ImagePrefill {
   readonly #parts: Parts;
   /** The view that the encoder and its canvas hold, from the last chunk of this run. */
   #last: { run: object; span: ImageSpan } | undefined;
-  /** The prompt that was last read from, even if its chunk was given up. */
-  #user: readonly ImageSpan[] | undefined;
+  /** The spans of the prompt that last used the canvas, even if its chunk was abandoned. */
+  #canvasOwner: readonly ImageSpan[] | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -53,7 +53,7 @@ export class ImagePrefill {
     const read = async (step: Step, run: object) => {
       const held = this.#last?.run === run ? this.#last.span : undefined;
       this.#last = undefined;
-      this.#user = spans;
+      this.#canvasOwner = spans;
       const pixels = new Map<PlacedImage, Pixels>();
       for (const { image } of within(step, spans))
         if (image !== held?.image && !pixels.has(image)) pixels.set(image, await pixelsOf(image.file));
@@ -65,14 +65,17 @@ export class ImagePrefill {
       fit: (step) => this.#fit(step, spans),
       slicesOf: (step, run) => (step.position < end ? read(step, run) : undefined),
       release: () => {
-        if (this.#user !== spans) return;
-        [this.#last, this.#user] = [undefined, undefined];
+        if (this.#canvasOwner !== spans) return;
+        [this.#last, this.#canvasOwner] = [undefined, undefined];
         this.#parts.encoder.canvas.clear();
       },
     };
   }
 
-  /** A new prompt waits for the chunk, so it takes few views on a slow GPU. It never cuts a view whose tokens see each other. */
+  /**
+   * Shortens a chunk to few views on a slow GPU, since new prompts wait for it. It never splits a view whose
+   * tokens see each other.
+   */
   #fit(step: Step, spans: readonly ImageSpan[]): Step {
     const { encoder, pacer, vision } = this.#parts;
     const { position } = step;
@@ -109,7 +112,7 @@ export class ImagePrefill {
     });
   }
 
-  /** The sizes of an image's views each begin with those of the view before, so the canvas goes on from there. */
+  /** Each view's list of sizes extends that of the view before, so the canvas takes only the remaining resizes. */
   *#encode(
     { image, view }: ImageSpan,
     { previous, pixels }: { previous?: ImageSpan; pixels?: Pixels },

@@ -36,7 +36,10 @@ export function spansOfImages(images: readonly PlacedImage[], vision: Vision): I
   );
 }
 
-/** A view's tokens spell its image's hash over and over, 48 bits each, so that only the same image at the same detail matches. */
+/**
+ * The prefix cache's keys. Each token of a view holds 48 bits of its image's hash, so only the same image and
+ * detail match.
+ */
 export function keysOf(ids: readonly number[], spans: readonly ImageSpan[]): number[] {
   const keys = [...ids];
   for (const { image, start, end } of spans) {

@@ -8,7 +8,7 @@ import { SAMPLE_RATE } from "./recording.ts";
 
 /**
  * Asking for a duration takes a blob: URL, which a Content Security Policy may block and report. So only files
- * that may be too long are asked: this many bytes hold an hour at 19 kbit/s.
+ * that may be too long are probed: this many bytes hold an hour at 19 kbit/s.
  */
 const MIN_PROBED_BYTES = 8 * 2 ** 20;
 /** Browsers put off loading media in a background tab, and some until a user's gesture. */

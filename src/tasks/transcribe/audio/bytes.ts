@@ -1,6 +1,6 @@
 import { badAudio } from "./bad-audio.ts";
 
-/** It gives fewer bytes only where the Blob ends before `end`. */
+/** Returns fewer bytes only if the Blob ends before `end`. */
 export async function readBytes(blob: Blob, start: number, end: number): Promise<ArrayBuffer> {
   try {
     const piece = blob.slice(Math.min(start, blob.size), Math.min(end, blob.size));

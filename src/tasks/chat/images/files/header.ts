@@ -77,7 +77,7 @@ const WALKERS: Record<Format, (walk: Walk) => number> = {
 const JPEG_APP1 = 0xe1;
 const JPEG_END = 0xd9;
 const isJpegFrame = (marker: number) => marker >> 4 === 0xc && ![0xc4, 0xc8, 0xcc].includes(marker);
-/** The others are stuffed bytes, restarts and fill. */
+/** Whether a marker starts a segment with a length. Stuffed bytes, restart markers and fill bytes do not. */
 const isJpegSegment = (marker: number) => marker >= 0xc0 && marker < 0xff && (marker < 0xd0 || marker > 0xd8);
 
 function walkJpeg({ bytes, view, onSize, onMetadata }: Walk): number {
@@ -94,7 +94,7 @@ function walkJpeg({ bytes, view, onSize, onMetadata }: Walk): number {
   return Infinity;
 }
 
-/** What a file has that was allocated and not filled. Its zeros would pass for millions of empty chunks. */
+/** A file that was preallocated and never filled ends in zeros, which would pass for millions of empty chunks. */
 const NO_TYPE = "\0\0\0\0";
 
 function walkPng({ bytes, view, onSize, onMetadata }: Walk): number {
@@ -177,7 +177,7 @@ function walkAvif({ bytes, view, onSize }: Walk): number {
       const isLong = stated === 1 && start + 16 <= last;
       const length = isLong ? Number(view.getBigUint64(start + 8)) : stated || last - start;
       const type = textAt(bytes, start + 4, 4);
-      // Bytes that are no box may follow the data. A box of the image that is cut is not such bytes.
+      // Trailing garbage after the data is allowed, but a truncated box of the image is not.
       const isBox = length >= 8 && start + length <= last;
       if (!isBox && hasData && depth === 0 && !["mdat", "meta", "moov"].includes(type)) break;
       if (length < 8) return Infinity;

@@ -11,7 +11,7 @@ import { checkFileBytes, checkSize } from "./limits.ts";
 import { orientationOf, upright } from "./orientation.ts";
 
 export interface ReaderSettings {
-  /** If set, no address is fetched, and this ends the refusal. */
+  /** If set, no address is fetched, and this sentence ends the error's message. */
   readonly addressRefusal?: string;
 }
 
@@ -66,7 +66,7 @@ async function fileOfBitmap(bitmap: ImageBitmap, { pixelsOfBitmap }: Decoder): P
     throw new BadImage("is a closed ImageBitmap. Keep it open for as long as it is in the messages.");
   checkSize(bitmap);
   const contents = pixelsOfBitmap(bitmap);
-  // Hashing twice spares a copy of the pixels.
+  // The pixels are hashed first, so that they need not be copied to join the size.
   const size = new Uint8Array(Uint32Array.of(width, height).buffer);
   const hash = await sha256(Uint8Array.of(...size, ...(await sha256(contents.rgba))));
   return { hash, width, height, contents };
@@ -96,7 +96,7 @@ async function bytesOfUrl(
 function adviceFor(text: string): string {
   if (/^[\w+/=\s-]{64}/.test(text) && !text.includes("."))
     return `looks like bare base64. Put "data:image/jpeg;base64," before it.`;
-  // One letter is a drive.
+  // A scheme of one letter would be a Windows drive.
   const [scheme] = /^[a-z][a-z\d+.-]{1,31}:/i.exec(text) ?? [];
   const problem = scheme ? `has the scheme ${scheme}, which is not read` : "is not an absolute address";
   return `${problem}. Give a data: URL or a whole http(s) address. Pass a file as a Blob, such as Node's fs.openAsBlob makes.`;

@@ -66,9 +66,9 @@ export function int8MatVecTile(size: MatVecSize, { software }: Capabilities): Ma
   if (4 * quads * BLOCK_INPUTS * blocks < MIN_INT8_WEIGHTS) return undefined;
   const rows = tileRows(tokens, software ? 2 : 4);
   if (software) return { threads: 8, runBlocks: 2, rows, quads: 1 };
-  // One row shares its rounding among more quads. Several come rounded, and leave registers for few.
+  // A single row is rounded in the kernel, so more quads share that work. Several rows leave registers for only two quads.
   const shares = rows === 1 && quads >= 1536 && blocks > 128;
-  // Long rows end sooner in two subgroups, unless there are as many as in an output head.
+  // Long rows are faster with two subgroups, unless the matrix is as tall as an output head.
   const threads = Math.max(threadsFor(blocks / 2, quads), blocks >= 512 && quads < TALL_QUADS ? 64 : 0);
   return { threads, runBlocks: 2, rows, quads: shares ? 4 : 2 };
 }
