@@ -1,6 +1,6 @@
 /**
- * The interface of a family's image encoder. An image is cut into views, such as tiles, and a view into square patches. The
- * encoder takes a view's patches block by block, and makes a token of each block.
+ * The interface of a family's image encoder. An image is cut into views, such as tiles, and a view into square
+ * patches. The encoder takes a view's patches block by block, and makes a token of each block.
  */
 
 import { type Fields, rule } from "../../src/fields.ts";
