@@ -1,0 +1,53 @@
+/**
+ * Text that travels in ids, so that nothing is stored. Unless it is given `store: false`, the AI SDK sends an earlier
+ * message or reasoning back as an `item_reference`, which holds only the item's id.
+ *
+ * In a whole reply, that id ends in the item's text: `msg_1f:Hello`. In a stream, the id goes out before the text exists.
+ * So the text follows in the ids of carriers: `cmp_9a.msg_1f:Hello`. A carrier is a `compaction` item, the one kind that
+ * the AI SDK sends back and does not show.
+ */
+import { anObject, type Json } from "../../fields.ts";
+import type { OutputItem } from "./types.ts";
+
+const ID = /^(?<carrier>cmp_[\da-f]{32}\.)?(?<itemId>(?:msg|rs)_[\da-f]{32})(?::|$)/;
+
+export const newId = (prefix: string) => `${prefix}_${crypto.randomUUID().replaceAll("-", "")}`;
+
+/** Whether the client is the AI SDK, and takes its replies to be stored. Other clients get plain ids, and no carriers. */
+export function refersToItems({ store, input }: Json, headers: Headers): boolean {
+  if (store === false) return false;
+  const agent = headers.get("user-agent");
+  if (agent?.includes("ai-sdk")) return true;
+  // Chromium drops a script's user agent. There, the AI SDK shows only in how it writes a user's message.
+  const isOtherClient = headers.has("x-stainless-lang") || (agent !== null && !agent.startsWith("Mozilla"));
+  const isInItsForm = (item: unknown) =>
+    anObject.accepts(item) && item.role === "user" && !item.type && Array.isArray(item.content);
+  return !isOtherClient && Array.isArray(input) && input.some(isInItsForm);
+}
+
+export const idWithText = (itemId: string, text: string) => `${itemId}:${text}`;
+
+export function carrierOf(itemId: string, text: string): OutputItem {
+  return { type: "compaction", id: `${newId("cmp")}.${idWithText(itemId, text)}`, encrypted_content: "" };
+}
+
+export const isCarrier = (id: string) => ID.exec(id)?.groups?.carrier !== undefined;
+
+/**
+ * Returns a function that gives the text of the item with an id, if `ids` carry any. It gives a carrier's text only
+ * once, so that repeated references cannot multiply a request's size.
+ */
+export function readCarriedText(ids: string[]): (id: string) => string | undefined {
+  const textIn = (id: string) => id.slice(id.indexOf(":") + 1);
+  const carried = new Map<string, string>();
+  for (const id of new Set(ids)) {
+    const { carrier, itemId = "" } = ID.exec(id)?.groups ?? {};
+    if (carrier) carried.set(itemId, (carried.get(itemId) ?? "") + textIn(id));
+  }
+  return (id) => {
+    if (ID.test(id) && id.includes(":")) return textIn(id);
+    const text = carried.get(id);
+    carried.delete(id);
+    return text;
+  };
+}
