@@ -45,8 +45,8 @@ export function readInput(request: Fields, budget: RequestBudget, names: FieldNa
     const fields = new Fields(item, path, CODE);
     const entry = readItem(fields, { path, budget, textOf });
     if (!entry) continue;
-    // Labels of an item that a client sends back.
-    fields.skip("id", "status", "phase", "created_by");
+    // Labels of an item that a client sends back. The last is Codex's.
+    fields.skip("id", "status", "phase", "created_by", "internal_chat_message_metadata_passthrough");
     fields.refuseTheRest({ async: false, caller: { type: "direct" } });
     addEntry(turns, entry, path, names);
   }
