@@ -4,6 +4,7 @@ import type { Fields } from "../../src/fields.ts";
 import type { Graph, Scope, Tensor, Weight } from "../../src/graph/index.ts";
 import type { Normalize } from "./layers.ts";
 import { LIMITS } from "./limits.ts";
+import { readMaxPositions } from "./rope.ts";
 
 /** A text model's own prefix, then those under which multimodal checkpoints keep it. */
 const PREFIXES = [
@@ -32,7 +33,7 @@ export function readDecoder(config: Fields): DecoderConfig {
     vocabularySize: config.count("vocab_size", LIMITS.vocabulary),
     hiddenSize: config.count("hidden_size", LIMITS.width),
     layerCount: config.count("num_hidden_layers", LIMITS.layers),
-    maxPositions: config.count("max_position_embeddings", LIMITS.positions),
+    maxPositions: readMaxPositions(config),
     epsilon: config.withDefaults({ rms_norm_eps: 1e-6 }).positive("rms_norm_eps"),
     tied: config.flag("tie_word_embeddings"),
   };

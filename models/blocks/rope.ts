@@ -78,8 +78,21 @@ export function readLayerRope(
   return readRope(config, headSize, { parameters: ropes.section(type) });
 }
 
+const ropeKey = (config: Fields) =>
+  config.section("rope_scaling").isEmpty ? "rope_parameters" : "rope_scaling";
+
+/** The longest context. Qwen's model cards add YaRN to a config, and leave `max_position_embeddings` as it was. */
+export function readMaxPositions(config: Fields): number {
+  const stated = config.count("max_position_embeddings", LIMITS.positions);
+  const ropes = config.section(ropeKey(config));
+  const rope = ropes.has("full_attention") ? ropes.section("full_attention") : ropes;
+  if (!rope.is(rope.has("rope_type") ? "rope_type" : "type", "yarn")) return stated;
+  const extended = Math.floor((rope.optionalPositive("factor") ?? 0) * readTrainedPositions(config, rope));
+  return Math.min(Math.max(stated, extended), LIMITS.positions);
+}
+
 export function ropeParameters(config: Fields): Fields {
-  const key = config.section("rope_scaling").isEmpty ? "rope_parameters" : "rope_scaling";
+  const key = ropeKey(config);
   const parameters = config.section(key);
   if (parameters.has("full_attention") || parameters.has("sliding_attention")) {
     throw config.unsupported(key, "this architecture has one rotation for all its layers");

@@ -55,6 +55,7 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
     maxConcurrency: fields.optional("maxConcurrency", integerFrom(1, MAX_CONCURRENCY)),
     speculation: fields.optional("speculation", aBoolean),
     vision: fields.optional("vision", aBoolean),
+    chatTemplate: fields.optional("chatTemplate", aString),
     trace:
       architecture && (async (headers) => (await import("./graph/trace.ts")).trace(architecture, headers)),
   };

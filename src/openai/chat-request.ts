@@ -15,7 +15,7 @@ import {
 } from "../fields.ts";
 import type { Chat, ReplyRules } from "../protocol/backend.ts";
 import type { ImagePart, ImageSource } from "../protocol/images.ts";
-import type { Message } from "../text/chat-template.ts";
+import type { EarlierCall, Message } from "../text/chat-template.ts";
 import type { ToolDefinition } from "../text/tools/syntaxes.ts";
 import type { RequestBudget } from "./budget.ts";
 
@@ -62,6 +62,20 @@ const anImage = rule<ImageSource>(
     (globalThis.ImageBitmap && value instanceof ImageBitmap),
 );
 const FUNCTION = oneOf("function");
+
+/** What clients and gateways leave on a message, a part, a call or a tool. The model never sees them. */
+const NO_EFFECT = [
+  ...["id", "index", "annotations", "cache_control", "prompt_cache_breakpoint", "eager_input_streaming"],
+  // The helpers of OpenAI's client add the results of their parsers.
+  ...["parsed", "parsed_arguments"],
+  // Signed or encrypted reasoning, which only its provider can read. The plain text is in `reasoning_content`.
+  ...["reasoning_details", "reasoning_items", "thinking_blocks", "provider_specific_fields", "extra_content"],
+];
+
+function refuseUnknown(fields: Fields, harmless?: Json): void {
+  fields.skip(...NO_EFFECT);
+  fields.refuseTheRest(harmless);
+}
 
 export function readMessages(request: Fields, budget: RequestBudget): Pick<Chat, "messages" | "images"> {
   const given = budget.take(request.required("messages", someMessages), "messages");
@@ -126,11 +140,12 @@ function readMessage(given: unknown, path: string, budget: RequestBudget, onImag
   const role = fields.required("role", oneOf("system", "developer", "user", "assistant", "tool"));
   const name = fields.optional("name", aLabel);
   const own = role === "assistant" ? readAssistantFields(fields, path, budget) : {};
-  // OpenAI's clients leave out the content of a reply that had only calls or reasoning.
+  // OpenAI's clients leave out the content of a reply that had only calls, reasoning or a refusal.
+  const refusal = role === "assistant" ? (fields.optional("refusal", aString) ?? "") : undefined;
   const content =
-    role === "assistant"
-      ? (fields.optional("content", someContent) ?? "")
-      : fields.required("content", someContent);
+    refusal === undefined
+      ? fields.required("content", someContent)
+      : fields.optional("content", someContent) || refusal;
   const message: Message = {
     role: role === "developer" ? "system" : role,
     // Most templates take only strings.
@@ -139,14 +154,12 @@ function readMessage(given: unknown, path: string, budget: RequestBudget, onImag
     ...(role === "tool" && { tool_call_id: fields.required("tool_call_id", aLabel) }),
     ...own,
   };
-  fields.refuseTheRest({ tool_calls: [], annotations: [] });
+  refuseUnknown(fields, { tool_calls: [], images: [] });
   return message;
 }
 
 /** Templates ask whether a field is there, so an empty one is left out. */
 function readAssistantFields(fields: Fields, path: string, budget: RequestBudget): Partial<Message> {
-  // OpenAI's client adds this to a reply, as it does `parsed_arguments` to a call.
-  fields.skip("parsed");
   const otherSpelling = fields.optional("reasoning", aString);
   const reasoning = fields.optional("reasoning_content", aString) || otherSpelling;
   const calls = Array.from(budget.take(fields.optional("tool_calls", anArray) ?? [], path), (call, index) =>
@@ -158,33 +171,28 @@ function readAssistantFields(fields: Fields, path: string, budget: RequestBudget
   };
 }
 
-function readCall(
-  call: unknown,
-  path: string,
-  budget: RequestBudget,
-): NonNullable<Message["tool_calls"]>[number] {
+function readCall(call: unknown, path: string, budget: RequestBudget): EarlierCall {
   const fields = new Fields(call, path, CODE);
   const id = fields.required("id", aLabel);
   fields.optional("type", FUNCTION);
-  fields.skip("index");
   const called = fields.section("function");
   const name = called.required("name", aToolName);
   const text = called.required("arguments", someArguments);
-  called.skip("parsed_arguments");
-  called.refuseTheRest();
-  fields.refuseTheRest();
+  refuseUnknown(called);
+  refuseUnknown(fields);
 
-  const where = `${path}.function.arguments`;
   let values: unknown;
   try {
-    values = JSON.parse(text.trim() || "{}");
-  } catch (cause) {
-    throw new ShaderLMError(CODE, `${where} must be JSON (${cause}).`, { cause });
+    values = JSON.parse(text);
+  } catch {
+    // The token limit may have cut the call off, which must not end the conversation.
   }
   return {
     id,
     type: "function",
-    function: { name, arguments: budget.copy(check(values, anObject, where, CODE), where) },
+    function: anObject.accepts(values)
+      ? { name, arguments: budget.copy(values, `${path}.function.arguments`) }
+      : { name, arguments: {}, brokenArguments: text },
   };
 }
 
@@ -194,18 +202,18 @@ function joinTextParts(parts: unknown[], path: string, onImage?: OnImage): strin
   for (const [index, part] of parts.entries()) {
     const name = `${path}.content[${index}]`;
     const fields = new Fields(part, name, CODE);
+    const type = fields.required("type", onImage ? oneOf("text", "image_url", "refusal") : oneOf("text"));
     // Concatenation copies nothing, so a text that is far too long is refused by its length alone.
-    if (fields.required("type", onImage ? oneOf("text", "image_url") : oneOf("text")) === "text")
-      text += fields.required("text", aString);
+    if (type !== "image_url") text += fields.text(type);
     else onImage?.({ ...readImage(fields.section("image_url")), name, offset: text.length });
-    fields.refuseTheRest();
+    refuseUnknown(fields);
   }
   return text;
 }
 
 function readImage(fields: Fields): Pick<ImagePart, "source" | "isLowDetail"> {
   const url = fields.required("url", anImage);
-  const isLowDetail = fields.optional("detail", oneOf("auto", "low", "high")) === "low";
+  const isLowDetail = fields.optional("detail", oneOf("auto", "low", "high", "original")) === "low";
   fields.refuseTheRest();
   // A worker would resolve a relative address against its own script.
   const base = globalThis.document?.baseURI;
@@ -226,12 +234,12 @@ function readTool(tool: unknown, path: string, budget: RequestBudget): ToolDefin
   declared.optional("description", aString);
   declared.optional("parameters", anObject);
   declared.optional("strict", aBoolean);
-  declared.refuseTheRest();
-  fields.refuseTheRest();
+  refuseUnknown(declared);
+  refuseUnknown(fields);
   // Templates print a tool as it is, so the copy keeps the order of its keys.
   const copy = budget.copySetup(tool as ToolDefinition, path);
-  for (const key of ["description", "parameters", "strict"] as const) {
-    if (copy.function[key] === null) delete copy.function[key];
+  for (const part of [copy, copy.function] as Json[]) {
+    for (const key in part) if (part[key] === null || NO_EFFECT.includes(key)) delete part[key];
   }
   return copy;
 }

@@ -2,36 +2,36 @@
 
 import { type Piece, untilAborted } from "../protocol/backend.ts";
 import { chunkStream } from "./chunk-stream.ts";
-import type { Dialect, WholeChoice } from "./dialects.ts";
+import type { WholeChoice } from "./completion-job.ts";
+import type { Dialect } from "./dialects.ts";
 import { type EndpointHost, requestSignal } from "./host.ts";
 import type { Endpoint } from "./types.ts";
 
-export function endpoint<Body, Reply, Chunk extends object>(
-  dialect: Dialect<Reply, Chunk>,
+export function endpoint<Body, Prompt extends object, Reply, Chunk extends object>(
+  dialect: Dialect<Prompt, Reply, Chunk>,
   { call, inOrder, modelName, vocabularySize, lifetime }: EndpointHost,
 ): Endpoint<Body, Reply, Chunk> {
   async function create(body: Body, options?: unknown): Promise<Reply | AsyncIterable<Chunk>> {
-    const { prompt, settings, stream, includeUsage } = dialect.read(body, vocabularySize);
+    const request = dialect.read(body, vocabularySize);
+    const { prompt, stream, includeUsage } = request;
     const signal = requestSignal(options);
+    const preparing = dialect.prepare(request, call, signal);
+    // Images may wait for a download, which must not hold up later requests.
+    const job = await untilAborted("images" in prompt ? preparing : inOrder(preparing), signal);
     const header = {
-      id: `${dialect.idPrefix}-${crypto.randomUUID()}`,
+      id: `${job.idPrefix}-${crypto.randomUUID()}`,
       created: Math.floor(Date.now() / 1000),
       model: modelName,
     };
-    // A separate call, so that a bad prompt rejects `create` itself, without waiting in the queue.
-    const encoding = call("encodePrompt", prompt, { signal });
-    const generation = {
-      ...settings,
-      // Images may wait for a download, which must not hold up later requests.
-      prompt: await untilAborted("images" in prompt ? encoding : inOrder(encoding), signal),
-      rules: prompt.kind === "chat" ? prompt.rules : undefined,
-    };
 
     if (!stream) {
-      const choices = Array.from({ length: settings.choiceCount }, (): Piece[] => []);
-      const onEvent = (piece: Piece) => choices[piece.choice]?.push(piece);
-      const usage = await call("generate", generation, { signal, onEvent });
-      return dialect.reply(header, choices.map(joinPieces), usage);
+      const choices: Piece[][] = [];
+      const onEvent = (piece: Piece) => {
+        choices[piece.choice] ??= [];
+        choices[piece.choice]?.push(piece);
+      };
+      const usage = await job.generate({ signal, onEvent });
+      return job.reply(header, choices.map(joinPieces), usage);
     }
     return chunkStream<Chunk>({ signal, lifetime }, async (push, streamSignal) => {
       // For each choice that has begun, the length of its tokens so far. The pieces of choices interleave.
@@ -39,12 +39,12 @@ export function endpoint<Body, Reply, Chunk extends object>(
       const onEvent = (piece: Piece) => {
         const earlier = offsets[piece.choice];
         const offset = earlier ?? 0;
-        for (const chunk of dialect.chunks(header, piece, { isFirst: earlier === undefined, offset }))
+        for (const chunk of job.chunks(header, piece, { isFirst: earlier === undefined, offset }))
           push(includeUsage ? { ...chunk, usage: null } : chunk);
         offsets[piece.choice] = (piece.logprobs ?? []).reduce((sum, { token }) => sum + token.length, offset);
       };
-      const usage = await call("generate", generation, { signal: streamSignal, onEvent });
-      if (includeUsage) push(dialect.usageChunk(header, usage));
+      const usage = await job.generate({ signal: streamSignal, onEvent });
+      if (includeUsage) push(job.usageChunk(header, usage));
     });
   }
   // The overloads only say which of the two results `stream` chooses.

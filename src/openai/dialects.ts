@@ -1,32 +1,40 @@
-/** The shapes of chat completions and of text completions, whole and in chunks. */
-import type { Piece } from "../protocol/backend.ts";
-import type { FinishReason, Usage } from "../protocol/reply-types.ts";
+/** What differs between chat completions and text completions: how a request is read and run, and its reply shaped. */
+import type { Call, Chat, Piece, TextOrIds } from "../protocol/backend.ts";
+import type { Job, Shapes } from "./completion-job.ts";
 import type {
   ChatCompletion,
   ChatCompletionChunk,
   Completion,
   CompletionChunk,
-  CompletionLogprobs,
   Delta,
   ToolCall,
 } from "./completion-types.ts";
 import { type CheckedRequest, readChatRequest, readCompletionRequest } from "./request.ts";
 
-type Header = Pick<Completion, "id" | "created" | "model">;
-export type WholeChoice = Piece & { finishReason: FinishReason };
-
-export interface Dialect<Reply, Chunk> {
-  idPrefix: string;
-  read(body: unknown, vocabularySize: number): CheckedRequest;
-  reply(header: Header, choices: WholeChoice[], usage: Usage): Reply;
-  /** `offset` is the length of the choice's earlier tokens, for `text_offset`. */
-  chunks(header: Header, piece: Piece, place: { isFirst: boolean; offset: number }): Chunk[];
-  usageChunk(header: Header, usage: Usage): Chunk;
+export interface Dialect<Prompt, Reply, Chunk> {
+  read(body: unknown, vocabularySize: number): CheckedRequest<Prompt>;
+  /** Encodes the prompt. It is a step of its own, so that a bad prompt rejects `create` without waiting in the queue. */
+  prepare(request: CheckedRequest<Prompt>, call: Call, signal: AbortSignal): Promise<Job<Reply, Chunk>>;
 }
 
-export const chatDialect: Dialect<ChatCompletion, ChatCompletionChunk> = {
-  idPrefix: "chatcmpl",
+export const chatDialect: Dialect<Chat, ChatCompletion, ChatCompletionChunk> = {
   read: readChatRequest,
+  async prepare({ prompt: chat, settings }, call, signal) {
+    const prompt = await call("encodePrompt", chat, { signal });
+    return {
+      ...chatShapes,
+      generate: (context) => call("generate", { ...settings, prompt, rules: chat.rules }, context),
+    };
+  },
+};
+
+export const completionDialect: Dialect<TextOrIds[], Completion, CompletionChunk> = {
+  read: readCompletionRequest,
+  prepare: async (...given) => (await import("./text-completions.ts")).prepareCompletion(...given),
+};
+
+const chatShapes: Shapes<ChatCompletion, ChatCompletionChunk> = {
+  idPrefix: "chatcmpl",
   reply: (header, choices, usage) => ({
     ...header,
     object: "chat.completion",
@@ -65,25 +73,6 @@ export const chatDialect: Dialect<ChatCompletion, ChatCompletionChunk> = {
   usageChunk: (header, usage) => ({ ...header, object: "chat.completion.chunk", choices: [], usage }),
 };
 
-export const completionDialect: Dialect<Completion, CompletionChunk> = {
-  idPrefix: "cmpl",
-  read: readCompletionRequest,
-  reply: (header, choices, usage) => ({
-    ...header,
-    object: "text_completion",
-    choices: choices.map((choice) => ({ ...textChoice(choice, 0), finish_reason: choice.finishReason })),
-    usage,
-  }),
-  chunks: (header, piece, { offset }) => [
-    {
-      ...header,
-      object: "text_completion",
-      choices: [{ ...textChoice(piece, offset), finish_reason: piece.finishReason ?? null }],
-    },
-  ],
-  usageChunk: (header, usage) => ({ ...header, object: "text_completion", choices: [], usage }),
-};
-
 function toolCall({ name = "", arguments: json }: Piece["calls"][number]): ToolCall {
   const id = `call_${crypto.randomUUID().replaceAll("-", "")}`;
   return { id, type: "function", function: { name, arguments: json } };
@@ -96,25 +85,4 @@ function callDelta(call: Piece["calls"][number]) {
 
 function chatLogprobs(content: Piece["logprobs"]) {
   return content ? { content, refusal: null } : null;
-}
-
-function textChoice({ choice, content, logprobs }: Piece, offset: number) {
-  return { index: choice, text: content, logprobs: logprobs ? completionLogprobs(logprobs, offset) : null };
-}
-
-function completionLogprobs(entries: NonNullable<Piece["logprobs"]>, offset: number): CompletionLogprobs {
-  let end = offset;
-  return {
-    tokens: entries.map(({ token }) => token),
-    token_logprobs: entries.map(({ logprob }) => logprob),
-    // Partial characters all decode to the key U+FFFD. The first pass orders the keys, the second keeps the
-    // likeliest.
-    top_logprobs: entries.map(({ top_logprobs: top }) =>
-      Object.fromEntries([...top, ...top.toReversed()].map(({ token, logprob }) => [token, logprob])),
-    ),
-    text_offset: entries.map(({ token }) => {
-      end += token.length;
-      return end - token.length;
-    }),
-  };
 }

@@ -1,23 +1,11 @@
 /** OpenAI's embeddings endpoint, in the caller's thread: checks a request, and shapes the reply. */
 
-import { Fields, integerFrom, oneOf, rule } from "../fields.ts";
+import { Fields, integerFrom, oneOf } from "../fields.ts";
 import type { EmbeddingJob } from "../protocol/backend.ts";
 import type { CreateEmbeddingResponse } from "./embedding-types.ts";
 import { type EndpointHost, inputUsage, MAX_INPUTS, requestSignal } from "./host.ts";
-import { isList, readIds } from "./request.ts";
+import { readInputs } from "./request.ts";
 import type { Embeddings } from "./types.ts";
-
-type Input = string | ArrayLike<unknown>;
-
-const isOne = (input: Input) => typeof input === "string" || typeof input[0] === "number";
-const anInput = rule<Input>(
-  `a string, an array of token ids, or an array of 1 to ${MAX_INPUTS} of either`,
-  (value) => {
-    const input = value as Input;
-    if (typeof value !== "string" && !isList(value)) return false;
-    return isOne(input) || (input.length > 0 && input.length <= MAX_INPUTS);
-  },
-);
 
 export function embeddingsEndpoint({ call, modelName, vocabularySize, onWarning }: EndpointHost): Embeddings {
   async function create(
@@ -25,12 +13,8 @@ export function embeddingsEndpoint({ call, modelName, vocabularySize, onWarning 
     options?: unknown,
   ): Promise<CreateEmbeddingResponse<number[] | string>> {
     const fields = new Fields(body, "the request", "invalid-request");
-    const input = fields.required("input", anInput);
-    const nameOf = (index: number) => (isOne(input) ? "input" : `input[${index}]`);
     const job: EmbeddingJob = {
-      inputs: Array.from(isOne(input) ? [input] : input, (each, index) =>
-        typeof each === "string" ? each : readIds(each, nameOf(index), vocabularySize),
-      ),
+      inputs: readInputs(fields, "input", MAX_INPUTS, vocabularySize),
       dimensions: fields.optional("dimensions", integerFrom(1)),
     };
     const format = fields.optional("encoding_format", oneOf("float", "base64"));

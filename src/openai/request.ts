@@ -3,21 +3,12 @@
  * anything is awaited, so the caller may change its messages as soon as `create` returns.
  */
 import { ShaderLMError } from "../error.ts";
-import {
-  anObject,
-  aPositiveNumber,
-  aString,
-  check,
-  Fields,
-  integerFrom,
-  numberFrom,
-  rule,
-} from "../fields.ts";
-import type { Prompt, Settings } from "../protocol/backend.ts";
+import { anObject, aPositiveNumber, check, Fields, integerFrom, numberFrom, rule } from "../fields.ts";
+import type { Chat, Settings, TextOrIds } from "../protocol/backend.ts";
 import { RequestBudget } from "./budget.ts";
 import { aLabel, readMessages, readPrediction, readReplyRules, readTruncation } from "./chat-request.ts";
 
-export interface CheckedRequest {
+export interface CheckedRequest<Prompt> {
   prompt: Prompt;
   settings: Settings;
   stream: boolean;
@@ -28,6 +19,7 @@ const CODE = "invalid-request";
 const MAX_STOP_STRINGS = 64;
 const MAX_STOP_LENGTH = 1000;
 const MAX_CHOICES = 128;
+const MAX_PROMPTS = 128;
 const MAX_IDS = 2 ** 22;
 const aLogprobCount = integerFrom(0, 20);
 const aSafeInteger = rule<number>("a safe integer", Number.isSafeInteger);
@@ -42,19 +34,22 @@ const HARMLESS_FIELDS = {
   tool_choice: "none",
   response_format: { type: "text" },
   modalities: ["text"],
-  service_tier: "auto",
-  store: false,
+  include_reasoning: true,
 };
 
-export const isList = (value: unknown) =>
+/** Labels, and settings for a provider's storage, billing, caching and routing. */
+const NO_EFFECT = [
+  ...["model", "user", "metadata", "safety_identifier", "store", "service_tier", "verbosity"],
+  ...["prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "cache_control"],
+  // OpenRouter's
+  ...["models", "provider", "session_id", "usage"],
+];
+
+export const isList = (value: unknown): value is ArrayLike<unknown> =>
   Array.isArray(value) || (ArrayBuffer.isView(value) && !(value instanceof DataView));
 const someIds = rule<ArrayLike<unknown>>(
   `an array of token ids, up to ${MAX_IDS}`,
-  (value) => isList(value) && (value as unknown[]).length <= MAX_IDS,
-);
-const aPrompt = rule<string | ArrayLike<unknown>>(
-  "a string or an array of token ids",
-  (value) => typeof value === "string" || isList(value),
+  (value) => isList(value) && value.length <= MAX_IDS,
 );
 const someStops = rule<string | string[]>(
   `a string of 1 to ${MAX_STOP_LENGTH} characters, or an array of up to ${MAX_STOP_STRINGS} of them`,
@@ -65,7 +60,7 @@ const someStops = rule<string | string[]>(
   },
 );
 
-export function readChatRequest(body: unknown, vocabularySize: number): CheckedRequest {
+export function readChatRequest(body: unknown, vocabularySize: number): CheckedRequest<Chat> {
   const fields = new Fields(body, "the request", CODE);
   const budget = new RequestBudget();
   const rules = readReplyRules(fields, budget);
@@ -109,19 +104,32 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
   };
 }
 
-export function readCompletionRequest(body: unknown, vocabularySize: number): CheckedRequest {
+export function readCompletionRequest(body: unknown, vocabularySize: number): CheckedRequest<TextOrIds[]> {
   const fields = new Fields(body, "the request", CODE);
-  const given = fields.required("prompt", aPrompt);
-  const prompt: Prompt =
-    typeof given === "string"
-      ? { kind: "text", text: given }
-      : { kind: "ids", ids: readIds(given, "prompt", vocabularySize) };
+  const prompt = readInputs(fields, "prompt", MAX_PROMPTS, vocabularySize);
   const aCountOrFalse = rule<number | false>(
     aLogprobCount.expected,
     (value) => value === false || aLogprobCount.accepts(value),
   );
   const logprobs = fields.optional("logprobs", aCountOrFalse);
   return { ...readCommonFields(fields, vocabularySize, logprobs === false ? undefined : logprobs), prompt };
+}
+
+/** Reads a field that holds one text or list of token ids, or up to `most` of them. */
+export function readInputs(fields: Fields, key: string, most: number, vocabularySize: number): TextOrIds[] {
+  type Given = string | ArrayLike<unknown>;
+  const isOne = (given: Given) => typeof given === "string" || typeof given[0] === "number";
+  const someInputs = rule<Given>(
+    `a string, an array of token ids, or an array of 1 to ${most} of either`,
+    (value) => {
+      if (!isList(value)) return typeof value === "string";
+      return isOne(value) || (value.length > 0 && value.length <= most);
+    },
+  );
+  const given = fields.required(key, someInputs);
+  return Array.from(isOne(given) ? [given] : given, (each, index) =>
+    typeof each === "string" ? each : readIds(each, isOne(given) ? key : `${key}[${index}]`, vocabularySize),
+  );
 }
 
 export function readIds(ids: unknown, name: string, vocabularySize: number): number[] {
@@ -142,11 +150,8 @@ function readCommonFields(
   vocabularySize: number,
   topLogprobs: number | undefined,
   budget = new RequestBudget(),
-): Omit<CheckedRequest, "prompt"> {
-  // These fields are only labels, and have no effect.
-  for (const key of ["model", "user", "safety_identifier", "prompt_cache_key"]) fields.optional(key, aString);
-  fields.optional("metadata", anObject);
-
+): Omit<CheckedRequest<never>, "prompt"> {
+  fields.skip(...NO_EFFECT);
   const maxTokens = fields.optional("max_tokens", integerFrom(1));
   const settings: Settings = {
     choiceCount: fields.optional("n", integerFrom(1, MAX_CHOICES)) ?? 1,
@@ -171,7 +176,8 @@ function readCommonFields(
   const stream = fields.flag("stream");
   const streamOptions = fields.section("stream_options");
   const includeUsage = streamOptions.flag("include_usage");
-  streamOptions.refuseTheRest({ include_obfuscation: false });
+  streamOptions.skip("include_obfuscation");
+  streamOptions.refuseTheRest();
   fields.refuseTheRest(HARMLESS_FIELDS);
   return { settings, stream, includeUsage };
 }

@@ -45,6 +45,8 @@ export interface Chat {
 
 export type Prompt = Chat | { kind: "text"; text: string } | { kind: "ids"; ids: number[] };
 
+export type TextOrIds = string | number[];
+
 export interface EncodedPrompt {
   ids: number[];
   /** `start` and `droppedMessages` are set only for a chat. */
@@ -83,8 +85,7 @@ export interface Piece extends ReplyPiece {
 }
 
 export interface EmbeddingJob {
-  /** Texts, or token ids. */
-  inputs: (string | number[])[];
+  inputs: TextOrIds[];
   dimensions: number | undefined;
 }
 

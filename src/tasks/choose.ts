@@ -7,6 +7,7 @@ import { ShaderLMError } from "../error.ts";
 import { aString, Fields, rule } from "../fields.ts";
 import { Graph, Scope } from "../graph/index.ts";
 import type { Trace, Traced } from "../protocol/trace.ts";
+import type { TextFiles } from "../text/files.ts";
 import { chatTask } from "./chat/task.ts";
 import { isQwen3Reranker, type Model, type Task, type VisionPlan } from "./task.ts";
 
@@ -22,6 +23,7 @@ export interface TaskOptions
   extends Partial<Pick<Model, "contextLength" | "onWarning" | "openImageReader" | "onEvent">> {
   /** A user's architecture, in place of the one that the config names. */
   readonly trace?: Trace;
+  readonly chatTemplate?: string;
 }
 
 /** For the option `vision`: the plan of the image encoder, and the task with room left for it in a memory limit. */
@@ -37,9 +39,15 @@ export async function withVision(
   return { task: { ...task, graphs: { ...task.graphs, minChunkTokens, reservedBytes } }, vision };
 }
 
-export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}): Promise<Task> {
-  const { source, files, projector } = modelFiles;
-  const { contextLength, onWarning, openImageReader, onEvent } = options;
+/** `files` are those that the task reads, which hold the caller's chat template if there is one. */
+export async function readTask(
+  modelFiles: ModelFiles,
+  options: TaskOptions = {},
+): Promise<Task & { files: TextFiles }> {
+  const { source, projector } = modelFiles;
+  const { contextLength, chatTemplate, onWarning, openImageReader, onEvent } = options;
+  const own = chatTemplate === undefined ? undefined : await import("./chat/own-template.ts");
+  const files = own?.withTemplate(modelFiles.files, chatTemplate as string) ?? modelFiles.files;
   if (options.trace && modelFiles.isGguf)
     throw new ShaderLMError(
       "invalid-option",
@@ -74,10 +82,15 @@ export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}
     openImageReader,
     onEvent,
   };
+  async function taskOf(name: keyof typeof TASKS, model: Model) {
+    const task: Task = await (await TASKS[name]())(model);
+    own?.checkTakesTemplate(task, model);
+    return { ...task, files };
+  }
 
   if (typeof architecture === "function") {
     const traced = withQuantizationHints(await architecture({ config: values, checkpoint }));
-    return (await TASKS[traced.isEncoder ? "embed" : "chat"]())({
+    return taskOf(traced.isEncoder ? "embed" : "chat", {
       ...known,
       isEncoder: traced.isEncoder,
       trace: () => traced,
@@ -100,7 +113,7 @@ export async function readTask(modelFiles: ModelFiles, options: TaskOptions = {}
     },
     classify: (g, input) => architecture.classify(g, new Scope(catalogOf(checkpoint)), input),
   };
-  return (await TASKS[chooseTask(model, { isQuantized: !!findQuantization(values) })]())(model);
+  return taskOf(chooseTask(model, { isQuantized: !!findQuantization(values) }), model);
 }
 
 const withQuantizationHints = (traced: Traced): Traced => ({

@@ -20,9 +20,9 @@ type LoadOptions = Omit<TaskOptions, "onEvent"> &
 
 export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): Promise<Backend> {
   const { signal, onEvent, abort } = options;
-  const { source, files } = modelFiles;
-  const { download } = source;
+  const { download } = modelFiles.source;
   const chosen = await readTask(modelFiles, options);
+  const { files } = chosen;
   // Without a memory limit to share, an encoder's files wait for its own download, which can explain an outage.
   const plansVision = options.vision && (options.maxMemoryBytes || !chosen.planVision);
   const task = plansVision ? (await withVision(chosen, modelFiles, options)).task : chosen;

@@ -3,13 +3,25 @@ import { ShaderLMError } from "../error.ts";
 import type { Json } from "../fields.ts";
 import { compileTemplate, type Render } from "./jinja/index.ts";
 
-/** A message as transformers hands it to a template. Unlike OpenAI's, a call's arguments are an object. */
+export interface EarlierCall {
+  id: string;
+  type: "function";
+  function: {
+    name: string;
+    /** An object, unlike OpenAI's. */
+    arguments: Json;
+    /** The text of arguments that are no JSON object. `mendCalls` replaces it before a template sees it. */
+    brokenArguments?: string;
+  };
+}
+
+/** A message as transformers hands it to a template. */
 export interface Message {
   role: "system" | "user" | "assistant" | "tool";
   content: string;
   name?: string;
   reasoning_content?: string;
-  tool_calls?: { id: string; type: "function"; function: { name: string; arguments: Json } }[];
+  tool_calls?: EarlierCall[];
   tool_call_id?: string;
 }
 

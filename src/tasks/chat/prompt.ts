@@ -49,7 +49,8 @@ export function chooseTemplate(model: ChatModel, rules: ReplyRules): ChatTemplat
   const template = rules.tools.length > 0 ? model.toolTemplate : model.chatTemplate;
   if (template) return template;
   refuseEmptyTemplate(model);
-  const advice = "Use an instruction-tuned model, or completions.create with a raw prompt.";
+  const advice =
+    "Use an instruction-tuned model, the option chatTemplate, or completions.create with a raw prompt.";
   throw new ShaderLMError("template-failed", `This model has no chat template. ${advice}`);
 }
 
@@ -57,11 +58,8 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   const { controls, images } = model;
   const { rules, reasoningEffort, truncation } = chat;
   const template = chooseTemplate(model, rules);
-  if (reasoningEffort !== undefined && !template.source.includes("reasoning_effort")) {
-    const advice = "Some take chat_template_kwargs: { enable_thinking: false }.";
-    throw new ShaderLMError("invalid-request", `This model's template has no "reasoning_effort". ${advice}`);
-  }
   const variables = controls.escape({
+    ...(reasoningEffort && { enable_thinking: thinkingFor(reasoningEffort, template) }),
     ...chat.variables,
     ...(reasoningEffort && { reasoning_effort: reasoningEffort }),
   });
@@ -70,7 +68,9 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
     tools.length > 0 || chat.messages.some(({ role, tool_calls }) => tool_calls || role === "tool");
   // A template that is only for tools loops over them without asking whether there are any.
   const needsTools = tools.length > 0 || template.source !== model.chatTemplate?.source;
-  const adapt = usesTools ? (await import("../../text/tools/index.ts")).adaptConversation : undefined;
+  const calling = usesTools ? await import("../../text/tools/index.ts") : undefined;
+  const hasLaterSystem = chat.messages.some(({ role }, index) => index > 0 && role === "system");
+  const system = hasLaterSystem ? await import("./system-messages.ts") : undefined;
   const continuation = chat.continuesMessage ? await import("./continuation.ts") : undefined;
   continuation?.checkFinalMessage(chat.messages);
   const style = findReasoningStyle(template.source, controls);
@@ -80,18 +80,25 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   function encode(given: readonly Message[]): Attempt {
     const refusal = plainlyTooLong(model, given);
     if (refusal) return refusal;
-    const messages = given.map(({ role, content, ...rest }) => ({
-      role,
-      content: controls.escapeText(content, role === "assistant" ? ownMarkup : []),
-      ...controls.escape(rest),
-    }));
-    const shown: Conversation = adapt?.({ messages, tools }, template) ?? { messages, tools };
+    const messages = given.map((message) => {
+      const { role, content, ...rest } = calling?.mendCalls(message, controls) ?? message;
+      return {
+        role,
+        content: controls.escapeText(content, role === "assistant" ? ownMarkup : []),
+        ...controls.escape(rest),
+      };
+    });
+    const shown: Conversation = calling?.adaptConversation({ messages, tools }, template) ?? {
+      messages,
+      tools,
+    };
     const render: RenderChat = (messages, more) => {
       const all = { ...variables, ...(needsTools && { tools: shown.tools }), ...more };
       return images?.render(template, messages, all) ?? template.render(messages, all);
     };
-    const continued = continuation?.renderContinued(shown.messages, render, style);
-    const text = continued?.text ?? render(shown.messages);
+    const joined = system?.joinSystemMessages(shown.messages, render) ?? shown.messages;
+    const continued = continuation?.renderContinued(joined, render, style);
+    const text = continued?.text ?? render(joined);
     const attempt = encodeUpToLimit(model, (limit) => controls.encode(text, limit));
     const whole = "ids" in attempt && images ? images.expand(attempt.ids) : attempt;
     return { ...whole, start: continued?.start ?? { thinking: thinkingAfter(text, style) } };
@@ -99,6 +106,12 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   if (!truncation) return encode(chat.messages);
   const { truncate } = await import("./truncation.ts");
   return truncate(model, { messages: chat.messages, encode, reasoningEnd: style?.close }, truncation);
+}
+
+/** A template that reads the effort itself decides what its levels mean. */
+function thinkingFor(effort: string, template: ChatTemplate): boolean | undefined {
+  if (effort === "none") return false;
+  return template.source.includes("reasoning_effort") ? undefined : true;
 }
 
 function encodeUpToLimit({ contextLength }: ChatModel, encode: (limit: number) => number[]): Attempt {
