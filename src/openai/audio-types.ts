@@ -1,5 +1,7 @@
 /** Transcription and translation of speech, in OpenAI's shapes. */
+
 import type { TranscriptionProgress, TranscriptionSegment } from "../protocol/audio-types.ts";
+import type { Maybe } from "./maybe-types.ts";
 
 export type { TranscriptionProgress, TranscriptionSegment };
 
@@ -7,18 +9,18 @@ export interface TranscriptionRequest {
   /** An audio file, or one channel of samples from -1 to 1. */
   file: Blob | { samples: Float32Array; sampleRate: number };
   /** These two are ignored. */
-  model?: string | null;
-  user?: string | null;
+  model?: Maybe<string>;
+  user?: Maybe<string>;
   /** The spoken language: a code such as "de" or "pt-BR", or a name such as "German". By default it is detected. */
-  language?: string | null;
+  language?: Maybe<string>;
   /** Text whose spellings and style the transcript should follow. */
-  prompt?: string | null;
+  prompt?: Maybe<string>;
   /** From 0 to 1. It is raised by itself for audio whose text repeats or is unlikely. */
-  temperature?: number | null;
-  response_format?: "json" | "text" | "verbose_json" | "srt" | "vtt" | null;
-  timestamp_granularities?: "segment"[] | null;
-  chunking_strategy?: "auto" | null;
-  stream?: boolean | null;
+  temperature?: Maybe<number>;
+  response_format?: Maybe<"json" | "text" | "verbose_json" | "srt" | "vtt">;
+  timestamp_granularities?: Maybe<"segment"[]>;
+  chunking_strategy?: Maybe<"auto">;
+  stream?: Maybe<boolean>;
 }
 
 export interface Transcription {

@@ -1,38 +1,40 @@
-/** OpenAI's request, reply and chunk shapes, as far as the engine honours them. A null field is an absent one. */
+/** OpenAI's request, reply and chunk shapes, as far as the engine honours them. */
+
 import type { ChatLogprobs, FinishReason, Usage } from "../protocol/reply-types.ts";
+import type { Maybe } from "./maybe-types.ts";
 
 interface CommonRequest {
   /** Accepted for clients that must send it. The loaded model answers. */
-  model?: string | null;
-  stream?: boolean | null;
+  model?: Maybe<string>;
+  stream?: Maybe<boolean>;
   /** With `include_usage`, a stream ends with a chunk that has `usage` and no choices. */
-  stream_options?: { include_usage?: boolean | null } | null;
+  stream_options?: Maybe<{ include_usage?: Maybe<boolean> }>;
   /** The default is what is left of the context. */
-  max_tokens?: number | null;
+  max_tokens?: Maybe<number>;
   /** OpenAI's newer name for `max_tokens`. It wins if both are given. */
-  max_completion_tokens?: number | null;
-  stop?: string | readonly string[] | null;
-  seed?: number | null;
+  max_completion_tokens?: Maybe<number>;
+  stop?: Maybe<string | readonly string[]>;
+  seed?: Maybe<number>;
   /** Zero is greedy. Sampling defaults come from the model's generation_config.json. */
-  temperature?: number | null;
-  top_p?: number | null;
+  temperature?: Maybe<number>;
+  top_p?: Maybe<number>;
   /** Zero or -1 keeps every token. */
-  top_k?: number | null;
-  min_p?: number | null;
+  top_k?: Maybe<number>;
+  min_p?: Maybe<number>;
   /** As in transformers: over the prompt and the reply. */
-  repetition_penalty?: number | null;
-  frequency_penalty?: number | null;
-  presence_penalty?: number | null;
+  repetition_penalty?: Maybe<number>;
+  frequency_penalty?: Maybe<number>;
+  presence_penalty?: Maybe<number>;
   /** From token id to a number between -100 and 100 that is added to its logit. */
-  logit_bias?: Readonly<Record<string, number>> | null;
+  logit_bias?: Maybe<Readonly<Record<string, number>>>;
   /** Keeps generating past the model's end tokens. */
-  ignore_eos?: boolean | null;
+  ignore_eos?: Maybe<boolean>;
   /** How many replies to give. They decode together, and share the prompt's KV cache. */
-  n?: number | null;
+  n?: Maybe<number>;
   /** An integer. Of the requests that wait, the lowest starts first. The default is 0. */
-  priority?: number | null;
+  priority?: Maybe<number>;
   /** Text that the reply is likely to repeat, such as a file to edit. It makes the reply faster, and never changes it. */
-  prediction?: { type: "content"; content: string | readonly TextPart[] } | null;
+  prediction?: Maybe<{ type: "content"; content: string | readonly TextPart[] }>;
 }
 
 export interface ToolCall {
@@ -42,7 +44,7 @@ export interface ToolCall {
   function: { name: string; arguments: string };
 }
 
-interface TextPart {
+export interface TextPart {
   type: "text";
   text: string;
 }
@@ -105,38 +107,38 @@ export type ResponseFormat =
 
 export interface ChatCompletionRequest extends CommonRequest {
   messages: readonly (ChatMessage | CallsOnlyMessage)[];
-  tools?: readonly Tool[] | null;
-  tool_choice?: ToolChoice | null;
+  tools?: Maybe<readonly Tool[]>;
+  tool_choice?: Maybe<ToolChoice>;
   /** False ends the reply after one call. */
-  parallel_tool_calls?: boolean | null;
+  parallel_tool_calls?: Maybe<boolean>;
   /** Constrains the content to JSON. A reasoning model may think first. */
-  response_format?: ResponseFormat | null;
+  response_format?: Maybe<ResponseFormat>;
   /**
    * Drops the oldest turns of a conversation that is too long, and keeps the system prompt. "auto" drops as few as it
    * can. A ratio, from 0 to 1, drops down to that share of the context, so that the next turns find their prefix cached.
    */
-  truncation?: "auto" | "disabled" | { type: "retention_ratio"; retention_ratio: number } | null;
+  truncation?: Maybe<"auto" | "disabled" | { type: "retention_ratio"; retention_ratio: number }>;
   /**
    * The reply goes on from the last message, which must be the assistant's, and holds only the new text. If that
    * message has `reasoning_content` and no content, the reasoning goes on.
    */
-  continue_final_message?: boolean | null;
+  continue_final_message?: Maybe<boolean>;
   /** For vLLM's clients, which send `false` with `continue_final_message`. It can only be that field's opposite. */
-  add_generation_prompt?: boolean | null;
-  /** For models whose template reads it. */
-  reasoning_effort?: string | null;
-  logprobs?: boolean | null;
+  add_generation_prompt?: Maybe<boolean>;
+  /** "none" switches thinking off, and any other level on, where the template has that switch. gpt-oss gets the level. */
+  reasoning_effort?: Maybe<string>;
+  logprobs?: Maybe<boolean>;
   /** How many of the likeliest tokens to list beside each token, up to 20. Needs `logprobs`. */
-  top_logprobs?: number | null;
+  top_logprobs?: Maybe<number>;
   /** Variables for the chat template, such as `enable_thinking`. */
-  chat_template_kwargs?: Readonly<Record<string, unknown>> | null;
+  chat_template_kwargs?: Maybe<Readonly<Record<string, unknown>>>;
 }
 
 export interface CompletionRequest extends CommonRequest {
   /** Text, or token ids that are used as they are. */
   prompt: string | ArrayLike<number>;
   /** Asks for each token's log probability, and for this many of the likeliest tokens, up to 20. */
-  logprobs?: number | null;
+  logprobs?: Maybe<number>;
 }
 
 export interface CompletionLogprobs {

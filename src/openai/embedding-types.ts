@@ -1,15 +1,16 @@
 /** OpenAI's shapes for embeddings. */
+import type { Maybe } from "./maybe-types.ts";
 
 export interface EmbeddingRequest {
   /** One text or many. Token ids are taken as they are: no special token and no prompt is added. */
   input: string | ArrayLike<number> | readonly (string | ArrayLike<number>)[];
   /** "base64" gives each vector as the bytes of its little-endian float32 values. */
-  encoding_format?: "float" | "base64" | null;
+  encoding_format?: Maybe<"float" | "base64">;
   /** Truncates each vector to this many values. If the model normalises its vectors, these are normalised too. */
-  dimensions?: number | null;
+  dimensions?: Maybe<number>;
   /** Ignored: an engine holds one model. */
-  model?: string;
-  user?: string;
+  model?: string | undefined;
+  user?: string | undefined;
 }
 
 export interface CreateEmbeddingResponse<Vector = number[]> {

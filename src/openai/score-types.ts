@@ -1,12 +1,13 @@
 /** The shapes of reranking and classification. OpenAI has neither, so they are those that Cohere, Jina and vLLM share. */
+import type { Maybe } from "./maybe-types.ts";
 
 export interface RerankRequest {
   query: string;
   documents: readonly (string | { text: string })[];
   /** Keeps only the best so many. The default is all. */
-  top_n?: number | null;
+  top_n?: Maybe<number>;
   /** Ignored: an engine holds one model. */
-  model?: string;
+  model?: string | undefined;
 }
 
 export interface RerankResponse {
@@ -20,7 +21,7 @@ export interface ClassifyRequest {
   /** One text, or many inputs, each a text or a pair such as a premise and a hypothesis. */
   input: string | readonly (string | readonly [string, string])[];
   /** Ignored: an engine holds one model. */
-  model?: string;
+  model?: string | undefined;
 }
 
 export interface ClassifyResponse {

@@ -1,4 +1,5 @@
 /** The endpoints of an engine, as its callers see them. */
+
 import type {
   Transcription,
   TranscriptionChunk,
@@ -6,32 +7,27 @@ import type {
   TranscriptionRequest,
   VerboseTranscription,
 } from "./audio-types.ts";
-import type {
-  ChatCompletion,
-  ChatCompletionChunk,
-  ChatCompletionRequest,
-  Completion,
-  CompletionChunk,
-  CompletionRequest,
-} from "./completion-types.ts";
+import type { ChatCompletion, ChatCompletionChunk, Completion, CompletionChunk } from "./completion-types.ts";
 import type { CreateEmbeddingResponse, EmbeddingRequest } from "./embedding-types.ts";
+import type { Maybe } from "./maybe-types.ts";
+import type { ChatCompletionParams, CompletionParams } from "./param-types.ts";
 import type { ClassifyRequest, ClassifyResponse, RerankRequest, RerankResponse } from "./score-types.ts";
 
 export interface RequestOptions {
   /** An abort rejects the request, or the stream being read, with the signal's reason. */
-  signal?: AbortSignal | null;
+  signal?: Maybe<AbortSignal>;
 }
 
 /** One of OpenAI's endpoints: `stream` in the body chooses between a reply and its chunks. */
 export interface Endpoint<Body, Reply, Chunk> {
   create(body: Body & { stream: true }, options?: RequestOptions): Promise<AsyncIterable<Chunk>>;
-  create(body: Body & { stream?: false | null }, options?: RequestOptions): Promise<Reply>;
+  create(body: Body & { stream?: Maybe<false> }, options?: RequestOptions): Promise<Reply>;
   create(body: Body, options?: RequestOptions): Promise<Reply | AsyncIterable<Chunk>>;
 }
 
 export interface Embeddings {
   create(
-    body: EmbeddingRequest & { encoding_format?: "float" | null },
+    body: EmbeddingRequest & { encoding_format?: Maybe<"float"> },
     options?: RequestOptions,
   ): Promise<CreateEmbeddingResponse>;
   create(
@@ -46,10 +42,10 @@ export interface Embeddings {
 
 export interface TranscriptionOptions extends RequestOptions {
   /** Called at the start, and after each window of up to 30 seconds. */
-  onProgress?: ((progress: TranscriptionProgress) => void) | null;
+  onProgress?: Maybe<(progress: TranscriptionProgress) => void>;
 }
 
-type Unstreamed<Format> = TranscriptionRequest & { stream?: false | null } & Format;
+type Unstreamed<Format> = TranscriptionRequest & { stream?: Maybe<false> } & Format;
 
 export interface Transcriptions {
   create(
@@ -57,7 +53,7 @@ export interface Transcriptions {
     options?: TranscriptionOptions,
   ): Promise<AsyncIterable<TranscriptionChunk>>;
   create(
-    body: Unstreamed<{ response_format?: "json" | null }>,
+    body: Unstreamed<{ response_format?: Maybe<"json"> }>,
     options?: TranscriptionOptions,
   ): Promise<Transcription>;
   create(
@@ -77,9 +73,9 @@ export interface Transcriptions {
 /** `info.capabilities` says which of them a model answers. The others reject with "invalid-request". */
 export interface Endpoints {
   readonly chat: {
-    readonly completions: Endpoint<ChatCompletionRequest, ChatCompletion, ChatCompletionChunk>;
+    readonly completions: Endpoint<ChatCompletionParams, ChatCompletion, ChatCompletionChunk>;
   };
-  readonly completions: Endpoint<CompletionRequest, Completion, CompletionChunk>;
+  readonly completions: Endpoint<CompletionParams, Completion, CompletionChunk>;
   readonly embeddings: Embeddings;
   /** Orders documents by their relevance to a query. */
   readonly rerank: (body: RerankRequest, options?: RequestOptions) => Promise<RerankResponse>;
