@@ -78,7 +78,7 @@ function describe(value: unknown): string {
   return typeof value === "object" && value !== null ? "an object" : String(value);
 }
 
-/** It looks no deeper than `known` goes, so `value` may be huge or circular. */
+/** Deep equality that recurses only as far as `known` does, so `value` may be huge or circular. */
 function isSame(known: unknown, value: unknown): boolean {
   if (Array.isArray(known))
     return (

@@ -8,14 +8,14 @@ export type { TranscriptionProgress, TranscriptionSegment };
 export interface TranscriptionRequest {
   /** An audio file, or one channel of samples from -1 to 1. */
   file: Blob | { samples: Float32Array; sampleRate: number };
-  /** These two are ignored. */
+  /** `model` and `user` are ignored. */
   model?: Maybe<string>;
   user?: Maybe<string>;
   /** The spoken language: a code such as "de" or "pt-BR", or a name such as "German". By default it is detected. */
   language?: Maybe<string>;
   /** Text whose spellings and style the transcript should follow. */
   prompt?: Maybe<string>;
-  /** From 0 to 1. It is raised by itself for audio whose text repeats or is unlikely. */
+  /** From 0 to 1. The engine raises it for audio whose text repeats or is unlikely. */
   temperature?: Maybe<number>;
   response_format?: Maybe<"json" | "text" | "verbose_json" | "srt" | "vtt">;
   timestamp_granularities?: Maybe<"segment"[]>;

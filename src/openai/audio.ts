@@ -94,7 +94,7 @@ function endpointFor(task: TranscriptionJob["task"], { call, lifetime }: Endpoin
     }
 
     if (!stream) return FORMATS[format](await run(signal));
-    // It waits for the model's first event, so that a request that the model refuses rejects `create` itself.
+    // The stream is returned only after the model's first event, so that a request that the model refuses rejects `create` itself.
     return new Promise((resolve, reject) => {
       const chunks = chunkStream<TranscriptionChunk>({ signal, lifetime }, async (push, streamSignal) => {
         const running = run(streamSignal, (delta) => {

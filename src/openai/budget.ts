@@ -3,9 +3,9 @@ import { ShaderLMError } from "../error.ts";
 
 /** Messages, content parts, tool calls and JSON values. */
 const MAX_ITEMS = 100_000;
-/** Of the tools, the response schema and the template's variables. */
+/** The setup is the tools, the response schema and the template's variables. */
 const MAX_SETUP_CHARACTERS = 1_000_000;
-/** Of the same. A template spends far more on a value of a tool than on a message. */
+/** Lower than MAX_ITEMS, since a template takes far longer over a JSON value of a tool than over a message. */
 const MAX_SETUP_VALUES = 32_768;
 const MAX_JSON_DEPTH = 100;
 
@@ -14,7 +14,7 @@ export class RequestBudget {
   #setupCharacters = 0;
   #setupValues = 0;
 
-  /** Gives back a list, once its items are paid for. */
+  /** Counts a list's items against the limit, and returns the list. */
   take<Item>(items: Item[], name: string): Item[] {
     this.#addItems(items.length, name);
     return items;

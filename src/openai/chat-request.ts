@@ -23,7 +23,7 @@ const CODE = "invalid-request";
 const MAX_TOOLS = 128;
 export const MAX_IMAGES = 64;
 const MAX_MESSAGES = 32_768;
-/** A longer one is likely base64 that lacks its "data:", and must not go to the page's server as a path. */
+/** A longer relative URL is likely base64 that lacks its "data:", and must not go to the page's server as a path. */
 const MAX_RELATIVE_URL = 2048;
 
 /** A name or an id. Some gateways keep a signature of kilobytes in a call's id. */

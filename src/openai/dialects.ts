@@ -67,7 +67,7 @@ const chatShapes: Shapes<ChatCompletion, ChatCompletionChunk> = {
     };
     if (!isFirst) return [chunk(delta, logprobs)];
     const opening: Delta = { role: "assistant", content: "" };
-    // OpenAI's client counts the log probabilities of a first chunk twice.
+    // OpenAI's client counts the log probabilities of a first chunk twice, so they go in a second.
     return logprobs ? [chunk(opening), chunk(delta, logprobs)] : [chunk({ ...opening, ...delta })];
   },
   usageChunk: (header, usage) => ({ ...header, object: "chat.completion.chunk", choices: [], usage }),

@@ -6,6 +6,7 @@ import type { Call } from "../protocol/backend.ts";
 /** The most texts in one request to embed, rerank or classify. */
 export const MAX_INPUTS = 16_384;
 
+/** Keeps the caller's signal alive for as long as the signal that follows it. */
 const SOURCES = new WeakMap<AbortSignal, AbortSignal[]>();
 
 export interface EndpointHost {

@@ -12,7 +12,7 @@ export interface Pcm {
 export interface TranscriptionJob {
   audio: Pcm;
   task: "transcribe" | "translate";
-  /** As the caller spelt it. Undefined has it detected. */
+  /** As the caller spelt it. If undefined, the model detects the language. */
   language: string | undefined;
   prompt: string;
   temperature: number;
@@ -41,7 +41,7 @@ export interface TranscriptionProgress {
   totalSeconds: number;
 }
 
-/** One comes when the job is found valid, and one after each window. */
+/** Sent once when the job has passed its checks, and then after each window. */
 export interface TranscriptionEvent extends TranscriptionProgress {
   segments: TranscriptionSegment[];
 }

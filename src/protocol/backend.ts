@@ -39,7 +39,7 @@ export interface Chat {
   variables: Json;
   reasoningEffort: string | undefined;
   rules: ReplyRules;
-  /** If set, old turns are dropped to make room for a reply of about `maxTokens`: with no ratio, as few as can be. */
+  /** If set, old turns are dropped to make room for a reply of about `maxTokens`: with no ratio, as few as possible. */
   truncation: { maxTokens: number | undefined; retentionRatio?: number } | undefined;
 }
 
@@ -89,7 +89,7 @@ export interface EmbeddingJob {
   dimensions: number | undefined;
 }
 
-export interface Embedded {
+interface Embedded {
   vectors: Float32Array[];
   tokenCount: number;
 }
@@ -97,7 +97,7 @@ export interface Embedded {
 /** A text, or a pair of texts. */
 export type ScoreInput = readonly [string, string?];
 
-export interface Scored<Result> {
+interface Scored<Result> {
   /** In the order of the inputs. */
   results: Result[];
   tokenCount: number;

@@ -23,7 +23,8 @@ export async function loadModel(modelFiles: ModelFiles, options: LoadOptions): P
   const { download } = modelFiles.source;
   const chosen = await readTask(modelFiles, options);
   const { files } = chosen;
-  // Without a memory limit to share, an encoder's files wait for its own download, which can explain an outage.
+  // The image encoder is planned now only to reserve its memory, or to refuse a model that has none. Otherwise its
+  // files are first read by its own download, which can report an outage.
   const plansVision = options.vision && (options.maxMemoryBytes || !chosen.planVision);
   const task = plansVision ? (await withVision(chosen, modelFiles, options)).task : chosen;
   // Building a tokenizer blocks this thread, so it comes now, while the driver opens the device.

@@ -27,7 +27,7 @@ export interface Message {
 
 export type ContentPart = { type: "text"; text: string } | { type: "image" };
 
-export type ShownMessage = Omit<Message, "role" | "content"> & {
+type ShownMessage = Omit<Message, "role" | "content"> & {
   role: string;
   content: string | ContentPart[];
 };

@@ -41,10 +41,10 @@ export async function readTemplates(
   return { source, toolSource, emptyTemplateFile: given === source ? emptyToolFile : file };
 }
 
-/** For a caller that finds no template: an empty one is damage, and must not pass for a model that has none. */
+/** Throws if a template is missing because its file is empty, which is damage and does not mean a base model. */
 export function refuseEmptyTemplate({ emptyTemplateFile }: ModelText): void {
   if (!emptyTemplateFile) return;
-  const message = `The chat template in ${emptyTemplateFile} is empty. Restore that file from the original model.`;
+  const message = `The chat template in ${emptyTemplateFile} is empty. Restore that file, or use the option chatTemplate.`;
   throw new ShaderLMError("template-failed", message);
 }
 

@@ -1,4 +1,4 @@
-/** Attempts to encode a prompt. One gives up on a prompt that is far too long, and truncation then makes another. */
+/** An attempt to encode a prompt gives its ids, or gives up on one that is far too long. Truncation then tries a shorter one. */
 import type { EncodedPrompt } from "../../protocol/backend.ts";
 import type { Message } from "../../text/chat-template.ts";
 

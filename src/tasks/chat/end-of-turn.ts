@@ -18,8 +18,8 @@ type Ends = [plain: number[], withTools: number[]];
 const found = new WeakMap<ChatTemplate, Ends>();
 
 /**
- * Of the control tokens that the template writes right after an answer, the first that it does not write inside a turn
- * too: once for a last turn and once for an earlier one.
+ * Finds the tokens that end a turn by rendering sample chats. An end is the first control token after the answer that
+ * the template does not also write inside a turn. The last turn and an earlier one may have different ends.
  */
 export function endsOfTurn({ tokenizer, controls }: ModelText, template: ChatTemplate): Ends {
   const known = found.get(template);

@@ -89,7 +89,7 @@ async function generateChoice(
 ): Promise<void> {
   const { prompt, topLogprobs, priority } = request;
   const room = model.contextLength - prompt.ids.length;
-  // Both are made on first use, so that a choice in the queue holds little memory.
+  // The reader and the matcher are made on first use, so that a choice in the queue holds little memory.
   const reader = lazy(() => new ReplyReader(model, plan.format, request.stop));
   const { constrain } = plan;
   const matcher = constrain && lazy(() => constrain(endTokens));

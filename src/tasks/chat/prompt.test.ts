@@ -1,6 +1,6 @@
 /** What reaches the model: control tokens only from the template, earlier calls, and as many turns as fit. */
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { clock, familyEngine } from "../../engine/testing/families.ts";
+import { clock, FAMILIES, familyEngine, weather } from "../../engine/testing/families.ts";
 import { failure, scriptedEngine } from "../../engine/testing/scripted-engine.ts";
 import { ChatTemplate } from "../../text/chat-template.ts";
 import { bytesOf, byteTokenizer, END_OF_TURN } from "../../text/testing/files.ts";
@@ -141,6 +141,18 @@ describe("earlier calls", () => {
     expect(results.map(({ tool_call_id }) => tool_call_id)).toEqual(["00000000b", "123456789"]);
   });
 
+  test("that a user's message follows are text for a Mistral template that counts turns", async () => {
+    const { sign, special } = FAMILIES.ministral;
+    const setup = await withTemplate(`{# ${sign} tool_calls must alternate #}{{ messages | tojson }}`, {
+      special,
+    });
+    const unanswered = { role: "assistant", tool_calls: [call("c", '{"a": "b')] };
+    const prompt = await promptOf(setup, { messages: [...messages, unanswered, user("Go on")] });
+    const [, answered, , , asText] = JSON.parse(prompt);
+    expect([answered.content, answered.tool_calls.length]).toEqual(["", 2]);
+    expect(asText).toEqual(assistant('«[TOOL_CALLS]»clock«[ARGS]»{"a": "b"}'));
+  });
+
   test("Phi-4-mini gets its tools in a system message", async () => {
     expect((await shown("phi4"))[0]).toEqual({ ...system(""), tools: '[{"name": "clock"}]' });
   });
@@ -171,9 +183,105 @@ test("a control token that takes the space before it still does", async () => {
   expect(await promptOf(setup, { messages: [user("a ")] })).toBe("a«<turn>»");
 });
 
-test("reasoning_effort reaches a template that reads it", async () => {
-  const body = { messages: [user("")], reasoning_effort: "low" };
-  expect(await promptOf(await withTemplate("{{ reasoning_effort }}"), body)).toBe("low");
+describe("reasoning_effort", () => {
+  const SWITCH = "{{ enable_thinking | default('unset') }}";
+  const LEVEL = "{{ reasoning_effort }}";
+
+  test.each([
+    [SWITCH, "none", {}, "False"],
+    [SWITCH, "minimal", {}, "True"],
+    [SWITCH, "xhigh", {}, "True"],
+    [SWITCH, null, {}, "unset"],
+    [SWITCH, "none", { enable_thinking: true }, "True"],
+    [SWITCH, "high", { enable_thinking: false }, "False"],
+    [LEVEL, "low", {}, "low"],
+    [LEVEL, "low", { reasoning_effort: "high" }, "low"],
+    [LEVEL + SWITCH, "low", {}, "lowunset"],
+    [LEVEL + SWITCH, "none", {}, "noneFalse"],
+    ["plain", "none", {}, "plain"],
+    ["plain", "high", {}, "plain"],
+  ])("%s with %s and %j gives %s", async (template, reasoning_effort, chat_template_kwargs, prompt) => {
+    const body = { messages: [user("")], reasoning_effort, chat_template_kwargs };
+    expect(await promptOf(await withTemplate(template), body)).toBe(prompt);
+  });
+});
+
+describe("neighbouring system messages", () => {
+  const each = (guard) => `{% for m in messages %}${guard}{{ m.role[0] }}:{{ m.content }};{% endfor %}`;
+  const ifLater = (action) => `{% if m.role == 'system' and not loop.first %}${action}{% endif %}`;
+  const REFUSES = each(ifLater("{{ raise_exception('Only one') }}"));
+  const messages = [system("a"), system(""), { role: "developer", content: "<turn>" }, user("c")];
+
+  test.each([
+    ["refuses the second", REFUSES, "s:a\n\n<turn>;u:c;"],
+    ["drops the second", each(ifLater("{% continue %}")), "s:a\n\n<turn>;u:c;"],
+    [
+      "drops the first",
+      "{{ (messages | selectattr('role', 'eq', 'system') | list)[-1].content }}",
+      "a\n\n<turn>",
+    ],
+    ["takes several", each(""), "s:a;s:;s:<turn>;u:c;"],
+  ])("in a template that %s", async (_, template, prompt) => {
+    expect(await promptOf(await withTemplate(template), { messages })).toBe(prompt);
+  });
+
+  test("are joined in a continued chat, and when truncation makes them neighbours", async () => {
+    const setup = await withTemplate(REFUSES, { contextLength: 40 });
+    const continued = { messages: [...messages, assistant("d")], continue_final_message: true };
+    expect(await promptOf(setup, continued)).toBe("s:a\n\n<turn>;u:c;a:d");
+    const long = [system("a"), user("x".repeat(400)), system("b"), user("c")];
+    expect(await promptOf(setup, { messages: long, truncation: "auto" })).toBe("s:a\n\nb;u:c;");
+  });
+
+  test("are the only ones that move", async () => {
+    await expect(
+      promptOf(await withTemplate(REFUSES), { messages: [user("a"), system("b")] }),
+    ).rejects.toEqual(failure("template-failed", "Only one"));
+  });
+});
+
+describe("a call whose arguments are no JSON object", () => {
+  const after = (json) => ({ messages: [user("Hi"), { role: "assistant", tool_calls: [call("1", json)] }] });
+  const ARGUMENTS = `{# <tool_call>{"name": #}{{ messages[1].tool_calls[0].function | tojson }}`;
+
+  test.each([
+    ['{"city": "Os', { city: "Os" }],
+    ['{"a": [1, {"b": true', { a: [1, { b: true }] }],
+    ['{"a": 1, "ci', { a: 1 }],
+    ['{"a":', { a: null }],
+    ["{'a': True}", { a: true }],
+    ['{"a": 1}{"a": 2}', { a: 1 }],
+    ['{"a": "\\u003cturn>', { a: "<turn>" }],
+    ['{"a": "\ud800', { a: "\ufffd" }],
+    ["{", {}],
+    [" ", {}],
+    ["null", {}],
+    ["[1]", {}],
+    ["Sorry", {}],
+    [`{"a": ${"[".repeat(20_000)}`, {}],
+  ])("is closed (%#)", async (json, values) => {
+    const prompt = await promptOf(await withTemplate(ARGUMENTS), after(json));
+    expect(JSON.parse(prompt)).toEqual({ name: "clock", arguments: values });
+  });
+
+  test.each(Object.keys(FAMILIES))("can be sent back as %s wrote it", async (family) => {
+    const setup = await familyEngine(family, { batchSize: 50 });
+    const body = { messages: [user("Hi")], tools: [weather] };
+    const { reply } = FAMILIES[family];
+    const max_tokens = (await setup.engine.tokenize(reply.slice(0, reply.indexOf("ila")))).length;
+    const [{ message, finish_reason }] = (await setup.engine.chat.completions.create({ ...body, max_tokens }))
+      .choices;
+    const [cut] = message.tool_calls;
+    expect([finish_reason, cut.function.arguments]).toEqual(["length", expect.stringMatching(/"L'Aqu$/)]);
+
+    const whole = { ...cut, function: { ...cut.function, arguments: `{"city": "L'Aqu"}` } };
+    const goOn = (tool_calls) =>
+      promptOf(setup, {
+        ...body,
+        messages: [user("Hi"), { ...message, tool_calls }, result(cut.id, "Bad JSON")],
+      });
+    expect(await goOn([cut])).toBe(await goOn([whole]));
+  });
 });
 
 describe("truncation", () => {

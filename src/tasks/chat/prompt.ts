@@ -12,7 +12,7 @@ import type { ChatModel } from "./types.ts";
 
 /** A prompt is counted up to so many tokens past the context, and no further, since megabytes take seconds. */
 const COUNTED_EXCESS = 8192;
-/** Of reasoning, calls, names and ids. A template may leave them out, so they cannot be held against the context. */
+/** The limit on reasoning, calls, names and ids. A template may leave them out, so the context does not limit them. */
 const MAX_SIDE_CHARACTERS = 2_000_000;
 
 export async function encodePrompt(model: ChatModel, prompt: Prompt): Promise<EncodedPrompt> {
@@ -66,7 +66,7 @@ async function encodeChat(model: ChatModel, chat: Chat): Promise<Attempt> {
   const tools = rules.toolChoice === "none" ? [] : controls.escape(rules.tools);
   const usesTools =
     tools.length > 0 || chat.messages.some(({ role, tool_calls }) => tool_calls || role === "tool");
-  // A template that is only for tools loops over them without asking whether there are any.
+  // A separate template for tools loops over `tools` without checking for none, so it always gets a list.
   const needsTools = tools.length > 0 || template.source !== model.chatTemplate?.source;
   const calling = usesTools ? await import("../../text/tools/index.ts") : undefined;
   const hasLaterSystem = chat.messages.some(({ role }, index) => index > 0 && role === "system");
@@ -140,7 +140,7 @@ function plainlyTooLong(model: ChatModel, messages: readonly Message[]): Attempt
   return "excess" in attempt ? attempt : undefined;
 }
 
-/** Of the strings and keys in JSON data. */
+/** The total length of the strings and keys in JSON data. */
 function textLength(data: unknown): number {
   if (typeof data === "string") return data.length;
   return Object.entries(Object(data)).reduce((sum, [key, value]) => sum + key.length + textLength(value), 0);

@@ -27,7 +27,7 @@ export async function recommendSampling(
   const { samples, temperature, topP, topK } = await loadGenerationConfig(files);
   // Only generation_config.json can choose to be greedy: config.json may hold transformers' default, which nobody chose.
   if (samples || own?.do_sample === false) return {};
-  // Without `do_sample`, the file's values do not act by themselves.
+  // Without `do_sample`, requests do not default to the file's values, so those are recommended.
   const hasValues = (own?.temperature ?? own?.top_p ?? own?.top_k ?? null) !== null;
   const [, usual, thinking] = hasValues
     ? [undefined, sampling(temperature, topP, topK)]

@@ -23,7 +23,7 @@ export function truncate(
   );
 }
 
-/** Drops as few turns as it can. If that is any, `chooseCut` gets the first turn that could stay, and may name a later one. */
+/** Drops as few turns as it can. If any must go, `chooseCut` gets the first turn that could stay, and may return a later one. */
 function dropOldestTurns(
   { messages, encode, starts, maxTokens }: ChatToFit,
   chooseCut: (turn: number) => number,

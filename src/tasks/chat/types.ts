@@ -18,7 +18,7 @@ export interface ChatModel extends ModelText {
 export interface ImageMarkers {
   /** The prompt, with a placeholder for each run of an image's tokens. */
   render(template: ChatTemplate, messages: readonly Message[], variables: Json): string;
-  /** Makes a run of each placeholder of the last prompt. */
+  /** Replaces each placeholder in the ids of the last rendered prompt with its run of image tokens. */
   expand(ids: readonly number[]): EncodedPrompt;
   /** The tokens of the images in a message's content. */
   tokensIn(content: string): number;

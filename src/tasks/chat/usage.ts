@@ -15,7 +15,7 @@ export function meterUsage(
   { hasPrediction = false } = {},
 ): UsageMeter {
   const calledAtMs = performance.now();
-  /** Of the choice that started first. Later ones find the prompt in the cache only because of it. */
+  /** The choice that started first. Only its cached tokens count, since later choices reuse its prefill. */
   let start: { choice: number; admittedAtMs: number; cachedTokens: number } | undefined;
   let last = { atMs: calledAtMs, tokenCount: 0 };
   let first: typeof last | undefined;

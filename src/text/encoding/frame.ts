@@ -2,7 +2,7 @@
 import type { Json } from "../../fields.ts";
 import { buildStep } from "./steps.ts";
 
-/** Ids with their token types. A place without an id is that of the next text. */
+/** Special tokens with their token types. An entry without an id marks where a text goes. */
 export type Frame = readonly { readonly id: number | undefined; readonly type: number }[];
 
 type Piece = Partial<Record<"SpecialToken" | "Sequence", { id: string; type_id: number }>>;

@@ -8,7 +8,7 @@
  */
 import { MinHeap } from "./min-heap.ts";
 
-/** So many of the tokens before a cut may differ from those of the whole text. */
+/** When a text is cut short, this many of its last tokens may differ from the whole text's. */
 export const UNSURE_TOKENS = 128;
 /** Long runs of a few characters, which have the longest tokens, repeat their windows. */
 const MAX_KNOWN_WINDOWS = 4096;
@@ -21,7 +21,7 @@ interface Merged {
 }
 
 /**
- * The function that it returns takes a word's symbols, a window at a time, and may stop early with more than `limit`
+ * Returns a function that takes a word's symbols, a window at a time, and may stop early with more than `limit`
  * ids. `prefix` marks a symbol that does not begin its word.
  */
 export function merger(

@@ -6,7 +6,7 @@
  * builds anything. A step that may allocate counts against a second, lower limit too.
  */
 
-export interface Budget {
+interface Budget {
   steps: number;
   /** Those of `steps` that may leave something in memory. */
   memorySteps: number;
@@ -38,7 +38,7 @@ export function withBudget<Result>(limits: Budget, work: () => Result): Result {
   }
 }
 
-/** A shorter conversation may still render. */
+/** The template ran out of steps. Truncation catches this, since a shorter conversation may still render. */
 export class OutOfSteps extends Error {}
 
 export function spend(steps: number): void {

@@ -43,7 +43,7 @@ export function compileTemplate(source: string): Render {
     const steps = Math.min(linear + quadratic, MAX_STEPS);
     const length = BASE.length + PER_CHARACTER.length * (size.characters + 4 * size.values);
     const scope = new Scope(undefined, new Map([...Object.entries(GLOBALS), ...given]));
-    // What the render before left behind must not change the count of steps.
+    // A string that the last render left cached must not change this one's count of steps.
     forgetLastText();
     return withBudget({ steps, memorySteps: linear, length }, () => capture(program, scope));
   };

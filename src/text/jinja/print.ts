@@ -72,9 +72,9 @@ export function escapeHtml(value: Value): Markup {
   return new Markup(substitute(str(value), /[&<>"']/g, (found) => `&${ENTITIES[found]};`));
 }
 
-export interface JsonStyle {
+interface JsonStyle {
   asciiOnly: boolean;
-  /** Without one, all is on one line. */
+  /** Without an indent, the JSON is one line. */
   indent: string | undefined;
   comma: string;
   colon: string;

@@ -22,7 +22,7 @@ export interface CallForm {
   /** The form has tags of its own, so it is no JSON or code that a model might only be showing. */
   isMarkup?: true;
   grammar(input: CallGrammarInput): Grammar;
-  /** Writes a call as text, for families in which some templates leave earlier calls out of the prompt. */
+  /** Writes a call as text, for templates that leave earlier calls out of the prompt, or refuse some. */
   write?(name: string, values: Json): string;
 }
 
@@ -65,6 +65,7 @@ export const ministral: CallForm = {
   isMarkup: true,
   grammar: ({ g, controls, name, schema, path }) =>
     g.sequence(name, ...controls.parts("[ARGS]"), g.object(schema, { name: path })),
+  write: (name, values) => `${name}[ARGS]${spacedJson(values)}`,
 };
 
 /** `weather <|constrain|>json<|message|>{"city": "Oslo"}`, which is read with the rest of gpt-oss's channels. */

@@ -23,6 +23,8 @@ export function adaptConversation(conversation: Conversation, template: ChatTemp
   // Without this, Granite 3, SmolLM3 and others would see a result with no call before it.
   if (!template.source.includes("tool_calls"))
     messages = messages.map((message) => withCallsInContent(message, syntax));
+  else if (syntax.opens[0] === "[TOOL_CALLS]" && template.source.includes("must alternate"))
+    messages = withUnansweredCallsAsText(messages, syntax);
   const adapted = { ...conversation, messages };
   return syntax.adapt?.(adapted) ?? adapted;
 }
@@ -48,6 +50,18 @@ function withOneCallEach(messages: readonly Message[]): Message[] {
       const asking: Message = order === 0 ? message : { role: "assistant", content: "" };
       return [{ ...asking, tool_calls: [call] }, ...(result ? [result] : [])];
     });
+  });
+}
+
+/** Mistral's templates count no message with calls as a turn, so they refuse a user's message right after one. */
+function withUnansweredCallsAsText(messages: readonly Message[], syntax: CallSyntax): Message[] {
+  let lastTurn: Message["role"] | undefined;
+  return messages.map((message, index) => {
+    const { role } = message;
+    if (role !== "tool" && !message.tool_calls) lastTurn = role;
+    if (!message.tool_calls || lastTurn !== "user" || messages[index + 1]?.role !== "user") return message;
+    const { tool_calls, ...asText } = withCallsInContent(message, syntax);
+    return asText;
   });
 }
 

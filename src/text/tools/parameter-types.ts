@@ -51,7 +51,7 @@ function combined(root: Json, own: (schema: Json) => Types): (schema: unknown) =
     if (!anObject.accepts(schema) || depth > MOST_DEPTH) return schema === false ? [] : TYPES;
     const seen = known.get(schema);
     if (seen) return seen;
-    // A reference back to this schema then ends.
+    // Recorded first, so that a `$ref` back to this schema ends the recursion.
     known.set(schema, TYPES);
     const { $ref, allOf, anyOf, oneOf } = schema;
     const each = (list: unknown) => [list].flat().map((item) => typesOf(item, depth + 1));

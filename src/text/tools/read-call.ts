@@ -16,12 +16,12 @@ import {
 
 const NAME_KEYS = ["name", "function"];
 const ARGUMENTS_KEYS = ["arguments", "parameters"];
-/** These hold the arguments too, unless the tool has a parameter of that name. */
+/** Other keys under which models put the arguments, unless the tool has a parameter of that name. */
 const RARE_ARGUMENTS_KEYS = ["args", "input"];
-/** These describe the call itself. */
+/** Keys that describe the call itself, and are no arguments. */
 const OWN_KEYS = ["id", "call_id", "index", "type"];
 const SCHEMA_KEYS = ["type", "properties", "required", "$schema"];
-/** This also enters doubled braces, and OpenAI's `"function": {…}`. */
+/** Skipped before a key. Skipping `{` also enters doubled braces, and OpenAI's `"function": {…}`. */
 const BEFORE_KEY = /^[\s,;{]/;
 
 /** The JSON text of each member of an object, by its key. */

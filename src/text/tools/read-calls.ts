@@ -192,7 +192,7 @@ function* readBlock(context: Context, sink: CallSink, parallel: boolean): Readin
 
 const isOnlyCalls = ({ callCount, isWhole, text }: Block) => callCount > 0 && isWhole && !text;
 
-/** Reads calls that lack their opening tag. Returns false unless their closing tag and their place show them meant. */
+/** Reads calls that lack their opening tag. Returns false unless their closing tag and position show that they are calls. */
 function* readUntaggedBlock(context: Context, held: HeldCalls, startsLine: boolean): Reading<boolean> {
   const { scanner, opens, starts, syntax, visible } = context;
   const start = scanner.position;
