@@ -68,7 +68,9 @@ test.for([
   expect([reply.choices[0].finish_reason, reply.usage.completion_tokens]).toEqual(["stop", 1]);
 });
 
-test("the cache keeps the model's own template, and needs no more for the option", async () => {
+test("the cache keeps the model's own template, and needs no more for the option", {
+  tags: "large",
+}, async () => {
   vi.stubEnv("SHADERLM_CACHE", folderWith({}));
   const hub = await startHub({ "a/b": copyWith("chat_template.jinja", "own {{ messages[0].content }}") });
   const options = { hubUrl: hub.url, onWarning() {} };

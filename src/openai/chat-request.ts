@@ -187,13 +187,12 @@ function readCall(call: unknown, path: string, budget: RequestBudget): EarlierCa
   } catch {
     // The token limit may have cut the call off, which must not end the conversation.
   }
-  return {
-    id,
-    type: "function",
-    function: anObject.accepts(values)
-      ? { name, arguments: budget.copy(values, `${path}.function.arguments`) }
-      : { name, arguments: {}, brokenArguments: text },
-  };
+  const where = `${path}.function.arguments`;
+  if (anObject.accepts(values))
+    return { id, type: "function", function: { name, arguments: budget.copy(values, where) } };
+  // Mending takes time for each value and quote, so those count as the values of whole arguments do.
+  budget.take(text.match(/[,[{"]/g) ?? [], where);
+  return { id, type: "function", function: { name, arguments: {}, brokenArguments: text } };
 }
 
 /** Without `onImage`, every part must be text. */

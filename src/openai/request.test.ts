@@ -20,6 +20,7 @@ test.each([
   [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, "image_url"],
   [{ messages: [{ role: "assistant", content: "", tool_calls: [{}] }] }, "tool_calls"],
   [{ messages: [{ role: "user", content: "", tool_calls: [{}] }] }, "tool_calls.*not supported"],
+  [{ messages: [callWith("[".repeat(100_001))] }, "arguments.*limit of 100000"],
   [{ messages: [callWith({})] }, "arguments.*must be a string"],
   [
     { messages: [{ role: "user", content: [{ type: "input_audio", input_audio: {} }] }] },
