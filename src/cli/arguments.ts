@@ -2,11 +2,10 @@
 
 import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { EngineOptions } from "../engine/load-types.ts";
-import { createNodeEngine } from "../engine/node-platform.ts";
+import { createEngine } from "../engine/node.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
-import type { ReaderSettings } from "../tasks/chat/images/files/reader.ts";
-import { progressBar } from "./terminal.ts";
+import type { ProgressBar } from "./terminal.ts";
 
 export const MODEL_FLAGS = {
   adapter: { type: "string" },
@@ -33,7 +32,9 @@ export const MODEL_USAGE = `  --adapter SOURCE       a PEFT LoRA adapter to appl
 For GGUF it is owner/name:Q4_K_M, or the URL or path of a .gguf file.
 HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
 
-type ModelValues = Partial<
+export const NO_MODEL = "Name a model, such as HuggingFaceTB/SmolLM2-135M-Instruct.";
+
+export type ModelValues = Partial<
   Record<"adapter" | "quantization" | "context-length" | "revision" | "kernels" | "max-concurrency", string>
 > & {
   vision?: boolean;
@@ -60,16 +61,8 @@ export function wholeNumber(
   throw usageError(`--${flag} takes a whole number from ${least} to ${most}, not "${value}".`);
 }
 
-/** Checks the arguments now, and returns the function that loads the model behind a progress bar. */
-export function modelLoader(
-  positionals: string[],
-  values: ModelValues,
-  { bar = progressBar(process.stderr), images = {} as ReaderSettings } = {},
-): () => Promise<Engine> {
-  const [model, extra] = positionals;
-  if (model === undefined) throw usageError("Name a model, such as HuggingFaceTB/SmolLM2-135M-Instruct.");
-  if (extra !== undefined) throw usageError(`There is one model to name, but "${extra}" follows it.`);
-  const options: EngineOptions = {
+export function engineOptions(values: ModelValues): EngineOptions {
+  return {
     // createEngine checks these two.
     quantization: values.quantization as EngineOptions["quantization"],
     kernels: values.kernels as EngineOptions["kernels"],
@@ -81,8 +74,18 @@ export function modelLoader(
     cache: !values["no-cache"],
     speculation: !values["no-speculation"],
     ...hubFromEnvironment(),
-    onProgress: bar.show,
-    onWarning: bar.warn,
   };
-  return () => createNodeEngine(model, options, images).finally(bar.clear);
+}
+
+/** Checks the arguments now, and returns the function that loads the model behind a progress bar. */
+export function modelLoader(
+  positionals: string[],
+  values: ModelValues,
+  bar: ProgressBar,
+): () => Promise<Engine> {
+  const [model, extra] = positionals;
+  if (model === undefined) throw usageError(NO_MODEL);
+  if (extra !== undefined) throw usageError(`There is one model to name, but "${extra}" follows it.`);
+  const options = { ...engineOptions(values), onProgress: bar.show, onWarning: bar.warn };
+  return () => createEngine(model, options).finally(bar.clear);
 }

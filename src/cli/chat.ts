@@ -57,7 +57,7 @@ export async function runChat(args: string[]): Promise<void> {
   };
   const { stdin, stdout, stderr } = process;
   const bar = progressBar(stderr);
-  const load = modelLoader(positionals, values, { bar });
+  const load = modelLoader(positionals, values, bar);
   // A bad picture is reported before a long download.
   const images = await Promise.all((values.image ?? []).map((location) => attachFile(location)));
   const engine = await load();

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../../e2e/support/loopback.ts";
+import { runServe } from "./serve.ts";
 import { serve } from "./testing/serve.ts";
 
 const SEEING = "./e2e/images/fixtures/idefics3";
@@ -24,6 +25,7 @@ test("a model that sees fetches no address without --fetch-images, and takes a l
   expect((await post("chat/completions", about(`data:;base64,${PADDING}`))).error.message).toContain(
     "is empty",
   );
+  expect((await post("responses", { input: PADDING })).status).not.toBe(413);
   expect((await post("embeddings", { input: PADDING })).status).toBe(413);
   // `fetch` would drop the fragment.
   const sent = request(post.base, { method: "POST", path: "/v1/embeddings#/chat/completions", agent: false });
@@ -32,10 +34,23 @@ test("a model that sees fetches no address without --fetch-images, and takes a l
   await once(sent, "close");
 });
 
-test("a model that cannot see takes 8 MiB", async () => {
-  const post = await serve("./e2e/fixtures/gpt2");
+test("a model that cannot see takes 8 MiB, and only the allowed extensions may call it", async () => {
+  const [chrome, firefox] = [`chrome-extension://${"a".repeat(32)}`, "moz-extension://0f3c-4b1d"];
+  const origins = ["--allow-origin", `${chrome}/popup.html`, "--allow-origin", firefox];
+  const post = await serve("./e2e/fixtures/gpt2", ...origins);
+  const statusFrom = async (origin) => (await fetch(`${post.base}/models`, { headers: { origin } })).status;
+  expect(await Promise.all([chrome, firefox, `${firefox}0`, "null"].map(statusFrom))).toEqual([
+    200, 200, 403, 403,
+  ]);
   expect(await post("chat/completions", about(`data:;base64,${PADDING}`))).toMatchObject({
     status: 413,
     error: { message: expect.stringContaining(`${8 * 2 ** 20} bytes`) },
   });
 });
+
+test.for(["*", "null", "chrome-extension://*", "chrome-extension://", "file:///page.html"])(
+  "--allow-origin refuses %s",
+  async (origin) => {
+    await expect(runServe(["./model", "--allow-origin", origin])).rejects.toThrow(/--allow-origin takes/);
+  },
+);

@@ -17,8 +17,10 @@ export function printable(text: string): string {
 
 const barOf = (share: number) => "█".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
 
-/** Redraws one line on a terminal. Into a file or a pipe it writes only warnings. */
-export function progressBar(output: Output) {
+export type ProgressBar = ReturnType<typeof progressBar>;
+
+/** Redraws one line on a terminal. Into a file or a pipe it writes only warnings. `name` tells several models apart. */
+export function progressBar(output: Output, { name = "" } = {}) {
   let shown = "";
   let isHidden = false;
   function draw(line: string): void {
@@ -32,9 +34,9 @@ export function progressBar(output: Output) {
       const share = receivedBytes / totalBytes;
       const size = `${Math.ceil(totalBytes / 1e6).toLocaleString("en-US")} MB`;
       const step = phase === "preparing" ? "Preparing the GPU" : `${Math.floor(share * 100)}% of ${size}`;
-      draw(
-        `${barOf(share)} ${step}${part ? " for the image encoder" : ""}${status === "loading" ? "" : `, ${status}`}`,
-      );
+      const details = `${part ? " for the image encoder" : ""}${status === "loading" ? "" : `, ${status}`}`;
+      // The name is last, since a narrow terminal cuts the line.
+      draw(`${barOf(share)} ${step}${details}${name && `: ${printable(name)}`}`);
     },
     showAudio({ seconds, totalSeconds }: TranscriptionProgress) {
       draw(`${barOf(seconds / totalSeconds)} ${Math.floor(seconds)} of ${Math.floor(totalSeconds)} s`);
@@ -46,7 +48,7 @@ export function progressBar(output: Output) {
     },
     warn({ message }: { message: string }) {
       draw("");
-      output.write(`${printable(message)}\n`);
+      output.write(`${printable(name ? `${name}: ${message}` : message)}\n`);
     },
   };
 }

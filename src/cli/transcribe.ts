@@ -50,7 +50,7 @@ export async function runTranscribe(args: string[]): Promise<void> {
     throw usageError(`--temperature takes ${aTemperature.expected}, not "${values.temperature}".`);
   if (language && !languageCodeOf(language)) throw usageError(`Whisper knows no language "${language}".`);
   const bar = progressBar(process.stderr);
-  const load = modelLoader([values.model], values, { bar });
+  const load = modelLoader([values.model], values, bar);
   // A bad file is reported before a long download.
   const file = await openRecording(path);
 

@@ -2,11 +2,12 @@ import { onTestFinished, vi } from "vitest";
 import { runServe } from "../serve.ts";
 
 /** Runs `shaderlm serve` until the test ends. Returns a function that posts to a route. */
-export async function serve(model: string, ...flags: string[]) {
+export async function serve(...args: string[]) {
   const log = vi.spyOn(console, "log").mockImplementation(() => {});
-  const running = runServe([model, "--port", "0", "--kernels", "portable", ...flags]);
+  const running = runServe(["--port", "0", "--kernels", "portable", ...args]);
   await Promise.race([running, vi.waitUntil(() => log.mock.lastCall, 600_000)]);
-  const [base] = /http\S+/.exec(log.mock.lastCall[0]);
+  const [printed] = log.mock.lastCall;
+  const [base] = /http\S+/.exec(printed);
   log.mockRestore();
   onTestFinished(() => {
     process.listeners("SIGINT").at(-1)("SIGINT");
@@ -16,5 +17,5 @@ export async function serve(model: string, ...flags: string[]) {
     const response = await fetch(`${base}/${route}`, { method: "POST", body: JSON.stringify(body) });
     return { status: response.status, ...(await response.json()) };
   };
-  return Object.assign(post, { base });
+  return Object.assign(post, { base, printed });
 }
