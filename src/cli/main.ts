@@ -2,6 +2,7 @@
 /** The `shaderlm` command. It exits with 0, with 1 after a failure, or with 2 for a mistake in its arguments. */
 import { version } from "../../package.json";
 import { usageError } from "./arguments.ts";
+import { runCache } from "./cache.ts";
 import { runChat } from "./chat.ts";
 import { runQuantize } from "./quantize.ts";
 import { runServe } from "./serve.ts";
@@ -11,9 +12,10 @@ import { runTranscribe } from "./transcribe.ts";
 const USAGE = `Usage: shaderlm <command> [options]
 
   chat <model>        talk to a model in the terminal
-  serve <model>       answer OpenAI's API on this machine
+  serve <model>...    answer OpenAI's API on this machine
   transcribe <file>   print what is said in a recording
   quantize <model>    write a smaller copy of a checkpoint
+  cache               list or delete downloaded models
 
 "shaderlm <command> --help" lists a command's options, and "shaderlm --version" gives the version.`;
 
@@ -22,6 +24,7 @@ const COMMANDS = new Map<string, (args: string[]) => Promise<unknown>>([
   ["serve", runServe],
   ["transcribe", runTranscribe],
   ["quantize", runQuantize],
+  ["cache", runCache],
 ]);
 
 // EPIPE is no failure: a reader such as `head` has closed the pipe.
