@@ -66,7 +66,7 @@ export function engineOptions(values: ModelValues): EngineOptions {
     // createEngine checks these two.
     quantization: values.quantization as EngineOptions["quantization"],
     kernels: values.kernels as EngineOptions["kernels"],
-    contextLength: wholeNumber("context-length", values["context-length"]),
+    contextLength: wholeNumber("context-length", values["context-length"], 2),
     maxConcurrency: wholeNumber("max-concurrency", values["max-concurrency"], 1, MAX_CONCURRENCY),
     adapter: values.adapter,
     revision: values.revision,

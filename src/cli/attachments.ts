@@ -40,7 +40,7 @@ export async function attachTyped(text: string, signal?: AbortSignal): Promise<I
   return Promise.all((isOnePath ? [text] : words).map((location) => attachFile(location, signal)));
 }
 
-/** Drops the oldest turns until a request takes the pictures. Truncation cannot, since the limits are checked before it. */
+/** Drops the oldest turns until the pictures are within a request's limits, which the engine checks before it truncates. */
 export function withinImageLimits(messages: Messages): Messages {
   const kept = [...messages];
   const firstTurn = kept.findIndex(({ role }) => role === "user");

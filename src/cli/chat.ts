@@ -20,7 +20,7 @@ Each line is a message. Ctrl+C stops a reply, and Ctrl+D leaves.
   --temperature X        0 is greedy (default: the model's own)
 ${MODEL_USAGE}`;
 
-/** A full chat drops to half the context, so that it is not read again on every turn. */
+/** A full chat drops to half the context, so that later turns reuse the prefix cache. */
 const TRUNCATION = { type: "retention_ratio", retention_ratio: 0.5 } as const;
 
 const IMAGE_COMMAND = /^\/image(\s+|$)/;
@@ -29,7 +29,7 @@ export interface Streams {
   stdin: Readable & { isTTY?: boolean };
   stdout: Output;
   stderr: Output;
-  /** The first image brings the progress bar back, and its download outlasts a stopped reply. */
+  /** Shows or hides the image encoder's progress bar. Its download goes on after a reply is stopped. */
   showProgress?(isShown: boolean): void;
 }
 

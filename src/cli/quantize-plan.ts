@@ -15,8 +15,9 @@ export interface PlannedTensor {
   readonly weight: Weight;
 }
 
-/** Matches what follows the block's name in the name of a tensor of experts. */
+/** The end of an expert tensor's name. What comes before it names the MoE block. */
 const EXPERTS = /\.(experts|input_linear|output_linear|switch_mlp)\..*/;
+/** The module that holds the stacked experts in mlx-lm, where it is not `switch_mlp`. */
 const STACK_HOLDERS: Partial<Record<string, string>> = {
   gpt_oss: "experts",
   gemma4: "experts.switch_glu",
@@ -72,7 +73,7 @@ export function mlxKeys(config: Record<string, unknown>, bits: number): Record<s
 /** The tensors that an adapter changes, by each of their storages. They cannot be rebuilt from one stored tensor. */
 type Adapted = Map<Storage | undefined, PlannedTensor>;
 
-/** Fills `adapted` as a model reads from `watched`. */
+/** Returns the model as `watched`. Building a graph from that records in `adapted` each tensor that the adapter changes. */
 export function watchAdapted(model: ModelFiles): { watched: ModelFiles; adapted: Adapted } {
   const adapted: Adapted = new Map();
   function watch([name, entry]: [string, CatalogEntry]): [string, CatalogEntry] {

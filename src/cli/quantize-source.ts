@@ -1,12 +1,11 @@
 /** Opens what `shaderlm quantize` reads: a checkpoint, with the adapter that is named or that it holds. Nothing is cached. */
-import { realpath } from "node:fs/promises";
 import { explainBaseFailure, findBase, passOverAdapter } from "../checkpoint/adapter/base.ts";
 import { holdsAdapter } from "../checkpoint/adapter/detect.ts";
 import { applyAdapter, readAdapter } from "../checkpoint/adapter/index.ts";
 import { openModelFiles } from "../checkpoint/model-files.ts";
-import type { ModelFiles } from "../checkpoint/types.ts";
+import type { ModelFiles, Tensors } from "../checkpoint/types.ts";
+import { node } from "../engine/node-platform.ts";
 import { ShaderLMError } from "../error.ts";
-import { openFolderSource } from "../sources/folder-source.ts";
 import type { Source } from "../sources/source.ts";
 import { openUrlSource, type UrlSourceOptions } from "../sources/url-source.ts";
 
@@ -24,8 +23,7 @@ export async function openInput(
     text: string,
     { revision, mayBePath = true }: { revision?: string; mayBePath?: boolean },
   ) {
-    const isPath = mayBePath && (/^[./\\]/.test(text) || (await realpath(text).catch(() => undefined)));
-    return isPath ? openFolderSource(text) : openUrlSource(text, { ...hub, revision });
+    return (mayBePath && (await node.openPath?.(text))) || openUrlSource(text, { ...hub, revision });
   }
 
   const source = await open(location, hub);
@@ -55,5 +53,11 @@ export async function inputOf(source: Source): Promise<Input> {
     const message = `${source.name} is in GGUF, which shaderlm loads as it is. To quantise, name the safetensors that it was converted from.`;
     throw new ShaderLMError("unsupported-config", message);
   }
-  return { model: await openModelFiles(source), sources: [source] };
+  const model = await openModelFiles(source);
+  // An adapter, the text model and the image encoder each ask for the headers, which no cache holds here.
+  let tensors: Promise<Tensors> | undefined;
+  return {
+    model: { ...model, readTensors: (config) => (tensors ??= model.readTensors(config)) },
+    sources: [source],
+  };
 }

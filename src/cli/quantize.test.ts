@@ -2,6 +2,7 @@
 import { cp, mkdir, mkdtemp, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { relativeError } from "../../e2e/accuracy/distances.ts";
 import { readFixture } from "../../e2e/accuracy/fixtures.ts";
@@ -12,7 +13,9 @@ import { readGraph } from "../compiler/testing/models.ts";
 import { createEngine } from "../engine/node.ts";
 import { openTestDevice } from "../gpu/testing/devices.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
+import { readTask } from "../tasks/choose.ts";
 import { quantize, runQuantize } from "./quantize.ts";
+import { openInput } from "./quantize-source.ts";
 
 const [DENSE, EXPERTS] = ["e2e/fixtures/llama", "e2e/fixtures/granitemoe"];
 
@@ -40,6 +43,23 @@ test("a wait for the Hub is announced", async () => {
   onTestFinished(() => write.mockRestore());
   await expect(runQuantize(["tiny/absent", folder])).rejects.toMatchObject({ code: "model-not-found" });
   expect(write.mock.calls).toEqual([[expect.stringContaining("The download is paused")]]);
+});
+
+test("with an adapter, the base's header is fetched as often as without one", async () => {
+  const hub = await startHub({ "tiny/gpt2": "e2e/fixtures/gpt2" });
+  onTestFinished(() => hub.close());
+  const counts = [];
+  for (const adapter of [undefined, "./e2e/adapters/fixtures/gpt2"]) {
+    hub.requests.length = 0;
+    await readTask((await openInput("tiny/gpt2", { hubUrl: hub.url, adapter })).model);
+    counts.push(hub.requests.filter(({ origin }) => origin === "cdn").length);
+  }
+  expect(counts).toEqual([1, 1]);
+});
+
+test("a folder may be named as the other commands take it", async () => {
+  const { model } = await openInput(pathToFileURL(DENSE).href, {});
+  expect(await model.files.readJson("config.json")).toMatchObject({ model_type: "llama" });
 });
 
 test("a copy from the Hub is small, has its tokenizer, and runs as the source does with q4", {

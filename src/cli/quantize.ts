@@ -1,6 +1,6 @@
 /** `shaderlm quantize`: a copy of a checkpoint in MLX's layout, quantised as it would be on load. */
-import { mkdir, mkdtemp, readdir, realpath, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
-import { dirname, join, resolve, sep } from "node:path";
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, join, sep } from "node:path";
 import { parseArgs } from "node:util";
 import { PROCESSOR_FILES } from "../checkpoint/adapter/files.ts";
 import { withKeys } from "../checkpoint/json-text.ts";
@@ -13,6 +13,7 @@ import { readTask } from "../tasks/choose.ts";
 import { loadText } from "../text/load.ts";
 import { hubFromEnvironment, usageError } from "./arguments.ts";
 import { planEncoder } from "./quantize-encoder.ts";
+import { isOccupied, placeOf, writeFolder } from "./quantize-folder.ts";
 import { mlxKeys, planCheckpoint, watchAdapted } from "./quantize-plan.ts";
 import { type Input, inputOf, openInput } from "./quantize-source.ts";
 import { type QuantizeOptions, writeCheckpoint } from "./quantize-write.ts";
@@ -94,10 +95,12 @@ export async function quantize(
   const { model, sources } = "model" in input ? input : await inputOf(input);
   const { source, files } = model;
   const place = await placeOf(folder);
+  // Only a source on the web has `placeOf`.
   for (const { name } of sources.filter((each) => !each.placeOf)) {
     if (`${await placeOf(name)}${sep}`.startsWith(`${place}${sep}`))
       throw usageError(`${folder} holds the source. Name another folder.`);
   }
+  // A folder that is in the way is refused before the slow part.
   await isOccupied(place, options);
   const { watched, adapted } = watchAdapted(model);
   const { description, architecture, capabilities, graphs, weights } = await readTask(watched);
@@ -115,18 +118,13 @@ export async function quantize(
     const message = `${source.name} is quantised already, and rounding it again would add to its errors.`;
     throw new ShaderLMError("unsupported-config", message);
   }
-  // A source whose tokenizer does not load is refused before the slow part.
+  // The copy would be useless with a tokenizer that does not load.
   await loadText(files);
   const tensors = planCheckpoint({ architecture, operations, checkpoint, adapted });
   const sees = capabilities.includes("images");
   const encoder = sees ? planEncoder(await model.readTensors(config), architecture) : [];
 
-  // The copy is written beside the folder, since only a rename within one file system is atomic.
-  await mkdir(dirname(place), { recursive: true });
-  const work = await mkdtemp(`${place}.partial-`);
-  const [fresh, old] = [join(work, "new"), join(work, "old")];
-  try {
-    await mkdir(fresh);
+  return writeFolder(place, options, async (fresh) => {
     for (const file of [
       ...SMALL_FILES,
       ...(isJudge ? RERANKER_FILES : []),
@@ -151,43 +149,17 @@ export async function quantize(
       withKeys(configText, { ...mlxKeys(config, options.bits), ...name, ...untied }),
     );
     const device = await openDevice(await dawnGpu());
-    const bytes = await writeCheckpoint(join(fresh, "model.safetensors"), [...tensors, ...encoder], {
+    return writeCheckpoint(join(fresh, "model.safetensors"), [...tensors, ...encoder], {
       ...options,
       source,
       checkpoint,
       device,
     }).finally(() => device.destroy());
-
-    options.signal?.throwIfAborted();
-    const replaces = await isOccupied(place, options);
-    await (replaces ? rename(place, old) : rmdir(place).catch(() => {}));
-    await rename(fresh, place).catch(async (error) => {
-      if (replaces) await rename(old, place);
-      throw error;
-    });
-    return bytes;
-  } finally {
-    await rm(work, { recursive: true, force: true });
-  }
+  });
 }
 
-/** An adapter decides between its text files and its base's. The rest are copied byte for byte. */
+/** With an adapter, a config or a template is the one that a load would use. Other files are copied byte for byte. */
 async function smallFile({ model, sources }: Input, path: string): Promise<Uint8Array | string | undefined> {
   if (sources.length > 1 && /\.(json|jinja)$/.test(path)) return model.files.readText(path);
   return (await Promise.all(sources.map((source) => source.readFile(path)))).find(Boolean);
-}
-
-const placeOf = (folder: string): Promise<string> => realpath(folder).catch(() => resolve(folder));
-
-/** Whether the folder holds a model that may be replaced. Anything else that is in the way is refused. */
-async function isOccupied(place: string, { overwrite }: QuantizeOptions): Promise<boolean> {
-  const found = await stat(place).catch(() => undefined);
-  if (found && !found.isDirectory()) throw usageError(`${place} is a file, not a folder.`);
-  const names = found ? await readdir(place) : [];
-  if (names.length === 0) return false;
-  if (!names.includes("config.json") || !names.some((name) => name.endsWith(".safetensors"))) {
-    throw usageError(`${place} holds other files than a model's. Name a new or an empty folder.`);
-  }
-  if (!overwrite) throw usageError(`${place} holds a model already. Pass --overwrite to replace it.`);
-  return true;
 }

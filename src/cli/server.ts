@@ -109,7 +109,7 @@ async function answer(
   await pipeline(reply.body ?? [], response, { signal });
 }
 
-/** It watches the connection, since a pipelined response that waits for its turn hears of no close. */
+/** Watches the socket, since a pipelined response that waits for its turn gets no "close" event. */
 function whenClientLeaves(response: ServerResponse): AbortSignal {
   const { socket } = response.req;
   if (!unfinished.has(socket)) socket.once("close", () => stopResponses(socket));
@@ -156,7 +156,8 @@ function endAfterUpload(response: ServerResponse): void {
 
 /**
  * Refuses what is not a request, and stops the connection's other requests, whose replies can no longer be sent. Node's
- * own answer closes the connection at once. This one goes on reading, for the reason above.
+ * own answer closes the connection at once. This one goes on reading, so that a client that is still sending
+ * gets the status.
  */
 function refuseConnection(socket: Duplex, status: number, code: string, message: string): void {
   if (socket.writableEnded) return;
