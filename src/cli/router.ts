@@ -30,9 +30,14 @@ export async function fetchAmong(models: ServedModel[], url: string, init?: Requ
   const request = new Request(url, init);
   const path = unescapeUrl(new URL(url).pathname);
   const named = models.find(({ name }) => ["", "/"].some((end) => path.endsWith(`/models/${name}${end}`)));
-  const { name: modelName } = named ?? (models[0] as ServedModel);
-  const engine = endpointsAmong(models);
-  const response = await answer(request, { engine, modelName });
+  const usual = hostOf(named ?? (models[0] as ServedModel));
+  const host = {
+    ...usual,
+    engine: { ...usual.engine, ...endpointsAmong(models) },
+    // The Responses route needs its model's name and tokenizer too.
+    hostForChat: (chat: object) => hostOf(choose(models, "chat", chat as Json)),
+  };
+  const response = await answer(request, host);
   if (request.method !== "GET" || !response.ok || models.length === 1) return response;
 
   // The HTTP layer knows of one model, and gives it for any id.
@@ -43,6 +48,8 @@ export async function fetchAmong(models: ServedModel[], url: string, init?: Requ
   const message = `There is no model at ${path}. ${listing(models)}`;
   return Response.json(errorBody(404, message, "model_not_found"), { status: 404 });
 }
+
+const hostOf = ({ engine, name }: ServedModel) => ({ engine, modelName: name });
 
 function endpointsAmong(models: ServedModel[]): Endpoints {
   function routed<Own extends Create>(capability: Capability, createOf: (engine: Engine) => Own): Own {

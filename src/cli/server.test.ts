@@ -44,6 +44,15 @@ test("OpenAI's client gets replies, streams, the model and errors", async () => 
   );
 });
 
+test("a request's headers reach the routes", async () => {
+  const echo = async (url, init) => Response.json(Object.fromEntries(new Request(url, init).headers));
+  const server = await listenOnLoopback(echo, { port: 0, allowedOrigins: [], maxBodyBytesAt: () => 9 });
+  onTestFinished(() => server.close().closeAllConnections());
+  const headers = { "user-agent": "ai-sdk/openai", "content-type": "multipart/form-data; boundary=é" };
+  const reply = await fetch(`http://127.0.0.1:${server.address().port}/v1`, { method: "POST", headers });
+  expect(await reply.json()).toMatchObject(headers);
+});
+
 test("a prediction reaches the model as tokens, and its counts come back", async () => {
   const { client, model } = await serve();
   const content = ["Hel", "lo"].map((text) => ({ type: "text", text }));

@@ -100,8 +100,8 @@ async function answer(
     return refuse(response, 413, "invalid-request", `A request's body is at most ${maxBodyBytes} bytes.`);
   const reply = await fetch(`http://localhost${request.url}`, {
     method,
-    // A multipart body's boundary is in this header.
-    headers: { "content-type": headers["content-type"] ?? "" },
+    // The routes read a form's boundary from them, and which client is calling.
+    headers: headers as Record<string, string>,
     body: method === "GET" || method === "HEAD" ? undefined : body,
     signal,
   });
