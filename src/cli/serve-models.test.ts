@@ -64,13 +64,14 @@ test("two names for one model share a load", async () => {
 
 test("a name is told from a path, a URL and a tag", () => {
   const root = folderWith({});
-  mkdirSync(join(root, "lr=0.1"));
+  for (const name of ["lr=0.1", "llama3.2"]) mkdirSync(join(root, name));
   const start = process.cwd();
   process.chdir(root);
   onTestFinished(() => process.chdir(start));
   const cases = [
     ["owner/name:Q4_K_M", "owner/name:Q4_K_M", "owner/name:Q4_K_M"],
-    ["llama3.2:1b=owner/name:Q4_K_M", "llama3.2:1b", "owner/name:Q4_K_M"],
+    ["small=owner/name:Q4_K_M", "small", "owner/name:Q4_K_M"],
+    ["llama3.2:1b=owner/name", "llama3.2:1b", "owner/name"],
     ["https://host.example/m/?key=secret", "https://host.example/m/", "https://host.example/m/?key=secret"],
     ["web=https://host.example/m/?a=b", "web", "https://host.example/m/?a=b"],
     ...["lr=0.1", "lr=0.1:Q8_0", "./a=b", "C:\\a=b"].map((path) => [path, path, path]),

@@ -75,7 +75,7 @@ export function planModels(positionals: string[], values: Values): Plans {
 function readName(argument: string): Pick<Plan, "name" | "location"> {
   const text = argument.trim();
   // A folder may be called "lr=0.1", and a GGUF tag may follow it.
-  const isPath = [text, text.replace(/:[^:]+$/, "")].some((path) => existsSync(path));
+  const isPath = [text, text.replace(/:[^:=]+$/, "")].some((path) => existsSync(path));
   const [, name = withoutQuery(text), location = text] = (!isPath && NAMED.exec(text)) || [];
   return { name, location };
 }
