@@ -1,5 +1,6 @@
 /** What `chat`, `serve` and `transcribe` share on the command line: the model, and how to load it. */
 
+import { readFileSync } from "node:fs";
 import { MAX_CONCURRENCY } from "../../kernels/resources.ts";
 import type { EngineOptions } from "../engine/load-types.ts";
 import { createEngine } from "../engine/node.ts";
@@ -9,6 +10,7 @@ import type { ProgressBar } from "./terminal.ts";
 
 export const MODEL_FLAGS = {
   adapter: { type: "string" },
+  "chat-template": { type: "string" },
   quantization: { type: "string" },
   "context-length": { type: "string" },
   revision: { type: "string" },
@@ -20,6 +22,7 @@ export const MODEL_FLAGS = {
 } as const;
 
 export const MODEL_USAGE = `  --adapter SOURCE       a PEFT LoRA adapter to apply: a Hub id, a URL or a folder
+  --chat-template FILE   a Jinja template to use in place of the model's own
   --quantization NAME    auto (default), none, q8 or q4
   --context-length N     tokens of prompt and reply together
   --revision NAME        a branch, tag or commit on the Hub
@@ -35,7 +38,16 @@ HF_TOKEN holds a token for the Hub, and HF_ENDPOINT names a mirror.`;
 export const NO_MODEL = "Name a model, such as HuggingFaceTB/SmolLM2-135M-Instruct.";
 
 export type ModelValues = Partial<
-  Record<"adapter" | "quantization" | "context-length" | "revision" | "kernels" | "max-concurrency", string>
+  Record<
+    | "adapter"
+    | "chat-template"
+    | "quantization"
+    | "context-length"
+    | "revision"
+    | "kernels"
+    | "max-concurrency",
+    string
+  >
 > & {
   vision?: boolean;
   "no-cache"?: boolean;
@@ -69,12 +81,29 @@ export function engineOptions(values: ModelValues): EngineOptions {
     contextLength: wholeNumber("context-length", values["context-length"], 2),
     maxConcurrency: wholeNumber("max-concurrency", values["max-concurrency"], 1, MAX_CONCURRENCY),
     adapter: values.adapter,
+    chatTemplate: readTemplate(values["chat-template"]),
     revision: values.revision,
     vision: values.vision,
     cache: !values["no-cache"],
     speculation: !values["no-speculation"],
     ...hubFromEnvironment(),
   };
+}
+
+function readTemplate(path: string | undefined): string | undefined {
+  if (path === undefined) return undefined;
+  // A tokenizer_config.json would compile as a template, and put all its JSON into every prompt.
+  if (/\.json$/i.test(path))
+    throw usageError(
+      `--chat-template takes a file of Jinja, not JSON. Save the "chat_template" of ${path} as one.`,
+    );
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    throw usageError(
+      `--chat-template takes a UTF-8 file, and cannot read "${path}": ${(error as Error).message}`,
+    );
+  }
 }
 
 /** Checks the arguments now, and returns the function that loads the model behind a progress bar. */

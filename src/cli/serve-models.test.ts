@@ -51,6 +51,16 @@ test("an option with a name goes to that model alone, and wins", async () => {
   expect(valuesOf("adapter")).toEqual([undefined, undefined, undefined, adapter]);
 });
 
+test("a template goes to the only language model, or to the one that it names", async () => {
+  const template = "{{ messages }}";
+  const path = join(folderWith({ "own.jinja": template }), "own.jinja");
+  const two = [`a=${CHAT}`, "b=./e2e/fixtures/gpt2", "--chat-template"];
+  await expect(failing(...two, path)).rejects.toEqual(failure("invalid-option", "say which model"));
+  await serve(...two, `b=${path}`);
+  await serve(JUDGE, CHAT, "--chat-template", path);
+  expect(valuesOf("chatTemplate")).toEqual([undefined, template, undefined, template]);
+});
+
 test("one model gets every option as it is, and the last of a repeated one", async () => {
   await serve(EMBEDDER, "--context-length", "8", "--context-length", "9999", "--revision", "a=b", "--vision");
   expect(loads()).toMatchObject([{ contextLength: 9999, revision: "a=b", vision: true }]);

@@ -13,7 +13,13 @@ import { type ProgressBar, progressBar } from "./terminal.ts";
 
 const texts = { type: "string", multiple: true } as const;
 /** The flags that also take NAME=VALUE, for one of the models. */
-export const SCOPED_FLAGS = { adapter: texts, revision: texts, quantization: texts, "context-length": texts };
+export const SCOPED_FLAGS = {
+  adapter: texts,
+  "chat-template": texts,
+  revision: texts,
+  quantization: texts,
+  "context-length": texts,
+};
 
 type ScopedFlag = keyof typeof SCOPED_FLAGS;
 type Values = Omit<ModelValues, ScopedFlag> & Partial<Record<ScopedFlag, string[]>>;
@@ -31,7 +37,7 @@ interface Plan {
 export interface Plans {
   models: Plan[];
   /** With several models, the options that were given to none of them by name. Each goes to the models that it suits. */
-  unscoped: Pick<EngineOptions, "contextLength" | "quantization" | "vision">;
+  unscoped: Pick<EngineOptions, "chatTemplate" | "contextLength" | "quantization" | "vision">;
 }
 
 /** Checks the arguments, and opens no model. */
@@ -53,7 +59,8 @@ export function planModels(positionals: string[], values: Values): Plans {
     );
     return Object.fromEntries(entries);
   }
-  const { adapter, revision, quantization, "context-length": _, vision, ...common } = values;
+  const { vision, ...others } = values;
+  const common = Object.fromEntries(Object.entries(others).filter(([flag]) => !(flag in SCOPED_FLAGS)));
   const unscoped = { ...scopedTo(), vision };
   const isAlone = models.length === 1;
   for (const flag of isAlone ? [] : (["adapter", "revision"] as const)) {
@@ -124,7 +131,11 @@ async function shareOptions({ models, unscoped }: Plans): Promise<Plan[]> {
       ...(await inspect(plan).catch((error) => Promise.reject(naming(plan.name, error)))),
     });
 
-  const { contextLength, quantization, vision } = unscoped;
+  const { chatTemplate, contextLength, quantization, vision } = unscoped;
+  if (chatTemplate !== undefined && inspected.filter(isLanguageModel).length !== 1)
+    throw usageError(
+      "Unless there is exactly one language model, say which model --chat-template is for: --chat-template NAME=FILE.",
+    );
   const sees = ({ capabilities }: SupportedModel) => capabilities.includes("images");
   if (vision && !inspected.some(sees))
     throw usageError("--vision is given, but none of the models takes images.");
@@ -137,6 +148,7 @@ async function shareOptions({ models, unscoped }: Plans): Promise<Plan[]> {
   return inspected.map((model) => {
     const options = { ...model.options, vision: vision && sees(model) };
     if (!isLanguageModel(model)) return { ...model, options };
+    options.chatTemplate ??= chatTemplate;
     options.quantization ??= quantization;
     if (contextLength && !options.contextLength) {
       options.contextLength = Math.min(contextLength, model.maxPositions);

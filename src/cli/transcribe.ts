@@ -25,7 +25,7 @@ Prints what is said in a WAV file.
 
 export async function runTranscribe(args: string[]): Promise<void> {
   const text = { type: "string" } as const;
-  const { vision, "no-speculation": _, ...modelFlags } = MODEL_FLAGS;
+  const { vision, "no-speculation": _, "chat-template": __, ...modelFlags } = MODEL_FLAGS;
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,

@@ -9,8 +9,9 @@ export async function serve(...args: string[]) {
   const [printed] = log.mock.lastCall;
   const [base] = /http\S+/.exec(printed);
   log.mockRestore();
+  const stop = process.listeners("SIGINT").at(-1);
   onTestFinished(() => {
-    process.listeners("SIGINT").at(-1)("SIGINT");
+    stop("SIGINT");
     return running;
   });
   const post = async (route: string, body: object) => {
