@@ -160,3 +160,21 @@ test("replies and streams carry the served name, and a client that leaves stops 
   }
   await vi.waitUntil(() => endless.model.requests[0]?.signal.aborted, 60_000);
 });
+
+test("a response comes from the model that a chat would go to", async () => {
+  const models = [recording("whisper")];
+  for (const name of ["owner/plain:Q4_K_M", "caller"])
+    models.push({ ...recording(name), engine: (await scriptedEngine({ script: `I am ${name}` })).engine });
+  const { responses } = await clientOf(models);
+  for (const [model, name] of [
+    ["gpt-4o", "owner/plain:Q4_K_M"],
+    ["caller", "caller"],
+  ]) {
+    const body = { model, input: "Hi" };
+    for (const reply of [await responses.create(body), await responses.stream(body).finalResponse()])
+      expect(reply).toMatchObject({ model: name, output_text: `I am ${name}` });
+  }
+  await expect(responses.create({ model: "whisper", input: "Hi" })).rejects.toThrow(/400 .*"whisper" lacks/);
+  const input = [{ role: "user", content: [{ type: "input_image", image_url: "data:," }] }];
+  await expect(responses.create({ input })).rejects.toThrow(/No model here has the capability "images"/);
+});

@@ -40,6 +40,7 @@ const CHAT_FIELDS = [
   "ignore_eos",
   "logit_bias",
   "min_p",
+  "model",
   "prediction",
   "presence_penalty",
   "priority",
@@ -54,7 +55,6 @@ const CHAT_FIELDS = [
 const NO_EFFECT_FIELDS = [
   "client_metadata",
   "max_tool_calls",
-  "model",
   "prompt_cache_key",
   "prompt_cache_retention",
   "safety_identifier",

@@ -12,6 +12,8 @@ import type { OutputItem, ResponseEvent } from "./types.ts";
 export interface ResponsesHost {
   engine: Pick<Endpoints, "chat"> & { tokenize(text: string): Promise<number[]> };
   modelName: string;
+  /** A server with several models chooses the one that answers. */
+  hostForChat?(chat: object): ResponsesHost;
 }
 
 export async function createResponse(
@@ -30,10 +32,11 @@ export async function createResponse(
 async function respond(
   body: unknown,
   request: Request,
-  { engine, modelName }: ResponsesHost,
+  host: ResponsesHost,
   names: FieldNames,
 ): Promise<Response> {
   const { chat, stream, ...asked } = readResponsesRequest(body, names);
+  const { engine, modelName } = host.hostForChat?.(chat) ?? host;
   const chunks = await engine.chat.completions.create(
     { ...chat, stream: true, stream_options: { include_usage: true } },
     { signal: request.signal },
