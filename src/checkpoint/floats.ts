@@ -11,7 +11,7 @@ export function halfFromBits(bits: number): number {
 
 export function readFloats(bytes: Bytes, type: StoredType): Float32Array {
   // A copy, since a tensor may start at any byte.
-  const { buffer } = Uint8Array.from(bytes);
+  const { buffer } = new Uint8Array(bytes);
   if (type === "F32") return new Float32Array(buffer);
   const halves = new Uint16Array(buffer);
   if (type === "F16") return Float32Array.from(halves, halfFromBits);

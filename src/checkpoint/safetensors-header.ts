@@ -12,12 +12,12 @@ import {
   MAX_HEADER_BYTES,
 } from "../sources/safetensors-layout.ts";
 import type { Bytes, Source } from "../sources/source.ts";
+import { findBoundsProblem } from "./tensor-bounds.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
 export const SINGLE_FILE = "model.safetensors";
 export const INDEX_FILE = "model.safetensors.index.json";
 const MAX_TENSORS = 200_000;
-
 const MAX_DIMENSIONS = 8;
 const MAX_DIMENSION = 2 ** 32;
 const aCount = integerFrom(0);
@@ -27,15 +27,15 @@ export async function readTensors(source: Source, file: string): Promise<Checkpo
   const fileBytes = await source.sizeOf(file);
   if (fileBytes === undefined) return undefined;
   const head = await readHead(source, file, fileBytes);
-  let tensors: [string, StoredTensor][];
+  let tensors: Checkpoint;
   try {
-    tensors = parseHeader(head, file);
+    tensors = new Map(parseHeader(head, file));
   } catch (cause) {
     throw invalidFile(source, file, `has a malformed header: ${(cause as Error).message}`, cause);
   }
-  const problem = findProblem(tensors, fileBytes);
+  const problem = findBoundsProblem(tensors, fileBytes) ?? findSizeProblem(tensors);
   if (problem) throw invalidFile(source, file, problem);
-  return new Map(tensors);
+  return tensors;
 }
 
 /** Reads the header's length and the header. */
@@ -79,19 +79,14 @@ function parseHeader(head: Bytes, file: string): [string, StoredTensor][] {
   });
 }
 
-function findProblem(tensors: [string, StoredTensor][], fileBytes: number): string | undefined {
-  let previous = { name: "", end: 0 };
-  for (const [name, { dtype, shape, start, end }] of tensors.toSorted(([, a], [, b]) => a.start - b.start)) {
-    if (end > fileBytes) return `is cut short: it has ${fileBytes} bytes, but ${name} ends at byte ${end}`;
+function findSizeProblem(tensors: Checkpoint): string | undefined {
+  for (const [name, { dtype, shape, start, end }] of tensors) {
     // An unknown dtype is no reason to refuse a file, since the model may not use that tensor.
     const bits = elementBits(dtype);
     const neededBytes = bits && Math.ceil(shape.reduce((product, size) => product * size, bits) / 8);
     if (neededBytes !== undefined && neededBytes !== end - start) {
       return `gives ${name} ${end - start} bytes, but ${dtype} [${shape.join(", ")}] takes ${neededBytes}`;
     }
-    if (start === end) continue;
-    if (start < previous.end) return `has tensors that overlap: ${previous.name} and ${name}`;
-    previous = { name, end };
   }
   return undefined;
 }
@@ -102,6 +97,7 @@ function elementBits(dtype: string): number | undefined {
   return digits === undefined ? undefined : Number(digits);
 }
 
+/** Returns `tensors`, unless they are too many. */
 export function withinLimit<Tensors extends { size: number }>(
   source: Source,
   file: string,

@@ -5,7 +5,8 @@ import { startHub } from "../../e2e/support/stand-in-hub.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
 import { entry, failure, folderWith, pattern, safetensors } from "../sources/testing/files.ts";
 import { openUrlSource } from "../sources/url-source.ts";
-import { readCheckpoint, refuseOtherFormats } from "./safetensors.ts";
+import { openModelFiles } from "./model-files.ts";
+import { readCheckpoint } from "./safetensors.ts";
 
 const read = async (files) => readCheckpoint(await openFolderSource(folderWith(files)));
 const single = (header, dataBytes) => ({ "model.safetensors": safetensors(header, dataBytes) });
@@ -156,7 +157,7 @@ test.each([
     "a/both": folderWith({ ...files, ...single({}, 0) }),
   });
   onTestFinished(hub.close);
-  const check = async (id) => refuseOtherFormats(await openUrlSource(id, { hubUrl: hub.url }));
+  const check = async (id) => openModelFiles(await openUrlSource(id, { hubUrl: hub.url }));
   await expect(check("a/b")).rejects.toMatchObject(failure("model-not-found", `a/b holds ${message}`));
-  await expect(check("a/both")).resolves.toBeUndefined();
+  await expect(check("a/both")).resolves.toMatchObject({ source: { name: "a/both" } });
 });

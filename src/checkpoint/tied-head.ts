@@ -6,10 +6,9 @@
 import type { LoadWarning } from "../error.ts";
 import type { FileRange, Range } from "../sources/ranges.ts";
 import { type Bytes, haveSameBytes, type Source } from "../sources/source.ts";
+import { EMBEDDING_PREFIX, HEAD_PREFIX } from "./table-names.ts";
 import type { Checkpoint, StoredTensor } from "./types.ts";
 
-const HEAD = /^(language_model\.)?(lm_head|proj_out)\./;
-const EMBEDDING = /^((model|language_model|transformer|decoder)\.)*(embed_tokens|wte)\./;
 const SAMPLE_BYTES = 2 ** 17;
 /** Fine-tunes often train only the tokens that they added, which come before some hundred rows of padding. */
 const LAST_ROWS = 512;
@@ -31,7 +30,7 @@ export async function withoutCopiedHead(
         table.test(name) && !name.endsWith(".bias") ? [[name.replace(table, ""), tensor] as const] : [],
       ),
     );
-  const [head, embedding] = [tensorsOf(HEAD), tensorsOf(EMBEDDING)];
+  const [head, embedding] = [tensorsOf(HEAD_PREFIX), tensorsOf(EMBEDDING_PREFIX)];
   const pairs = [...head].flatMap(([suffix, copy]) => {
     const original = embedding.get(suffix);
     return original && formOf(original) === formOf(copy) ? { copy, original } : [];
@@ -56,7 +55,7 @@ export async function withoutCopiedHead(
       return checkpoint;
   }
   for (const { copy, original } of unread) source.download?.assumeCopy(copy, original);
-  return new Map([...checkpoint].filter(([name]) => !HEAD.test(name)));
+  return new Map([...checkpoint].filter(([name]) => !HEAD_PREFIX.test(name)));
 }
 
 const formOf = ({ dtype, shape }: StoredTensor) => `${dtype} ${shape}`;

@@ -2,7 +2,7 @@
 import { type LoadWarning, ShaderLMError } from "../error.ts";
 import type { Traffic } from "./source.ts";
 
-export interface RetryPolicy {
+interface RetryPolicy {
   /** A request that receives nothing for this long is aborted, and counts as failed. */
   stallMs: number;
   /** A request is given up after this long in pauses and stalls, with no weights arriving meanwhile. */

@@ -8,7 +8,7 @@ import type { Location } from "./location.ts";
 import { type RemoteFile, SHA_1, SHA_256 } from "./remote-file.ts";
 import type { Snapshot, WebFolder } from "./web-folder.ts";
 
-export type Repository = Extract<Location, { kind: "hub" }> & { accessToken?: string };
+type Repository = Extract<Location, { kind: "hub" }> & { accessToken?: string };
 
 interface ModelInfo {
   sha?: string;

@@ -10,7 +10,7 @@ import type { Range } from "./ranges.ts";
 import type { Bytes } from "./source.ts";
 import type { RangeHost, WholeFileReader } from "./whole-file.ts";
 
-export interface Sink<Part> {
+interface Sink<Part> {
   /** Takes each part in turn, at its beginning. */
   readonly buffer: Bytes;
   /** The stream waits for this, and ends early if it gives false. */

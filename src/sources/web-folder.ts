@@ -7,7 +7,6 @@ import { GGUF_FILE, withGguf } from "./gguf-choice.ts";
 import { invalidFile, MAX_SMALL_FILE_BYTES, refusePlaceholder, tooLarge } from "./invalid-file.ts";
 import { isRange, RangeReader } from "./range-reader.ts";
 import { changedMeanwhile, isContentOf, type RemoteFile } from "./remote-file.ts";
-import { sha256 } from "./sha256.ts";
 import { SignedUrls } from "./signed-urls.ts";
 import { ADAPTER_CONFIG_FILE, type Bytes, roomFor, type Source } from "./source.ts";
 
@@ -46,8 +45,6 @@ export interface Remote extends Source, Snapshot, Pick<RangeReader, "stream"> {
 }
 
 const CONFIG_FILE = "config.json";
-const SAMPLES = 4;
-const SAMPLE_BYTES = 256;
 
 export function openWebFolder(
   folder: WebFolder,
@@ -164,13 +161,8 @@ export function openWebFolder(
   async function describe(path: string): Promise<RemoteFile | undefined> {
     const file = await probe(path);
     if (file?.version !== "") return file;
-    // With neither ETag nor Last-Modified, samples of the content have to tell one version from another.
-    if (ranges.ignoresRange) return { ...file, version: crypto.randomUUID() };
-    const samples = Array.from({ length: SAMPLES }, async (_, index) => {
-      const end = Math.ceil((file.size * (index + 1)) / SAMPLES);
-      return sha256(await readRange(path, Math.max(0, end - SAMPLE_BYTES), end));
-    });
-    return { ...file, version: await sha256((await Promise.all(samples)).join()) };
+    const { sampledVersion } = await import("./sampled-version.ts");
+    return { ...file, version: await sampledVersion(remote, path, file.size) };
   }
 
   async function readRange(path: string, start: number, end: number, into?: Bytes): Promise<Bytes> {

@@ -21,7 +21,7 @@ const REFUSALS: readonly ErrorCode[] = [
 ];
 const ADVICE = "Pass the base as the model, and the adapter as `adapter`.";
 
-export interface Base {
+interface Base {
   readonly location: string;
   readonly revision: string | undefined;
   /** Only an adapter on this disk may name a path. For any other, `location` is a Hub id. */

@@ -5,10 +5,9 @@ import type { Extent } from "../../graph/weight.ts";
 import { badTensor, type Changes, type Named, type TrainedTokens, type Update } from "./changes.ts";
 import { CLASSIFIER, EMBEDDING, HEAD, IMAGE_ENCODER, placeOf, plainName, TOKEN_TABLES } from "./names.ts";
 import { overlap, suits, withTokens, withUpdates } from "./recipes.ts";
+import { tiedTable } from "./tied-table.ts";
 
-const FINAL_NORM = /(norm|embedding_norm|ln_f)\.weight$/;
-
-export interface Adaptation {
+interface Adaptation {
   /** The names of the two, for messages. */
   readonly adapter: string;
   readonly base: string;
@@ -24,8 +23,6 @@ interface Change {
   readonly tokens?: TrainedTokens;
   readonly updates: readonly Update[];
 }
-
-const WHISPER_HEAD = "proj_out.weight";
 
 /** A tensor of the base. */
 type Original = readonly [name: string, entry: CatalogEntry];
@@ -106,26 +103,6 @@ const tensorsOf = ({ saved, tokens, updates }: Change): { tensor: string }[] =>
 
 function anotherBase({ adapter, base }: Adaptation, tensor: { tensor: string }, problem: string) {
   return badTensor(adapter, tensor, `${problem} of ${base}. It seems to be trained on another base`);
-}
-
-/** The one table of a base whose head is its embedding, and the name under which a model looks for the other. */
-function tiedTable(catalog: Catalog): { original: Original; otherName: string } | undefined {
-  const find = (test: (plain: string) => boolean) => [...catalog].find(([name]) => test(plainName(name)));
-  const [embedding, head] = [EMBEDDING, HEAD].map((name) => find((plain) => plain === name));
-  if (embedding && !head) {
-    if (embedding[0].includes("decoder.embed_tokens."))
-      return { original: embedding, otherName: WHISPER_HEAD };
-    const wrapper = embedding[0].startsWith("language_model.model.") ? "language_model." : "";
-    return { original: embedding, otherName: wrapper + HEAD };
-  }
-  if (head?.[0] === WHISPER_HEAD && !embedding)
-    return { original: head, otherName: "model.decoder.embed_tokens.weight" };
-  const [norm] = find((plain) => FINAL_NORM.exec(plain)?.index === 0) ?? [];
-  if (!head || embedding || !norm) return undefined;
-  return {
-    original: head,
-    otherName: norm.replace(FINAL_NORM, norm.includes("ln_f") ? "wte.weight" : EMBEDDING),
-  };
 }
 
 function adaptEntry(name: string, original: Original, change: Change, adaptation: Adaptation): CatalogEntry {

@@ -12,7 +12,7 @@ import {
 } from "../../fields.ts";
 import { invalidFile } from "../../sources/invalid-file.ts";
 import { ADAPTER_CONFIG_FILE as CONFIG_FILE, type Source } from "../../sources/source.ts";
-import { readText } from "../../sources/text-files.ts";
+import { parseJson, readText } from "../../sources/text-files.ts";
 import { firstMatch } from "./patterns.ts";
 
 /** Room for 100,000 trainable tokens, or a rank for each module of any model. */
@@ -131,12 +131,7 @@ async function readValues(source: Source): Promise<Record<string, unknown>> {
   }
   if (text.length > MAX_CONFIG_CHARACTERS)
     throw invalidFile(source, CONFIG_FILE, `is over the limit of ${MAX_CONFIG_CHARACTERS} characters`);
-  let values: unknown;
-  try {
-    values = JSON.parse(text);
-  } catch (cause) {
-    throw invalidFile(source, CONFIG_FILE, `is not valid JSON: ${(cause as Error).message}`, cause);
-  }
+  const values = parseJson(source, CONFIG_FILE, text);
   if (anObject.accepts(values)) return values;
   throw invalidFile(source, CONFIG_FILE, "does not hold a JSON object");
 }

@@ -19,7 +19,7 @@ export const HIDDEN_FILES = [
 
 export const PROCESSOR_FILES = ["processor_config.json", "preprocessor_config.json"];
 
-export interface AdapterFiles {
+interface AdapterFiles {
   readonly files: TextFiles;
   readonly changes: Changes;
   readonly isClassifier: boolean;

@@ -2,6 +2,7 @@
  * An adapter names tensors as the trainer's model held them in memory, and a base as its files do. The two differ by
  * wrappers, by the version of transformers and by how experts are stored. A plain name is the same for all of them.
  */
+import { EMBEDDING_PREFIX, HEAD_PREFIX } from "../table-names.ts";
 
 const WRAPPERS =
   /^((base_model|model|language_model|text_model|transformer|bert|roberta|distilbert|mpnet)\.)+/;
@@ -17,8 +18,8 @@ const SPELLINGS: readonly (readonly [RegExp, string])[] = [
   [/\.w3\./, ".up_proj."],
   [/\.w2\./, ".down_proj."],
   [/\.self_attn\.g_proj\./, ".self_attn.gate_proj."],
-  [/^(wte|decoder\.embed_tokens)\./, "embed_tokens."],
-  [/^proj_out\./, "lm_head."],
+  [EMBEDDING_PREFIX, "embed_tokens."],
+  [HEAD_PREFIX, "lm_head."],
   [/\.gamma$/, ".weight"],
   [/\.beta$/, ".bias"],
 ];

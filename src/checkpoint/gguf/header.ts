@@ -6,6 +6,7 @@ import { ShaderLMError } from "../../error.ts";
 import type { Json } from "../../fields.ts";
 import { refusePlaceholder } from "../../sources/invalid-file.ts";
 import type { Source } from "../../sources/source.ts";
+import { findBoundsProblem } from "../tensor-bounds.ts";
 import type { StoredTensor } from "../types.ts";
 import { HeaderCursor } from "./header-cursor.ts";
 import { GGML_TYPES } from "./types.ts";
@@ -13,7 +14,7 @@ import { GGML_TYPES } from "./types.ts";
 export interface Header {
   /** By GGUF's dotted keys, as numbers, strings, booleans and arrays. */
   readonly metadata: Json;
-  /** Shapes are in PyTorch's order. A type that is not known is named as "type 57", and its tensor gets no bytes. */
+  /** Shapes are in PyTorch's order. A type that is not known is named as "number 57", and its tensor gets no bytes. */
   readonly tensors: Map<string, StoredTensor>;
 }
 
@@ -57,7 +58,8 @@ export async function readHeader(source: Source, path: string): Promise<Header> 
     const start = dataStart + offset;
     tensors.set(name, { file: path, dtype, shape, start, end: start + bytes });
   }
-  checkPlaces(cursor, tensors, fileBytes);
+  const problem = findBoundsProblem(tensors, fileBytes);
+  if (problem) throw cursor.invalid(problem);
   return { metadata, tensors };
 }
 
@@ -107,17 +109,6 @@ async function readTensorEntry(cursor: HeaderCursor, name: string) {
     throw cursor.malformed(`${name} has rows of ${columns}, but ${dtype} has blocks of ${blockWeights}`);
   const weights = shape.reduce((product, size) => product * size, 1);
   return { dtype, shape, offset, bytes: (weights / blockWeights) * blockBytes };
-}
-
-function checkPlaces(cursor: HeaderCursor, tensors: Header["tensors"], fileBytes: number): void {
-  let previous = { name: "", end: 0 };
-  for (const [name, { start, end }] of [...tensors].sort(([, a], [, b]) => a.start - b.start)) {
-    if (end > fileBytes)
-      throw cursor.invalid(`is cut short: it has ${fileBytes} bytes, but ${name} ends at byte ${end}`);
-    if (start === end) continue;
-    if (start < previous.end) throw cursor.invalid(`has tensors that overlap: ${previous.name} and ${name}`);
-    previous = { name, end };
-  }
 }
 
 function isPowerOfTwo(value: unknown): value is number {

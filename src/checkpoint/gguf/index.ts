@@ -3,17 +3,15 @@ import { Fields } from "../../fields.ts";
 import type { Source } from "../../sources/source.ts";
 import type { ModelFiles, Tensors } from "../types.ts";
 import { ARCHITECTURES } from "./architectures/index.ts";
-
 import { checkedCatalog, refuseOtherFiles, refuseOtherTypes } from "./checks.ts";
 import { GgufFile } from "./file.ts";
+import type { Header } from "./header.ts";
 import { withHead } from "./heads.ts";
 import { textFilesFrom } from "./made-files.ts";
 import { findProjector } from "./projector.ts";
 import { readSplits } from "./splits.ts";
 import { checkTokenizer, tokenizerFiles } from "./tokenizer.ts";
 import { configOf } from "./translation.ts";
-
-type Header = Awaited<ReturnType<typeof readSplits>>;
 
 /** `paths` is one file, or its splits in order. */
 export async function openGguf(source: Source, paths: readonly string[]): Promise<ModelFiles> {

@@ -3,13 +3,13 @@ import { Fields } from "../../fields.ts";
 import { invalidFile } from "../../sources/invalid-file.ts";
 import type { Source } from "../../sources/source.ts";
 import type { StoredTensor } from "../types.ts";
-import { readHeader } from "./header.ts";
+import { type Header, readHeader } from "./header.ts";
 
 /** The format holds the count in 16 bits. */
 const MAX_SPLITS = 2 ** 16;
 
 /** Only the first split has the model's metadata. */
-export async function readSplits(source: Source, paths: readonly string[]): ReturnType<typeof readHeader> {
+export async function readSplits(source: Source, paths: readonly string[]): Promise<Header> {
   const tensors = new Map<string, StoredTensor>();
   const headers = await Promise.all(paths.map((path) => readHeader(source, path)));
   const [firstPath = ""] = paths;

@@ -5,7 +5,7 @@ import { mergesFromScores } from "./tokenizer-merges.ts";
 import { SPLITTINGS, type Splitting } from "./tokenizer-splits.ts";
 import { numberForEach, type Roles, strings, TOKEN_TYPE, type Vocabulary } from "./tokenizer-vocabulary.ts";
 
-export interface TokenizerModel {
+interface TokenizerModel {
   /** For what the file leaves out. */
   readonly defaults: { readonly roles?: Roles; readonly addsBos?: boolean; readonly addsEos?: boolean };
   /** A token as tokenizer.json spells it, if the file spells it otherwise. */

@@ -1,7 +1,7 @@
 /** ggml's tensor types: their names and sizes, and the storage of those that can be read. */
 import { type BlockCodes, isStoredType, STORED_BITS, type Storage } from "../../graph/storage.ts";
 
-export interface GgmlType {
+interface GgmlType {
   readonly name: string;
   /** A row is whole blocks, each of this many weights in this many bytes. */
   readonly blockWeights: number;

@@ -73,7 +73,7 @@ export const logOfNegative =
   });
 
 /** transformers keeps the value heads that share a key head together. GGUF takes one from each group in turn. */
-export interface ValueHeads {
+interface ValueHeads {
   readonly groups: number;
   readonly headsPerGroup: number;
 }

@@ -16,7 +16,7 @@ import {
 import { type Extent, storedWeight } from "../../graph/weight.ts";
 import type { Checkpoint, StoredTensor } from "../types.ts";
 
-export type Entries = [name: string, entry: CatalogEntry][];
+type Entries = [name: string, entry: CatalogEntry][];
 
 /** Checks a method's settings, and returns a function that finds its quantised matrices in a checkpoint. */
 export type Reader = (settings: Fields) => (checkpoint: Checkpoint) => Entries;
@@ -66,7 +66,7 @@ export function dequantizedShape(shape: readonly number[], weightsPerElement: nu
 }
 
 /** Infers the layouts of one matrix's tensors, from their sizes and the extent that the model expects. */
-export class Layouts {
+class Layouts {
   readonly #checkpoint: Checkpoint;
   readonly extent: Extent;
 

@@ -3,7 +3,7 @@
  * body is never kept, and a model that is only inspected or is refused leaves no trace.
  */
 import type { LoadWarning } from "../../error.ts";
-import { bytesHeld, covers, type FileRange, gapsIn, lengthOf, merged, type Range } from "../ranges.ts";
+import { bytesHeld, covers, type FileRange, gapsIn, lengthOf, type Range } from "../ranges.ts";
 import { bytesWorthACheck, isContentOf, type RemoteFile } from "../remote-file.ts";
 import { type CreateSha256, sha256 } from "../sha256.ts";
 import { type Bytes, type Download, type PlannedReader, roomFor, type Source } from "../source.ts";
@@ -11,10 +11,11 @@ import type { Remote } from "../web-folder.ts";
 import { CachedFile } from "./cached-file.ts";
 import { Checker } from "./checker.ts";
 import type { Entry } from "./entry.ts";
-import { ENCODER_FILE, fileKey, type RecordedFile } from "./format.ts";
+import { fileKey } from "./format.ts";
 import type { LaterPart } from "./later-part.ts";
 import type { ModelFolder } from "./model-folder.ts";
 import { Prefetcher, spansOf } from "./prefetch.ts";
+import { filesToRecord } from "./record.ts";
 import { chooseRecovery, type Recovery, type Remedy } from "./recovery.ts";
 
 export interface CacheOptions {
@@ -100,20 +101,16 @@ export class CachedSource implements Source, Download {
   }
 
   async placeOf(range: FileRange) {
-    if ((await this.bytesHeldOf([range])) === range.end - range.start) return "cache";
+    const pieces = (await this.#entry(range.file))?.file.pieces ?? [];
+    if (covers(pieces, [range])) return "cache";
     return this.#isOffline ? "unreachable" : "host";
   }
 
-  cachedBytesOf(ranges: readonly FileRange[]): Promise<number> {
-    return this.bytesHeldOf(ranges, { onlyStored: true });
-  }
-
-  /** How many bytes of these ranges need no download. */
-  async bytesHeldOf(ranges: readonly FileRange[], { onlyStored = false } = {}): Promise<number> {
+  async cachedBytesOf(ranges: readonly FileRange[]): Promise<number> {
     let count = 0;
     for (const path of new Set(ranges.map(({ file }) => file))) {
-      const pieces = (await this.#entry(path))?.file.pieces ?? [];
-      count += bytesHeld(inFile(ranges, path), onlyStored ? pieces.filter(({ isOld }) => isOld) : pieces);
+      const earlier = (await this.#entry(path))?.file.pieces.filter(({ isOld }) => isOld) ?? [];
+      count += bytesHeld(inFile(ranges, path), earlier);
     }
     return count;
   }
@@ -156,24 +153,9 @@ export class CachedSource implements Source, Download {
     const entries = [...this.#entries.values()];
     await this.#check(entries.filter(({ file }) => !file.isChecked));
 
-    // What an earlier load needed stays: with another adapter, for one, it read other files and tensors.
-    const earlier = new Map(this.#folder.completeRecord()?.files.map((file) => [file.path, file]));
-    const storedBefore = (path: string, version: string) =>
-      earlier.get(path)?.version === version ? earlier.get(path)?.stored : undefined;
-    // Without a listing, only the record knows of the image processor's files.
-    const files = new Map<string, RecordedFile>(
-      this.#remote.files ? [] : [...earlier].filter(([path]) => ENCODER_FILE.test(path)),
-    );
-    for (const [path, { size, version, sha256 }] of this.#remote.files ?? []) {
-      files.set(path, { path, size, version, sha256, stored: storedBefore(path, version) });
-    }
-    for (const { path, size, version, sha256, file, used } of entries) {
-      const kept = storedBefore(path, version)?.ranges.filter((range) => covers(file.pieces, [range])) ?? [];
-      const stored = { key: file.key, ranges: merged([...used, ...kept]) };
-      files.set(path, { path, size, version, sha256, stored });
-    }
-    const sorted = [...files.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
-    await this.#folder.close({ ...this.#folder.identity, commit: this.#remote.commit, files: sorted });
+    const { commit, files: listing } = this.#remote;
+    const files = filesToRecord(entries, listing, this.#folder.completeRecord());
+    await this.#folder.close({ ...this.#folder.identity, commit, files });
     await this.#laterPart?.undoFailedWrites();
   }
 

@@ -16,7 +16,7 @@ import {
 import { isChosenBy } from "./gguf-folders.ts";
 import type { Store } from "./store.ts";
 
-export interface ListedModel extends Omit<Identity, "tag"> {
+interface ListedModel extends Omit<Identity, "tag"> {
   bytes: number;
   complete: boolean;
 }

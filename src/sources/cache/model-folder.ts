@@ -96,7 +96,7 @@ export class ModelFolder {
       await this.store.write(this.#names.folder, name, bytes);
       return true;
     } catch (cause) {
-      this.fail(cause);
+      this.#fail(cause);
       return false;
     }
   }
@@ -121,10 +121,10 @@ export class ModelFolder {
   }
 
   remove(name: string): Promise<void> {
-    return this.store.remove(this.#names.folder, name).catch((cause) => this.fail(cause));
+    return this.store.remove(this.#names.folder, name).catch((cause) => this.#fail(cause));
   }
 
-  fail(cause: unknown): void {
+  #fail(cause: unknown): void {
     if (!this.isWritable) return;
     this.hasFailed = true;
     const { code, message } = cacheWarning(cause, this.subject);
@@ -140,7 +140,7 @@ export class ModelFolder {
   async close(record: ModelRecord): Promise<void> {
     if (this.#isClosed) return;
     const isNew = JSON.stringify(record) !== JSON.stringify(this.contents.records.get(this.#names.record));
-    if (this.isWritable && isNew) await this.#writeRecord(record).catch((cause) => this.fail(cause));
+    if (this.isWritable && isNew) await this.#writeRecord(record).catch((cause) => this.#fail(cause));
     this.stopWriting();
     const isUntidy = [...this.contents.names].some(
       (name) => name === this.#names.started || isLeftOver(name),

@@ -4,11 +4,12 @@
  */
 import { Queue } from "../queue.ts";
 import { merged, type Range } from "../ranges.ts";
+import type { Bytes } from "../source.ts";
 import type { Remote } from "../web-folder.ts";
 import { type CachedFile, PIECE_BYTES } from "./cached-file.ts";
 
 /** 300 requests for 20 GB, where the Hub allows 3,000 in five minutes, and enough of them to fill a fast line. */
-export const SPAN_BYTES = 64 * 2 ** 20;
+const SPAN_BYTES = 64 * 2 ** 20;
 /** Each holds one piece in memory. */
 const STREAMS = 4;
 
@@ -50,7 +51,7 @@ export class Prefetcher {
   /** Resolves when the span is stored, or the store has failed. The load then downloads the gaps as it reads them. */
   fetch(path: string, file: CachedFile, span: Span): Promise<unknown> {
     const arrivals = new Map<Range, () => void>();
-    const onPart = async (piece: Range, bytes: Uint8Array<ArrayBuffer>) => {
+    const onPart = async (piece: Range, bytes: Bytes) => {
       if (!(await file.store(piece, bytes))) this.#isStoring = false;
       arrivals.get(piece)?.();
       return this.#isStoring;
