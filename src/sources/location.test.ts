@@ -25,6 +25,11 @@ test.each([
   ["https://huggingface.co/a/b/blob/main/README.md", "a/b@main:"],
   ["https://huggingface.co/a/b/blob/main/small/config.json", "a/b@main:small/"],
   ["https://huggingface.co/a/b/resolve/main/model.safetensors?download=true", "a/b@main:"],
+  ["https://huggingface.co/a/b/resolve/main/README.md?download=true", "a/b@main:"],
+  ["https://huggingface.co/a/b/resolve/main/small/merges.txt", "a/b@main:small/"],
+  ["https://huggingface.co/a/b/resolve/main/pytorch_model.bin", "a/b@main:"],
+  ["https://huggingface.co/a/b/resolve/main/tokenizer.model", "a/b@main:"],
+  ["https://huggingface.co/a/b/raw/main/LICENSE", "a/b@main:"],
   ["https://huggingface.co/a/b/commit/12fd25f", "a/b@12fd25f:"],
 ])("%j names a repository", (text, expected) => {
   expect(described(text)).toBe(`https://huggingface.co/ ${expected}`);
@@ -42,6 +47,8 @@ test.each([
   ["https://site.test/models/a", "https://site.test/models/a/"],
   ["https://site.test/models/a-0.6B/", "https://site.test/models/a-0.6B/"],
   ["https://site.test/a/config.json?signature=1#top", "https://site.test/a/?signature=1"],
+  ["https://site.test/a/vocab.txt", "https://site.test/a/"],
+  ["https://site.test/my.model", "https://site.test/my.model/"],
   ["https://huggingface.co.site.test/a/b", "https://huggingface.co.site.test/a/b/"],
 ])("%s names a folder", (text, expected) => {
   expect(described(text)).toBe(expected);
