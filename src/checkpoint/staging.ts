@@ -1,6 +1,6 @@
 /**
- * Mapped buffers for large uploads, used in turn. `writeBuffer` costs Chromium's GPU process about twice the time, and
- * that process then sets the pace of a load from the cache.
+ * Mapped buffers for large uploads, used in turn. `writeBuffer` takes Chromium's GPU process about twice as long, and
+ * that process is the bottleneck of a load from the cache.
  */
 import { type Device, Usage } from "../gpu/device.ts";
 import { Queue } from "../sources/queue.ts";

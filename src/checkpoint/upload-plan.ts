@@ -13,6 +13,7 @@ export const READ_BYTES = 16 * 2 ** 20;
 /** Reading through a gap of up to this size between two tensors is cheaper than a new request. */
 const MAX_GAP_BYTES = 64 * 2 ** 10;
 
+/** A cell height with which every row of a matrix shares one line of gains. */
 const ALL_ROWS = 2 ** 31;
 
 export type WeightResource = Extract<Resource, { kind: "matrix" | "vector" }>;
@@ -35,7 +36,7 @@ export interface Read {
   readonly transfers: Transfer[];
 }
 
-/** The segment of the norm's gain. It is read separately, since it may lie anywhere and many tiles share it. */
+/** The segment of the norm's gain, which the 4-bit search weights by. It is read apart, since many tiles share it. */
 export const gainOf = ({ storage, segments }: Transfer): FileRange | undefined =>
   storage.gains && segments[layoutsOf(storage).indexOf(storage.gains)];
 

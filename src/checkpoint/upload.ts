@@ -89,7 +89,7 @@ export async function uploadWeights(resources: readonly Resource[], options: Upl
     if (source.ignoresRange?.() && !reader.arrival) {
       for (const gain of allGains.sort(compareRanges)) await readGain(gain);
     }
-    // A read takes its turn once its bytes are there, so one that waits for a far part of the file holds up no other.
+    // A read joins the queue only once its bytes have arrived, so that one that is still downloading blocks no other.
     const queue = new Queue(PARALLEL_READS);
     const uploads = reads.map(async (read) => {
       await reader.arrival?.([...read.ranges, ...gainsOf(read.transfers)]);

@@ -145,6 +145,7 @@ export class WeightWriter {
   }
 }
 
+/** Submits one dispatch by itself. */
 export function dispatch(
   device: Device,
   { pipeline, bindGroup }: BoundShader,
@@ -159,7 +160,7 @@ export function dispatch(
   });
 }
 
-/** Places a transfer's segments in the staging buffer. */
+/** Places a transfer's segments one after another in the buffer of stored rows. */
 function stage(transfer: Transfer) {
   let bytes = 0;
   const segments = transfer.segments.map((segment) => {

@@ -3,7 +3,7 @@ import type { Bytes } from "./source.ts";
 
 const CHUNK_BYTES = 512 * 1024;
 
-/** Chromium may collect a Blob's stream in the middle of a BYOB read, which then never ends, unless something holds it. */
+/** Keeps readers alive: Chromium may garbage-collect a Blob's stream during a BYOB read, which then never ends. */
 const busyReaders = new Set<ReadableStreamBYOBReader>();
 
 export class Body {

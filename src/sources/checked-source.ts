@@ -1,7 +1,7 @@
 /**
- * A model on the web with no cache, held against the Hub's SHA-256 as it passes by. The hash needs a file's bytes in
- * order. So it takes the planned reads that go forward, and fetches the gaps between them. The other reads, such as
- * the header's, are kept and compared with what the hash has seen there.
+ * Checks a download with no cache against the Hub's SHA-256, as it streams. A hash needs a file's bytes in order, so it
+ * takes the planned reads that go forward, and fetches the gaps between them. Out-of-order reads, such as the header's,
+ * are kept in memory and compared with the hashed bytes at the same place.
  */
 import { GGUF_FILE } from "./gguf-choice.ts";
 import { type FileRange, lengthOf, type Range } from "./ranges.ts";
@@ -20,18 +20,18 @@ interface Excerpt extends Range {
 export function checkedSource(remote: Remote, createSha256: CreateSha256): Source {
   const withCopies = new Set<string>();
   let checks: Map<string, OrderedHash> | undefined;
-  let asides: (Excerpt & FileRange)[] = [];
+  let outOfOrder: (Excerpt & FileRange)[] = [];
 
-  async function readAside(file: string, start: number, end: number, into?: Bytes): Promise<Bytes> {
+  async function readOutOfOrder(file: string, start: number, end: number, into?: Bytes): Promise<Bytes> {
     const bytes = await remote.readRange(file, start, end, into);
-    if (!checks || checks.has(file)) asides.push({ file, start, end, bytes: bytes.slice() });
+    if (!checks || checks.has(file)) outOfOrder.push({ file, start, end, bytes: bytes.slice() });
     return bytes;
   }
 
   async function plan(ranges: readonly FileRange[]): Promise<PlannedReader> {
     const planned = new Map<string, OrderedHash>();
     // The first split of a GGUF model may hold no tensor, but the config and the tokenizer.
-    const headers = asides.filter(({ file }) => GGUF_FILE.test(file));
+    const headers = outOfOrder.filter(({ file }) => GGUF_FILE.test(file));
     for (const path of new Set([...ranges, ...headers].map(({ file }) => file))) {
       const file = remote.files?.get(path);
       if (!file?.sha256) continue;
@@ -43,7 +43,7 @@ export function checkedSource(remote: Remote, createSha256: CreateSha256): Sourc
         remote.warnUnchecked(path, "without the cache only a file that is read whole and in order is hashed");
         continue;
       }
-      const kept = [...backward, ...asides.filter((aside) => aside.file === path)];
+      const kept = [...backward, ...outOfOrder.filter((read) => read.file === path)];
       const readGap = (start: number, end: number) => remote.readRange(path, start, end);
       planned.set(path, new OrderedHash({ file, hash: await createSha256(), kept, readGap }));
     }
@@ -51,7 +51,7 @@ export function checkedSource(remote: Remote, createSha256: CreateSha256): Sourc
     return {
       readRange(path, start, end, into) {
         const check = planned.get(path);
-        if (!check || start < check.end) return readAside(path, start, end, into);
+        if (!check || start < check.end) return readOutOfOrder(path, start, end, into);
         return check.add(start, end, remote.readRange(path, start, end, into));
       },
       verify,
@@ -59,26 +59,26 @@ export function checkedSource(remote: Remote, createSha256: CreateSha256): Sourc
   }
 
   async function verify(): Promise<void> {
-    // Whatever the verdict, a reload starts with nothing of this one.
-    const [hashes, excerpts] = [[...(checks ?? [])], asides];
+    // The state is cleared first, so that a reload starts afresh even if this check fails.
+    const [hashes, excerpts] = [[...(checks ?? [])], outOfOrder];
     checks?.clear();
-    asides = [];
+    outOfOrder = [];
     for (const [path, hash] of hashes) {
       if (!(await hash.passes(excerpts.filter(({ file }) => file === path))))
         throw wrongHash(remote.name, path);
     }
   }
 
-  /** A later part may read the header of a file of its own. */
+  /** The image encoder may read the header of another file, so all reads are kept again until its plan. */
   async function resume(): Promise<void> {
     checks = undefined;
-    asides = [];
+    outOfOrder = [];
   }
 
   const assumeCopy = ({ file }: FileRange) => void withCopies.add(file);
   return {
     ...remote,
-    readRange: readAside,
+    readRange: readOutOfOrder,
     download: { traffic: remote.connection, cachedBytes: 0, assumeCopy, plan, resume },
   };
 }
@@ -89,10 +89,10 @@ function byDirection(ranges: readonly Range[]): { forward: Range[]; backward: Ra
   return { forward, backward };
 }
 
-interface Setting {
+interface HashOptions {
   readonly file: RemoteFile;
   readonly hash: StreamingHash;
-  /** The ranges of which to keep what is hashed. */
+  /** The hashed bytes of these ranges are kept, to be compared with the out-of-order reads. */
   readonly kept: readonly Range[];
   readGap(start: number, end: number): Promise<Bytes>;
 }
@@ -100,13 +100,13 @@ interface Setting {
 class OrderedHash {
   /** The end of the last range that was added. */
   end = 0;
-  readonly #setting: Setting;
+  readonly #options: HashOptions;
   readonly #excerpts: Excerpt[];
   #work: Promise<unknown> = Promise.resolve();
 
-  constructor(setting: Setting) {
-    this.#setting = setting;
-    this.#excerpts = setting.kept.map(({ start, end }) => ({
+  constructor(options: HashOptions) {
+    this.#options = options;
+    this.#excerpts = options.kept.map(({ start, end }) => ({
       start,
       end,
       bytes: new Uint8Array(end - start),
@@ -119,7 +119,7 @@ class OrderedHash {
     this.end = end;
     const turn = this.#work.then(async () => {
       for (let from = gapStart; from < start; from += GAP_READ_BYTES) {
-        this.#update(from, await this.#setting.readGap(from, Math.min(start, from + GAP_READ_BYTES)));
+        this.#update(from, await this.#options.readGap(from, Math.min(start, from + GAP_READ_BYTES)));
       }
     });
     const hashed = Promise.all([reading, turn]).then(([bytes]) => this.#update(start, bytes));
@@ -127,16 +127,16 @@ class OrderedHash {
     return hashed;
   }
 
-  async passes(asides: readonly Excerpt[]): Promise<boolean> {
-    const { file, hash } = this.#setting;
+  async passes(outOfOrder: readonly Excerpt[]): Promise<boolean> {
+    const { file, hash } = this.#options;
     await this.add(file.size, file.size, Promise.resolve(new Uint8Array()));
-    const agrees = (aside: Excerpt) =>
-      this.#excerpts.some(({ start, bytes }) => start === aside.start && haveSameBytes(bytes, aside.bytes));
-    return hexadecimal(hash.digest()) === file.sha256 && asides.every(agrees);
+    const agrees = (read: Excerpt) =>
+      this.#excerpts.some(({ start, bytes }) => start === read.start && haveSameBytes(bytes, read.bytes));
+    return hexadecimal(hash.digest()) === file.sha256 && outOfOrder.every(agrees);
   }
 
   #update(position: number, bytes: Bytes): Bytes {
-    this.#setting.hash.update(bytes);
+    this.#options.hash.update(bytes);
     for (const { start, end, bytes: kept } of this.#excerpts) {
       const from = Math.max(start, position);
       if (from < end && from < position + bytes.length)

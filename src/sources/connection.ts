@@ -39,7 +39,7 @@ export const RETRY_POLICIES = {
 
 const FIRST_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 8000;
-/** Each try may count against a rate limit of unknown length. */
+/** Longer, since each retry may itself count against a rate limit of unknown length. */
 const LONGEST_LIMITED_PAUSE_MS = 30_000;
 const NOTICEABLE_WAIT_MS = 5000;
 const NOT_IMPLEMENTED = 501;
@@ -48,12 +48,12 @@ export class Connection implements Traffic {
   receivedBytes = 0;
   /** Set while a cached copy could stand in, so that a failing host is given up at once. */
   hasFallback = false;
-  /** Set for the Hub, and once a mirror has shown its API. An answer that a page may not read is then taken for a 429. */
+  /** Set for the Hub, and for a mirror once its API has answered. A response that CORS blocks then counts as a 429. */
   isHub = false;
   readonly #host: string;
   readonly #options: ConnectionOptions;
-  /** The requests that have failed, and have not yet got on again. */
-  readonly #setbacks = new Map<object, Traffic["status"]>();
+  /** The requests that have failed, and have made no progress since. */
+  readonly #failing = new Map<object, Traffic["status"]>();
   #hasAnswered = false;
   #hasWarned = false;
   #advances = 0;
@@ -66,7 +66,7 @@ export class Connection implements Traffic {
   }
 
   get status(): Traffic["status"] {
-    const statuses = [...this.#setbacks.values()];
+    const statuses = [...this.#failing.values()];
     return statuses.includes("waiting") ? "waiting" : (statuses[0] ?? "loading");
   }
 
@@ -78,9 +78,10 @@ export class Connection implements Traffic {
   async run<Result>(subject: string, work: (attempt: Attempt) => Promise<Result>): Promise<Result> {
     const { signal } = this.#options;
     const request = {};
+    // Since the last progress, `lostMs` has gone to failures and stalls, and `limitedMs` to waits that the host asked for.
     let [pauseMs, lostMs, limitedMs] = [0, 0, 0];
     const recover = () => {
-      if (this.#setbacks.delete(request) && this.#setbacks.size === 0) this.#hasWarned = false;
+      if (this.#failing.delete(request) && this.#failing.size === 0) this.#hasWarned = false;
     };
     const advance = () => {
       this.#advances++;
@@ -96,15 +97,16 @@ export class Connection implements Traffic {
         } catch (cause) {
           signal?.throwIfAborted();
           if (cause instanceof ShaderLMError) throw cause;
+          // Progress of any request shows that the host is up, so the time limits start again.
           if (advances !== this.#advances) [lostMs, limitedMs] = [0, 0];
-          const { message, status, waitMs = 0, stalledMs = 0, isHidden } = cause as Setback;
+          const { message, status, waitMs = 0, stalledMs = 0, isCorsBlocked } = cause as AttemptError;
           const { giveUpMs, rateLimitMs } = this.#policy;
-          const isLimited = status === 429 || (isHidden && this.isHub);
+          const isLimited = status === 429 || (isCorsBlocked && this.isHub);
           const longestMs = isLimited ? LONGEST_LIMITED_PAUSE_MS : LONGEST_PAUSE_MS;
           pauseMs = waitMs || Math.min(2 * pauseMs || FIRST_PAUSE_MS, longestMs);
           if (isLimited || waitMs) limitedMs += pauseMs;
           if (!isLimited) lostMs += pauseMs + stalledMs;
-          // A failing host gets the wait that it asks for once, however long, but not again and again.
+          // The latest Retry-After is left out of the limit, so that one long wait is honoured, but not many.
           if (lostMs - waitMs > giveUpMs || limitedMs > rateLimitMs) {
             throw new ShaderLMError("download-failed", `Could not download ${subject}: ${message}.`, {
               cause,
@@ -112,7 +114,7 @@ export class Connection implements Traffic {
           }
 
           const isWaiting = isLimited || waitMs > 0;
-          this.#setbacks.set(request, isWaiting ? "waiting" : "retrying");
+          this.#failing.set(request, isWaiting ? "waiting" : "retrying");
           if (isWaiting) this.#quietUntil = Math.max(this.#quietUntil, Date.now() + pauseMs);
           if (lostMs + limitedMs >= NOTICEABLE_WAIT_MS || (status === 429 && !waitMs)) {
             const length = isLimited && !waitMs ? " A rate limit can last five minutes." : "";
@@ -142,7 +144,7 @@ export class Connection implements Traffic {
       clearTimeout(timer);
       const { stallMs } = this.#policy;
       const silence = `${this.#host} sent nothing for ${stallMs / 1000} s`;
-      timer = setTimeout(() => ended.abort(setback(silence, { stalledMs: stallMs })), stallMs);
+      timer = setTimeout(() => ended.abort(attemptError(silence, { stalledMs: stallMs })), stallMs);
     };
     try {
       alive();
@@ -160,34 +162,34 @@ export class Connection implements Traffic {
   async #fetch(url: URL, init: RequestInit): Promise<Response> {
     const host = this.#host;
     const response = await fetch(url, init).catch(async (cause) => {
-      // A page gets the same TypeError for a network failure and for CORS, but only the first fails this request too.
+      // A page gets the same TypeError for a network failure and for CORS, but a no-cors probe fails only for the first.
       const probe = { signal: init.signal, method: "HEAD", mode: "no-cors", cache: "no-store" } as const;
-      const isHidden = "origin" in globalThis && !!(await fetch(url, probe).catch(() => {}));
-      const message = isHidden
+      const isCorsBlocked = "origin" in globalThis && !!(await fetch(url, probe).catch(() => {}));
+      const message = isCorsBlocked
         ? `${host} gives an answer that this origin may not read (CORS)`
         : `the connection to ${host} failed`;
-      throw setback(message, { isHidden, cause });
+      throw attemptError(message, { isCorsBlocked, cause });
     });
     this.#hasAnswered = true;
     const { status } = response;
     if (status < 500 ? status !== 408 && status !== 429 : status === NOT_IMPLEMENTED) return response;
     const waitMs = requestedWaitMs(response);
     const wish = waitMs ? `, and ${host} asks for a wait of ${Math.ceil(waitMs / 1000)} s` : "";
-    throw setback(`HTTP ${status}${wish}`, { status, waitMs });
+    throw attemptError(`HTTP ${status}${wish}`, { status, waitMs });
   }
 }
 
 /** Why an attempt failed. It is the `cause` of the error that ends the retries. */
-export interface Setback extends Error {
+export interface AttemptError extends Error {
   status?: number;
   /** The wait that the host asked for. */
   waitMs?: number;
   stalledMs?: number;
   /** The host answered, but without the CORS headers that would let a page see it. */
-  isHidden?: boolean;
+  isCorsBlocked?: boolean;
 }
 
-function setback(message: string, facts: Partial<Setback>): Setback {
+function attemptError(message: string, facts: Partial<AttemptError>): AttemptError {
   return Object.assign(new Error(message), facts);
 }
 

@@ -47,7 +47,7 @@ function folderSource(folder: string): Source {
   const list = async (path = "") => (await access(path, (inner) => readdir(inner))) ?? [];
   const sizeOf = (path: string) => access(path, async (file) => (await stat(file)).size);
   const versions = new Map<string, string>();
-  /** The image encoder, and a reload after a lost device, read by the offsets of a header that may be days old. */
+  /** The image encoder, and a reload after a lost device, use the offsets of a header that was read long before. */
   async function checkUnchanged(path: string, file: FileHandle): Promise<void> {
     const { size, mtimeMs } = await file.stat();
     const version = `${size} ${mtimeMs}`;

@@ -19,7 +19,7 @@ export async function chosenGguf(
   return (await import("./gguf-names.ts")).chooseGguf(folder.name, paths, wanted);
 }
 
-/** Gives a folder its `ggufPaths`. */
+/** Adds `ggufPaths` to a source. */
 export function withGguf<Folder extends Source>(folder: Folder, wanted?: string): Folder {
   async function ggufPaths() {
     const model = await chosenGguf(folder, wanted);

@@ -5,7 +5,7 @@
 import { ShaderLMError } from "../error.ts";
 
 export interface GgufModel {
-  /** What picks it in its folder: its quantisation, or its path if that is unknown or is another's too. */
+  /** Selects the model in its folder: its quantisation, or its path if the quantisation is unknown or not unique. */
   readonly tag: string;
   /** The file, or all its splits in order, whether they are there or not. */
   readonly paths: readonly string[];
@@ -14,9 +14,9 @@ export interface GgufModel {
 const DEFAULT_TAG = "Q4_K_M";
 const SPLIT = /-(\d{5})-of-(\d{5})(?=\.gguf$)/i;
 const EXTENSION = /\.gguf$/i;
-/** Image encoders, draft models, and the resource forks that macOS leaves on other disks. */
+/** Files that are no model themselves: image encoders, draft models, and the resource forks that macOS leaves. */
 const COMPANION = /mmproj|^(mtp|dflash|eagle3|dspark|draft)[-_.]|^\._/i;
-/** Whole models carry these words too, so such a file is a companion only beside one that lacks them. */
+/** Full models have these words in their names too, so such a file is skipped only if another file lacks them. */
 const PERHAPS_COMPANION = /[-_.](mtp|dflash|eagle3|dspark|draft)[-_.]/i;
 /** "UD-" marks Unsloth's own mixtures, which lie beside the plain ones. */
 const QUANTIZATION =
@@ -138,18 +138,18 @@ export async function presentPaths(
   return paths;
 }
 
-/** A model's name may say that an importance matrix went into it, but then it has a quantisation too. */
+/** A name with "imatrix" is an importance matrix, unless it has a quantisation too, as a model made with one does. */
 function isCompanion(name: string): boolean {
   return COMPANION.test(name) || (/imatrix/i.test(name) && !/Q\d/.test(quantizationOf(name) ?? ""));
 }
 
-/** A listing names folders too. */
+/** Leaves out folders whose names end in ".gguf". */
 function ggufFilesIn(paths: readonly string[]): string[] {
   const folders = new Set(paths.map((path) => path.replace(/\/?[^/]*$/, "")));
   return paths.filter((path) => EXTENSION.test(path) && !folders.has(path));
 }
 
-/** A file that is named is taken, whatever its name says of it. */
+/** A file that the caller names is loaded even if its name looks like a companion's. */
 function modelAt(path: string, models: readonly GgufModel[]): GgufModel {
   const paths = splitsOf(path);
   return models.find((model) => model.paths[0] === paths[0]) ?? { tag: paths[0] as string, paths };
@@ -167,9 +167,9 @@ function namedFiles(paths: readonly string[], wanted: string): string[] {
 /** The model with this tag, or else those of this quantisation, or else those whose path has the tag as a whole word. */
 function withTag(models: readonly GgufModel[], tag: string): GgufModel[] {
   const stem = ({ paths }: GgufModel) => stemOf(paths[0] as string);
-  const tagged = models.filter((model) => model.tag === spelled(tag));
+  const tagged = models.filter((model) => model.tag === normalTag(tag));
   if (tagged.length > 0) return tagged;
-  const exact = models.filter((model) => quantizationOf(stem(model)) === spelled(tag));
+  const exact = models.filter((model) => quantizationOf(stem(model)) === normalTag(tag));
   const words = (text: string) => `-${text.toLowerCase().replace(/[./]/g, "-")}-`;
   return exact.length > 0 ? exact : models.filter((model) => words(stem(model)).includes(words(tag)));
 }
@@ -181,14 +181,14 @@ function splitsOf(path: string): string[] {
   return Array.from({ length: Number(count) }, (_, split) => numbered(split + 1));
 }
 
-/** The last one counts, as in "model-bf16-q4_k_m". */
+/** Of several quantisations in a name, the last counts, as in "model-bf16-q4_k_m". */
 function quantizationOf(stem: string): string | undefined {
   const last = stem.match(QUANTIZATION)?.at(-1);
-  return last && spelled(last);
+  return last && normalTag(last);
 }
 
 const endsWithQuantization = (stem: string) => stem.endsWith(stem.match(QUANTIZATION)?.at(-1) ?? "");
-const spelled = (tag: string) => tag.toUpperCase().replace(/^FP(?=16|32)/, "F");
+const normalTag = (tag: string) => tag.toUpperCase().replace(/^FP(?=16|32)/, "F");
 const stemOf = (path: string) => path.replace(SPLIT, "").replace(EXTENSION, "");
 const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 const notFound = (message: string) => new ShaderLMError("model-not-found", message);

@@ -3,7 +3,7 @@
  * that commit and its files, sending the token, and reading the Hub's refusals.
  */
 import { type ErrorCode, ShaderLMError } from "../error.ts";
-import type { Attempt, Connection, Setback } from "./connection.ts";
+import type { Attempt, AttemptError, Connection } from "./connection.ts";
 import type { Location } from "./location.ts";
 import { type RemoteFile, SHA_1, SHA_256 } from "./remote-file.ts";
 import type { Snapshot, WebFolder } from "./web-folder.ts";
@@ -58,7 +58,7 @@ export async function readSnapshot(
   const ask = <Item>(route: string) =>
     connection.run(subject, (attempt) =>
       readPages<Item>(repository, route, attempt).catch((error) => {
-        const isAbsent = (error as Setback).isHidden && !connection.isHub;
+        const isAbsent = (error as AttemptError).isCorsBlocked && !connection.isHub;
         if (isAbsent || error instanceof SyntaxError) return undefined;
         throw error;
       }),

@@ -88,7 +88,7 @@ export function parseLocation(typed: string, options: { revision?: string; hubUr
   return { kind: "folder", url: asFolder(url), gguf };
 }
 
-/** A subfolder's GGUF model as its repository names it, so that it is cached once, however it is reached. */
+/** A subfolder's GGUF model as its repository names it, so that every link to it shares one cache entry. */
 export function fromRoot(place: Location): Location {
   if (place.kind === "folder" || !place.subfolder) return place;
   return { ...place, subfolder: "", gguf: decodeURIComponent(place.subfolder) };

@@ -48,7 +48,7 @@ function rootOf(paths: readonly string[]): string {
 }
 
 export function openDirectory(directory: FileSystemDirectoryHandle): Source {
-  // A File is a snapshot, which the browser refuses to read once it has changed. A new one would be read by old offsets.
+  // Each File is kept, since the browser refuses to read one whose file has changed. A new File would hide that change.
   const snapshots = new Map<string, File>();
   async function find(path: string): Promise<File | undefined> {
     if (snapshots.has(path)) return snapshots.get(path);

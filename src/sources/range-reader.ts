@@ -11,7 +11,7 @@ import type { Bytes } from "./source.ts";
 import type { RangeHost, WholeFileReader } from "./whole-file.ts";
 
 interface Sink<Part> {
-  /** Takes each part in turn, at its beginning. */
+  /** Each part in turn is written to the start of this buffer. */
   readonly buffer: Bytes;
   /** The stream waits for this, and ends early if it gives false. */
   onPart?(part: Part, bytes: Bytes): Promise<boolean>;
@@ -27,7 +27,7 @@ export class RangeReader {
     this.#host = host;
   }
 
-  /** Few hosts need it, so its code is fetched on demand. */
+  /** The reader for a host that ignores Range. Few do, so its code is fetched on demand. */
   async wholeFiles(): Promise<WholeFileReader> {
     if (this.#wholeFiles) return this.#wholeFiles;
     const { WholeFileReader } = await import("./whole-file.ts");
@@ -43,7 +43,7 @@ export class RangeReader {
     const { end } = parts.at(-1) as Part;
     const left = parts.toReversed();
     let filled = 0;
-    /** Passes parts on for as long as `fill` fills them. */
+    /** Hands each complete part to `onPart`, and returns at the first that `fill` leaves incomplete. */
     const pump = async (fill: (start: number, target: Bytes) => Promise<unknown>) => {
       for (let part = left.at(-1); part; part = left.at(-1)) {
         const bytes = buffer.subarray(0, part.end - part.start);
@@ -85,6 +85,7 @@ export class RangeReader {
     // A host may cap the length of a range, so an answer that is short but whole is no failure.
     while (left.length > 0 && !this.ignoresRange) await host.run(path, fetchRest);
 
+    // Parts are left only if the host ignores Range.
     await pump(async (start, target) => {
       filled += await (await this.wholeFiles()).read(path, start, target);
     });

@@ -1,4 +1,4 @@
-/** Runs a load on a model's files, and runs it again where the cache knows a remedy for its failure. */
+/** Runs a load, and retries it once for each remedy that the cache offers for its failure. See cache/recovery.ts. */
 import { CachedSource } from "./cache/cached-source.ts";
 import type { Recovery, Remedy } from "./cache/recovery.ts";
 import type { Source } from "./source.ts";

@@ -1,4 +1,4 @@
-/** What a host says of a file, and how its bytes are held against that. */
+/** A file's size, version and hash as its host states them, and the checks of a download against those. */
 import { ShaderLMError } from "../error.ts";
 import { GGUF_FILE } from "./gguf-choice.ts";
 import { hexadecimal, sha256 } from "./sha256.ts";
@@ -14,7 +14,7 @@ export interface RemoteFile {
 export const SHA_1 = /^[0-9a-f]{40}$/;
 export const SHA_256 = /^[0-9a-f]{64}$/;
 
-/** Whether `bytes` are the small file that is described, as far as its version tells. */
+/** Checks a small file's size, and its hash if its version is a SHA-256 or a Git object id. */
 export async function isContentOf({ size, version }: RemoteFile, bytes: Bytes, commit?: string) {
   if (bytes.length !== size) return false;
   if (SHA_256.test(version)) return version === (await sha256(bytes));

@@ -5,7 +5,7 @@
  */
 import type { Attempt } from "./connection.ts";
 
-/** A few ranges are not worth the round trip. */
+/** Getting a signed URL costs a round trip, which a file of a few ranges would not repay. */
 const RANGES_BEFORE_SIGNING = 4;
 
 interface Signing {
@@ -45,7 +45,7 @@ export class SignedUrls {
         signing.hasServed = true;
         return response;
       }
-      // A URL that has served has expired, and a new one is worth a try. One that never did is not.
+      // A URL that worked before has expired, so another is signed. If the CDN refused the first use, signing stops.
       if (signing.hasServed || (signed && !response)) this.#signings.delete(url.href);
       else signing.url = Promise.resolve(undefined);
     }

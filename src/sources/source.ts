@@ -27,7 +27,7 @@ export interface Source {
   cachedBytesOf?(ranges: readonly FileRange[]): Promise<number>;
   /** Whether the host has shown that it sends only whole files, so that reads should keep to file order. */
   ignoresRange?(): boolean;
-  /** Where a range would come from. Absent for files on this device. */
+  /** Where a range would come from: "unreachable" if it is not cached and the load is offline. Absent for local files. */
   placeOf?(range: FileRange): Promise<"cache" | "host" | "unreachable">;
   /** Present for a model that a load fetches from the web. */
   readonly download?: Download;
@@ -46,16 +46,16 @@ export interface Download {
   plan(ranges: readonly FileRange[]): Promise<PlannedReader>;
   /** Call once the configs and the tokenizer have been read without error. */
   keepSmallFiles?(): void;
-  /** Call once the first load has succeeded. Rejects if what it stored is not what the host lists. */
+  /** Call once the first load has succeeded. Rejects if a stored file fails its check. */
   finish?(): Promise<void>;
-  /** Call before a part that loads later reads anything. That part then plans and finishes as the first load did. */
+  /** Call before the image encoder reads anything. Its load then calls `plan` and `finish` as the first load did. */
   resume?(): Promise<void>;
 }
 
 export interface PlannedReader extends Pick<Source, "readRange"> {
   /** Resolves when these ranges have been fetched ahead, or will not be. */
   arrival?(ranges: readonly FileRange[]): Promise<unknown>;
-  /** Call once all has been read. Rejects if what was hashed on its way is not what the host lists. */
+  /** Call once all has been read. With no cache, rejects if a file's SHA-256 is wrong. */
   verify?(): Promise<void>;
 }
 

@@ -14,7 +14,7 @@ import { ADAPTER_CONFIG_FILE, type Bytes, roomFor, type Source } from "./source.
 export interface Snapshot {
   commit?: string;
   files?: ReadonlyMap<string, RemoteFile>;
-  /** The paths by a second source. A damaged listing would otherwise hide a file that changes the result. */
+  /** The paths from a second route of the Hub's API, so that a damaged listing cannot hide a file. */
   mentioned?: ReadonlySet<string>;
 }
 
@@ -25,7 +25,7 @@ export interface WebFolder extends Snapshot {
   /** The tag or the path of the GGUF file that was asked for. */
   gguf?: string;
   headers: Record<string, string>;
-  /** Whether this host says by this status that it has no such file. */
+  /** Whether this HTTP status means, on this host, that the file does not exist. */
   meansAbsent(status: number, path: string): boolean;
   /** A Hub lists hashes, and sends large files from another host, by signed URLs. */
   isHub: boolean;
@@ -37,10 +37,10 @@ export interface Remote extends Source, Snapshot, Pick<RangeReader, "stream"> {
   readonly connection: Connection;
   /** The size and the version of a file of weights. */
   describe(path: string): Promise<RemoteFile | undefined>;
-  /** Fetches a file that the model must have, so that a 403, a 404 or a web page is about the whole folder. */
+  /** Rejects unless the folder holds a model. It fetches a required file, so a 403 or 404 is about the whole folder. */
   expectModel(): Promise<void>;
   ignoresRange(): boolean;
-  /** Says, once for a load, that a file of the Hub is held against no hash. `reason` follows "since". */
+  /** Warns, once for a load, that a file of the Hub is not checked against its hash. `reason` follows "since". */
   warnUnchecked(path: string, reason: string): void;
 }
 
@@ -136,6 +136,7 @@ export function openWebFolder(
     throw invalidFile(folder, path, "is not the file that the Hub lists: it was damaged on its way");
   }
 
+  /** A file's size and version, from the listing or from a request. The version is empty if the host states none. */
   async function probe(path: string): Promise<RemoteFile | undefined> {
     if (known(path) || isUnlisted(path)) return known(path);
     const found = await run(path, async (attempt) => {

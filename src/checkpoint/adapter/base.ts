@@ -34,12 +34,13 @@ interface Given {
   readonly hubUrl?: string;
 }
 
-const placeOf = (source: Source, { location, hubUrl }: Given) =>
+/** Undefined for a source on this device. */
+const webLocationOf = (source: Source, { location, hubUrl }: Given) =>
   typeof location === "string" && source.placeOf ? parseLocation(location, { hubUrl }) : undefined;
 
-/** A repository often holds the merged weights beside the adapter, and then names another as the base. */
+/** Whether the adapter is in a Hub repository other than its base. Weights beside it are then often merged already. */
 function namesAnother(source: Source, given: Given, base: string): boolean {
-  const place = placeOf(source, given);
+  const place = webLocationOf(source, given);
   return place?.kind === "hub" && HUB_ID.test(base) && place.id.toLowerCase() !== base.toLowerCase();
 }
 
@@ -50,7 +51,7 @@ export async function findBase(
 ): Promise<Base | undefined> {
   if (!namesAnother(source, given, base.name) && (await holdsWeights(source))) return undefined;
 
-  const isOnDisk = typeof given.location === "string" && !placeOf(source, given);
+  const isOnDisk = typeof given.location === "string" && !webLocationOf(source, given);
   const isHubId = HUB_ID.test(base.name);
   const isUsable = isHubId || (isOnDisk && base.name !== "" && !ELSEWHERE.test(base.name));
   if (isUsable && REVISION.test(base.revision ?? "main"))
@@ -63,7 +64,7 @@ export async function findBase(
   throw new ShaderLMError("model-not-found", `The adapter ${source.name} ${problem}. ${ADVICE}`);
 }
 
-/** Tells the user who chose a base that cannot be opened or read. */
+/** Adds to a base's error that the adapter named that base, and how to choose another. */
 export function explainBaseFailure(error: unknown, { source, config }: Adapter): unknown {
   if (!(error instanceof ShaderLMError)) return error;
   // The file, and not the caller, has given a name that is neither a folder nor a Hub id.

@@ -1,4 +1,4 @@
-/** Lays an adapter's changes over its base's catalog. A change that finds no tensor there is refused. */
+/** Applies an adapter's changes to its base's catalog. A change that matches no tensor there is refused. */
 import { ShaderLMError } from "../../error.ts";
 import { type Catalog, type CatalogEntry, weightOf } from "../../graph/scope.ts";
 import type { Extent } from "../../graph/weight.ts";
@@ -8,7 +8,7 @@ import { overlap, suits, withTokens, withUpdates } from "./recipes.ts";
 import { tiedTable } from "./tied-table.ts";
 
 interface Adaptation {
-  /** The names of the two, for messages. */
+  /** The names of the adapter and the base, for messages. */
   readonly adapter: string;
   readonly base: string;
   readonly changes: Changes;
@@ -74,7 +74,7 @@ export const hasEncoder = (catalog: Catalog): boolean => [...catalog.keys()].som
 
 const isOfEncoder = (name: string) => IMAGE_ENCODER.test(plainName(name));
 
-/** The same for the image encoder, if the catalog has one. A refusal waits until the encoder is read, so chat still works. */
+/** Adapts the image encoder, if there is one. An error is thrown only when the encoder is read, so chat still works. */
 export function adaptEncoder(
   catalog: Catalog,
   { changes, ...names }: Pick<Adaptation, "adapter" | "base"> & { changes: Changes | ShaderLMError },

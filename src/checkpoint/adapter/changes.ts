@@ -35,9 +35,9 @@ export interface Update extends Extent, Place {
 /** Row `i` of the tensor replaces the row of token `ids[i]`. */
 export type TrainedTokens = Named & { readonly ids: readonly number[] };
 
-/** Each by the plain name of the base's tensor. */
+/** Each map is keyed by the `plainName` of the base's tensor. */
 export interface Changes {
-  /** Under the name of their stack. */
+  /** The updates of single experts are under the name of their stack. */
   readonly updates: ReadonlyMap<string, readonly Update[]>;
   /** New values of the base's tensor, which a tied table shares. */
   readonly overwritten: ReadonlyMap<string, Named>;
@@ -169,7 +169,7 @@ function measure(a: Named, b: Named, { rank, isStack, refuse }: Settings) {
   return { experts: ranks / rank, inputs, outputs };
 }
 
-/** These have the same shapes for GPT-2's transposed weights, so `fan_in_fan_out` changes nothing. */
+/** The factors have the same shapes for GPT-2's transposed weights, so `fan_in_fan_out` changes nothing. */
 function linearFactors(a: Named, b: Named, settings: Settings): Omit<Update, keyof Place> {
   const { experts, inputs, outputs } = measure(a, b, settings);
   const { rank, scale } = settings;

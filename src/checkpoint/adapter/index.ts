@@ -54,7 +54,8 @@ export async function applyAdapter(base: ModelFiles, adapter: Adapter): Promise<
     ] as const;
   });
   const hasModules = !isBeside && (await files.readText("modules.json")) !== undefined;
-  // An adapter beside the base is recorded too, so that offline the base is not taken for one that has none.
+  // The base's cache entry must also load alone, offline. So it gets the files that this adapter hides, and those of
+  // any adapter that lies beside the base.
   const openRest = async (part: "text" | "encoder") => {
     if (base.isGguf) return;
     const paths = part === "text" ? [...HIDDEN_FILES, ADAPTER_CONFIG_FILE] : PROCESSOR_FILES;
@@ -110,7 +111,7 @@ export async function applyAdapter(base: ModelFiles, adapter: Adapter): Promise<
   };
 }
 
-/** A multimodal config says it twice, and either may be a wrong default. */
+/** A multimodal config has `tie_word_embeddings` at two levels, and either may be a wrong default. */
 function mayBeTied(config: Json): boolean {
   const text = anObject.accepts(config.text_config) ? config.text_config : config;
   return config.tie_word_embeddings !== false || text.tie_word_embeddings !== false;

@@ -5,9 +5,10 @@ import { ADAPTER_PREFIX } from "./changes.ts";
 
 const adapterFaults = new WeakSet<object>();
 
-/** Whether this is how the adapter's download, or a check of it, has failed. */
+/** Whether an error came from the adapter's download or its check, and not from the base's. */
 export const isAdapterFault = (error: unknown): boolean => adapterFaults.has(Object(error));
 
+/** Awaits `work`, and marks its error if it is the adapter's. */
 async function blaming<Result>(side: number, work: Result): Promise<Awaited<Result>> {
   try {
     return await work;
@@ -20,11 +21,11 @@ async function blaming<Result>(side: number, work: Result): Promise<Awaited<Resu
 interface Joining {
   /** Whether the folders of sentence-transformers' modules are the adapter's. */
   hasModules: boolean;
-  /** Opens what this load may not read of the base, but its cache entry needs to stand alone. */
+  /** Reads the base's files that the adapter hides, so that the base's cache entry is complete by itself. */
   openRest(part: "text" | "encoder"): Promise<unknown>;
 }
 
-/** The adapter has the paths with ADAPTER_PREFIX. */
+/** Paths that begin with ADAPTER_PREFIX go to the adapter, which is side 1. The base is side 0. */
 export function joinSources(base: Source, adapter: Source, { hasModules, openRest }: Joining): Source {
   const sources = [base, adapter] as const;
   const sideOf = (path: string): 0 | 1 =>

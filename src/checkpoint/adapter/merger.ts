@@ -132,7 +132,7 @@ export class Merger implements LoraWriter {
     for (const buffer of Object.values(this.#buffers)) this.#target.device.destroyBuffer(buffer);
   }
 
-  /** Some lines of a factor, as [rank, count]. */
+  /** `count` rows of `up` or columns of `down`, as an array of [rank, count]. */
   #gather(factor: Factor, { rank }: LoraUpdate, lines: Record<"first" | "step" | "count", number>) {
     const values = this.#factors.get(factor.tensor) as Float32Array;
     const { count } = lines;

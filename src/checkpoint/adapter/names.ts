@@ -46,7 +46,7 @@ export const NEVER_RUN = /^(audio_|embed_audio\.|mtp\.)/;
 export const STACKED_EXPERTS = /\.experts\.(gate_up|down)_proj$/;
 const ONE_EXPERT = /^(.+\.experts)\.(\d+)\.(gate|up|down)_proj\.weight$/;
 
-/** Where a matrix lies in the stack of its experts. Any other matrix, and a stack itself, is all of its own. */
+/** Where a matrix lies in the stack of its experts. For any other matrix, or a whole stack, `stack` is its name. */
 export interface Place {
   readonly stack: string;
   readonly expert?: number;

@@ -1,6 +1,7 @@
 /**
  * PEFT's `rank_pattern` and `alpha_pattern`: regular expressions that match the end of a module's name. They come from
- * a file, so they never reach the built-in engine, which backtracks. This one follows all positions at once, on a budget.
+ * a file, so they never reach the built-in engine, which backtracks. This matcher follows all positions at once,
+ * with a limit on its steps.
  */
 import { type AST, RegExpParser } from "@eslint-community/regexpp";
 

@@ -18,7 +18,7 @@ const OTHER_FILES = {
   imatrix: "is an importance matrix, which only llama-quantize reads. Choose a model's file",
 };
 
-/** For a type of fewer bits for each weight than this, the file of about its size that can be read. */
+/** The readable type to recommend in place of an unreadable one, by an upper limit on the latter's bits per weight. */
 const SUBSTITUTES = [
   [3, "Q2_K"],
   [4, "Q3_K_M"],
@@ -39,7 +39,7 @@ export function refuseOtherFiles(name: string, metadata: Fields, tensors: Checkp
     if (metadata.is("general.type", type)) throw refuse(problem);
   if (metadata.is("general.architecture", "clip")) throw refuse(OTHER_FILES.mmproj);
   if (tensors.size === 0) throw refuse("has no tensors: it holds only a vocabulary");
-  // Such a file looks like any other of its architecture.
+  // Only this key tells a file of Hadamard-rotated weights from any other of its architecture.
   const rotation = "prism.hadamard.version";
   if (metadata.has(rotation))
     throw metadata.unsupported(rotation, "weights that need a Hadamard transform are not supported");

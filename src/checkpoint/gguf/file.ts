@@ -12,7 +12,7 @@ const READ_EARLY = /^rope_(freqs|factors_long|factors_short)\.weight$|^blk\.\d+\
 const LAYER = /^blk\.(\d+)\./;
 const ANYTHING = rule("a value", () => true);
 
-/** As a float32, 0.03 has become 0.029999999. The config's own spelling gives the same shaders as its safetensors do. */
+/** Restores 0.03 from float32's 0.029999999, so that a GGUF file compiles the same shaders as its safetensors do. */
 export function shortestFloat(value: number): number {
   const short = Number(value.toPrecision(7));
   return Math.fround(short) === value ? short : value;

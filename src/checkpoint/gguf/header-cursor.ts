@@ -1,6 +1,6 @@
 /**
  * Reads GGUF's typed values one after another. A header does not state its length, so the cursor fetches more of the
- * file whenever it runs out. Every count is held against the file's size and the limits before anything is allocated.
+ * file whenever it runs out. Every count is checked against the file's size and the limits before anything is allocated.
  */
 import type { ShaderLMError } from "../../error.ts";
 import { invalidFile } from "../../sources/invalid-file.ts";
@@ -11,7 +11,7 @@ export const MAX_HEADER_BYTES = 64 * 2 ** 20;
 export const MAX_VALUES = 2 ** 22;
 const MAX_ARRAY_DEPTH = 4;
 
-/** A read goes as far again as is known to be needed, within these bounds. */
+/** Each read doubles the length that is known to be needed, but reads ahead only within these bounds. */
 const MIN_READ_AHEAD_BYTES = 2 ** 17;
 export const MAX_READ_AHEAD_BYTES = 2 ** 22;
 

@@ -20,12 +20,12 @@ export interface Header {
 
 export const MAX_KEYS = 2 ** 14;
 export const MAX_TENSORS = 2 ** 16;
-/** llama.cpp allows a tensor 64, and its longest keys are no longer. */
+/** llama.cpp limits a tensor's name to 64 bytes, and its own keys are no longer than that. */
 const MAX_NAME_BYTES = 1024;
 const MAX_DIMENSIONS = 4;
 const MAX_DIMENSION = 2 ** 32;
 const DEFAULT_ALIGNMENT = 32;
-/** Enough to know a Git LFS pointer or a web page by. */
+/** Enough to recognise a Git LFS pointer or a web page. */
 const OPENING_BYTES = 200;
 
 /** The formats before GGUF, whose magic numbers read backwards on disk. */

@@ -39,7 +39,7 @@ const GEMMA_NORM = "mm.soft_emb_norm.weight";
 const GEMMA_PROJECTION = "mm.input_projection.weight";
 const MAX_IMAGE_SIZE = 8192;
 
-interface Setting {
+interface ProjectorFile {
   /** The keys of the file, and the image's size in pixels and in patches. */
   readonly settings: Fields;
   readonly imageSize: number;
@@ -52,7 +52,7 @@ interface Family {
   readonly names: Partial<Record<string, string>>;
   /** The tensor that gives the text model's width, and the axis on which it does. */
   readonly projection: readonly [name: string, axis: number];
-  read(setting: Setting): { config: Json; processor: Json };
+  read(file: ProjectorFile): { config: Json; processor: Json };
 }
 
 const SCALE_FACTOR = "clip.vision.projector.scale_factor";
@@ -134,7 +134,7 @@ export async function openProjector(
     side: Math.floor(imageSize / patchSize),
     idOf,
   });
-  // The converter writes a default where config.json leaves this size out, so the tensor is asked.
+  // The converter writes a default where config.json leaves this size out, so the size is taken from the tensor.
   const intermediate_size = checkpoint.get(`${family.tower}.encoder.layers.0.mlp.fc1.weight`)?.shape[0];
   const channels = (key: string) =>
     settings.list(key, (list, index) => shortestFloat(list.required(index, numberFrom(-255, 255))));

@@ -74,7 +74,7 @@ function yarnOf(file: GgufFile, truncate: boolean): Json {
     beta_fast: setting("beta_fast"),
     beta_slow: setting("beta_slow"),
     attention_factor: attentionFactor >= 1 ? attentionFactor : undefined,
-    // Only the denominator of the two is stored. llama.cpp takes the other for 1.
+    // GGUF stores only `mscale_all_dim`. llama.cpp takes `mscale` for 1.
     mscale: 1,
     mscale_all_dim: setting("log_multiplier"),
     truncate: file.settings.optional("rope.scaling.yarn_truncate", aBoolean) ?? truncate,

@@ -6,11 +6,11 @@ import { SPLITTINGS, type Splitting } from "./tokenizer-splits.ts";
 import { numberForEach, type Roles, strings, TOKEN_TYPE, type Vocabulary } from "./tokenizer-vocabulary.ts";
 
 interface TokenizerModel {
-  /** For what the file leaves out. */
+  /** llama.cpp's defaults for the keys that a file leaves out. */
   readonly defaults: { readonly roles?: Roles; readonly addsBos?: boolean; readonly addsEos?: boolean };
   /** A token as tokenizer.json spells it, if the file spells it otherwise. */
   respell?(token: string, type: number | undefined): string;
-  /** Checks the keys that the steps need, which is quick. What it returns makes them, which is not. */
+  /** Checks the keys that the steps need, which is quick. Returns a function that builds the steps, which is slow. */
   prepare(vocabulary: Vocabulary): () => Json;
 }
 

@@ -8,7 +8,7 @@ export interface Splitting {
   readonly patterns: readonly string[];
   /** A word that is in the vocabulary is one token, whatever the merges would make of it. */
   readonly ignoresMerges?: boolean;
-  /** Where the file has no `add_bos_token`. */
+  /** The default for a file that has no `add_bos_token`. */
   readonly addsBos?: boolean;
 }
 
@@ -20,7 +20,7 @@ const SPACES = raw`\s*[\r\n]+|\s+(?!\S)|\s+`;
 const [DIGIT, THREE_DIGITS] = [raw`\p{N}`, raw`\p{N}{1,3}`];
 const GPT_2 = raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`;
 
-/** GPT-4's pattern, whose heirs differ in how they group digits, and in whether marks count as letters. */
+/** GPT-4's pattern, whose variants differ in how they group digits, and in whether marks count as letters. */
 function gpt4(digits: string, letters = raw`\p{L}`): string {
   return raw`${CONTRACTION}|${LEAD}[${letters}]+|${digits}| ?[^\s${letters}\p{N}]+[\r\n]*|${SPACES}`;
 }

@@ -5,7 +5,7 @@ import { type Fields, integerFrom, rule } from "../../fields.ts";
 /** Values of `tokenizer.ggml.token_type`. */
 export const TOKEN_TYPE = { normal: 1, unknown: 2, control: 3, userDefined: 4, unused: 5 } as const;
 
-/** Of all tokens together. The largest vocabularies have under two million. */
+/** The characters of all tokens together. The largest vocabularies have under two million. */
 const MAX_CHARACTERS = 2 ** 22;
 
 /** The keys of each role's id, after `tokenizer.ggml.`. The first that a file has counts. */
@@ -15,7 +15,7 @@ const ROLE_KEYS = {
   eot: ["eot_token_id"],
   eom: ["eom_token_id"],
   unk: ["unknown_token_id"],
-  // The format spells it so.
+  // The misspelling is the format's.
   sep: ["seperator_token_id"],
   pad: ["padding_token_id"],
   mask: ["mask_token_id"],
@@ -32,7 +32,7 @@ const END_TOKENS = `
 const END_CONTROLS = "</s> <|fim_pad|> <fim_pad> <|repo_name|> <reponame> <|file_sep|>".split(" ");
 
 const TAG = /^[<[].+[>\]]$/;
-/** Such as `<start_of_turn>` or `<|user|>`, unlike HTML. */
+/** Matches chat tags such as `<start_of_turn>` and `<|user|>`, but not HTML. */
 const MARKUP = /<(?=[^<>\s|_]{0,60}[|_])[^<>\s]{1,60}>/g;
 
 export interface Vocabulary {

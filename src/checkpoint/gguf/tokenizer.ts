@@ -43,14 +43,14 @@ function readTokenizer(metadata: Json) {
   if (respell) vocabulary = { ...vocabulary, tokens: tokens.map((token, id) => respell(token, types[id])) };
 
   const adds = (key: string, usual = false) => fields.optional(`tokenizer.ggml.${key}`, aBoolean) ?? usual;
-  // Early conversions of Gemma 4 deny the BOS that it needs.
+  // Early conversions of Gemma 4 set `add_bos_token` to false, although the model needs a BOS.
   const addsBos = adds("add_bos_token", defaults.addsBos) || fields.is("tokenizer.ggml.model", "gemma4");
   const bos = addsBos ? roles.bos : undefined;
   return {
     fields,
     vocabulary,
     makeSteps: prepare(vocabulary),
-    /** What goes around a document. */
+    /** The ids that go before and after each text. */
     frame: { bos, eos: adds("add_eos_token", defaults.addsEos) ? roles.eos : undefined },
     template: withBos(template, tokens[bos ?? -1]),
     toolTemplate: withBos(toolTemplate, tokens[bos ?? -1]),
@@ -60,7 +60,7 @@ function readTokenizer(metadata: Json) {
 /** A bare name such as "chatml" stands for a format that is built into llama.cpp, and is no template. */
 function readTemplate(fields: Fields, key: string): string | undefined {
   const template = fields.optional(key, aString);
-  // As a template's own file is read.
+  // The BOM and CRLF go, as they do when a template is read from its own file.
   return /^[\w.-]*$/.test(template ?? "")
     ? undefined
     : template?.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
@@ -129,7 +129,7 @@ function configOf({ vocabulary, template, toolTemplate }: GgufTokenizer): Json {
   };
 }
 
-/** A name makes a token special, so text gets none: some configs of Llama 3 pad with id 0, which is "!". */
+/** A token with a role becomes special, so ordinary ones get none: some configs of Llama 3 pad with id 0, which is "!". */
 function namedTokensOf({ tokens, types, roles }: Vocabulary): Json {
   const named = NAMED_ROLES.filter((role) => isAdded(types[roles[role] ?? -1]));
   return Object.fromEntries(named.map((role) => [`${role}_token`, tokens[roles[role] ?? -1]]));

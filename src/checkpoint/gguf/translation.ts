@@ -26,7 +26,7 @@ export interface Translation {
   readonly layerPrefix: string;
   /** Whether the model gives hidden states in place of logits. */
   readonly isEncoder?: boolean;
-  /** Those of a classifier's head, if the architecture can have one. */
+  /** The names of a classifier's head, if the architecture can have one. */
   readonly classifierNames?: Names;
   /** Whether each query head is followed by a gate of its own size. */
   readonly gatesQueries?: boolean;

@@ -11,7 +11,7 @@ import {
 import type { GgufFile } from "./file.ts";
 import type { Undo } from "./translation.ts";
 
-/** exp() of less is zero in float32, and a logarithm must be finite. */
+/** Stands in for log(0), which is not finite. exp() of anything less is zero in float32. */
 const LEAST_LOGARITHM = -104;
 
 const change =
@@ -25,7 +25,7 @@ const reshape =
 const times = <Item>(length: number, itemOf: (index: number) => Item) =>
   Array.from({ length }, (_, index) => itemOf(index));
 
-/** The parts, in order, under a name that does not list them all. */
+/** Concatenates the parts under a short name, since the default name would list them all. */
 const reordered = ({ name }: Pick<Weight, "name">, parts: readonly Weight[]): Weight => ({
   ...concatenateRows(parts as Weights),
   name: `${name}, reordered`,

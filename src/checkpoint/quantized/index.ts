@@ -6,7 +6,10 @@ import { Fields, type Json } from "../../fields.ts";
 import type { CatalogEntry } from "../../graph/scope.ts";
 import type { Checkpoint, Tensors } from "../types.ts";
 
-/** Finds every tensor that mlx-lm may have rearranged: those of experts, LFM's dense layers, GPT-2 and Qwen3.5. */
+/**
+ * Decides whether mlx-names.ts is fetched, so it must match a tensor of each checkpoint that that file changes: those
+ * with experts, LFM's dense layers, GPT-2 and Qwen3.5. A false match costs only the fetch.
+ */
 const MAYBE_MLX = /experts\.[a-z]|switch_mlp|feed_forward\.up_proj|model\.wte|linear_attn/;
 
 /** The section of config.json that describes the checkpoint's quantisation, if it has one. */

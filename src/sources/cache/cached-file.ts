@@ -1,5 +1,5 @@
 /**
- * One version of one file, as pieces in the cache. A read takes the pieces that have their checksum, and downloads
+ * One version of one file, as pieces in the cache. A read uses the pieces that match their checksums, and downloads
  * the rest. Until `keep` is called, what is downloaded stays in memory.
  */
 import { ShaderLMError } from "../../error.ts";
@@ -17,7 +17,7 @@ export interface Piece extends Range {
   isOld?: boolean;
   /** Unknown for a piece that was stored without one, until it is read. */
   checksum?: string;
-  /** Set once the whole piece has been seen, so that a read of a part need not read it all again. */
+  /** Set once this load has stored the piece or checked its checksum, so that a read of a part need not read it all. */
   isSound?: boolean;
   /** Set while the piece is being downloaded and stored. */
   arriving?: Promise<unknown>;
@@ -39,7 +39,7 @@ export class CachedFile {
   readonly #folder: ModelFolder;
   readonly #origin: Origin;
   readonly #pieces: Set<Piece>;
-  /** Stored pieces that are doubted. They stay until what replaces them is kept. */
+  /** Stored pieces that reads bypass. `keep` deletes them, once their replacements are validated. */
   readonly #setAside: Piece[] = [];
   #isKept = false;
 
@@ -68,7 +68,7 @@ export class CachedFile {
       await piece.arriving;
       if (await this.#readPiece(piece, part.start, target)) return piece.isOld ? target.length : 0;
       if (piece.arriving || !this.#pieces.has(piece)) return this.read(part.start, target);
-      // The piece is fetched as it was cut, so that its checksum vouches for the new copy.
+      // A damaged piece is fetched again with the same bounds, so that its old checksum can check the new copy.
       const bytes = new Uint8Array(piece.end - piece.start);
       await this.#whileArriving(piece, this.#download(piece, bytes));
       target.set(bytes.subarray(part.start - piece.start, part.end - piece.start));
@@ -118,7 +118,7 @@ export class CachedFile {
   }
 
   /** Makes the next read of each piece compute its checksum again. */
-  distrust(): void {
+  forgetChecks(): void {
     for (const piece of this.#pieces) if (!piece.arriving) piece.isSound = false;
   }
 
@@ -167,7 +167,7 @@ export class CachedFile {
 
   async #download(piece: Piece, into: Bytes): Promise<void> {
     const bytes = await this.#origin.fetch(piece, into);
-    // No SHA-256 follows where nothing is stored, so the checksum is all that there is.
+    // A file that is not stored gets no SHA-256 check, so the piece's old checksum is the only one.
     if (!this.#folder.isWritable && piece.checksum && piece.checksum !== checksumOf(bytes)) {
       const message = `${this.#origin.subject} was damaged on its way. Load it again.`;
       throw new ShaderLMError("download-failed", message);

@@ -88,6 +88,7 @@ export class CachedSource implements Source, Download {
     const { file, used } = entry;
     const bytes = roomFor(end - start, into);
     used.push({ start, end });
+    // Reads before the plan are of headers.
     if (!this.#prefetcher && this.#options.recovery?.remedy === "fetch-headers")
       file.setAside({ start, end });
     const cachedBytes = await file.read(start, bytes);
@@ -130,7 +131,7 @@ export class CachedSource implements Source, Download {
     for (const path of new Set([...ranges.map(({ file }) => file), ...this.#entries.keys()])) {
       const entry = this.#entries.get(path);
       // After a lost device, the disk may no longer hold what the first load saw.
-      entry?.file.distrust();
+      entry?.file.forgetChecks();
       if (entry && /\.(safetensors|gguf)$/i.test(path))
         this.#prefetch(entry, inFile(ranges, path), this.#prefetcher);
     }
@@ -159,7 +160,7 @@ export class CachedSource implements Source, Download {
     await this.#laterPart?.undoFailedWrites();
   }
 
-  /** Starts again from what the cache holds now. Of earlier reads and failures, only the ranges that were used remain. */
+  /** Reopens the cache for the image encoder. Of earlier reads and failures, only the ranges that were used remain. */
   async resume(): Promise<void> {
     const { LaterPart } = await import("./later-part.ts");
     this.#laterPart ??= new LaterPart(this.#remote, this.#folder, this.#options);
@@ -172,7 +173,7 @@ export class CachedSource implements Source, Download {
     await this.#laterPart.readAgain(this, entries);
   }
 
-  /** What may mend a load from this source that failed with `error`. */
+  /** How a load from this source that failed with `error` may be retried. */
   recoveryFrom(error: unknown): Recovery | undefined {
     const { hasFallback } = this.traffic;
     return this.#isOffline ? undefined : chooseRecovery(error, { remedy: this.#remedy, hasFallback });
@@ -185,13 +186,13 @@ export class CachedSource implements Source, Download {
     if (!(await file.readStored(0, bytes))) return undefined;
     if (file.isChecked) return bytes;
     const { commit } = this.#remote;
-    // A version that is only the commit cannot vouch for what an earlier load stored, so that is fetched once more.
+    // A version that is only the commit is no hash, so what an earlier load stored unchecked is fetched once more.
     if (entry.version === commit && !this.#isOffline && file.pieces.some(({ isOld }) => isOld))
       return undefined;
     return (await isContentOf(entry, bytes, commit)) ? bytes : undefined;
   }
 
-  /** Starts to download the ranges, and the rest of their file if that is little and lets it be checked. */
+  /** Starts to download the ranges. If the rest of the file is small, it comes too, so that the SHA-256 can be checked. */
   #prefetch(entry: Entry, ranges: readonly Range[], prefetcher: Prefetcher): void {
     const { path, file, size, copies, used } = entry;
     const isCached = covers(file.pieces, ranges);
@@ -200,7 +201,7 @@ export class CachedSource implements Source, Download {
     if (!this.#folder.isWritable || (isCached && file.isChecked)) return;
 
     const rest = gapsIn(size, [...ranges, ...copies]);
-    // What other loads stored does not make the rest little, or a text model would finish its encoder's download.
+    // Bytes that other loads stored still count as the rest, or a text-only load would finish a cut encoder's download.
     const missingBytes = lengthOf(rest) - bytesHeld(rest, file.pieces);
     const restBytes = missingBytes && Math.max(missingBytes, lengthOf(rest) - bytesHeld(rest, used));
     const willBeWhole = entry.sha256 && restBytes <= bytesWorthACheck(path, entry);
@@ -229,7 +230,7 @@ export class CachedSource implements Source, Download {
       if ((await this.#remote.describe(entry.path))?.version !== entry.version) damaged.push(entry);
     }
     for (const entry of entries) {
-      // Offline, a copy is not hashed, which leaves its file to a later check.
+      // Offline, a file with a skipped copy of a tied head cannot be hashed, so it stays unchecked for a later load.
       const isDone = !this.#isOffline || entry.isSmall || whole.includes(entry);
       if (!damaged.includes(entry))
         await this.#folder.seal(entry.file.key, entry.file.pieces, { isChecked: isDone });

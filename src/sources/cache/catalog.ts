@@ -41,14 +41,14 @@ export async function deleteModel(
   await withFolders(openStore, async (contents, folder, store) => {
     const { records, started, pieces } = contents;
     const identities = [...records.values(), ...started.values()].filter(({ id, hubUrl }) => id ?? hubUrl);
-    // The folder's own name tells the model where a record's id is damaged.
+    // If a record's id is damaged, the folder's name, a hash of the id, still identifies the model.
     const names = identities.flatMap(({ hubUrl }) => ids.map((id) => namesOf({ id, hubUrl })));
     const isOfRepository =
       identities.some(({ id = "" }) => ids.includes(id)) ||
       (await Promise.all(names)).some((each) => folder.startsWith(each.folder));
     const isNamed = (isOfRepository && !place.gguf) || (await holdsGguf(place, contents));
     const isOfHub = !only.hubUrl || identities.some(({ hubUrl }) => hubUrl === wanted.hubUrl);
-    // Pieces that nothing names could never be listed or deleted.
+    // Pieces with no record and no `started` file could never be listed, so any deletion removes them.
     if (identities.length === 0 && pieces.size > 0) await store.remove(folder);
     else if (isNamed && isOfHub) {
       if (only.revision === undefined) await store.remove(folder);
@@ -62,7 +62,7 @@ async function holdsGguf(place: Location, { records, started }: Contents): Promi
   const { gguf = "", ...root } = fromRoot(place);
   const isOwn = ({ id, tag }: Partial<Identity>) => tag && id === identityOf(root).id;
   for (const record of records.values()) if (isOwn(record) && (await isChosenBy(place, record))) return true;
-  // An unfinished download has no listing, so its tag is held against the name and what that says.
+  // An unfinished download has no listing, so its tag is compared with the given name and with that name's own tag.
   const tags = [gguf, ...ggufModelsIn([gguf]).flatMap(({ tag, paths }) => [tag, ...paths])];
   return [...records.values(), ...started.values()]
     .filter(isOwn)

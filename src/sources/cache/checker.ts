@@ -7,12 +7,12 @@ import { type CreateSha256, hexadecimal, type StreamingHash } from "../sha256.ts
 import type { Bytes } from "../source.ts";
 import { type CachedFile, PIECE_BYTES } from "./cached-file.ts";
 
-/** A range that is not downloaded, since it is thought to hold the bytes of another. Those are hashed in its place. */
+/** A tied head that is not downloaded, since it seems to be a copy of the embedding, which is hashed in its place. */
 export interface Copy extends Range {
   readonly original: { readonly file: CachedFile; readonly start: number };
 }
 
-export interface Subject {
+export interface HashedFile {
   readonly file: CachedFile;
   readonly size: number;
   readonly copies: readonly Copy[];
@@ -21,7 +21,7 @@ export interface Subject {
 export class Checker {
   readonly #createSha256: CreateSha256;
   readonly #signal: AbortSignal | undefined;
-  readonly #checks = new Map<Subject, { position: number; hash?: StreamingHash }>();
+  readonly #checks = new Map<HashedFile, { position: number; hash?: StreamingHash }>();
   #buffer: Bytes | undefined;
   #work: Promise<void> = Promise.resolve();
 
@@ -30,8 +30,8 @@ export class Checker {
     this.#signal = signal;
   }
 
-  /** Starts to hash a file. Without one, hashes what has been stored since the last call. */
-  follow(subject?: Subject): void {
+  /** Adds `subject`, if it is given, to the files being hashed, and hashes what has been stored since the last call. */
+  follow(subject?: HashedFile): void {
     if (subject && !this.#checks.has(subject)) this.#checks.set(subject, { position: 0 });
     this.#work = this.#work.then(() => this.#advance());
     // A failure surfaces in `finish`.
@@ -39,10 +39,10 @@ export class Checker {
   }
 
   /** The hashes of these files, which must be whole. A piece that turns out to be damaged is downloaded again. */
-  async finish(subjects: readonly Subject[]): Promise<Map<Subject, string>> {
+  async finish(subjects: readonly HashedFile[]): Promise<Map<HashedFile, string>> {
     for (const subject of this.#checks.keys()) if (!subjects.includes(subject)) this.#checks.delete(subject);
     for (const subject of subjects) this.follow(subject);
-    const hashes = new Map<Subject, string>();
+    const hashes = new Map<HashedFile, string>();
     this.#work = this.#work.then(async () => {
       await this.#advance({ mayDownload: true });
       for (const [subject, { hash }] of this.#checks)
@@ -71,7 +71,7 @@ export class Checker {
 }
 
 /** Where the bytes from `position` on are, up to the end of their piece. */
-function nextPart({ file, size, copies }: Subject, position: number): Range & { file: CachedFile } {
+function nextPart({ file, size, copies }: HashedFile, position: number): Range & { file: CachedFile } {
   const copy = copies.find(({ start, end }) => start <= position && position < end);
   const limits = copies.map(({ start }) => (start > position ? start : size));
   const length = Math.min(copy?.end ?? size, ...limits, position + PIECE_BYTES) - position;

@@ -24,7 +24,7 @@ type Lanes = [number, number, number, number];
 const mix = (lane: number, first: number, second: number) =>
   (Math.imul(((lane << 13) | (lane >>> 19)) ^ first, MULTIPLIER) + second) | 0;
 
-/** Memory sets the pace, and a CPU fetches ahead in several places at once. So each lane takes its own quarter. */
+/** The loop is memory-bound, and a CPU prefetches several streams at once, so each lane reads its own quarter. */
 function absorb(lanes: Lanes, words: Int32Array): Lanes {
   // The `| 0` keeps the lanes in integer registers.
   let [a, b, c, d] = [lanes[0] | 0, lanes[1] | 0, lanes[2] | 0, lanes[3] | 0];

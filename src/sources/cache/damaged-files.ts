@@ -1,7 +1,7 @@
 /**
- * What becomes of files that fail their check. As a rule they are discarded. But a file may hold a cached text model
- * beside an image encoder that has only now been fetched. That text model stays, and is changed only by bytes that
- * the file's SHA-256 has proved right.
+ * Handles files that fail their check, usually by discarding them. But a file may hold a cached text model beside a
+ * newly fetched image encoder. The text model's pieces then stay, and are replaced only by bytes with which the whole
+ * file has the right SHA-256.
  */
 import { ShaderLMError } from "../../error.ts";
 import { bytesHeld, gapsIn, lengthOf, type Range } from "../ranges.ts";
@@ -20,7 +20,7 @@ import type { Remedy } from "./recovery.ts";
 /** Corrections wait in memory, and each is at most 4 MiB. */
 const MAX_CORRECTIONS = 32;
 
-interface Setting {
+interface Context {
   readonly remote: Remote;
   readonly folder: ModelFolder;
   readonly createSha256: CreateSha256;
@@ -28,15 +28,15 @@ interface Setting {
   onRemedy(remedy: Remedy): void;
 }
 
-/** Rejects, unless all that is discarded is of no use to this load. */
-export async function handleDamage(damaged: readonly Entry[], setting: Setting): Promise<void> {
-  const { remote, folder, onRemedy } = setting;
+/** Rejects, unless this load has used none of the bytes that are discarded. */
+export async function handleDamage(damaged: readonly Entry[], context: Context): Promise<void> {
+  const { remote, folder, onRemedy } = context;
   remote.connection.hasFallback = false;
   const failure = ({ sha256, path }: Entry) => (sha256 ? wrongHash : changedMeanwhile)(remote.name, path);
-  const textRanges = new Map(damaged.map((entry) => [entry, cachedPartOf(entry, folder)]));
+  const textRanges = new Map(damaged.map((entry) => [entry, textRangesToKeep(entry, folder)]));
 
   const hasCopies = damaged.every(({ copies }) => copies.length > 0);
-  const failed = hasCopies ? await failingWithCopies(damaged, setting) : damaged;
+  const failed = hasCopies ? await failingWithCopies(damaged, context) : damaged;
   if (failed.length === 0) {
     onRemedy("read-copies");
     throw failure(damaged[0] as Entry);
@@ -48,7 +48,7 @@ export async function handleDamage(damaged: readonly Entry[], setting: Setting):
     const text = textRanges.get(entry);
     const rest = file.pieces.filter((piece) => !text || bytesHeld([piece], text) === 0);
     const isNeeded = !text || !sha256 || bytesHeld(used, rest) > 0;
-    if (text && sha256 && isNeeded && (await mend(entry, text, setting).catch(() => false))) {
+    if (text && sha256 && isNeeded && (await mend(entry, text, context).catch(() => false))) {
       onRemedy("fetch-discarded");
       const message = `The cached text weights in ${path} of ${remote.name} were damaged, and have been mended. Load the model again.`;
       errors.push(new ShaderLMError("download-failed", message));
@@ -69,10 +69,11 @@ async function removePieces(key: string, pieces: readonly Piece[], folder: Model
 }
 
 /**
- * The ranges that the cached model has of a file, if they are too few for its own load to have hashed that file. A file
- * with no hash has changed on its host, so they count unless this load has fetched some of them.
+ * The cached text model's ranges in a damaged file, if they should be kept. With a SHA-256, they are kept if they were
+ * too small a part for the text model's own load to hash the file. Without one, the file has changed on its host, and
+ * they are kept unless this load has fetched some of them from the new version.
  */
-function cachedPartOf(entry: Entry, folder: ModelFolder): readonly Range[] | undefined {
+function textRangesToKeep(entry: Entry, folder: ModelFolder): readonly Range[] | undefined {
   const { path, size, sha256, file, copies } = entry;
   const ranges = folder.completeRecord()?.files.find(({ stored }) => stored?.key === file.key)
     ?.stored?.ranges;
@@ -84,8 +85,8 @@ function cachedPartOf(entry: Entry, folder: ModelFolder): readonly Range[] | und
 }
 
 /** The copies may differ from their originals after all. This fetches them, and returns the files that still fail. */
-async function failingWithCopies(damaged: readonly Entry[], setting: Setting): Promise<Entry[]> {
-  const { remote, folder, createSha256, signal } = setting;
+async function failingWithCopies(damaged: readonly Entry[], context: Context): Promise<Entry[]> {
+  const { remote, folder, createSha256, signal } = context;
   const prefetcher = new Prefetcher(remote);
   for (const { path, file, copies } of damaged)
     await Promise.all(spansOf(copies.splice(0), file).map((span) => prefetcher.fetch(path, file, span)));
@@ -97,18 +98,18 @@ async function failingWithCopies(damaged: readonly Entry[], setting: Setting): P
   return damaged.filter((entry) => !sound.includes(entry));
 }
 
-/** Hashes the file with its `doubted` ranges fetched anew. If it then passes, stores what differed and returns true. */
-async function mend(entry: Entry, doubted: readonly Range[], setting: Setting): Promise<boolean> {
-  const { remote, folder, createSha256 } = setting;
+/** Hashes the file with its `suspect` ranges fetched anew. If it then passes, stores what differed and returns true. */
+async function mend(entry: Entry, suspect: readonly Range[], context: Context): Promise<boolean> {
+  const { remote, folder, createSha256 } = context;
   const { path, size, file } = entry;
   const hash = await createSha256();
   const corrections: { piece: Piece; start: number; bytes: Bytes }[] = [];
   for (const { piece, start, end } of file.split({ start: 0, end: size })) {
     const stored = new Uint8Array(end - start);
     await file.read(start, stored);
-    const isDoubted = bytesHeld([{ start, end }], doubted) > 0;
-    const bytes = isDoubted ? await remote.readRange(path, start, end) : stored;
-    if (piece && isDoubted && !haveSameBytes(bytes, stored)) corrections.push({ piece, start, bytes });
+    const isSuspect = bytesHeld([{ start, end }], suspect) > 0;
+    const bytes = isSuspect ? await remote.readRange(path, start, end) : stored;
+    if (piece && isSuspect && !haveSameBytes(bytes, stored)) corrections.push({ piece, start, bytes });
     if (corrections.length > MAX_CORRECTIONS) return false;
     hash.update(bytes);
   }

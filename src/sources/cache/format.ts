@@ -3,7 +3,7 @@
  *
  *     <file key>.<start>-<end>             a piece: those bytes of one version of one file
  *     <file key>.<start>-<end>.<checksum>  empty; written before its piece, or when a piece without one has been read
- *     <file key>.checked-<checksum>        empty; the pieces with these checksums passed what check their host allows
+ *     <file key>.checked-<checksum>        empty; the pieces with these checksums passed the check that their host allows
  *     <revision key>.started.json          written before the first piece, and removed after the record
  *     <revision key>.json                  the record of a load that was complete and checked
  *
@@ -88,7 +88,7 @@ export function checksumName(key: string, piece: Range, checksum: string): strin
   return `${pieceName(key, piece)}.${checksum}`;
 }
 
-/** It depends on the names of the pieces' checksums, so it lapses when any load stores other bytes. */
+/** The mark's name is derived from the pieces' checksums, so it stops matching when any load stores other bytes. */
 export function checkedName(key: string, checksumNames: readonly string[]): string {
   return `${key}.checked-${checksumOf(new TextEncoder().encode(checksumNames.toSorted().join()))}`;
 }
@@ -131,8 +131,8 @@ async function readText(store: Store, folder: string, name: string): Promise<str
 }
 
 /**
- * A record's keys and its place follow from its other fields. So it is built anew from those, and is damaged if that
- * fails or gives another text.
+ * Detects a damaged record. Its file keys, its folder and its name all derive from its other fields, so it is rebuilt
+ * from those and must give the same text.
  */
 async function parseRecord(
   text: string,

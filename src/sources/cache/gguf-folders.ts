@@ -17,7 +17,7 @@ export async function cachedTag(store: Store, place: Location): Promise<string |
   return undefined;
 }
 
-/** Repeats the choice on the record's listing, and sees whether it falls on the files that are stored. */
+/** Whether choosing a GGUF model for `place`, from the record's listing, gives the model that the record has stored. */
 export async function isChosenBy(place: Location, { id, files }: ModelRecord): Promise<boolean> {
   // Hashes come with a listing. Without one, nothing says which model is the default.
   if (!place.gguf && !files.some(({ sha256 }) => sha256)) return false;

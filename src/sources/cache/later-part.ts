@@ -45,7 +45,7 @@ export class LaterPart {
     this.#remote = mayBeOffline ? explainingOutages(host) : host;
     this.#folder = folder;
     this.#reopen = () => ModelFolder.open(addingOnly(folder.store), folder.identity, onWarning);
-    // No other copy of the model can stand in now, so the host gets the patience of a download.
+    // No cached copy can replace the encoder, so requests are retried for as long as a download's are.
     remote.connection.hasFallback = false;
   }
 
@@ -105,8 +105,8 @@ export class LaterPart {
 }
 
 /**
- * The model's record lists it, so a cut download needs no `started` file, with which the next load would clear its
- * pieces away. A folder that has been deleted is not made again.
+ * A store that writes no `started` file: the model's record already lists the folder, and that file would make the next
+ * load delete the pieces of a cut encoder. Nor does it create again a folder that has been deleted.
  */
 function addingOnly(store: Store): Store {
   return {
@@ -137,7 +137,7 @@ function explainingOutages(remote: Remote): Remote {
   };
 }
 
-/** The host of a model that started offline lists only some of the record's `files`. The new record needs them all. */
+/** An offline start lists only the stored files. This restores the record's whole listing, which the new record needs. */
 function withRecordedFiles(remote: Remote, files: readonly RecordedFile[]): Remote {
   // Hashes come with a listing. Without one, a model's record cannot tell an absent file from one that was never read.
   const knowsProcessor =

@@ -101,7 +101,7 @@ export class ModelFolder {
     }
   }
 
-  /** Leaves a file with just these checksums, and then marks it as checked. A read-only cache does without. */
+  /** Makes a file's checksums and its `checked` mark match `pieces`. It ignores failures: the cache may be read-only. */
   async seal(
     key: string,
     pieces: readonly (Range & { checksum?: string })[],

@@ -29,7 +29,7 @@ async function openPlace(
   const folderOf = (store: Store, tag?: string) =>
     ModelFolder.open(store, { ...identityOf(place), tag }, onWarning);
 
-  /** The folder that the place stood for when it was last loaded. Only those of GGUF models have a hyphen. */
+  /** The folder that the place stood for when it was last loaded. Only GGUF models' folders have a hyphen. */
   async function knownFolder(store: Store): Promise<ModelFolder> {
     const named = await folderOf(store, place.gguf);
     if (named.completeRecord() || !(await store.list()).some((name) => name.includes("-"))) return named;

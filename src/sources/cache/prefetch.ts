@@ -10,7 +10,7 @@ import { type CachedFile, PIECE_BYTES } from "./cached-file.ts";
 
 /** 300 requests for 20 GB, where the Hub allows 3,000 in five minutes, and enough of them to fill a fast line. */
 const SPAN_BYTES = 64 * 2 ** 20;
-/** Each holds one piece in memory. */
+/** Each stream holds one piece in memory. */
 const STREAMS = 4;
 
 /** The pieces that one request fetches. They follow each other with no gaps. */
@@ -57,7 +57,7 @@ export class Prefetcher {
       return this.#isStoring;
     };
     const streaming = this.#queue.run(async () => {
-      // The pieces are registered first.
+      // Yields once, so that `arrivals` is filled below before the request starts.
       await undefined;
       if (!this.#isStoring) return;
       await this.#remote.stream(path, [...arrivals.keys()], { buffer: new Uint8Array(PIECE_BYTES), onPart });

@@ -10,7 +10,7 @@ import { readWithChecksum, type Store } from "./store.ts";
 
 export const READER_NAME = "shaderlm-reader";
 
-/** More would only wait for the upload. */
+/** More threads would only wait for the upload to the GPU. */
 const MAX_THREADS = 3;
 /** While a thread works on one piece, the browser opens the file of the next. */
 const READS_PER_THREAD = 2;
@@ -26,7 +26,7 @@ interface Job {
 }
 type Answer = Pick<Job, "id" | "buffer"> & { checksum?: string };
 
-/** A reader thread's whole life. Its first message says that it has started. */
+/** The entry point of a reader thread. Its first message says that it has started. */
 export async function serveReads(openStore: () => Promise<Store>): Promise<void> {
   const store = await openStore();
   self.onmessage = async ({ data: { id, folder, name, length, buffer } }: MessageEvent<Job>) => {
@@ -124,7 +124,7 @@ class ReaderPool {
   }
 }
 
-/** webpack makes a classic script of a worker. Only such a one may call `importScripts`. */
+/** webpack makes a classic script of a worker. Only a classic worker may call `importScripts`. */
 function ownScriptType(): WorkerType {
   try {
     Reflect.get(globalThis, "importScripts")();

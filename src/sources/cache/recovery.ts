@@ -1,4 +1,4 @@
-/** How a load that failed may yet succeed, with its source opened anew. */
+/** The ways to retry a failed load through the cache, each with the source opened again. */
 import { type ErrorCode, ShaderLMError } from "../../error.ts";
 
 export type Remedy =
@@ -16,7 +16,7 @@ export interface Recovery {
   readonly error: ShaderLMError;
 }
 
-/** What a damaged header gives. That of a GGUF file holds the config, the tokenizer and the chat template too. */
+/** The errors that a damaged header can cause. A GGUF header holds the config, the tokenizer and the chat template too. */
 const HEADER_FAULTS: readonly ErrorCode[] = [
   "invalid-file",
   "missing-tensor",
@@ -26,7 +26,7 @@ const HEADER_FAULTS: readonly ErrorCode[] = [
   "unsupported-architecture",
   "template-failed",
 ];
-/** What a host gives that refuses or fails. */
+/** The errors that a refusing or failing host can cause. */
 const HOST_FAULTS: readonly ErrorCode[] = [
   "invalid-file",
   "download-failed",

@@ -17,7 +17,7 @@ export interface Store {
   create(folder: string): Promise<void>;
   /** Fills `into` from `offset` on, as far as the file goes. Returns the file's size, if it exists. */
   read(folder: string, name: string, offset: number, into: Bytes): Promise<number | undefined>;
-  /** A faster way to do what the function of this name does. */
+  /** Replaces the function `readWithChecksum` below, where a store can do it faster. */
   readWithChecksum?(folder: string, name: string, into: Bytes): Promise<string | undefined>;
   /** Readers never see a partial file, unless the writer dies, which leaves it short. The folder must exist. */
   write(folder: string, name: string, bytes: Bytes): Promise<void>;

@@ -65,7 +65,7 @@ export function decoder(file: GgufFile, model_type: string): Translation {
   });
 }
 
-/** For the architectures that llama.cpp converts as it does Llama. */
+/** Undoes the permutation of Q's and K's rows, for the architectures that llama.cpp converts as it does Llama. */
 export const pairedRope = ({ headSize }: GgufFile): { layerNames: Names } => ({
   layerNames: {
     "self_attn.q_proj": ["attn_q", pairsToHalves(headSize)],

@@ -19,7 +19,7 @@ function lfm(file: GgufFile, modelType: string, attentionTypes?: string[]): Tran
     config: {
       layer_types: attendingLayers(file).map(typeOf),
       conv_bias: file.anyLayerHas("shortconv.conv.bias"),
-      // The file has the adjusted width.
+      // The file's feed-forward width is adjusted already.
       block_auto_adjust_ff_dim: false,
     },
     names: {

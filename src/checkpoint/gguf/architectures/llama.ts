@@ -32,7 +32,7 @@ export const smollm3: Translator = (file) => {
 export const phi3: Translator = (file) =>
   extend(decoder(file, "phi3"), {
     keys: { sliding_window: "attention.sliding_window" },
-    // The fused gate and up matrix takes the name of the second.
+    // GGUF stores the fused gate and up matrix as `ffn_up`.
     layerNames: { "self_attn.qkv_proj": "attn_qkv", "mlp.gate_up_proj": "ffn_up" },
   });
 
