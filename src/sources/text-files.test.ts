@@ -31,6 +31,13 @@ test.each([
   );
 });
 
+test("a file that is cut inside a long string of escaped quotes is refused", async () => {
+  const source = await openFolderSource(folderWith({ "a.json": `{"a": "${'\\"'.repeat(9e5)}` }));
+  await expect(readJson(source, "a.json")).rejects.toMatchObject(
+    failure("invalid-file", "is not valid JSON"),
+  );
+});
+
 test("Infinity and NaN, as Python writes them, are numbers, but not inside a string", async () => {
   const files = { "a.json": '{"limit": [0.0, Infinity, -Infinity], "eps": NaN, "NaN": "say \\"NaN\\""}' };
   expect(await readJson(await openFolderSource(folderWith(files)), "a.json")).toEqual({

@@ -42,7 +42,8 @@ function parseAsPython(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?Infinity|NaN/g, (token) =>
+    // The closing quote is optional, or a string that is cut would be scanned again from each of its escaped quotes.
+    const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|-?Infinity|NaN/g, (token) =>
       token.startsWith('"') ? token : JSON.stringify({ [NUMBER_MARK]: token }),
     );
     if (marked === text) throw error;
