@@ -108,6 +108,7 @@ export function readReplyRules(request: Fields, budget: RequestBudget): ReplyRul
     parallelCalls:
       (request.optional("parallel_tool_calls", aBoolean) ?? true) && typeof toolChoice === "string",
     schema: readResponseSchema(request.optional("response_format", anObject) ?? { type: "text" }, budget),
+    strictSchema: request.section("response_format").section("json_schema").optional("strict", aBoolean),
   };
 }
 
@@ -270,7 +271,6 @@ function readResponseSchema(format: Json, budget: RequestBudget): Json | undefin
     declared.required("schema", anObject),
     "response_format.json_schema.schema",
   );
-  // A schema is always enforced, whatever `strict` says.
   declared.skip("name", "description", "strict");
   declared.refuseTheRest();
   return schema;

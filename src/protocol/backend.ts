@@ -28,6 +28,8 @@ export interface ReplyRules {
   parallelCalls: boolean;
   /** If set, the content must be JSON that matches this schema. */
   schema: Json | undefined;
+  /** A keyword of `schema` that cannot be enforced is refused, and not left to the model. */
+  strictSchema?: boolean | undefined;
 }
 
 export interface Chat {

@@ -65,7 +65,8 @@ export function planStructuredReply(model: ChatModel, rules: ReplyRules, format:
   if (!schema && !barsCalls && !rules.strictCalls) return plan;
 
   function build(): [GrammarBuilder, Grammar] {
-    const g = new GrammarBuilder();
+    const strictSchemas = tools.map((tool) => tool.function.strict && tool.function.parameters);
+    const g = new GrammarBuilder([...strictSchemas, rules.strictSchema && schema]);
     const answer = answerGrammar({ g, model, syntax, format }, rules);
     // The model must write the trimmed space again, since the answer's grammar starts after it.
     return [g, g.sequence(format.trimmedSpace ?? "", thinkingGrammar(g, model, format), answer)];

@@ -15,6 +15,12 @@ export class GrammarBuilder {
   readonly text = this.terms.repeat(plainSpelling(this.terms).oneOf(EVERY_CHARACTER), 0, Infinity);
   /** Any tokens, to the reply's end. */
   readonly anything = this.terms.anything;
+  readonly strictSchemas: readonly unknown[];
+
+  /** In `strictSchemas`, a keyword that cannot be enforced is refused. In any other, it is left to the model. */
+  constructor(strictSchemas: readonly unknown[] = []) {
+    this.strictSchemas = strictSchemas;
+  }
 
   sequence(...parts: Part[]): Grammar {
     return this.terms.sequence(...parts.map((part) => this.#term(part)));
