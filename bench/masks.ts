@@ -1,4 +1,5 @@
 /** `npm run bench:masks -- FOLDER`: the CPU time of constrained decoding, with the tokenizer.json in a folder. */
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createMatcher, GrammarBuilder } from "../src/text/grammar/index.ts";
@@ -27,12 +28,33 @@ const PEOPLE = ["Ada", "Bao", "Chloé"].map((name, index) => ({
 }));
 const CONTACTS = [{ email: "ada.lovelace@example.org", joined: "2024-02-29T10:15:00Z" }];
 const formatted = (format: string) => ({ type: "string", format });
+const UUIDS = Array.from({ length: 5000 }, (_, index) =>
+  createHash("md5")
+    .update(`${index}`)
+    .digest("hex")
+    .replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-"),
+);
+const NAMES = ["Chloé", "Ada", "Müller", "Σοφία", "Bao", "Наталья", "Okafor", "Søren", "Nguyễn"];
+const byName = (value: (name: string, index: number) => unknown) =>
+  Object.fromEntries(NAMES.map((name, index) => [`name${index}`, value(name, index)]));
+const letters = (max: number) => ({ type: "string", pattern: `^\\p{Lu}[\\p{L} '-]{1,${max}}$` });
 
 const CASES: [title: string, schema: object, reply: unknown][] = [
   ["Any object", { type: "object" }, { people: PEOPLE }],
   ["Records", people({ type: "string" }), PEOPLE],
-  ["Records, every string counted", people({ type: "string", maxLength: 200 }), PEOPLE],
-  ["Formats", { items: record({ email: formatted("email"), joined: formatted("date-time") }) }, CONTACTS],
+  ["Records, every string with `maxLength`", people({ type: "string", maxLength: 200 }), PEOPLE],
+  [
+    "An email address and a date",
+    { items: record({ email: formatted("email"), joined: formatted("date-time") }) },
+    CONTACTS,
+  ],
+  ["Nine patterns with `\\p{L}`", record(byName((_, index) => letters(30 + index))), byName((name) => name)],
+  ["An `enum` of 5,000 UUIDs", { items: { enum: UUIDS } }, UUIDS.slice(0, 3)],
+  [
+    "`uniqueItems` of 1,000 UUIDs",
+    { items: { enum: UUIDS.slice(0, 1000) }, uniqueItems: true },
+    UUIDS.slice(0, 3),
+  ],
 ];
 
 function timed<Result>(work: () => Result): [Result, number] {

@@ -12,14 +12,18 @@ export type Conjunction = Schema[];
 /** The ways for a value to satisfy all of `schemas`. */
 export type Alternatives = (schemas: Schema[]) => Conjunction[];
 
-export function alternativesFinder(terms: Terms, name: string): Alternatives {
+export function checkDepth(depth: number, path: string): void {
+  if (depth > MOST_DEPTH) refuse(path, `is more than ${MOST_DEPTH} schemas deep, by way of $ref`);
+}
+
+export function alternativesFinder(terms: Terms): Alternatives {
   const known = new Map<Schema, Conjunction[] | "open">();
 
   function ofOne(schema: Schema, depth: number): Conjunction[] {
     let alternatives = known.get(schema);
     if (alternatives === "open") refuse(schema.path, "refers to itself with no object or array in between");
     if (!alternatives) {
-      if (depth > MOST_DEPTH) refuse(name, "nests too deeply");
+      checkDepth(depth, schema.path);
       known.set(schema, "open");
       // A mere reference has no rules. Leaving it out lets all references to a schema share its grammar.
       const own = Object.keys(schema.rules).length > 0 ? [schema] : [];
@@ -28,7 +32,7 @@ export function alternativesFinder(terms: Terms, name: string): Alternatives {
         terms.spend(ways.length >> 1);
         return ways;
       };
-      alternatives = product([
+      alternatives = product(schema.path, [
         [own],
         ...schema.choices.map((choice) => [...new Set(choice.flatMap(waysOf))]),
       ]);
@@ -37,11 +41,10 @@ export function alternativesFinder(terms: Terms, name: string): Alternatives {
     return alternatives;
   }
 
-  function product(factors: Conjunction[][]): Conjunction[] {
+  function product(path: string, factors: Conjunction[][]): Conjunction[] {
     if (factors.some(({ length }) => length === 0)) return [];
     const count = factors.reduce((total, { length }) => total * length, 1);
-    if (count > MOST_ALTERNATIVES)
-      refuse(name, `has a value with more than ${MOST_ALTERNATIVES} alternatives`);
+    if (count > MOST_ALTERNATIVES) refuse(path, `has more than ${MOST_ALTERNATIVES} alternatives`);
     // Each index is a number whose digits pick one way from each factor.
     return Array.from({ length: count }, (_, index) => {
       let place = count;
@@ -58,5 +61,9 @@ export function alternativesFinder(terms: Terms, name: string): Alternatives {
     });
   }
 
-  return (schemas) => product([...new Set(schemas)].map((schema) => ofOne(schema, 0)));
+  return (schemas) =>
+    product(
+      schemas[0]?.path ?? terms.path,
+      [...new Set(schemas)].map((schema) => ofOne(schema, 0)),
+    );
 }

@@ -1,11 +1,12 @@
 /** Builds the grammar of a reply. Grammars of one builder share their terms, and cannot mix with another builder's. */
 import { EVERY_CHARACTER, plainSpelling } from "./characters.ts";
+import type { MemberSyntax } from "./objects.ts";
 import { endedBy, marker, without } from "./strings.ts";
 import { type Grammar, Terms, UTF8 } from "./terms.ts";
-import { type MemberSyntax, schemaGrammar, type ValueOptions, whitespace } from "./values.ts";
+import { schemaGrammar, type ValueOptions, whitespace } from "./values.ts";
 
 /** A string stands for that text, and a number for the control token with that id. */
-export type Part = Grammar | string | number;
+type Part = Grammar | string | number;
 
 export class GrammarBuilder {
   readonly terms = new Terms();
@@ -15,11 +16,12 @@ export class GrammarBuilder {
   readonly text = this.terms.repeat(plainSpelling(this.terms).oneOf(EVERY_CHARACTER), 0, Infinity);
   /** Any tokens, to the reply's end. */
   readonly anything = this.terms.anything;
-  readonly strictSchemas: readonly unknown[];
+  readonly #strictSchemas: readonly unknown[];
+  readonly #names: string[] = [];
 
   /** In `strictSchemas`, a keyword that cannot be enforced is refused. In any other, it is left to the model. */
   constructor(strictSchemas: readonly unknown[] = []) {
-    this.strictSchemas = strictSchemas;
+    this.#strictSchemas = strictSchemas;
   }
 
   sequence(...parts: Part[]): Grammar {
@@ -62,14 +64,14 @@ export class GrammarBuilder {
     return rest === this.terms.never ? undefined : rest;
   }
 
-  /** One value that the schema admits, with no space around it. An unsupported schema is an "invalid-request". */
+  /** One value that the schema admits, with no space around it. A schema that is refused is an "invalid-request". */
   json(schema: unknown, options: ValueOptions = {}): Grammar {
-    return schemaGrammar(this.terms, schema, options);
+    return this.#schema(schema, options);
   }
 
   /** As `json`, but only an object, whatever else the schema admits. */
   object(schema: unknown, options: ValueOptions = {}): Grammar {
-    return schemaGrammar(this.terms, schema, options, "object");
+    return this.#schema(schema, options, "object");
   }
 
   /** The declared properties of an object, in order and without braces, for a tool call's own syntax. */
@@ -78,7 +80,17 @@ export class GrammarBuilder {
     options: ValueOptions & Omit<MemberSyntax, "separator"> & { separator?: Part },
   ): Grammar {
     const separator = this.#term(options.separator ?? "");
-    return schemaGrammar(this.terms, schema, options, { ...options, separator });
+    return this.#schema(schema, options, { ...options, separator });
+  }
+
+  #schema(schema: unknown, options: ValueOptions, form?: "object" | MemberSyntax): Grammar {
+    const { name = "schema" } = options;
+    const isStrict = this.#strictSchemas.includes(schema);
+    const grammar = schemaGrammar(this.terms, schema, { ...options, name, isStrict }, form);
+    // The work on a mask cannot be traced to one part of one schema.
+    this.#names.push(name);
+    this.terms.path = this.#names.length > 1 ? `One of the schemas from ${this.#names[0]} to ${name}` : name;
+    return grammar;
   }
 
   #term(part: Part): Grammar {

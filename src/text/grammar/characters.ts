@@ -25,23 +25,23 @@ const ESCAPED = [...Array(0x20).keys(), 0x22, 0x5c];
 /** One way of writing characters. Each has exactly one spelling, so texts can be compared as bytes. */
 export interface Spelling {
   oneOf(ranges: CodeRange[]): Grammar;
-  literal(text: string): Grammar;
+  spell(text: string): string;
 }
 
 export function plainSpelling(terms: Terms): Spelling {
-  return { oneOf: remembered((ranges) => utf8(terms, ranges)), literal: (text) => terms.literal(text) };
+  return { oneOf: remembered((ranges) => utf8(terms, ranges)), spell: (text) => text };
 }
 
 /** As JSON.stringify writes them. */
 export function jsonSpelling(terms: Terms): Spelling {
-  const literal = (text: string) => terms.literal(JSON.stringify(text).slice(1, -1));
+  const spell = (text: string) => JSON.stringify(text).slice(1, -1);
   return {
-    literal,
+    spell,
     oneOf: remembered((ranges) =>
       terms.choice([
         utf8(terms, overlaps(ranges, UNESCAPED)),
         ...ESCAPED.filter((code) => ranges.some(([first, last]) => first <= code && code <= last)).map(
-          (code) => literal(String.fromCharCode(code)),
+          (code) => terms.literal(spell(String.fromCharCode(code))),
         ),
       ]),
     ),

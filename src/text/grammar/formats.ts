@@ -2,7 +2,7 @@
  * String formats, as patterns. What a model may write is always valid, and leaves out the rare forms. To tell
  * that a string does not have a format, as `oneOf` must, takes a second pattern that has them all.
  */
-import type { Pattern } from "./pattern.ts";
+import type { Pattern } from "./pattern-syntax.ts";
 
 const LEAP_YEAR = String.raw`(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)`;
 const MONTH_AND_DAY = String.raw`((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)`;
@@ -24,6 +24,7 @@ const shortened = (count: number) =>
 
 const DURATION = String.raw`P(?=.)(\d+W|(\d+Y)?(\d+M)?(\d+D)?(${HOURS})?)`;
 const IPV4 = String.raw`${OCTET}(\.${OCTET}){3}`;
+const IPV6 = [`${GROUP}(:${GROUP}){7}`, ...[0, 1, 2, 3, 4, 5, 6, 7].map(shortened)].join("|");
 const UUID = `${HEX}{8}(-${HEX}{4}){3}-${HEX}{12}`;
 const LOCAL_TIME = String.raw`${CLOCK}:[0-5]\d(\.\d{1,9})?(Z|[+-]${CLOCK})?`;
 const POINTER = "(/([^~/]|~[01])*)*";
@@ -50,10 +51,7 @@ const FORMATS: Record<string, [string, string?]> = {
   ],
   hostname: [String.raw`${LABEL}(\.${LABEL}){0,5}`, String.raw`${ANY_LABEL}(\.${ANY_LABEL})*\.?`],
   ipv4: [IPV4],
-  ipv6: [
-    [`${GROUP}(:${GROUP}){7}`, ...[0, 1, 2, 3, 4, 5, 6, 7].map(shortened)].join("|"),
-    `(${GROUP}:){6}(${GROUP}:${GROUP}|${IPV4})|[0-9A-Fa-f:]*::[0-9A-Fa-f:.]*`,
-  ],
+  ipv6: [IPV6, `(${GROUP}:){6}(${GROUP}:${GROUP}|${IPV4})|[0-9A-Fa-f:]*::[0-9A-Fa-f:.]*`],
   uri: [URI, `[A-Za-z][A-Za-z0-9+.-]*:${ANY_URI_TEXT}`],
   "uri-reference": [`${URI}|${PATH}`, `(${ANY_URI_TEXT}"?)*`],
   "uri-template": [String.raw`([\w.~!$&()*+,;=:@/?#-]|%${HEX}{2}|\{[+#./;?&]?\w+(,\w+)*\})*`, "[^ ]*"],
@@ -70,7 +68,25 @@ const FORMATS: Record<string, [string, string?]> = {
   regex: [String.raw`\^?(([\w .,:;/@=-]|\\[dswDSW.]|\[(\w|a-z|A-Z|0-9)+\])[*+?]?\|?)*\$?`, "[^]*"],
 };
 
-export const STRING_FORMATS: ReadonlyMap<string, Omit<Pattern, "refuse">> = new Map(
+const IPV4_INTERFACE = String.raw`${IPV4}/(3[0-2]|[12]?\d)`;
+const IPV6_INTERFACE = String.raw`(${IPV6})/(12[0-8]|1[01]\d|[1-9]?\d)`;
+const versioned = (version: number) => `${HEX}{8}-${HEX}{4}-${version}${HEX}{3}-[89ABab]${HEX}{3}-${HEX}{12}`;
+
+/** pydantic's own formats. A validator that does not know one takes any string for it. */
+export const EXTRA_FORMATS: ReadonlyMap<string, Pattern> = new Map(
+  Object.entries({
+    ...Object.fromEntries([1, 3, 4, 5, 6, 7, 8].map((version) => [`uuid${version}`, versioned(version)])),
+    base64: BASE64,
+    base64url: BASE64.replaceAll("+/", "_-"),
+    fraction: String.raw`-?\d+(/[1-9]\d*)?`,
+    ipv4interface: IPV4_INTERFACE,
+    ipv6interface: IPV6_INTERFACE,
+    ipvanyinterface: `${IPV4_INTERFACE}|${IPV6_INTERFACE}`,
+    ipvanyaddress: `${IPV4}|${IPV6}`,
+  }).map(([name, written]) => [name, { source: `^(${written})$`, superset: "" }]),
+);
+
+export const STRING_FORMATS: ReadonlyMap<string, Pattern> = new Map(
   Object.entries(FORMATS).map(([name, [written, valid = written]]) => [
     name,
     { source: `^(${written})$`, superset: `^(${valid})$` },

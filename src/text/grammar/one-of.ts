@@ -1,148 +1,91 @@
 /**
- * `oneOf` is enforced as `anyOf`, which is right only if nothing written for one of its schemas is valid by
- * another. The grammar cannot tell, since it leaves out valid values: rare forms of a format, and numbers of
- * many digits. So this check works on the rules, and where in doubt it finds an overlap.
+ * `oneOf` is enforced as `anyOf`, which is right only if nothing written for one branch is valid by another.
+ * Two objects that overlap can often be separated by writing less: a tag that has a default is always written,
+ * or a key that the other branch requires never is.
  */
-import { type Alternatives, type Conjunction, MOST_DEPTH } from "./alternatives.ts";
-import type { NumberRules } from "./numbers.ts";
-import {
-  arrayRules,
-  itemSchemas,
-  kindsOf,
-  numberRules,
-  propertySchemas,
-  requiredKeys,
-  valuesOf,
-} from "./rules.ts";
-import { type Kind, type Rules, refuse, type Schema } from "./schema.ts";
-import { jsonStrings } from "./strings.ts";
+import { alternativesFinder } from "./alternatives.ts";
+import { constantOf, overlapFinder } from "./overlap.ts";
+import { declaredKeys, requiredKeys, rulesOf } from "./rules.ts";
+import { createSchema, type Rules, reachableFrom, refuse, type Schema } from "./schema.ts";
 import type { Terms } from "./terms.ts";
 
-export function refuseOverlaps(terms: Terms, alternatives: Alternatives, all: Schema[]): void {
-  const strings = jsonStrings(terms);
-  const known = new Map<string, boolean>();
-  let depth = 0;
+/** Two branches of a `oneOf` that one value may fit. */
+type Overlap = [earlier: Schema, later: Schema];
 
-  /** Indexes `ways` by their constants, so that two long enums are not compared value by value. */
-  function partnersAmong(ways: Conjunction[]): (way: Conjunction) => Conjunction[] {
-    const byConstant = new Map<Constant, Conjunction[]>();
-    for (const way of ways) {
-      const constant = constantOf(way);
-      if (!byConstant.get(constant)?.push(way)) byConstant.set(constant, [way]);
-    }
-    terms.spend(ways.length >> 1);
-    return (way) => {
-      const constant = constantOf(way);
-      return constant === undefined
-        ? ways
-        : [constant, undefined].flatMap((each) => byConstant.get(each) ?? []);
-    };
+/** Narrows the branches of every `oneOf` under `root`, in place. Returns the overlaps that remain. */
+export function separateBranches(terms: Terms, root: Schema): Overlap[] {
+  const alternatives = alternativesFinder(terms);
+  const mayExist = overlapFinder(terms, alternatives);
+  const overlaps: Overlap[] = [];
+  const narrowed = (branch: Schema, rules: Rules) => createSchema(branch.path, rules, [[branch]]);
+
+  function keysOf(branch: Schema, select: (rules: Rules[]) => Iterable<string>): Set<string> {
+    const keys = alternatives([branch]).flatMap((way) => [...select(rulesOf(way))]);
+    terms.spend(keys.length >> 3);
+    return new Set(keys);
   }
 
-  /** As `alternatives`, but without those that ask for two different constants. */
-  function waysOf(schemas: Schema[]): Conjunction[] {
-    let ways: Conjunction[] = [[]];
-    for (const schema of new Set(schemas)) {
-      const partnersOf = partnersAmong(alternatives([schema]));
-      ways = ways.flatMap((way) =>
-        partnersOf(way).map((partner) => {
-          terms.spend(1 + ((way.length + partner.length) >> 2));
-          return [...new Set([...way, ...partner])];
-        }),
-      );
-    }
-    return ways;
+  /** A part of `written` that has values and none that `other` admits. `own` has the rules beside the `oneOf`. */
+  function apartFrom(own: Schema, written: Schema, other: Schema): Schema | undefined {
+    if (!mayExist([own, written], [other])) return written;
+    const theirs = keysOf(other, declaredKeys);
+    const nothing = createSchema(written.path, { kinds: [] });
+    const candidates: Rules[] = [
+      ...[...keysOf(written, declaredKeys)]
+        .filter((key) => theirs.has(key))
+        .map((key) => ({ required: [key] })),
+      ...[...keysOf(other, requiredKeys)].map((key) => ({ properties: new Map([[key, nothing]]) })),
+    ];
+    return candidates
+      .map((rules) => narrowed(written, rules))
+      .find((part) => !mayExist([own, part], [other]) && mayExist([own, part], []));
   }
 
-  /** Whether a value that is written for all of `written` may be valid by all of `judges`. It may be a given `text`. */
-  function mayExist(written: Schema[], judges: Schema[], text?: string): boolean {
-    const given: Rules[] = text === undefined ? [] : [{ kinds: ["string"], text }];
-    const rulesOf = (schemas: Schema[]) => schemas.map((schema) => schema.rules);
-    const partnersOf = partnersAmong(waysOf(judges));
-    return waysOf(written).some((left) =>
-      partnersOf(left).some((right) => {
-        terms.spend(2 + ((left.length + right.length) >> 2));
-        const key = `${left.map(({ id }) => id)};${right.map(({ id }) => id)};${JSON.stringify(text)}`;
-        let exists = known.get(key);
-        if (exists !== undefined || depth > MOST_DEPTH) return exists ?? true;
-        // A recursion that comes back here is taken to have a value.
-        known.set(key, true);
-        depth++;
-        const [own, others] = [[...given, ...rulesOf(left)], rulesOf(right)];
-        exists = kindsOf([...own, ...others]).some((kind) => mayExistAs(kind, own, others));
-        depth--;
-        known.set(key, exists);
-        return exists;
-      }),
-    );
-  }
-
-  function mayExistAs(kind: Kind, written: Rules[], judges: Rules[]): boolean {
-    const rules = [...written, ...judges];
-    const mayHave = (select: (side: Rules[]) => Schema[], text?: string) =>
-      mayExist(select(written), select(judges), text);
-    switch (kind) {
-      case "integer":
-      case "fraction":
-        return hasNumber(numberRules(rules));
-      case "string": {
-        const [text, ...others] = new Set(valuesOf(rules, "text"));
-        if (others.length > 0) return false;
-        // No pattern's grammar has a lone surrogate.
-        if (/\p{Surrogate}/u.test(text ?? "")) return true;
-        return strings.content([...written, ...judges.map(withWholeFormats)]) !== terms.never;
-      }
-      case "array": {
-        const { min, max, prefixLength } = arrayRules(rules);
-        const indices = [...Array(Math.min(min, prefixLength + 1)).keys()];
-        return min <= max && indices.every((index) => mayHave((side) => itemSchemas(side, index)));
-      }
-      case "object":
-        return [...requiredKeys(rules)].every(
-          (key) =>
-            mayHave((side) => propertySchemas(side, key)) &&
-            mayHave((side) => valuesOf(side, "propertyNames"), key),
-        );
-      default:
-        return true;
-    }
-  }
-
-  for (const { exclusive = [], ...parent } of all) {
-    const own = { ...parent, choices: [] };
-    const overlaps = (one: Schema, other: Schema) =>
-      mayExist([], [own, one, other]) && (mayExist([own, one], [other]) || mayExist([own, other], [one]));
-    exclusive.forEach((one, index) => {
-      terms.spend(index);
-      const other = exclusive.slice(0, index).find((earlier) => overlaps(earlier, one));
-      if (other)
-        refuse(one.path, `admits values that ${other.path} admits too, which is not supported: use anyOf`);
+  function separate({ path, rules, tag }: Schema, oneOf: Schema[]): Schema[] {
+    terms.path = `${path}.oneOf`;
+    const own = createSchema(path, rules);
+    const branches = oneOf.map((schema) => {
+      const ways = alternatives([schema]);
+      // A parser that goes by the discriminator needs the tag, even where the branches differ without it.
+      const isTagged = tag !== undefined && keysOf(schema, declaredKeys).has(tag);
+      const written = isTagged ? narrowed(schema, { required: [tag] }) : schema;
+      return { schema, written, constant: ways.length === 1 ? constantOf(ways.flat()) : undefined };
     });
+    branches.forEach((one, index) => {
+      terms.spend(index >> 6);
+      for (const other of branches.slice(0, index)) {
+        if (one.constant !== undefined && other.constant !== undefined && one.constant !== other.constant)
+          continue;
+        terms.spend(1);
+        // One check settles most pairs.
+        if (!mayExist([], [own, one.schema, other.schema])) continue;
+        const mine = apartFrom(own, one.written, other.schema);
+        const theirs = mine && apartFrom(own, other.written, one.schema);
+        if (mine && theirs) [one.written, other.written] = [mine, theirs];
+        else overlaps.push([other.schema, one.schema]);
+      }
+    });
+    return branches.map(({ written }) => written);
   }
+
+  // Nothing is narrowed until all is checked, since a nested `oneOf` must judge values by its whole branches.
+  const results = [...reachableFrom(root)].map((schema) => ({
+    oneOf: schema.oneOf,
+    written: schema.oneOf && separate(schema, schema.oneOf),
+  }));
+  for (const { oneOf, written = [] } of results) oneOf?.splice(0, Infinity, ...written);
+  return overlaps;
 }
 
-type Constant = string | number | undefined;
-
-/** The one string or number that the schemas admit, if one of them names it. */
-function constantOf(way: Conjunction): Constant {
-  for (const { rules } of way) {
-    const { text, kinds, minimum, maximum } = rules;
-    if (text !== undefined) return text;
-    const isNumber = kinds?.every((kind) => kind === "integer" || kind === "fraction");
-    if (isNumber && minimum !== undefined && minimum === maximum) return minimum;
+/**
+ * Where a branch has a keyword that is left to the model, that keyword may be what tells the two apart, so the
+ * overlap is left to the model too. Call this once the grammar is built, when all such keywords are known.
+ */
+export function refuseOverlaps(terms: Terms, overlaps: Overlap[]): void {
+  for (const [earlier, later] of overlaps) {
+    const schemas = [...reachableFrom(earlier, later)];
+    terms.spend(schemas.length);
+    if (!schemas.some(({ isLoose }) => isLoose))
+      refuse(later.path, `admits values that ${earlier.path} admits too, which is not supported: use anyOf`);
   }
-  return undefined;
-}
-
-function withWholeFormats({ patterns = [], ...rules }: Rules): Rules {
-  return { ...rules, patterns: patterns.map((each) => ({ ...each, source: each.superset ?? each.source })) };
-}
-
-function hasNumber({ minimum, maximum, isInteger, divisors }: NumberRules): boolean {
-  if (!isInteger && divisors.length === 0) return minimum <= maximum;
-  const gcd = (a: number, b: number): number => (b ? gcd(b, a % b) : a);
-  const step = divisors.reduce((multiple, divisor) => (multiple / gcd(multiple, divisor)) * divisor, 1);
-  // Beyond the safe integers, the arithmetic below would round.
-  if (!Number.isSafeInteger(step) || Math.abs(minimum) > Number.MAX_SAFE_INTEGER) return minimum <= maximum;
-  return Math.ceil(minimum / step) * step <= maximum;
 }

@@ -1,32 +1,19 @@
-/** A schema is refused, or Ajv accepts all that its masks allow. */
+/** A strict schema is refused, or Ajv accepts all that its masks allow. */
 import Ajv from "ajv/dist/2020";
 import addFormats from "ajv-formats";
 import { describe, expect, test } from "vitest";
 import { STRING_FORMATS } from "./formats.ts";
 import { randomSchema } from "./testing/random-schemas.ts";
-import { atRandom, build, seededRandom, walk } from "./testing/walks.ts";
+import { sample, seededRandom, strictJson } from "./testing/walks.ts";
 
 const ajv = addFormats(new Ajv({ strict: false, logger: false }));
-const jsonOf = (schema) => build((g) => g.json(schema));
 const string = (rules) => ({ type: "string", ...rules });
 const holding = (value) => ({ type: "object", properties: { a: value }, required: ["a"] });
-const TOO_LONG = new Error("A random walk may never hit on the end of a pattern.");
 
 /** Returns the values of the walks that came to an end. */
 function expectValidWalks(schema, walks, random) {
-  const [start, validate] = [jsonOf(schema), ajv.compile(schema)];
-  const choose = (tokens, step) => {
-    if (step > 200) throw TOO_LONG;
-    return atRandom(random)(tokens, step);
-  };
-  const values = [];
-  for (let count = 0; count < walks; count++) {
-    try {
-      values.push(JSON.parse(walk(start, choose)));
-    } catch (error) {
-      if (error !== TOO_LONG) throw error;
-    }
-  }
+  const validate = ajv.compile(schema);
+  const values = sample(strictJson(schema), walks, random).map((text) => JSON.parse(text));
   expect(
     values.filter((value) => !validate(value)),
     JSON.stringify(schema),
@@ -36,7 +23,7 @@ function expectValidWalks(schema, walks, random) {
 
 function isAccepted(schema) {
   try {
-    return !!jsonOf(schema);
+    return !!strictJson(schema);
   } catch (error) {
     expect(error).toMatchObject({ code: "invalid-request" });
     return false;
@@ -62,7 +49,7 @@ describe("oneOf", () => {
       [one, other],
       [other, one],
     ])
-      expect(() => jsonOf({ items: { oneOf } })).toThrow(
+      expect(() => strictJson({ items: { oneOf } })).toThrow(
         "schema.items.oneOf[1] admits values that schema.items.oneOf[0]",
       );
   });
@@ -102,7 +89,7 @@ describe("oneOf", () => {
 
     test("is refused if they share one, or another schema admits one", () => {
       for (const other of [from(299), wrap({ type: ["string", "integer"], pattern: "299", minimum: 149 })])
-        expect(() => jsonOf({ oneOf: [from(0), other] })).toThrow("schema.oneOf[1] admits values");
+        expect(() => strictJson({ oneOf: [from(0), other] })).toThrow("schema.oneOf[1] admits values");
     });
   });
 });

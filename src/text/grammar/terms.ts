@@ -18,11 +18,13 @@ export const UTF8 = new TextEncoder();
 type Shape =
   | { kind: "never" | "empty" }
   | { kind: "range"; first: number; last: number }
+  | { kind: "texts"; texts: Uint8Array[]; offset: number }
   | { kind: "pair"; head: Grammar; tail: Grammar }
   | { kind: "choice"; options: Grammar[] }
   | { kind: "repeat"; item: Grammar; min: number; max: number }
   | { kind: "both" | "except"; left: Grammar; right: Grammar; isLive?: boolean }
-  | { kind: "reference"; target: Grammar };
+  | { kind: "reference"; target: Grammar }
+  | { kind: "lazy"; build(): Grammar };
 
 export type Grammar = Shape & {
   readonly id: number;
@@ -41,6 +43,8 @@ export interface Edge {
 
 /** Makes terms in a normal form, which keeps the derivatives of a regular term finite in number. */
 export class Terms {
+  /** The part of the request that the work is for, which a refusal names. */
+  path = "The grammar";
   readonly #all: Grammar[] = [];
   /** Every term but the pairs, which are most of them, and are found faster by their head. */
   readonly #byKey = new Map<string, Grammar>();
@@ -62,6 +66,15 @@ export class Terms {
       this.#bytes[byte] ??= this.range(byte);
       return tail === this.empty ? this.#bytes[byte] : this.#prepend(this.#bytes[byte], tail);
     }, this.empty);
+  }
+
+  /** Any one of these texts. Unlike a choice of literals, it takes no term for a byte until a reply gets there. */
+  texts(texts: string[]): Grammar {
+    this.#spendOnTexts(texts);
+    return this.#suffixes(
+      texts.map((text) => UTF8.encode(text)),
+      0,
+    );
   }
 
   /** Any one of these characters. */
@@ -109,13 +122,25 @@ export class Terms {
 
   /** Intersection ("both") or difference ("except"). The left term must be regular, or the search may never end. */
   combine(kind: "both" | "except", left: Grammar, right: Grammar): Grammar {
-    const term = this.#product(kind, left, right);
-    return this.#isLive(term) ? term : this.never;
+    const [head, tail] = left.kind === "pair" ? [left.head, left.tail] : [left, this.empty];
+    if (head.kind !== "texts") {
+      const term = this.#product(kind, left, right);
+      return this.#isLive(term) ? term : this.never;
+    }
+    const key = `texts ${left.id}${kind}${right.id}`;
+    const term = this.#byKey.get(key) ?? this.#combineTexts(kind, head, tail, right);
+    this.#byKey.set(key, term);
+    return term;
   }
 
   /** A forward reference, for recursion. Its target, set later, must begin with a symbol. See `areFinite`. */
   reference(target: Grammar = this.never): Grammar & { target: Grammar } {
     return this.#create(false, { kind: "reference", target });
+  }
+
+  /** A term that is built when a reply first reaches it. It must match some string, and not the empty one. */
+  lazy(build: () => Grammar): Grammar {
+    return this.#create(false, { kind: "lazy", build });
   }
 
   /** False if a reference can only recurse forever, and so matches no finite string. */
@@ -149,7 +174,10 @@ export class Terms {
   spend(work: number): void {
     this.#work += work;
     if (this.#work > WORK_LIMIT)
-      throw new ShaderLMError("invalid-request", "The schema is too large or too intricate to enforce.");
+      throw new ShaderLMError(
+        "invalid-request",
+        `${this.path} is too large or too intricate to enforce: the limit of ${WORK_LIMIT} steps ran out there.`,
+      );
   }
 
   renewWorkLimit(): void {
@@ -167,6 +195,34 @@ export class Terms {
     const term = Object.assign<Shape, Omit<Grammar, "kind">>(shape, { id: this.#all.length, canEnd });
     this.#all.push(term);
     return term as Grammar & Kind;
+  }
+
+  #spendOnTexts(texts: { length: number }[]): void {
+    this.spend(texts.reduce((bytes, { length }) => bytes + 8 + length, 0) >> 4);
+  }
+
+  /** What follows the first `offset` bytes of any of `texts`. */
+  #suffixes(texts: Uint8Array[], offset: number): Grammar {
+    if (texts.length === 0) return this.never;
+    if (texts.every(({ length }) => length === offset)) return this.empty;
+    const canEnd = texts.some(({ length }) => length === offset);
+    return this.#create(canEnd, { kind: "texts", texts, offset });
+  }
+
+  /** Runs each text through `right`. A search for live states would take a term for every byte of every text. */
+  #combineTexts(
+    kind: "both" | "except",
+    { texts, offset }: { texts: Uint8Array[]; offset: number },
+    tail: Grammar,
+    right: Grammar,
+  ): Grammar {
+    this.#spendOnTexts(texts);
+    const byRest = groupBy(texts, (text) => {
+      const state = text.subarray(offset).reduce((term, byte) => this.after(term, byte), right);
+      if (tail !== this.empty) return this.combine(kind, tail, state);
+      return state.canEnd === (kind === "both") ? this.empty : this.never;
+    });
+    return this.choice([...byRest].map(([rest, group]) => this.pair(this.#suffixes(group, offset), rest)));
   }
 
   /** The pair of a head that is no pair, and a tail that is not empty. */
@@ -199,6 +255,16 @@ export class Terms {
         return [{ first: term.first, last: term.last, next: this.empty }];
       case "reference":
         return this.edges(term.target);
+      case "lazy":
+        return this.edges(term.build());
+      case "texts": {
+        const { texts, offset } = term;
+        this.spend(texts.length >> 4);
+        const longer = texts.filter(({ length }) => length > offset);
+        return [...groupBy(longer, (text) => text[offset] as number)]
+          .sort(([a], [b]) => a - b)
+          .map(([byte, group]) => ({ first: byte, last: byte, next: this.#suffixes(group, offset + 1) }));
+      }
       case "repeat":
         return followedBy(term.item, this.repeat(term.item, term.min - 1, term.max - 1));
       case "choice":
@@ -274,4 +340,13 @@ export class Terms {
     for (const term of parents.keys()) Object.assign(term, { isLive: false });
     return false;
   }
+}
+
+export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
 }

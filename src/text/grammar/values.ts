@@ -1,27 +1,18 @@
-/**
- * The grammar of the values that a schema admits. It need not admit every way of writing them: properties
- * come in the schema's order, and undeclared ones only where the schema speaks of them or declares none.
- */
-import { alternativesFinder, type Conjunction, MOST_DEPTH } from "./alternatives.ts";
-import { isPlainKey } from "./keys.ts";
+/** The grammar of the values that a schema admits. It need not admit all of them, nor every way of writing one. */
+import { alternativesFinder, type Conjunction, checkDepth } from "./alternatives.ts";
+import { arrayContent } from "./arrays.ts";
 import { jsonNumber } from "./numbers.ts";
-import { refuseOverlaps } from "./one-of.ts";
-import {
-  arrayRules,
-  declaredKeys,
-  itemSchemas,
-  kindsOf,
-  numberRules,
-  propertySchemas,
-  requiredKeys,
-  valuesOf,
-} from "./rules.ts";
-import { type Kind, type Rules, readSchema, refuse, type Schema } from "./schema.ts";
-import { endedBy, jsonStrings, marker, rawStrings, type StringStyle, without } from "./strings.ts";
+import { type MemberSyntax, members, objectContent } from "./objects.ts";
+import { refuseOverlaps, separateBranches } from "./one-of.ts";
+import { readSchema } from "./read-schema.ts";
+import { kindsOf, numberRules, rulesOf } from "./rules.ts";
+import { createSchema, type Kind, type Rules, refuse } from "./schema.ts";
+import { endedBy, jsonStrings, marker, rawStrings, type StringStyle } from "./strings.ts";
 import type { Grammar, Terms } from "./terms.ts";
+import type { ValueContext } from "./value-context.ts";
 
 /** How a model's values differ from JSON. */
-export interface Notation {
+interface Notation {
   true?: string;
   false?: string;
   null?: string;
@@ -36,16 +27,7 @@ export interface ValueOptions {
   name?: string;
 }
 
-export interface MemberSyntax {
-  member(key: string, value: Grammar): Grammar;
-  separator: Grammar;
-  /** Strings that are members have no quotes. They never hold `without`, and match their key's `pattern`. */
-  bareStrings?: { without: string; pattern?(key: string): string | undefined };
-}
-
 const MOST_INDENT = 40;
-const BARE_KEY = matching("^[\\w-]+$");
-const AN_OBJECT: Schema = { id: -1, path: "", rules: { kinds: ["object"] }, choices: [] };
 
 /** Enough to pretty-print, and bounded, so that a model that favours spaces still comes to an end. */
 export function whitespace(terms: Terms): Grammar {
@@ -57,68 +39,84 @@ export function whitespace(terms: Terms): Grammar {
   ]);
 }
 
-/** Any value, only an object, or in a syntax of their own the declared members of an object. */
+/** By `form`: any value, only an object, or an object's declared members in a syntax of their own. */
 export function schemaGrammar(
   terms: Terms,
   json: unknown,
-  options: ValueOptions,
+  { notation = {}, name, isStrict }: ValueOptions & { name: string; isStrict: boolean },
   form?: "object" | MemberSyntax,
 ): Grammar {
-  const { notation = {}, name = "schema" } = options;
-  const { root, all } = readSchema(json, name);
-  const alternatives = alternativesFinder(terms, name);
+  terms.path = name;
+  const root = readSchema(terms, json, name, isStrict);
+  const overlaps = separateBranches(terms, root);
+  const alternatives = alternativesFinder(terms);
   const { quote } = notation;
   const strings =
     quote === undefined
       ? jsonStrings(terms)
       : rawStrings(terms, (content) => terms.pair(marker(terms, quote), endedBy(terms, content, quote)));
-  const keys = notation.bareKeys ? rawStrings(terms, (content) => content) : strings;
   const space = whitespace(terms);
-  const comma = terms.pair(terms.literal(","), space);
+  const context: ValueContext = {
+    terms,
+    alternatives,
+    strings,
+    bareKeys: notation.bareKeys ? rawStrings(terms, (content) => content) : undefined,
+    space,
+    comma: terms.pair(terms.literal(","), space),
+    word: (kind) => terms.literal(notation[kind] ?? kind),
+    grammarOf: (schemas, style = strings) =>
+      terms.choice(alternatives(schemas).map((conjunction) => satisfying(conjunction, style))),
+  };
   const known = new Map<string, Grammar>();
   const open = new Set<Grammar>();
   const recursive = new Set<Grammar>();
 
-  const admitted = (schemas: Schema[], style = strings): Grammar =>
-    terms.choice(alternatives(schemas).map((conjunction) => satisfying(conjunction, style)));
-
   function satisfying(conjunction: Conjunction, style: StringStyle): Grammar {
-    const rules = conjunction.map((schema) => schema.rules);
-    const kinds = kindsOf(rules);
-    const key = `${conjunction.map(({ id }) => id)}`;
+    const outerPath = terms.path;
+    terms.path = conjunction[0]?.path ?? outerPath;
     terms.spend(conjunction.length);
-    let other = known.get(key);
-    if (!other) {
-      if (open.size > MOST_DEPTH) refuse(name, "nests too deeply");
-      const reference = terms.reference();
-      known.set(key, reference);
-      open.add(reference);
-      reference.target = terms.choice(kinds.map((kind) => ofKind(kind, rules)));
-      open.delete(reference);
-      // A new reference, made after its target, so that `areFinite` needs no further pass for it.
-      other = reference.target === terms.never ? terms.never : terms.reference(reference.target);
-      known.set(key, other);
-    } else if (open.has(other)) recursive.add(other);
-    return terms.choice([
-      other,
-      kinds.includes("string") ? style.enclose(style.looseContent(rules)) : terms.never,
-    ]);
+    const rules = rulesOf(conjunction);
+    const string = kindsOf(rules).includes("string") ? style.enclose(style.looseContent(rules)) : terms.never;
+    const grammar = terms.choice([nonStrings(conjunction), string]);
+    terms.path = outerPath;
+    return grammar;
+  }
+
+  /** Built once for each conjunction, which ends a recursion. Strings are not, since their style varies. */
+  function nonStrings(conjunction: Conjunction): Grammar {
+    const key = `${conjunction.map(({ id }) => id)}`;
+    const seen = known.get(key);
+    if (seen) {
+      if (open.has(seen)) recursive.add(seen);
+      return seen;
+    }
+    checkDepth(open.size, terms.path);
+    const rules = rulesOf(conjunction);
+    const reference = terms.reference();
+    known.set(key, reference);
+    open.add(reference);
+    reference.target = terms.choice(kindsOf(rules).map((kind) => ofKind(kind, rules)));
+    open.delete(reference);
+    // A new reference, made after its target, so that `areFinite` needs no further pass for it.
+    const grammar = reference.target === terms.never ? terms.never : terms.reference(reference.target);
+    known.set(key, grammar);
+    return grammar;
   }
 
   function ofKind(kind: Kind, rules: Rules[]): Grammar {
     switch (kind) {
       case "object":
-        return bracketed("{", objectContent(rules), "}");
+        return bracketed("{", objectContent(context, rules), "}");
       case "array":
-        return bracketed("[", arrayContent(rules), "]");
-      // `satisfying` adds strings, whose form depends on where they stand. The "integer" case covers fractions too.
+        return bracketed("[", arrayContent(context, rules), "]");
+      // `satisfying` adds the strings, and the case of "integer" covers fractions too.
       case "string":
       case "fraction":
         return terms.never;
       case "integer":
         return jsonNumber(terms, numberRules(rules));
       default:
-        return terms.literal(notation[kind] ?? kind);
+        return context.word(kind);
     }
   }
 
@@ -126,92 +124,18 @@ export function schemaGrammar(
     return terms.sequence(terms.literal(start), space, content, space, terms.literal(end));
   }
 
-  function arrayContent(rules: Rules[]): Grammar {
-    const { min, max, prefixLength } = arrayRules(rules);
-    if (min > max) return terms.never;
-    const item = (index: number) => {
-      terms.spend(rules.length >> 3);
-      const value = admitted(itemSchemas(rules, index));
-      return index > 0 ? terms.pair(comma, value) : value;
-    };
-    const leading = Math.min(max, Math.max(1, prefixLength));
-    let rest = terms.repeat(item(leading), min - leading, max - leading);
-    for (let index = leading - 1; index >= 0; index--) {
-      rest = terms.pair(item(index), rest);
-      if (index >= min) rest = terms.optional(rest);
-    }
-    return rest;
-  }
-
-  function objectContent(rules: Rules[]): Grammar {
-    const entry = (key: Grammar, value: Grammar) => terms.sequence(key, terms.literal(":"), space, value);
-    const spell = (text: string) => keys.content([{ text }]);
-    const enclosed = (key: string) =>
-      (notation.bareKeys && isPlainKey(key) ? keys : strings).enclose(spell(key));
-    const additional = valuesOf(rules, "additionalProperties");
-    let extra = terms.never;
-    if (additional.length > 0 || valuesOf(rules, "properties").length === 0) {
-      const declared = terms.choice(declaredKeys(rules).map(spell));
-      const value = admitted(additional);
-      const names = value === terms.never ? value : allowedKeys(rules, notation.bareKeys ? BARE_KEY : {});
-      extra = entry(keys.enclose(terms.combine("except", names, declared)), value);
-    }
-    return members(rules, { member: (key, value) => entry(enclosed(key), value), separator: comma }, extra);
-  }
-
-  function allowedKeys(rules: Rules[], more: Rules): Grammar {
-    const ways = alternatives(valuesOf(rules, "propertyNames")).map((way) => [
-      more,
-      ...way.map((schema) => schema.rules),
-    ]);
-    return terms.choice(ways.filter((way) => kindsOf(way).includes("string")).map(keys.content));
-  }
-
-  /** The declared members in order, and then any number of `extra`. */
-  function members(rules: Rules[], { member, separator, bareStrings }: MemberSyntax, extra: Grammar) {
-    const bare = bareStrings && rawStrings(terms, (content) => without(terms, content, bareStrings.without));
-    const styleOf = (key: string): StringStyle => {
-      const pattern = bareStrings?.pattern?.(key);
-      if (!bare || !pattern) return bare ?? strings;
-      return { ...bare, looseContent: (own) => bare.looseContent([...own, matching(pattern)]) };
-    };
-    const required = requiredKeys(rules);
-    const limitsKeys = valuesOf(rules, "propertyNames").length > 0;
-    const entries = [];
-    for (const key of declaredKeys(rules)) {
-      terms.spend(rules.length >> 3);
-      const isAllowed = !limitsKeys || allowedKeys(rules, { text: key }) !== terms.never;
-      const value = isAllowed ? admitted(propertySchemas(rules, key), styleOf(key)) : terms.never;
-      if (value !== terms.never) entries.push({ term: member(key, value), isRequired: required.has(key) });
-      else if (required.has(key)) return value;
-    }
-    // Going backwards, `rest` is what may follow a member, and `starts` are the ways to begin at one.
-    let rest = terms.repeat(terms.pair(separator, extra), 0, Infinity);
-    let starts = [terms.empty, terms.pair(extra, rest)];
-    for (const { term, isRequired } of entries.reverse()) {
-      if (isRequired) starts = [];
-      starts.push(terms.pair(term, rest));
-      const following = terms.pair(separator, term);
-      rest = terms.pair(isRequired ? following : terms.optional(following), rest);
-    }
-    return terms.choice(starts);
-  }
-
+  terms.path = name;
   const grammar =
     typeof form === "object"
       ? terms.choice(
           alternatives([root])
-            .map((conjunction) => conjunction.map((schema) => schema.rules))
+            .map(rulesOf)
             .filter((rules) => kindsOf(rules).includes("object"))
-            .map((rules) => members(rules, form, terms.never)),
+            .map((rules) => members(context, rules, form, terms.never)),
         )
-      : admitted(form ? [root, AN_OBJECT] : [root]);
+      : context.grammarOf(form ? [root, createSchema(name, { kinds: ["object"] })] : [root]);
   if (grammar === terms.never) refuse(name, `admits no ${form ? "object" : "value"}`);
   if (!terms.areFinite([...recursive])) refuse(name, "has a recursion that no value can end");
-  refuseOverlaps(terms, alternatives, all);
+  refuseOverlaps(terms, overlaps);
   return grammar;
-}
-
-function matching(source: string): Rules {
-  return { patterns: [{ source, refuse: (reason) => refuse("A pattern", reason) }] };
 }

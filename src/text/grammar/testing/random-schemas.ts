@@ -46,12 +46,21 @@ export function randomSchema(random) {
       },
       integer: { ...numeric, multipleOf: () => pick([1, 2, 3]) },
       number: numeric,
-      array: { items: child, prefixItems: () => some(child, 2), minItems: count, maxItems: count },
+      array: {
+        items: child,
+        prefixItems: () => some(child, 2),
+        minItems: count,
+        maxItems: count,
+        uniqueItems: () => true,
+      },
       object: {
         properties: () => Object.fromEntries(some(() => [pick(KEYS), child()])),
         required: () => distinct(some(() => pick(KEYS), 2)),
         additionalProperties: () => pick([false, child()]),
         propertyNames: () => schema(0, "string"),
+        patternProperties: () => Object.fromEntries(some(() => [pick(PATTERNS), child()], 2)),
+        minProperties: count,
+        maxProperties: count,
       },
     };
     const general = {

@@ -108,6 +108,21 @@ export const SCHEMAS = {
   ipv6: [{ ...string, format: "ipv6" }, "::", "2001:db8::1", "1:2:3:4:5:6:7:8"],
   uri: [{ ...string, format: "uri" }, "https://example.org:8080/a%20b?c=d#e"],
   uuid: [{ ...string, format: "uuid" }, "123e4567-e89b-12d3-a456-426614174000"],
+  "unique items": [
+    { type: "array", items: { enum: ["a", "ab", 1, 12, null] }, uniqueItems: true, minItems: 2 },
+    [12, 1],
+    ["ab", null, "a", 1, 12],
+  ],
+  "counted properties": [
+    object({ a: integer, b: integer, c: integer }, { required: [], minProperties: 1, maxProperties: 2 }),
+    { c: 1 },
+    { a: 1, c: 1 },
+  ],
+  "pattern properties": [
+    object({ ab: number }, { patternProperties: { "^a.?$": integer, "^.b$": { minimum: 5 } } }),
+    { ab: 5, a: 1, bb: 5.5 },
+  ],
+  "fractional multiples": [{ ...number, multipleOf: 0.25, minimum: -1, maximum: 9 }, -0.75, 0, 8.5, 9],
   "zod: scalars": [
     sdk(
       z.object({

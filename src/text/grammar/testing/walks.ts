@@ -54,11 +54,15 @@ export const vocabulary = { size: TOKENS.length, bytesOf: (id) => TOKENS[id] };
 
 export const isAllowed = (mask, token) => !mask || ((mask[token >> 5] >>> (token & 31)) & 1) === 1;
 
-export function build(make) {
-  const g = new GrammarBuilder();
+/** Returns a function that starts a matcher. */
+export function build(make, strictSchemas = []) {
+  const g = new GrammarBuilder(strictSchemas);
   const grammar = make(g);
   return () => createMatcher(g, grammar, vocabulary, [END]);
 }
+
+export const strictJson = (schema) => build((g) => g.json(schema), [schema]);
+export const looseJson = (schema) => build((g) => g.json(schema));
 
 /** Whether the masks let a reply spell `parts`, which are texts and control tokens, and then end. */
 export function admits(start, ...parts) {
@@ -105,3 +109,21 @@ export const atRandom = (random) => (tokens, step) => {
   const pool = closers.length > 0 && random() < Math.min(0.1 + step / 200, 0.7) ? closers : tokens;
   return pool[Math.floor(random() * pool.length)];
 };
+
+const TOO_LONG = new Error("A random walk may never hit on the end of a pattern.");
+
+/** The texts of those of `count` random walks that come to an end within 200 tokens. */
+export function sample(start, count, random) {
+  const choose = (tokens, step) => {
+    if (step > 200) throw TOO_LONG;
+    return atRandom(random)(tokens, step);
+  };
+  return Array.from({ length: count }).flatMap(() => {
+    try {
+      return walk(start, choose);
+    } catch (error) {
+      if (error !== TOO_LONG) throw error;
+      return [];
+    }
+  });
+}
