@@ -1,5 +1,5 @@
 /** Characters as bytes: in plain UTF-8, and as they are written inside a JSON string. */
-import { type Grammar, type Terms, UTF8 } from "./terms.ts";
+import { type Grammar, groupBy, type Terms } from "./terms.ts";
 
 /** Code points from the first to the last. */
 export type CodeRange = readonly [number, number];
@@ -7,13 +7,12 @@ export type CodeRange = readonly [number, number];
 export const LAST_CODE_POINT = 0x10ffff;
 export const EVERY_CHARACTER: CodeRange[] = [[0, LAST_CODE_POINT]];
 
-/** Runs of code points whose encodings are equally long. Surrogates have none. */
-const UTF8_RUNS: CodeRange[] = [
-  [0, 0x7f],
-  [0x80, 0x7ff],
-  [0x800, 0xd7ff],
-  [0xe000, 0xffff],
-  [0x10000, LAST_CODE_POINT],
+/** By the count of bytes after the first: the code points, and the first byte's fixed bits. Surrogates are left out. */
+const UTF8_FORMS: [CodeRange[], number][] = [
+  [[[0, 0x7f]], 0],
+  [[[0x80, 0x7ff]], 0xc0],
+  [[[0x800, 0xd7ff], [0xe000, 0xffff]], 0xe0],
+  [[[0x10000, LAST_CODE_POINT]], 0xf0],
 ];
 const UNESCAPED: CodeRange[] = [
   [0x20, 0x21],
@@ -80,18 +79,31 @@ function overlaps(ranges: CodeRange[], others: CodeRange[]): CodeRange[] {
 }
 
 function utf8(terms: Terms, ranges: CodeRange[]): Grammar {
-  const encode = (code: number) => [...UTF8.encode(String.fromCodePoint(code))];
-  const between = ([first = 0, ...low]: number[], [last = 0, ...high]: number[]): Grammar => {
-    if (low.length === 0) return terms.range(first, last);
-    if (first === last) return terms.pair(terms.range(first), between(low, high));
-    const [lowest, highest] = [low.map(() => 0x80), high.map(() => 0xbf)];
-    return terms.choice([
-      terms.pair(terms.range(first), between(low, highest)),
-      terms.pair(terms.range(first + 1, last - 1), between(lowest, highest)),
-      terms.pair(terms.range(last), between(lowest, high)),
-    ]);
-  };
+  terms.spend(ranges.length);
   return terms.choice(
-    overlaps(ranges, UTF8_RUNS).map(([first, last]) => between(encode(first), encode(last))),
+    UTF8_FORMS.map(([codes, prefix], laterBytes) => encoded(terms, overlaps(ranges, codes), prefix, laterBytes)),
+  );
+}
+
+/** A trie of bytes. The first is `prefix` plus a value's high bits, and each later one holds six more bits. */
+function encoded(terms: Terms, values: CodeRange[], prefix: number, laterBytes: number): Grammar {
+  if (laterBytes === 0)
+    return terms.choice(values.map(([first, last]) => terms.range(prefix + first, prefix + last)));
+  const size = 64 ** laterBytes;
+  // Each range is cut into its first block, the whole blocks after that, and its last block.
+  const pieces = values.flatMap(([first, last]): { bytes: CodeRange; rest: CodeRange }[] => {
+    const [low, high] = [Math.floor(first / size), Math.floor(last / size)];
+    if (low === high) return [{ bytes: [low, low], rest: [first % size, last % size] }];
+    return [
+      { bytes: [low, low], rest: [first % size, size - 1] },
+      { bytes: [low + 1, high - 1], rest: [0, size - 1] },
+      { bytes: [high, high], rest: [0, last % size] },
+    ];
+  });
+  const byByte = groupBy(pieces, ({ bytes: [low, high] }) => terms.range(prefix + low, prefix + high));
+  return terms.choice(
+    [...byByte].map(([byte, group]) =>
+      terms.pair(byte, encoded(terms, group.map(({ rest }) => rest), 0x80, laterBytes - 1)),
+    ),
   );
 }
