@@ -8,7 +8,7 @@ import Ajv from "ajv/dist/2020";
 import addFormats from "ajv-formats";
 import OpenAI from "openai";
 import { createEngine } from "shaderlm";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { z } from "zod";
 import { SCHEMAS } from "../../src/text/grammar/testing/schemas.ts";
 
@@ -60,6 +60,45 @@ test("the AI SDK gets the call that it requires", async () => {
   });
   expect([finishReason, toolCalls[0].toolName]).toEqual(["tool-calls", "weather"]);
   expect(inputSchema.safeParse(toolCalls[0].input).success).toBe(true);
+});
+
+describe("a keyword that cannot be enforced", () => {
+  const tags = { type: "array", items: { type: "string", maxLength: 2 }, maxItems: 2 };
+  const schemaWith = (more) => ({
+    type: "object",
+    properties: { tags: { ...tags, ...more } },
+    required: ["tags"],
+  });
+  const schema = schemaWith({ uniqueItems: true });
+  const ask = (fields) =>
+    client.chat.completions.create({ model: "any", messages, logit_bias, seed: 1, ...fields });
+  const format = (strict) => ({
+    response_format: { type: "json_schema", json_schema: { name: "a", schema, strict } },
+  });
+  const forced = (strict) => ({
+    tools: [
+      { type: "function", function: { name: "other", strict: true } },
+      { type: "function", function: { name: "tag", parameters: schema, strict } },
+    ],
+    tool_choice: { type: "function", function: { name: "tag" } },
+  });
+
+  test("is left to the model without strict, and the rest is enforced", async () => {
+    const [reply, call] = await Promise.all([ask(format(null)), ask(forced(undefined))]);
+    const texts = [
+      reply.choices[0].message.content,
+      call.choices[0].message.tool_calls[0].function.arguments,
+    ];
+    for (const text of texts) expect(ajv.validate(schemaWith({}), JSON.parse(text)), text).toBe(true);
+  });
+
+  test.each([
+    ["response_format.json_schema.schema", format(true)],
+    ["tools[1].function.parameters", forced(true)],
+  ])("is refused with strict, in %s", async (path, fields) => {
+    const message = expect.stringContaining(`${path}.properties.tags.uniqueItems cannot be enforced`);
+    await expect(ask(fields)).rejects.toMatchObject({ status: 400, message });
+  });
 });
 
 test("log probabilities are those of the logits, and n choices differ and share the prompt", async () => {

@@ -86,7 +86,9 @@ TYPES = {
     **named(dt, "date time datetime timedelta"),
     **named(ip, "IPv4Address IPv6Address IPv4Network IPv6Network IPv4Interface IPv6Interface"),
     **named(p, "PositiveInt NegativeInt NonNegativeFloat FiniteFloat StrictStr ByteSize JsonValue"),
-    **named(p, "PastDate FutureDatetime AwareDatetime NaiveDatetime UUID1 UUID3 UUID4 UUID5 UUID6 UUID7 UUID8"),
+    **named(
+        p, "PastDate FutureDatetime AwareDatetime NaiveDatetime UUID1 UUID3 UUID4 UUID5 UUID6 UUID7 UUID8"
+    ),
     **named(p, "AnyUrl HttpUrl FileUrl WebsocketUrl PostgresDsn RedisDsn EmailStr NameEmail"),
     **named(p, "IPvAnyAddress IPvAnyNetwork IPvAnyInterface SecretStr SecretBytes Base64Str Base64UrlStr"),
     **named(p, "FilePath DirectoryPath NewPath ImportString"),
@@ -132,7 +134,7 @@ TYPES = {
     "bound after a validator": Annotated[int, p.AfterValidator(abs), p.Field(gt=0, le=9)],
     "short str": field(str, min_length=1, max_length=5),
     "short bytes": field(bytes, max_length=5),
-    "annotated": field(int, title="A", description="B", examples=[1], deprecated=True),
+    "annotated": field(int, title="A", description="B", examples=[1]),
     "phone pattern": field(str, pattern=r"^\d{3}\-\d{4}$"),
     "named group pattern": field(str, pattern=r"\A(?P<year>\d{4})\_\ \#\z"),
     "caseless pattern": field(str, pattern=r"(?i)^[a-f]{2}x$"),
@@ -141,12 +143,16 @@ TYPES = {
     "tagged union": field(Fish | Cat, discriminator="kind"),
     "tagged union with defaults": field(Cat | Dog, discriminator="kind"),
     "nested tagged union": field(field(Kitten | OldCat, discriminator="age") | Dog, discriminator="kind"),
-    "union tagged by a function": Annotated[Annotated[Cat, p.Tag("cat")] | Annotated[Fish, p.Tag("fish")], BY_KIND],
+    "union tagged by a function": Annotated[
+        Annotated[Cat, p.Tag("cat")] | Annotated[Fish, p.Tag("fish")], BY_KIND
+    ],
 }
 
 
 def write_schemas():
-    lines = [f"{json.dumps(name)}: {json.dumps(p.TypeAdapter(kind).json_schema())}" for name, kind in TYPES.items()]
+    lines = [
+        f"{json.dumps(name)}: {json.dumps(p.TypeAdapter(kind).json_schema())}" for name, kind in TYPES.items()
+    ]
     (pathlib.Path(__file__).parent / "fixtures/pydantic.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -11,7 +11,13 @@ export const EVERY_CHARACTER: CodeRange[] = [[0, LAST_CODE_POINT]];
 const UTF8_FORMS: [CodeRange[], number][] = [
   [[[0, 0x7f]], 0],
   [[[0x80, 0x7ff]], 0xc0],
-  [[[0x800, 0xd7ff], [0xe000, 0xffff]], 0xe0],
+  [
+    [
+      [0x800, 0xd7ff],
+      [0xe000, 0xffff],
+    ],
+    0xe0,
+  ],
   [[[0x10000, LAST_CODE_POINT]], 0xf0],
 ];
 const UNESCAPED: CodeRange[] = [
@@ -81,7 +87,9 @@ function overlaps(ranges: CodeRange[], others: CodeRange[]): CodeRange[] {
 function utf8(terms: Terms, ranges: CodeRange[]): Grammar {
   terms.spend(ranges.length);
   return terms.choice(
-    UTF8_FORMS.map(([codes, prefix], laterBytes) => encoded(terms, overlaps(ranges, codes), prefix, laterBytes)),
+    UTF8_FORMS.map(([codes, prefix], laterBytes) =>
+      encoded(terms, overlaps(ranges, codes), prefix, laterBytes),
+    ),
   );
 }
 
@@ -103,7 +111,15 @@ function encoded(terms: Terms, values: CodeRange[], prefix: number, laterBytes: 
   const byByte = groupBy(pieces, ({ bytes: [low, high] }) => terms.range(prefix + low, prefix + high));
   return terms.choice(
     [...byByte].map(([byte, group]) =>
-      terms.pair(byte, encoded(terms, group.map(({ rest }) => rest), 0x80, laterBytes - 1)),
+      terms.pair(
+        byte,
+        encoded(
+          terms,
+          group.map(({ rest }) => rest),
+          0x80,
+          laterBytes - 1,
+        ),
+      ),
     ),
   );
 }

@@ -42,5 +42,6 @@ test.each([
   const texts = sample((keyword ? looseJson : strictJson)(schema), 3, seededRandom(6));
   const dropped = FOREIGN_PATTERNS.includes(name) ? "pattern" : keyword;
   const validate = ajv.compile({ ...schema, ...(dropped && { [dropped]: undefined }) });
+  expect(texts).not.toEqual([]);
   expect(texts.filter((text) => !validate(JSON.parse(text)))).toEqual([]);
 });

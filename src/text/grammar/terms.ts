@@ -320,11 +320,25 @@ export class Terms {
     return this.#make(`${left.id}${kind}${right.id}`, canEnd, { kind, left, right });
   }
 
+  /** Tries one way to finish the current character. That settles most products, and makes no term for them. */
+  #endsSoon(product: Grammar): boolean {
+    if (!("left" in product)) return false;
+    let { left, right } = product;
+    for (let byte = 0; byte < 3; byte++) {
+      const [edge] = this.edges(left);
+      if (!edge) return false;
+      [left, right] = [edge.next, this.after(right, edge.first)];
+      if (left.canEnd && right.canEnd === (product.kind === "both")) return true;
+    }
+    return false;
+  }
+
   /** Searches breadth first for an accepting state. Terms on the path to one are live; with none, all seen are dead. */
   #isLive(start: Grammar): boolean {
     const verdict = (term: Grammar) => ("left" in term ? term.canEnd || term.isLive : term !== this.never);
     const known = verdict(start);
     if (known !== undefined) return known;
+    if (this.#endsSoon(start)) return Object.assign(start, { isLive: true }).isLive;
     const parents = new Map<Grammar, Grammar | undefined>([[start, undefined]]);
     for (const term of parents.keys()) {
       this.spend(8);
