@@ -57,9 +57,14 @@ const CASES: [title: string, schema: object, reply: unknown][] = [
   ],
 ];
 
+function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 function timed<Result>(work: () => Result): [Result, number] {
-  const startMs = performance.now();
-  return [work(), performance.now() - startMs];
+  const startMs = cpuMs();
+  return [work(), cpuMs() - startMs];
 }
 
 const folder = process.argv[2];

@@ -57,7 +57,7 @@ export class GrammarBuilder {
   after(grammar: Grammar, text: string): Grammar | undefined {
     let rest = grammar;
     for (const byte of UTF8.encode(text)) {
-      // The limit is for one step, as when the model writes the text.
+      // Each byte gets the whole work limit, as each token does when the model writes it.
       this.terms.renewWorkLimit();
       rest = this.terms.after(rest, byte);
     }

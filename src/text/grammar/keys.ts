@@ -1,6 +1,6 @@
 /** Which keys need no quotes, in a notation such as Gemma's or Python's. Its grammar and its parser must agree. */
 
-/** A lone surrogate is the mark of a control token. */
+/** No surrogates, since the reply's reader writes control tokens as lone surrogates. */
 export const KEY_CHARACTER = /^[^{}[\](),:="'<>\n\p{Surrogate}]/u;
 
 export function isPlainKey(key: string): boolean {

@@ -7,6 +7,8 @@ import { randomSchema } from "./testing/random-schemas.ts";
 import { sample, seededRandom, strictJson } from "./testing/walks.ts";
 
 const ajv = addFormats(new Ajv({ strict: false, logger: false }));
+// Ajv 8.20 throws while it tracks evaluated properties in some mixes of `oneOf` and `patternProperties`.
+ajv.opts.unevaluated = false;
 const string = (rules) => ({ type: "string", ...rules });
 const holding = (value) => ({ type: "object", properties: { a: value }, required: ["a"] });
 

@@ -10,7 +10,7 @@ import { ShaderLMError } from "../../error.ts";
 /** Symbols are the 256 bytes, and after them the control tokens, by id. */
 export const FIRST_TOKEN_SYMBOL = 256;
 const LAST_SYMBOL = 2 ** 30;
-/** The work allowed for building a grammar, and again for each mask: a quarter to three quarters of a second. */
+/** The steps allowed for building a grammar, and again for each mask. A step is about the work of making one term. */
 const WORK_LIMIT = 300_000;
 
 export const UTF8 = new TextEncoder();
