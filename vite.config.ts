@@ -1,6 +1,6 @@
 /** The library build. `vite build` writes the browser's files to dist/, and `vite build --ssr` adds Node's. */
 import { readFile, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import { build, defineConfig, type Plugin, type Rolldown, type UserConfig } from "vite";
 import { minifiedWgsl } from "./scripts/minify-wgsl.ts";
 import { orderedModules } from "./scripts/order-modules.ts";
@@ -17,14 +17,38 @@ function plainWorkerUrl(): Plugin {
   return {
     name: "plain-worker-url",
     enforce: "pre",
-    transform: (code) => code.replace(argumentsFor("./worker.ts"), placeholder),
+    transform: (code) => code.replaceAll(argumentsFor("./worker.ts"), placeholder),
     generateBundle(_options, bundle) {
       for (const file of Object.values(bundle)) {
-        if (file.type === "chunk") file.code = file.code.replace(placeholder, argumentsFor("./worker.js"));
+        if (file.type === "chunk") file.code = file.code.replaceAll(placeholder, argumentsFor("./worker.js"));
       }
     },
   };
 }
+
+/** Bundles `entry` with all that it imports on demand. */
+function buildOneFile(entry: string, outDir: string, plugins: Plugin[] = []) {
+  return build({
+    configFile: false,
+    logLevel: "warn",
+    plugins,
+    build: {
+      target: "es2023",
+      outDir,
+      emptyOutDir: false,
+      lib: { entry, formats: ["es"], fileName: parse(entry).name },
+      rolldownOptions: { output: { codeSplitting: false, minify: true, comments: false } },
+    },
+  });
+}
+
+const serviceWorker: Plugin = {
+  name: "service-worker",
+  async writeBundle({ dir = "dist" }) {
+    const plugins = [plainWorkerUrl(), minifiedWgsl(), withoutByteTables];
+    await buildOneFile("src/engine/service-worker.ts", dir, plugins);
+  },
+};
 
 /**
  * Vite 7 cannot bundle a worker that imports on demand, unless it is configured to. So whole-worker/ holds the worker
@@ -35,16 +59,7 @@ const wholeWorker: Plugin = {
   name: "whole-worker",
   async writeBundle({ dir = "dist" }) {
     const outDir = join(dir, "whole-worker");
-    await build({
-      configFile: false,
-      logLevel: "warn",
-      build: {
-        target: "es2023",
-        outDir,
-        lib: { entry: join(dir, "worker.js"), formats: ["es"], fileName: "worker" },
-        rolldownOptions: { output: { codeSplitting: false, minify: true, comments: false } },
-      },
-    });
+    await buildOneFile(join(dir, "worker.js"), outDir);
     const index = await readFile(join(dir, "index.js"), "utf8");
     await writeFile(join(outDir, "index.js"), index.replace(/(?<=(from|import\()["`])\.\//g, "../"));
   },
@@ -93,6 +108,7 @@ const browser: UserConfig = {
     withoutByteTables,
     unaliasedExports(["engine.js", "shared.js"]),
     wholeWorker,
+    serviceWorker,
   ],
   build: {
     target: "es2023",
@@ -108,7 +124,7 @@ const browser: UserConfig = {
       output: {
         chunkFileNames: "[name].js",
         codeSplitting: {
-          groups: [{ name: sharedChunk }, { name: "engine", test: /src\/engine\/load\.ts$/ }],
+          groups: [{ name: sharedChunk }, { name: "engine", test: /src\/(engine\/load|worker\/host)\.ts$/ }],
         },
         // Vite keeps a library's whitespace for the sake of bundlers, but plain pages fetch these files as they are.
         minify: true,

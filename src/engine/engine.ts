@@ -9,6 +9,7 @@ import { chatDialect, completionDialect } from "../openai/dialects.ts";
 import { type EndpointHost, keepOrder, requestSignal } from "../openai/host.ts";
 import { readIds } from "../openai/request.ts";
 import { type Backend, type Call, untilAborted } from "../protocol/backend.ts";
+import { disposable } from "./disposable.ts";
 import type { Engine } from "./types.ts";
 
 /** A base URL for bare paths, which Node's `Request` refuses. Nothing is ever sent there. */
@@ -72,12 +73,12 @@ export async function engineOver(
       call("tokenize", check(text, aText, "The text", "invalid-request"), whileAlive()),
     detokenize: async (ids) => call("detokenize", readIds(ids, "ids", vocabularySize), whileAlive()),
     profile: async (options) => call("profile", null, { signal: requestSignal(options) }),
-    dispose: () => {
+    ...disposable(() => {
       disposal.abort(new ShaderLMError("disposed", "The engine has been disposed of."));
       for (const each of running) each.abort(lifetime.reason);
       disposed ??= backend.dispose();
       return disposed;
-    },
+    }),
   };
   return engine;
 }

@@ -1,6 +1,6 @@
 /** The package's entry point in a browser. */
-import { ShaderLMError } from "../error.ts";
 import { requireGpu } from "../gpu/adapter.ts";
+import type { EnginePort } from "../protocol/port-types.ts";
 import type {
   CachedModel,
   DeleteCachedOptions,
@@ -9,7 +9,9 @@ import type {
   ModelInspection,
   ModelSource,
 } from "./load-types.ts";
-import { type CheckedOptions, readModelId, readOptions } from "./options.ts";
+import { onDemand } from "./on-demand.ts";
+import { readModelId } from "./options.ts";
+import { readPageOptions, resolveAgainstPage } from "./page-options.ts";
 import { startEngine } from "./start.ts";
 import type { Engine } from "./types.ts";
 import { openInBrowser } from "./worker-start.ts";
@@ -33,6 +35,7 @@ export type {
 export type { CreateEmbeddingResponse, EmbeddingRequest } from "../openai/embedding-types.ts";
 export type * from "../openai/score-types.ts";
 export type { LoadProgress } from "../protocol/load-types.ts";
+export type { EnginePort } from "../protocol/port-types.ts";
 export type { Usage } from "../protocol/reply-types.ts";
 export type { Capability } from "../runtime/info.ts";
 export type * from "./load-types.ts";
@@ -44,8 +47,14 @@ export async function createEngine<Config = Record<string, unknown>>(
   options?: EngineOptions<Config>,
 ): Promise<Engine> {
   const { worker, ...checked } = readPageOptions(source, options);
-  requireGpu(globalThis.navigator?.gpu);
+  // Behind a port, the GPU is the host's.
+  if (typeof worker !== "object") requireGpu(globalThis.navigator?.gpu);
   return startEngine(openInBrowser(worker), checked);
+}
+
+/** Runs engines in this thread for whoever holds the other end of the port. It resolves once it listens. */
+export async function hostEngine(port: EnginePort): Promise<void> {
+  (await onDemand(() => import("./host-in-browser.ts"))).hostInBrowser(port);
 }
 
 /** Whether `createEngine` would load a model on this device, and what it would take. No weight is fetched. */
@@ -54,35 +63,18 @@ export async function inspectModel<Config = Record<string, unknown>>(
   options?: EngineOptions<Config>,
 ): Promise<ModelInspection> {
   const checked = readPageOptions(source, options);
-  return (await import("./inspect.ts")).inspect(checked);
+  return (await onDemand(() => import("./inspect.ts"))).inspect(checked);
 }
 
 /** The models that load without the network. */
 export async function listCachedModels(options?: ListCachedOptions): Promise<CachedModel[]> {
-  return (await import("./cached-models.ts")).listCached(options);
+  return (await onDemand(() => import("./cached-models.ts"))).listCached(options);
 }
 
 /** Removes a model from the cache, with its unfinished downloads: every revision from every hub, or those named. */
 export async function deleteCachedModel(id: string, options?: DeleteCachedOptions): Promise<void> {
   const checked = readModelId(id);
-  return (await import("./cached-models.ts")).deleteCached(checked, options, { resolve: resolveAgainstPage });
-}
-
-function readPageOptions(source: unknown, options: unknown): CheckedOptions {
-  const { location, adapterLocation, hubUrl, ...rest } = readOptions(source, options);
-  const resolve = <Place>(place: Place) => (typeof place === "string" ? resolveAgainstPage(place) : place);
-  return {
-    ...rest,
-    location: resolve(location),
-    adapterLocation: resolve(adapterLocation),
-    hubUrl: resolve(hubUrl),
-  };
-}
-
-/** A worker would resolve a relative URL against its own script. Without a leading dot or slash, `a/b` is a Hub id. */
-function resolveAgainstPage(url: string): string {
-  if (!/^\.{0,2}\/|^\.{1,2}$/.test(url)) return url;
-  const base = globalThis.document?.baseURI ?? location.href;
-  if (URL.canParse(url, base)) return new URL(url, base).href;
-  throw new ShaderLMError("invalid-option", `"${url}" is not a URL that can be resolved against ${base}.`);
+  return (await onDemand(() => import("./cached-models.ts"))).deleteCached(checked, options, {
+    resolve: resolveAgainstPage,
+  });
 }

@@ -2,6 +2,7 @@
 
 import type { ErrorCode, LoadWarning } from "../error.ts";
 import type { LoadProgress, LoadSettings } from "../protocol/load-types.ts";
+import type { EnginePort } from "../protocol/port-types.ts";
 import type { Capability } from "../runtime/info.ts";
 import type { Architecture } from "./graph/types.ts";
 
@@ -21,17 +22,20 @@ interface DirectoryHandle {
 /** `Config` is the type of config.json that an `architecture` takes. */
 export interface EngineOptions<Config = never> extends LoadSettings {
   /** First called once the headers are read, so `totalBytes` is never 0. */
-  onProgress?: (progress: LoadProgress) => void;
+  onProgress?: ((progress: LoadProgress) => void) | undefined;
   /** Called for problems that end neither the load nor a request. The default is `console.warn`. */
-  onWarning?: (warning: LoadWarning) => void;
+  onWarning?: ((warning: LoadWarning) => void) | undefined;
   /** Cancels the load. It has no effect once the engine exists. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
   /** A PEFT LoRA adapter, which is applied to the model as it loads. */
-  adapter?: ModelSource;
-  /** Runs the model in a worker. The default is true in a page. */
-  worker?: boolean;
+  adapter?: ModelSource | undefined;
+  /**
+   * Where the model runs: in a worker of its own, which is the default in a page; in this thread; in one worker that
+   * is "shared" by the tabs of an origin; or at the other end of a port, where `hostEngine` was called.
+   */
+  worker?: boolean | "shared" | EnginePort | undefined;
   /** Your own architecture, written with `shaderlm/graph`, in place of the one that config.json names. */
-  architecture?: Architecture<Config>;
+  architecture?: Architecture<Config> | undefined;
 }
 
 /** What `createEngine` would do with the same arguments. */
@@ -89,9 +93,12 @@ export interface CachedModel {
 }
 
 /** Each field narrows what is deleted. One that is left out stands for all. */
-export type DeleteCachedOptions = Pick<CachedModel, "revision" | "hubUrl">;
+export interface DeleteCachedOptions {
+  revision?: string | undefined;
+  hubUrl?: string | undefined;
+}
 
 export interface ListCachedOptions {
   /** Also lists downloads that are not complete, which take storage too. */
-  unfinished?: boolean;
+  unfinished?: boolean | undefined;
 }

@@ -9,6 +9,7 @@ import { openFolderStore } from "../sources/cache/folder-store.ts";
 import { openFolderSource } from "../sources/folder-source.ts";
 import { GGUF_FILE } from "../sources/gguf-choice.ts";
 import type { ReaderSettings } from "../tasks/chat/images/files/reader.ts";
+import { openOverPort } from "../worker/port-client.ts";
 import { loadOn } from "./load.ts";
 import type { EngineOptions, ModelSource } from "./load-types.ts";
 import { readOptions } from "./options.ts";
@@ -59,7 +60,13 @@ export async function createNodeEngine(
   images: ReaderSettings = {},
 ): Promise<Engine> {
   const { worker, ...checked } = readOptions(source, options);
-  if (worker)
-    throw new ShaderLMError("invalid-option", `"worker" is not supported in Node, except as false.`);
-  return startEngine(loadOn({ ...node, images: imagesWith(images) }), checked);
+  if (worker === true || worker === "shared")
+    throw new ShaderLMError(
+      "invalid-option",
+      `"worker" is not supported in Node, except as false or a port.`,
+    );
+  const open = worker
+    ? openOverPort(worker, { isNode: true })
+    : loadOn({ ...node, images: imagesWith(images) });
+  return startEngine(open, checked);
 }

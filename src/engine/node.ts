@@ -1,6 +1,11 @@
 /** The package's entry point in Node. */
+import type { EnginePort } from "../protocol/port-types.ts";
+import { channelOf } from "../worker/channel.ts";
+import { hostOnChannel } from "../worker/port-host.ts";
+import { shareBackends } from "../worker/sharing.ts";
 import { deleteCached, listCached } from "./cached-models.ts";
 import { inspect } from "./inspect.ts";
+import { loadOn } from "./load.ts";
 import type {
   CachedModel,
   DeleteCachedOptions,
@@ -17,6 +22,12 @@ export { ShaderLMError } from "../error.ts";
 
 export function createEngine(source: ModelSource, options?: EngineOptions): Promise<Engine> {
   return createNodeEngine(source, options);
+}
+
+const openShared = shareBackends(loadOn(node));
+
+export async function hostEngine(port: EnginePort): Promise<void> {
+  hostOnChannel(channelOf(port, { isNode: true }), openShared);
 }
 
 export async function inspectModel(source: ModelSource, options?: EngineOptions): Promise<ModelInspection> {

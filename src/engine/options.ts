@@ -22,6 +22,10 @@ export type CheckedOptions = Omit<EngineOptions, "architecture" | "adapter"> &
 
 const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
 const aLocation = rule<string>("a Hub id, a URL or a path, a model's Files, or a directory handle", isText);
+const aWorker = rule<EngineOptions["worker"]>(
+  'true, false, "shared" or a port',
+  (value) => aBoolean.accepts(value) || value === "shared" || typeof value === "object",
+);
 const aCallback = aFunction<(event: unknown) => void>();
 
 export function readOptions(source: unknown, options: unknown): CheckedOptions {
@@ -49,7 +53,7 @@ export function readOptions(source: unknown, options: unknown): CheckedOptions {
     hubUrl: text("hubUrl"),
     accessToken: text("accessToken"),
     cache: fields.optional("cache", aBoolean),
-    worker: fields.optional("worker", aBoolean),
+    worker: fields.optional("worker", aWorker),
     kernels: fields.optional("kernels", oneOf("auto", "portable")),
     maxMemoryBytes: fields.optional("maxMemoryBytes", aPositiveNumber),
     maxConcurrency: fields.optional("maxConcurrency", integerFrom(1, MAX_CONCURRENCY)),

@@ -5,6 +5,8 @@
 import { ShaderLMError } from "../error.ts";
 import type { OpenBackend } from "../protocol/backend.ts";
 import { workerBackend } from "../worker/client.ts";
+import type { EngineOptions } from "./load-types.ts";
+import { onDemand } from "./on-demand.ts";
 
 const NO_WORKER =
   "The engine's worker did not start. It needs worker.js beside the library's other files, " +
@@ -14,8 +16,15 @@ const NO_WORKER =
 let blobUrl: string | undefined;
 
 /** By default a page uses a worker, and falls back to its own thread if none starts. */
-export function openInBrowser(wanted: boolean | undefined): OpenBackend {
+export function openInBrowser(wanted?: EngineOptions["worker"]): OpenBackend {
   return async (request, context) => {
+    if (wanted && wanted !== true) {
+      const { openOverPort, openShared } = await onDemand(() => import("../worker/port-client.ts"));
+      return (wanted === "shared" ? openShared(startShared, openInBrowser()) : openOverPort(wanted))(
+        request,
+        context,
+      );
+    }
     if (wanted ?? typeof document !== "undefined") {
       try {
         const worker = await startOnThisOrigin().catch(startFromAnotherOrigin);
@@ -29,12 +38,16 @@ export function openInBrowser(wanted: boolean | undefined): OpenBackend {
     }
     context.signal.throwIfAborted();
     // Imported on demand: a page that uses the worker never parses the engine itself.
-    return (await import("./load.ts")).loadInBrowser(request, context);
+    return (await onDemand(() => import("./load.ts"))).loadInBrowser(request, context);
   };
 }
 
+// Bundlers find the worker by the exact form that these two have.
+function startShared(): SharedWorker {
+  return new SharedWorker(new URL("./worker.ts", import.meta.url), { type: "module" });
+}
+
 async function startOnThisOrigin(): Promise<Worker> {
-  // Bundlers find the worker by this exact form.
   return whenReady(new Worker(new URL("./worker.ts", import.meta.url), { type: "module" }));
 }
 

@@ -1,13 +1,13 @@
 /**
- * The worker's entry point, and that of the threads that read its cache. The worker's first message is the name of its
- * lock, which worker-start.ts explains.
+ * The entry point of a page's worker, of the threads that read its cache, and of the shared worker. The first message
+ * of a page's worker is the name of its lock, which worker-start.ts explains.
  */
 import { READER_NAME, serveReads, withReaderThreads } from "../sources/cache/reader-threads.ts";
 import { hostBackend } from "../worker/host.ts";
 import { loadOn } from "./load.ts";
 import { browser } from "./platform.ts";
 
-function hostEngine(): void {
+function servePage(): void {
   const load = loadOn({ ...browser, openStore: () => browser.openStore().then(withReaderThreads) });
   const receive = hostBackend(load, (reply) => postMessage(reply));
   addEventListener("message", (event) => receive(event.data));
@@ -19,5 +19,10 @@ function hostEngine(): void {
     .catch(() => postMessage(null));
 }
 
-if (self.name === READER_NAME) serveReads(browser.openStore);
-else hostEngine();
+async function serveTab(event: Event): Promise<void> {
+  (await import("./host-in-browser.ts")).hostInBrowser((event as MessageEvent).ports[0]);
+}
+
+if ("onconnect" in self) addEventListener("connect", serveTab);
+else if (self.name === READER_NAME) serveReads(browser.openStore);
+else servePage();

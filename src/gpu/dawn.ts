@@ -6,13 +6,16 @@ let instance: Promise<GPU> | undefined;
 
 /** WebGPU in Node. SHADERLM_DAWN_FLAGS holds extra flags for Dawn, separated by spaces. */
 export function dawnGpu(): Promise<GPU> {
-  instance ??= import("webgpu").then(
+  // The comments keep a bundler that builds for a server, as Next.js does, away from native code.
+  instance ??= import(/* webpackIgnore: true */ /* @vite-ignore */ "webgpu").then(
     ({ create, globals }) => {
       throttlePolling(globals);
       return create(process.env.SHADERLM_DAWN_FLAGS?.match(/\S+/g) ?? []);
     },
     (cause) => {
-      throw new ShaderLMError("no-webgpu", `The "webgpu" package did not load: ${cause}`, { cause });
+      throw new ShaderLMError("no-webgpu", `Node needs the "webgpu" package, which did not load: ${cause}`, {
+        cause,
+      });
     },
   );
   return instance;

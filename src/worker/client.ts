@@ -11,8 +11,10 @@ interface Pending {
   onEvent?(event: unknown): void;
 }
 
+export type WorkerLike = Pick<Worker, "postMessage" | "addEventListener" | "terminate">;
+
 export async function workerBackend(
-  worker: Worker,
+  worker: WorkerLike,
   { trace, ...request }: LoadRequest,
   loadContext: CallContext<LoadEvent>,
 ): Promise<Backend> {

@@ -30,6 +30,7 @@ export function hostBackend(
     const { id } = message;
     if (message.kind === "abort") return running.get(id)?.abort();
     if (message.kind === "traced") return onTraced?.(message.traced);
+    if (message.kind === "dispose") for (const each of running.values()) each.abort();
     const controller = new AbortController();
     running.set(id, controller);
     const end = (reply: WorkerReply) => post({ ...reply, id, info: backend?.info });

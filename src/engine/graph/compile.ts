@@ -8,6 +8,7 @@ import { embeddingTables } from "../../graph/inputs.ts";
 import { isList } from "../../openai/request.ts";
 import { openSession } from "../../runtime/session.ts";
 import { plainGraphStages } from "../../tasks/graph/stages.ts";
+import { disposable } from "../disposable.ts";
 import { warnInConsole } from "../options.ts";
 import { facadeOf } from "./facade.ts";
 import { aShape, CODE, callUser, Handles } from "./handles.ts";
@@ -63,7 +64,7 @@ export async function compileOn(
       });
       return Object.fromEntries(outputNames.map((name, index) => [name, outputs[index] as PlainTensor]));
     },
-    dispose: async () => session.dispose(),
+    ...disposable(async () => session.dispose()),
   };
 }
 

@@ -1,4 +1,5 @@
 /** `shaderlm/graph` in a browser. An architecture needs only the types; the compiler is fetched on first use. */
+import { onDemand } from "../on-demand.ts";
 import type { CompiledGraph, GraphDefinition, GraphOptions } from "./types.ts";
 
 export type * from "./types.ts";
@@ -12,6 +13,6 @@ export async function compileGraph<
   definition: GraphDefinition<Input, Constant, Output>,
   options?: GraphOptions,
 ): Promise<CompiledGraph<Input, Output>> {
-  const { compileOn } = await import("./compile.ts");
+  const { compileOn } = await onDemand(() => import("./compile.ts"));
   return compileOn(async () => globalThis.navigator?.gpu, definition, options);
 }

@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 /** The public types of `shaderlm/graph`. This file stands alone. */
 
 declare const opaque: unique symbol;
@@ -117,7 +118,7 @@ export interface GraphOptions {
   kernels?: "auto" | "portable";
 }
 
-export interface CompiledGraph<Input extends string, Output extends string> {
+export interface CompiledGraph<Input extends string, Output extends string> extends AsyncDisposable {
   /** Takes each input's values in row-major order. Concurrent runs are queued. */
   run(inputs: Record<Input, ArrayLike<number>>): Promise<Record<Output, PlainTensor>>;
   /** Frees the GPU's memory. Runs under way, and later ones, reject with the code "disposed". */

@@ -1,0 +1,48 @@
+/** Messages as text, for an extension's port, which carries only JSON. */
+import { parse, stringifyAsync } from "devalue";
+
+/** In base64, this is a third of the longest string that V8 can hold, and so is safe to join and to parse. */
+const MAX_BINARY_BYTES = 128 * 2 ** 20;
+
+export function toText(message: unknown): Promise<string> {
+  let binaryBytes = 0;
+  function count(bytes: number): void {
+    binaryBytes += bytes;
+    if (binaryBytes > MAX_BINARY_BYTES)
+      throw new Error(`its files and samples are over the limit of ${MAX_BINARY_BYTES / 2 ** 20} MiB`);
+  }
+  function fileParts(file: Blob): FileParts<Promise<ArrayBuffer>> {
+    count(file.size);
+    const bytes = file.arrayBuffer();
+    // Another part of the message may fail before this one is awaited.
+    bytes.catch(() => {});
+    return [bytes, file.type, (file as File).name ?? ""];
+  }
+  return stringifyAsync(message, {
+    File: (value) => value instanceof Blob && fileParts(value),
+    Bitmap: (value) => value?.[Symbol.toStringTag] === "ImageBitmap" && [asPng(value)],
+    // Left to itself, devalue would send the whole buffer that a view is a part of.
+    Copy(value) {
+      if (!(value instanceof Float32Array || value instanceof Uint8Array)) return false;
+      if (value.byteLength < value.buffer.byteLength) return [value.slice()];
+      count(value.byteLength);
+      return false;
+    },
+  });
+}
+
+export function fromText(text: string): unknown {
+  return parse(text, {
+    File: ([bytes, type, name]: FileParts<ArrayBuffer>) => new File([bytes], name, { type }),
+    Bitmap: ([png]) => png,
+    Copy: ([copy]) => copy,
+  });
+}
+
+type FileParts<Bytes> = [bytes: Bytes, type: string, name: string];
+
+function asPng(bitmap: ImageBitmap): Promise<Blob> {
+  const canvas = new OffscreenCanvas(bitmap.width, bitmap.height);
+  canvas.getContext("2d")?.drawImage(bitmap, 0, 0);
+  return canvas.convertToBlob();
+}
