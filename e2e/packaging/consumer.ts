@@ -11,10 +11,11 @@ export const FIXTURE = join(REPOSITORY, "e2e", "fixtures", "mistral");
 
 // Vitest's own settings would turn a production build into a test's.
 const { NODE_ENV, ...environment } = process.env;
+export const ENVIRONMENT = { ...environment, NEXT_TELEMETRY_DISABLED: "1", npm_config_audit: "false" };
 
 export async function run(folder, command, ...args) {
   try {
-    return (await promisify(execFile)(command, args, { cwd: folder, env: environment })).stdout;
+    return (await promisify(execFile)(command, args, { cwd: folder, env: ENVIRONMENT })).stdout;
   } catch (error) {
     throw new Error(`${error.message}\n${error.stdout}`);
   }
@@ -47,8 +48,9 @@ export async function installInEmptyProject(specify) {
     }
   };
   write({ "package.json": '{ "type": "module" }' });
-  await run(folder, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await specify(scratch));
+  const specifier = await specify(scratch);
+  await run(folder, "npm", "install", "--prefer-offline", "--no-fund", specifier);
   cpSync(FIXTURE, join(folder, "model"), { recursive: true });
   const library = join(folder, "node_modules", "shaderlm");
-  return { folder, library, write, remove: () => rmSync(scratch, { recursive: true }) };
+  return { folder, library, specifier, write, remove: () => rmSync(scratch, { recursive: true }) };
 }

@@ -2,4 +2,4 @@
 import { gitUrl } from "./consumer.ts";
 import { testPackage } from "./suite.ts";
 
-await testPackage(gitUrl, { withWebpack: true });
+await testPackage(gitUrl, { isTarball: false });

@@ -67,8 +67,9 @@ export function testInNode({ folder, library, write }) {
     expect(await browserEntry(name)).toMatch(/dist\/index\.js$/);
   });
 
-  test("the package holds the build and its licences", () => {
-    expect(readdirSync(library).sort()).toEqual(["LICENSE", "README.md", "dist", "package.json"]);
+  test("the package holds the build, its licences and the manual", () => {
+    const names = ["LICENSE", "README.md", "dist", "docs", "examples", "package.json"];
+    expect(readdirSync(library).sort()).toEqual(names);
     expect(readFileSync(join(library, "dist", "third-party-licenses.md"), "utf8")).toContain(
       "@huggingface/tokenizers",
     );
@@ -88,10 +89,21 @@ export function testInNode({ folder, library, write }) {
   ])("the types check in a project for %s", async (_name, options) => {
     write({
       "types/tsconfig.json": JSON.stringify({
-        compilerOptions: { ...options, target: "ES2022", strict: true, noEmit: true },
+        compilerOptions: {
+          ...options,
+          target: "ES2022",
+          strict: true,
+          exactOptionalPropertyTypes: true,
+          noEmit: true,
+        },
       }),
       "types/app.ts": `
-        import { createEngine, type Engine, inspectModel, ShaderLMError } from "shaderlm";
+        import { createEngine, type Engine, hostEngine, inspectModel, ShaderLMError } from "shaderlm";
+        import * as inServiceWorker from "shaderlm/service-worker";
+        const { port1, port2 } = new MessageChannel();
+        await Promise.all([hostEngine(port1), inServiceWorker.hostEngine(port1)]);
+        await using hosted = await inServiceWorker.createEngine("a/b", { worker: port2, signal: undefined });
+        await using shared = await createEngine("a/b", { worker: "shared" });
         const engine: Engine = await createEngine("a/b", { onProgress: (step) => step.loadedBytes.toFixed() });
         const messages = [{ role: "user" as const, content: "Hi" }];
         for await (const chunk of await engine.chat.completions.create({ messages, stream: true })) chunk.choices[0].delta.content?.trim();
@@ -104,6 +116,22 @@ export function testInNode({ folder, library, write }) {
         new ShaderLMError("no-such-code", "");`,
     });
     expect(await runTool(folder, "tsc", "--project", "types")).toBe("");
+  });
+
+  test("an engine runs in another thread, and `await using` lets the process end", async () => {
+    write({
+      "host.js": `import { workerData } from "node:worker_threads";
+        import { hostEngine } from "shaderlm";
+        hostEngine(workerData);`,
+      "caller.ts": `import { Worker } from "node:worker_threads";
+        import { createEngine } from "shaderlm";
+        const { port1, port2 } = new MessageChannel();
+        new Worker("./host.js", { workerData: port2, transferList: [port2] }).unref();
+        await using engine = await createEngine("./model", { worker: port1, quantization: "none", kernels: "portable" });
+        console.log(String((await engine.logits([1])).length));`,
+    });
+    await runTool(folder, "esbuild", "caller.ts", "--target=node20", "--outfile=caller.js");
+    expect(await run(folder, "node", "caller.js")).toBe("263\n");
   });
 
   test("`shaderlm chat` and `shaderlm serve` give the same reply, and end cleanly", async () => {

@@ -64,12 +64,13 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
   test("the README's page works as pasted, and fetches at most 130 kB of gzipped code", async () => {
     const [, pasted] = /```html\n(.*?)\n```/s.exec(readFileSync(join(library, "README.md"), "utf8"));
     expect(pasted.split("\n").length).toBeLessThanOrEqual(10);
-    write({ "node_modules/shaderlm/page.html": pasted });
+    write({ "page.html": pasted });
     // The tiny model answers to the name that the page asks the Hub for.
     const hub = await startHub({ [/createEngine\("(.*?)"/.exec(pasted)[1]]: FIXTURE });
     onTestFinished(hub.close);
-    const site = await serve(library);
-    const { page, requests } = await open(`${site}/page.html`, (context) =>
+    const root = await serve(folder);
+    const site = `${root}/node_modules/shaderlm`;
+    const { page, requests } = await open(`${root}/page.html`, (context) =>
       context.route(/^https:/, async (route) => {
         const { pathname, search } = new URL(route.request().url());
         await route.fulfill({ response: await route.fetch({ url: hub.url + pathname + search }) });
@@ -87,7 +88,7 @@ export function testInPages({ folder, library, write }, { resultInNode, withWebp
     );
     expect(code).toEqual(expect.arrayContaining([`${site}/dist/index.js`, `${site}/dist/worker.js`]));
     expect(code.filter((url) => !url.startsWith(`${site}/dist/`) || !url.endsWith(".js"))).toEqual([]);
-    const sizes = code.map((url) => gzipSync(readFileSync(join(library, new URL(url).pathname))).length);
+    const sizes = code.map((url) => gzipSync(readFileSync(join(folder, new URL(url).pathname))).length);
     const total = sizes.reduce((a, b) => a + b);
     console.log(`A page fetches ${total} gzipped bytes in ${code.length} files.`);
     expect(total, code.map((url, index) => `${url} ${sizes[index]}`).join("\n")).toBeLessThanOrEqual(

@@ -1,11 +1,14 @@
-/** Installs the package into an empty project, and uses it in every way that docs/bundling.md offers. */
+/** Installs the package into an empty project, and uses it in every way that the manual offers. */
 import { afterAll, expect, test } from "vitest";
 import { installInEmptyProject } from "./consumer.ts";
+import { testInApps } from "./in-apps.ts";
 import { evaluate, testInNode } from "./in-node.ts";
 import { testInPages } from "./in-pages.ts";
+import { testInTabs } from "./in-tabs.ts";
+import { testInstallation } from "./installation.ts";
 import { useEngine } from "./use-engine.ts";
 
-export async function testPackage(specify, { withWebpack }) {
+export async function testPackage(specify, { isTarball }) {
   const project = await installInEmptyProject(specify);
   afterAll(project.remove);
   let inNode;
@@ -28,5 +31,8 @@ export async function testPackage(specify, { withWebpack }) {
     });
   });
   testInNode(project);
-  testInPages(project, { resultInNode, withWebpack });
+  testInPages(project, { resultInNode, withWebpack: !isTarball });
+  testInTabs(project, { resultInNode });
+  testInApps(project, { withAllRecipes: isTarball });
+  if (isTarball) testInstallation(project);
 }

@@ -1,4 +1,4 @@
 import { tarball } from "./consumer.ts";
 import { testPackage } from "./suite.ts";
 
-await testPackage(tarball, { withWebpack: false });
+await testPackage(tarball, { isTarball: true });

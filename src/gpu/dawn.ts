@@ -13,9 +13,14 @@ export function dawnGpu(): Promise<GPU> {
       return create(process.env.SHADERLM_DAWN_FLAGS?.match(/\S+/g) ?? []);
     },
     (cause) => {
-      throw new ShaderLMError("no-webgpu", `Node needs the "webgpu" package, which did not load: ${cause}`, {
-        cause,
-      });
+      const remedy = 'It is an optional dependency: "npm install --include=optional" adds it.';
+      throw new ShaderLMError(
+        "no-webgpu",
+        `Node needs the "webgpu" package, which did not load (${cause}). ${remedy}`,
+        {
+          cause,
+        },
+      );
     },
   );
   return instance;

@@ -43,15 +43,13 @@ export function fakeWorker(open) {
 }
 
 /** A `script` that is text gets an end token. `special` and `added` are more added tokens, by kind. */
-export async function scriptedEngine({
+export async function scriptedBackend({
   script = "Hello",
   files = {},
   special = [],
   added = [],
   contextLength = 200,
   batchSize = 3,
-  inWorker = false,
-  maxConcurrency = undefined,
 } = {}) {
   const allFiles = filesOf({ ...FILES, "tokenizer.json": byteTokenizerWith({ special, added }), ...files });
   const text = await loadText(allFiles);
@@ -66,14 +64,19 @@ export async function scriptedEngine({
     const facts = { description: "a language model", info: () => model.info, dispose: () => model.dispose() };
     return backendOf(facts, text, handlers);
   };
+  const say = (reply) => {
+    model.script = toScript(reply);
+  };
+  return { open, model, say };
+}
+
+export async function scriptedEngine({ inWorker = false, maxConcurrency = undefined, ...options } = {}) {
+  const { open, model, say } = await scriptedBackend(options);
   const worker = inWorker ? fakeWorker(open) : undefined;
   const engine = await startEngine(worker ? (...load) => workerBackend(worker, ...load) : open, {
     location: "test/model",
     maxConcurrency,
   });
-  const say = (reply) => {
-    model.script = toScript(reply);
-  };
   return { engine, model, worker, say };
 }
 
