@@ -88,9 +88,9 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
           return Response.json(await engine.tokenize("Hi"));
         }`,
     });
-    expect(await shell("npx --no next build next 2>&1")).not.toMatch(/warning/i);
+    expect(await shell("npx --offline next build next 2>&1")).not.toMatch(/warning/i);
     for (const mode of ["start", "dev"]) {
-      const url = await startServer(folder, `npx --no -- next ${mode} next -H 127.0.0.1 -p 0`);
+      const url = await startServer(folder, `npx --offline next ${mode} next -H 127.0.0.1 -p 0`);
       await visit(browser, url, async (page) => {
         await page.getByRole("button", { name: "Ask" }).click(PATIENTLY);
         await expectGrowingOutput(page);

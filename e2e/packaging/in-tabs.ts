@@ -16,7 +16,7 @@ export function testInTabs({ folder, write }, { resultInNode }) {
   beforeAll(async () => {
     write({
       "tab.html": `<script type="module">import * as all from "${LIBRARY}"; Object.assign(self, all);</script>`,
-      "host.js": `import { hostEngine } from "${LIBRARY}"; setTimeout(hostEngine, 200, self);`,
+      "own-worker.js": `import { hostEngine } from "${LIBRARY}"; setTimeout(hostEngine, 200, self);`,
     });
     const starts = [launchChromium(), serveFolder(folder), startHub({ "test/model": FIXTURE })];
     [browser, site, hub] = await Promise.all(starts);
@@ -111,7 +111,9 @@ export function testInTabs({ folder, write }, { resultInNode }) {
 
   test("a worker of the app's own hosts an engine, however late, until it is ended", LARGE, async () => {
     const [page] = await openTabs(1);
-    await page.evaluate(`load({ worker: (self.own = new Worker("host.js", { type: "module" })) })`);
+    const missing = page.evaluate(`load({ worker: new Worker("missing.js") })`);
+    await expect(missing).rejects.toThrow(/Nothing hosts.*disconnected/);
+    await page.evaluate(`load({ worker: (self.own = new Worker("own-worker.js", { type: "module" })) })`);
     expect(await reply(page)).toBe((await resultInNode()).whole);
     await page.evaluate("own.terminate()");
     expect(await codeOf(page, "engine.logits([1])")).toBe("worker-failed");

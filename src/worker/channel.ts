@@ -70,6 +70,8 @@ function listenToWeb(port: WebPort, receive: (message: unknown) => void, onClose
     message: (event: unknown) => receive((event as MessageEvent).data),
     messageerror: onClose,
     close: onClose,
+    // A worker's script did not load. An error that it merely throws has a message.
+    error: (event: unknown) => "message" in (event as Event) || onClose(),
   });
   for (const [type, listener] of listeners) port.addEventListener(type, listener);
   port.start?.();
