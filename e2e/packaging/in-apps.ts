@@ -106,26 +106,27 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
     const { context, origin } = await launchWithExtension(join(folder, "extension"));
     onTestFinished(() => context.close());
 
-    await visit(context, `${origin}/popup.html`, async (popup) => {
-      await expectGrowingOutput(popup);
-      await visit(context, `${origin}/empty.html`, async (page) => {
-        const requestCount = hub.requests.length;
-        const logitCount = await page.evaluate(`(async () => {
-          const { createEngine } = await import("./shaderlm.js");
+    await visit(context, `${origin}/empty.html`, async (page) => {
+      // A second page joins the popup's model, and keeps it when the popup closes in mid-stream.
+      await visit(context, `${origin}/popup.html`, async (popup) => {
+        await expectGrowingOutput(popup);
+        hub.requests.length = 0;
+        await page.evaluate(`import("./shaderlm.js").then(async ({ createEngine }) => {
           self.engine = await createEngine("${replaced[MODEL]}", { worker: chrome.runtime.connect() });
-          const logits = await engine.logits([1]);
-          return logits instanceof Float32Array && logits.length;
-        })()`);
-        expect([logitCount, hub.requests.length]).toEqual([263, requestCount]);
-
-        const failure = page.evaluate(`(async () => {
-          for (;;) await engine.completions.create({ prompt: "a", ignore_eos: true });
-        })().catch((error) => error.code)`);
-        const devTools = await context.newCDPSession(page);
-        await devTools.send("ServiceWorker.enable");
-        await devTools.send("ServiceWorker.stopAllWorkers");
-        expect(await failure).toBe("worker-failed");
+        })`);
       });
+      const logits = await page.evaluate(
+        "engine.logits([1]).then((each) => [each.constructor.name, each.length])",
+      );
+      expect([logits, hub.requests]).toEqual([["Float32Array", 263], []]);
+
+      const failure = page.evaluate(`(async () => {
+        for (;;) await engine.completions.create({ prompt: "a", ignore_eos: true });
+      })().catch((error) => error.code)`);
+      const devTools = await context.newCDPSession(page);
+      await devTools.send("ServiceWorker.enable");
+      await devTools.send("ServiceWorker.stopAllWorkers");
+      expect(await failure).toBe("worker-failed");
     });
   });
 
@@ -175,8 +176,12 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
     },
   );
 
-  test("the recipe of React with the AI SDK holds a conversation", LARGE, async () => {
-    const { files, commands } = recipe(library, "React with the AI SDK", { folder: "react", replaced });
+  test.for([
+    ["as it stands", {}],
+    ["with the provider's defaults", { "model, providerOptions,": "model," }],
+  ])("the recipe of React with the AI SDK holds a conversation, %s", LARGE, async ([, change]) => {
+    const settings = { folder: "react", replaced: { ...replaced, ...change } };
+    const { files, commands } = recipe(library, "React with the AI SDK", settings);
     write(files);
     for (const command of commands) await shell(command);
     await runTool(join(folder, "react"), "vite", "build");

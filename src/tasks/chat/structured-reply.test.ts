@@ -252,14 +252,14 @@ describe("response_format", () => {
     await expect(ask("hermes", "{}", { response_format })).rejects.toEqual(failure("invalid-request", words));
   });
 
-  test("an unsupported schema is refused by name, before a stream begins", async () => {
+  test("an unsupported strict schema is refused by name, before a stream begins", async () => {
     const { engine } = await familyEngine("hermes");
     const bad = { type: "object", properties: { a: { unevaluatedItems: false } } };
     const create = (body) => engine.chat.completions.create({ messages, stream: true, ...body });
     await expect(
-      create({ response_format: { type: "json_schema", json_schema: { schema: bad } } }),
+      create({ response_format: { type: "json_schema", json_schema: { schema: bad, strict: true } } }),
     ).rejects.toEqual(failure("invalid-request", "unevaluatedItems"));
-    const tool = { type: "function", function: { name: "a", parameters: bad } };
+    const tool = { type: "function", function: { name: "a", parameters: bad, strict: true } };
     await expect(create({ tools: [clock, tool], tool_choice: "required" })).rejects.toEqual(
       failure("invalid-request", "tools\\[1\\]"),
     );
