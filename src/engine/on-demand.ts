@@ -6,7 +6,7 @@ export async function onDemand<Module>(load: () => Promise<Module>): Promise<Mod
     return await load();
   } catch (cause) {
     throw "registration" in globalThis
-      ? new ShaderLMError("worker-failed", 'In a service worker, import "shaderlm/service-worker".', {
+      ? new ShaderLMError("worker-failed", 'A service worker must use "shaderlm/service-worker".', {
           cause,
         })
       : new ShaderLMError("download-failed", `The library's code did not load: ${cause}`, { cause });
