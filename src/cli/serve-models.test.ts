@@ -1,5 +1,5 @@
 /** Which options each of several models gets, and how their loads end. Headers are really read, but no model is loaded. */
-import { mkdirSync } from "node:fs";
+import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { createNodeEngine } from "../engine/node-platform.ts";
@@ -51,14 +51,14 @@ test("an option with a name goes to that model alone, and wins", async () => {
   expect(valuesOf("adapter")).toEqual([undefined, undefined, undefined, adapter]);
 });
 
-test("a template goes to the only language model, or to the one that it names", async () => {
+test("a template goes to the model that it names, even if that model's own cannot be read", async () => {
   const template = "{{ messages }}";
-  const path = join(folderWith({ "own.jinja": template }), "own.jinja");
-  const two = [`a=${CHAT}`, "b=./e2e/fixtures/gpt2", "--chat-template"];
-  await expect(failing(...two, path)).rejects.toEqual(failure("invalid-option", "say which model"));
-  await serve(...two, `b=${path}`);
-  await serve(JUDGE, CHAT, "--chat-template", path);
-  expect(valuesOf("chatTemplate")).toEqual([undefined, template, undefined, template]);
+  const folder = folderWith({ "own.jinja": template });
+  const broken = join(folder, "model");
+  cpSync(CHAT, broken, { recursive: true });
+  writeFileSync(join(broken, "chat_template.jinja"), Uint8Array.of(0xff));
+  await serve(EMBEDDER, `b=${broken}`, "--chat-template", `b=${join(folder, "own.jinja")}`);
+  expect(valuesOf("chatTemplate")).toEqual([undefined, template]);
 });
 
 test("one model gets every option as it is, and the last of a repeated one", async () => {
@@ -98,6 +98,7 @@ test.for([
   [[CHAT, EMBEDDER, CHAT], "is named twice"],
   [[`a=${CHAT}`, `a=${EMBEDDER}`], '"a" is named twice'],
   [[CHAT, EMBEDDER, "--adapter", "./lora"], "say which one --adapter is for"],
+  [[CHAT, EMBEDDER, "--chat-template", "own.jinja"], "say which one --chat-template is for"],
   [[`a=${CHAT}`, `b=${EMBEDDER}`, "--revision", "c=v2"], "say which one --revision is for.*one of a, b"],
   [[`a=${CHAT}`, EMBEDDER, "--context-length", "c=64"], 'not "c=64"'],
   [

@@ -37,7 +37,7 @@ interface Plan {
 export interface Plans {
   models: Plan[];
   /** With several models, the options that were given to none of them by name. Each goes to the models that it suits. */
-  unscoped: Pick<EngineOptions, "chatTemplate" | "contextLength" | "quantization" | "vision">;
+  unscoped: Pick<EngineOptions, "contextLength" | "quantization" | "vision">;
 }
 
 /** Checks the arguments, and opens no model. */
@@ -63,7 +63,7 @@ export function planModels(positionals: string[], values: Values): Plans {
   const common = Object.fromEntries(Object.entries(others).filter(([flag]) => !(flag in SCOPED_FLAGS)));
   const unscoped = { ...scopedTo(), vision };
   const isAlone = models.length === 1;
-  for (const flag of isAlone ? [] : (["adapter", "revision"] as const)) {
+  for (const flag of isAlone ? [] : (["adapter", "chat-template", "revision"] as const)) {
     if (unscoped[flag])
       throw usageError(
         `With several models, say which one --${flag} is for: --${flag} NAME=VALUE, where NAME is one of ${names.join(", ")}.`,
@@ -131,11 +131,7 @@ async function shareOptions({ models, unscoped }: Plans): Promise<Plan[]> {
       ...(await inspect(plan).catch((error) => Promise.reject(naming(plan.name, error)))),
     });
 
-  const { chatTemplate, contextLength, quantization, vision } = unscoped;
-  if (chatTemplate !== undefined && inspected.filter(isLanguageModel).length !== 1)
-    throw usageError(
-      "Unless there is exactly one language model, say which model --chat-template is for: --chat-template NAME=FILE.",
-    );
+  const { contextLength, quantization, vision } = unscoped;
   const sees = ({ capabilities }: SupportedModel) => capabilities.includes("images");
   if (vision && !inspected.some(sees))
     throw usageError("--vision is given, but none of the models takes images.");
@@ -148,7 +144,6 @@ async function shareOptions({ models, unscoped }: Plans): Promise<Plan[]> {
   return inspected.map((model) => {
     const options = { ...model.options, vision: vision && sees(model) };
     if (!isLanguageModel(model)) return { ...model, options };
-    options.chatTemplate ??= chatTemplate;
     options.quantization ??= quantization;
     if (contextLength && !options.contextLength) {
       options.contextLength = Math.min(contextLength, model.maxPositions);
