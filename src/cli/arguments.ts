@@ -6,6 +6,7 @@ import type { EngineOptions } from "../engine/load-types.ts";
 import { createEngine } from "../engine/node.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
+import { oneOf } from "../fields.ts";
 import type { ProgressBar } from "./terminal.ts";
 
 export const MODEL_FLAGS = {
@@ -75,8 +76,8 @@ export function wholeNumber(
 
 export function engineOptions(values: ModelValues): EngineOptions {
   return {
-    // createEngine checks these two.
-    quantization: values.quantization as EngineOptions["quantization"],
+    quantization: readQuantization(values.quantization),
+    // createEngine checks it.
     kernels: values.kernels as EngineOptions["kernels"],
     contextLength: wholeNumber("context-length", values["context-length"], 2),
     maxConcurrency: wholeNumber("max-concurrency", values["max-concurrency"], 1, MAX_CONCURRENCY),
@@ -88,6 +89,12 @@ export function engineOptions(values: ModelValues): EngineOptions {
     speculation: !values["no-speculation"],
     ...hubFromEnvironment(),
   };
+}
+
+/** Checked here, since `serve` hands it to a model only after the ones before it have loaded. */
+function readQuantization(value: string | undefined): EngineOptions["quantization"] {
+  if (value === undefined || oneOf("auto", "none", "q8", "q4").accepts(value)) return value;
+  throw usageError(`--quantization takes auto, none, q8 or q4, not "${value}".`);
 }
 
 function readTemplate(path: string | undefined): string | undefined {

@@ -105,6 +105,7 @@ test.for([
     [WHISPER, EMBEDDER, "--quantization", "q8"],
     "--quantization is for the language models, and there is none",
   ],
+  [[EMBEDDER, `a=${CHAT}`, "--quantization", "c=q8"], '--quantization takes .* not "c=q8"'],
   [[WHISPER, EMBEDDER, "--vision"], "none of the models takes images"],
   [[CHAT, `e=${EMBEDDER}`, "--context-length", "e=9999"], "^e did not load.*limit"],
 ])("mistake %# loads nothing", async ([args, message]) => {
