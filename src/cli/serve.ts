@@ -33,7 +33,8 @@ ${MODEL_USAGE}
 
 With several models, a request goes to the one that it names, or else to the first that can answer it.
 NAME=<model> gives a model a short name, and an option can be given to one model, as in --adapter NAME=./lora.
-Otherwise --context-length and --quantization are for the language models alone.`;
+--adapter, --chat-template and --revision need such a name.
+Without one, --context-length and --quantization are for the language models alone.`;
 
 export async function runServe(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
