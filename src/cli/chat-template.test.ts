@@ -11,7 +11,7 @@ const BASE = "./e2e/fixtures/gpt2";
 const TEMPLATE = "{{ raise_exception('Café: ' ~ messages[0].content) }}";
 const fileWith = (contents, name = "own.jinja") => join(folderWith({ [name]: contents }), name);
 
-test("serve renders chats with the file's template, as Windows saves it too", async () => {
+test("serve renders chats with the file's template, as Windows saves it too", { tags: "large" }, async () => {
   const post = await serve(BASE, "--chat-template", fileWith(`\ufeff${TEMPLATE}\r\n`));
   expect(
     (await post("chat/completions", { messages: [{ role: "user", content: "Hi" }] })).error,

@@ -29,7 +29,9 @@ beforeEach(() => {
   createNodeEngine.mockReset().mockImplementation(async () => stub());
 });
 
-test("an option with no name goes to the models that it suits, up to their limit", async () => {
+test("an option with no name goes to the models that it suits, up to their limit", {
+  tags: "large",
+}, async () => {
   const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
   onTestFinished(() => write.mockRestore());
   const flags = ["--context-length", "1000000", "--quantization", "q8", "--vision", "--no-cache"];
@@ -41,7 +43,7 @@ test("an option with no name goes to the models that it suits, up to their limit
   expect(write.mock.calls).toEqual([["chat: The context is 512 tokens, which is this model's limit.\n"]]);
 });
 
-test("an option with a name goes to that model alone, and wins", async () => {
+test("an option with a name goes to that model alone, and wins", { tags: "large" }, async () => {
   const adapter = "./e2e/speech/fixtures/adapter";
   await serve(
     ...[`a=${CHAT}`, `b=${CHAT}`, EMBEDDER, `tuned=${WHISPER}`, "--adapter", `tuned=${adapter}`],
