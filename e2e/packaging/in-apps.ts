@@ -85,7 +85,7 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
       "next/app/tokens/route.ts": `import { createEngine } from "shaderlm";
         export async function POST() {
           await using engine = await createEngine("./model", { quantization: "none", kernels: "portable" });
-          return Response.json(await engine.tokenize("Hi"));
+          return Response.json(await engine.detokenize(await engine.tokenize("Hi")));
         }`,
     });
     expect(await shell("npx --offline next build next 2>&1")).not.toMatch(/warning/i);
@@ -95,7 +95,7 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
         await page.getByRole("button", { name: "Ask" }).click(PATIENTLY);
         await expectGrowingOutput(page);
       });
-      expect(await (await fetch(`${url}/tokens`, { method: "POST" })).json()).toEqual([72, 105]);
+      expect(await (await fetch(`${url}/tokens`, { method: "POST" })).json()).toBe("Hi");
     }
   });
 

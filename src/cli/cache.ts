@@ -1,12 +1,11 @@
 /** `shaderlm cache`: lists the download cache, and deletes from it. It uses neither the GPU nor the network. */
 import { stat } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { deleteCached, listCached } from "../engine/cached-models.ts";
 import type { CachedModel, DeleteCachedOptions } from "../engine/load-types.ts";
 import { deleteCachedModel, listCachedModels } from "../engine/node.ts";
-import { openFolderStore } from "../sources/cache/folder-store.ts";
+import { defaultCacheFolder, openFolderStore } from "../sources/cache/folder-store.ts";
 import { FORMAT_FOLDER, type Store } from "../sources/cache/store.ts";
 import { PUBLIC_HUB, parseLocation } from "../sources/location.ts";
 import { usageError } from "./arguments.ts";
@@ -62,7 +61,7 @@ export async function runCache(args: string[]): Promise<void> {
 
 async function list(): Promise<void> {
   const models = await listCachedModels(WITH_UNFINISHED);
-  const folder = printable(cacheFolder());
+  const folder = printable(resolve(defaultCacheFolder()));
   if (models.length === 0) return console.log(`No model is cached in ${folder}.`);
   const row = (bytes: number, text: string) => `${sizeOf(bytes).padStart(9)}  ${text}`;
   const rows = models.map((model) => row(model.bytes, labelOf(model)));
@@ -138,11 +137,6 @@ function sizeOf(bytes: number): string {
   return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${Math.ceil(bytes / 1e3)} kB`;
 }
 
-function cacheFolder(): string {
-  const { SHADERLM_CACHE, XDG_CACHE_HOME } = process.env;
-  return resolve(SHADERLM_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "shaderlm"));
-}
-
 const modelFolders = async (store: Store) => (await store.list()).filter((name) => MODEL_FOLDER.test(name));
 
 /** Measured on disk: the models' own sizes would count twice the files that revisions share. */
@@ -150,7 +144,9 @@ async function storedBytes(): Promise<number> {
   const store = await openFolderStore();
   let bytes = 0;
   for (const folder of await modelFolders(store)) {
-    const paths = (await store.list(folder)).map((name) => join(cacheFolder(), FORMAT_FOLDER, folder, name));
+    const paths = (await store.list(folder)).map((name) =>
+      join(defaultCacheFolder(), FORMAT_FOLDER, folder, name),
+    );
     // A load in another process may remove a file meanwhile.
     for (const found of await Promise.all(paths.map((path) => stat(path).catch(() => undefined))))
       bytes += found?.size ?? 0;

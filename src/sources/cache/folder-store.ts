@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fillFrom } from "../folder-source.ts";
 import { FORMAT_FOLDER, type Store, TEMPORARY_SUFFIX } from "./store.ts";
 
-function defaultCacheFolder(): string {
+export function defaultCacheFolder(): string {
   const { SHADERLM_CACHE, XDG_CACHE_HOME } = process.env;
   return SHADERLM_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "shaderlm");
 }
