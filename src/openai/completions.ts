@@ -5,6 +5,7 @@ import { chunkStream } from "./chunk-stream.ts";
 import type { WholeChoice } from "./completion-job.ts";
 import type { Dialect } from "./dialects.ts";
 import { type EndpointHost, requestSignal } from "./host.ts";
+import { newId } from "./ids.ts";
 import type { Endpoint } from "./types.ts";
 
 export function endpoint<Body, Prompt extends object, Reply, Chunk extends object>(
@@ -19,7 +20,7 @@ export function endpoint<Body, Prompt extends object, Reply, Chunk extends objec
     // Images may wait for a download, which must not hold up later requests.
     const job = await untilAborted("images" in prompt ? preparing : inOrder(preparing), signal);
     const header = {
-      id: `${job.idPrefix}-${crypto.randomUUID()}`,
+      id: newId(job.idPrefix),
       created: Math.floor(Date.now() / 1000),
       model: modelName,
     };

@@ -9,6 +9,7 @@ import type {
   Delta,
   ToolCall,
 } from "./completion-types.ts";
+import { newId } from "./ids.ts";
 import { type CheckedRequest, readChatRequest, readCompletionRequest } from "./request.ts";
 
 export interface Dialect<Prompt, Reply, Chunk> {
@@ -34,7 +35,7 @@ export const completionDialect: Dialect<TextOrIds[], Completion, CompletionChunk
 };
 
 const chatShapes: Shapes<ChatCompletion, ChatCompletionChunk> = {
-  idPrefix: "chatcmpl",
+  idPrefix: "chatcmpl-",
   reply: (header, choices, usage) => ({
     ...header,
     object: "chat.completion",
@@ -74,8 +75,7 @@ const chatShapes: Shapes<ChatCompletion, ChatCompletionChunk> = {
 };
 
 function toolCall({ name = "", arguments: json }: Piece["calls"][number]): ToolCall {
-  const id = `call_${crypto.randomUUID().replaceAll("-", "")}`;
-  return { id, type: "function", function: { name, arguments: json } };
+  return { id: newId("call_"), type: "function", function: { name, arguments: json } };
 }
 
 function callDelta(call: Piece["calls"][number]) {

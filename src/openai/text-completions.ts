@@ -57,7 +57,7 @@ async function generateAll(
 }
 
 const textShapes: Shapes<Completion, CompletionChunk> = {
-  idPrefix: "cmpl",
+  idPrefix: "cmpl-",
   reply: (header, choices, usage) => ({
     ...header,
     object: "text_completion",

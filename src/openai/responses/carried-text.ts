@@ -7,11 +7,10 @@
  * the AI SDK sends back and does not show.
  */
 import { anObject, type Json } from "../../fields.ts";
+import { newId } from "../ids.ts";
 import type { OutputItem } from "./types.ts";
 
 const ID = /^(?<carrier>cmp_[\da-f]{32}\.)?(?<itemId>(?:msg|rs)_[\da-f]{32})(?::|$)/;
-
-export const newId = (prefix: string) => `${prefix}_${crypto.randomUUID().replaceAll("-", "")}`;
 
 /** Whether the client is the AI SDK, and takes its replies to be stored. Other clients get plain ids, and no carriers. */
 export function refersToItems({ store, input }: Json, headers: Headers): boolean {
@@ -28,7 +27,7 @@ export function refersToItems({ store, input }: Json, headers: Headers): boolean
 export const idWithText = (itemId: string, text: string) => `${itemId}:${text}`;
 
 export function carrierOf(itemId: string, text: string): OutputItem {
-  return { type: "compaction", id: `${newId("cmp")}.${idWithText(itemId, text)}`, encrypted_content: "" };
+  return { type: "compaction", id: `${newId("cmp_")}.${idWithText(itemId, text)}`, encrypted_content: "" };
 }
 
 export const isCarrier = (id: string) => ID.exec(id)?.groups?.carrier !== undefined;

@@ -1,5 +1,5 @@
 /** The three kinds of output item, each with the events that fill it. */
-import { newId } from "./carried-text.ts";
+import { newId } from "../ids.ts";
 import type { ItemStatus, Logprobs, OutputItem, OutputText, ResponseEvent, SummaryText } from "./types.ts";
 
 /** An item that is being written. Its methods take its text, or a call's arguments. */
@@ -13,7 +13,7 @@ export interface ItemWriter {
 }
 
 export function messageWriter(output_index: number): ItemWriter {
-  const id = newId("msg");
+  const id = newId("msg_");
   const place = { item_id: id, output_index, content_index: 0 };
   const item = { type: "message", id, role: "assistant" } as const;
   const tokens: Logprobs = [];
@@ -40,7 +40,7 @@ export function messageWriter(output_index: number): ItemWriter {
 
 /** The whole reasoning goes out as its summary, which every client reads. The AI SDK reads no `reasoning_text`. */
 export function reasoningWriter(output_index: number, wantsEncrypted: boolean): ItemWriter {
-  const id = newId("rs");
+  const id = newId("rs_");
   const place = { item_id: id, output_index, summary_index: 0 };
   // Told that nothing is stored, clients send back only the reasoning that has this field. Its summary is what counts.
   const item = {
@@ -62,7 +62,7 @@ export function reasoningWriter(output_index: number, wantsEncrypted: boolean): 
 }
 
 export function callWriter(output_index: number, call_id: string, name: string): ItemWriter {
-  const id = newId("fc");
+  const id = newId("fc_");
   const place = { item_id: id, output_index };
   const whole = (json: string, status: ItemStatus): OutputItem => ({
     type: "function_call",

@@ -2,7 +2,7 @@
 import type { Usage } from "../../protocol/reply-types.ts";
 import type { ChatCompletionChunk } from "../completion-types.ts";
 import { describeError, errorBody } from "../http-errors.ts";
-import { newId } from "./carried-text.ts";
+import { newId } from "../ids.ts";
 import { type OutputOptions, OutputWriter } from "./output.ts";
 import type { ResponseEvent, ResponseObject, ResponseSettings, ResponseUsage } from "./types.ts";
 
@@ -26,7 +26,7 @@ export class ReplyWriter {
     this.#options = options;
     this.#output = new OutputWriter(options);
     this.#created = {
-      id: newId("resp"),
+      id: newId("resp_"),
       object: "response",
       created_at: nowInSeconds(),
       completed_at: null,
