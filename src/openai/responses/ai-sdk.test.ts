@@ -125,8 +125,9 @@ test("a failure in mid-stream is reported once", async () => {
 });
 
 test.each([
-  ["another program", { "user-agent": "curl/8" }, {}],
-  ["OpenAI's client in a browser", { "x-stainless-lang": "js" }, {}],
+  ["a request that is written by hand", {}, {}],
+  ["another program", { authorization: "Bearer none", "user-agent": "curl/8" }, {}],
+  ["OpenAI's client in a browser", { authorization: "Bearer none", "x-stainless-lang": "js" }, {}],
   ["a request that stores nothing", { "user-agent": "ai-sdk/openai" }, { store: false }],
 ])("%s gets no carriers", async (_, headers, fields) => {
   const { engine } = await engineThatSays(["Hello"]);
@@ -138,7 +139,10 @@ test.each([
 test("a carrier's text cannot be multiplied by references", async () => {
   const { engine } = await engineThatSays(["Hello"]);
   const input = [{ role: "user", content: [{ type: "input_text", text: "Hi" }] }];
-  const { output } = (await eventsOf(await post(engine, { input, stream: true }))).at(-1).response;
+  const headers = { "user-agent": "ai-sdk/openai" };
+  const { output } = (await eventsOf(await post(engine, { input, stream: true }, { headers }))).at(
+    -1,
+  ).response;
   input.push(...output.map(({ id }) => ({ type: "item_reference", id })));
   expect((await post(engine, { input })).status).toBe(200);
   expect((await post(engine, { input: [...input, input[1]] })).status).toBe(400);

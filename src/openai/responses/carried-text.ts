@@ -17,8 +17,11 @@ export function refersToItems({ store, input }: Json, headers: Headers): boolean
   if (store === false) return false;
   const agent = headers.get("user-agent");
   if (agent?.includes("ai-sdk")) return true;
-  // Chromium drops a script's user agent. There, the AI SDK shows only in how it writes a user's message.
-  const isOtherClient = headers.has("x-stainless-lang") || (agent !== null && !agent.startsWith("Mozilla"));
+  // Chromium drops a script's user agent. There, the AI SDK is known by its API key and how it writes a user's message.
+  const isOtherClient =
+    !headers.has("authorization") ||
+    headers.has("x-stainless-lang") ||
+    (agent !== null && !agent.startsWith("Mozilla"));
   const isInItsForm = (item: unknown) =>
     anObject.accepts(item) && item.role === "user" && !item.type && Array.isArray(item.content);
   return !isOtherClient && Array.isArray(input) && input.some(isInItsForm);
