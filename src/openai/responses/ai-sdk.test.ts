@@ -147,3 +147,11 @@ test("a carrier's text cannot be multiplied by references", async () => {
   expect((await post(engine, { input })).status).toBe(200);
   expect((await post(engine, { input: [...input, input[1]] })).status).toBe(400);
 });
+
+test("a carrier that comes twice counts once, and is known without its text", async () => {
+  const { engine, lastMessages } = await engineThatSays(["Hello"]);
+  const id = `msg_${"0".repeat(32)}`;
+  const carrier = (digit, text) => ({ id: `cmp_${digit.repeat(32)}.${id}:${text}` });
+  await post(engine, { input: [{ id }, carrier("1", "a"), carrier("2", "b"), carrier("1", "c")] });
+  expect(await lastMessages()).toEqual([{ role: "assistant", content: "ab" }]);
+});

@@ -42,9 +42,13 @@ export const isCarrier = (id: string) => ID.exec(id)?.groups?.carrier !== undefi
 export function readCarriedText(ids: string[]): (id: string) => string | undefined {
   const textIn = (id: string) => id.slice(id.indexOf(":") + 1);
   const carried = new Map<string, string>();
-  for (const id of new Set(ids)) {
+  // Not a set of whole ids: V8 hashes a long string by its length alone, so that would take quadratic time.
+  const seen = new Set<string>();
+  for (const id of ids) {
     const { carrier, itemId = "" } = ID.exec(id)?.groups ?? {};
-    if (carrier) carried.set(itemId, (carried.get(itemId) ?? "") + textIn(id));
+    if (!carrier || seen.has(carrier)) continue;
+    seen.add(carrier);
+    carried.set(itemId, (carried.get(itemId) ?? "") + textIn(id));
   }
   return (id) => {
     if (ID.test(id) && id.includes(":")) return textIn(id);
