@@ -70,7 +70,9 @@ function addEntry(turns: Turn[], entry: Entry, path: string, names: FieldNames):
     names.add(`${message}.tool_calls[${turn.tool_calls.push(entry.call) - 1}]`, path);
   } else {
     if (entry.callId !== undefined) turn.tool_call_id = entry.callId;
-    if (entry.content.length > 0 && turn.content.length > 0) turn.content.push(textPart("\n\n"));
+    // A call may cut a reply's text at any character, so what follows one goes on directly, as in a chat's content.
+    if (entry.content.length > 0 && turn.content.length > 0 && !turn.tool_calls)
+      turn.content.push(textPart("\n\n"));
     const parts = typeof entry.content === "string" ? [textPart(entry.content)] : entry.content;
     for (const [index, part] of parts.entries()) {
       if (part.text === "") continue;

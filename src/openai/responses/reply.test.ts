@@ -134,3 +134,15 @@ test.each(["abort", "abort of a whole reply", "cancel", "cancel before reading"]
     expect(model.tokenCount).toBeLessThan(40);
   },
 );
+
+test.each([1, 16, 1000])(
+  "text around calls goes back to the model whole, from batches of %i",
+  async (batchSize) => {
+    const { engine, lastMessages } = await engineThatSays([`Wait.\n${CALL}\nOne more.${CALL}`], {
+      batchSize,
+    });
+    const { output } = await (await post(engine, body)).json();
+    await post(engine, { ...body, input: output, max_output_tokens: 1 });
+    expect(await lastMessages()).toMatchObject([{ content: "Wait.\n\nOne more.", tool_calls: [{}, {}] }]);
+  },
+);
