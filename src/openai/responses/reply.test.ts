@@ -143,6 +143,16 @@ test.each([1, 16, 1000])(
     });
     const { output } = await (await post(engine, body)).json();
     await post(engine, { ...body, input: output, max_output_tokens: 1 });
-    expect(await lastMessages()).toMatchObject([{ content: "Wait.\n\nOne more.", tool_calls: [{}, {}] }]);
+    expect(await lastMessages()).toMatchObject([{ content: "Wait.\nOne more.", tool_calls: [{}, {}] }]);
+  },
+);
+
+test.each([1, 16, 1000])(
+  "log probabilities leave out a call inside the text, in batches of %i",
+  async (batchSize) => {
+    const { engine } = await engineThatSays([`Wait.\n${CALL}\nBye`], { batchSize });
+    const { output } = await (await post(engine, { ...body, top_logprobs: 1 })).json();
+    const tokens = output.flatMap(({ content }) => content?.[0].logprobs ?? []);
+    expect(tokens.map(({ token }) => token).join("")).toBe("Wait.\nBye");
   },
 );
