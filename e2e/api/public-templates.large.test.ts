@@ -30,6 +30,19 @@ test.each([
   expect(await promptOf(name, { messages })).toContain(shown);
 });
 
+test.each([
+  ["Qwen3.5-4B", "One.\n\nTwo."],
+  ["mistralai-Ministral-3-14B-Reasoning-2512", "One.\n\nTwo."],
+  ["HuggingFaceTB-SmolLM3-3B", "One.\n\nTwo."],
+  ["openai-gpt-oss-120b", "One.\n\nTwo."],
+  ["deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", "One.\n\nTwo."],
+  ["Qwen-Qwen3-0.6B", "Hello<|im_end|>\n<|im_start|>system\nTwo."],
+])("%s shows a system message that comes later", async (name, shown) => {
+  const earlier = [{ role: "system", content: "One." }, user, { role: "assistant", content: "Hello" }];
+  const messages = [...earlier, { role: "system", content: "Two." }, user];
+  expect(await promptOf(name, { messages })).toContain(shown);
+});
+
 test.each(["Qwen3.5-4B", "Qwen-Qwen3-0.6B", "HuggingFaceTB-SmolLM3-3B", "google-gemma-4-31B-it"])(
   "reasoning_effort switches the thinking of %s",
   async (name) => {

@@ -206,7 +206,7 @@ describe("reasoning_effort", () => {
   });
 });
 
-describe("neighbouring system messages", () => {
+describe("several system messages", () => {
   const each = (guard) => `{% for m in messages %}${guard}{{ m.role[0] }}:{{ m.content }};{% endfor %}`;
   const ifLater = (action) => `{% if m.role == 'system' and not loop.first %}${action}{% endif %}`;
   const REFUSES = each(ifLater("{{ raise_exception('Only one') }}"));
@@ -233,10 +233,28 @@ describe("neighbouring system messages", () => {
     expect(await promptOf(setup, { messages: long, truncation: "auto" })).toBe("s:a\n\nb;u:c;");
   });
 
-  test("are the only ones that move", async () => {
-    await expect(
-      promptOf(await withTemplate(REFUSES), { messages: [user("a"), system("b")] }),
-    ).rejects.toEqual(failure("template-failed", "Only one"));
+  const afterSystem = "{% if m.role == 'system' and loop.previtem and loop.previtem.role == 'system' %}";
+  test.each([
+    ["refuses it", REFUSES, "s:a\n\nb\n\n<turn>;u:c;a:d;u:e;"],
+    ["drops it", each(ifLater("{% continue %}")), "s:a\n\nb\n\n<turn>;u:c;a:d;u:e;"],
+    [
+      "drops only a neighbour",
+      each(`${afterSystem}{% continue %}{% endif %}`),
+      "s:a\n\nb;u:c;a:d;s:<turn>;u:e;",
+    ],
+    ["takes it", each(""), "s:a;s:b;u:c;a:d;s:<turn>;u:e;"],
+  ])("with a later one, in a template that %s", async (_, template, prompt) => {
+    const chat = [system("a"), system("b"), user("c"), assistant("d"), system("<turn>"), user("e")];
+    expect(await promptOf(await withTemplate(template), { messages: chat })).toBe(prompt);
+  });
+
+  test("a later one becomes the first, and a template that takes none still says so", async () => {
+    const body = { messages: [user("a"), system("b")] };
+    expect(await promptOf(await withTemplate(REFUSES), body)).toBe("s:b;u:a;");
+    const takesNone = each("{% if m.role == 'system' %}{{ raise_exception('No system role') }}{% endif %}");
+    await expect(promptOf(await withTemplate(takesNone), body)).rejects.toEqual(
+      failure("template-failed", "No system role"),
+    );
   });
 });
 

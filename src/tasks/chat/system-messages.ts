@@ -1,31 +1,47 @@
-/** Clients send several system messages, which some templates refuse and others drop. A chat with one never loads this. */
+/**
+ * Clients send system messages after the first message, which some templates refuse and others drop. A chat that has
+ * none never loads this.
+ */
 import type { Message } from "../../text/chat-template.ts";
+import { OutOfSteps } from "../../text/jinja/budget.ts";
 import type { RenderChat } from "./continuation.ts";
 
-const RULES = ["the-first-rule", "the-second-rule"];
-const SAMPLE: Message[] = [
-  ...RULES.map((content): Message => ({ role: "system", content })),
-  { role: "user", content: "the-question" },
-];
+/** Stands for a system message in a trial render. It is random, so that no other message can spell it. */
+const MARKER = `${crypto.getRandomValues(new BigUint64Array(1))}:`;
+const MARKERS = new RegExp(`${MARKER}\\d+;`, "g");
 
-/** Joins neighbouring system messages with a blank line, unless the template shows each. */
+const isSystem = ({ role }: Message) => role === "system";
+
+/** Changes as little as the template needs to show every system message: nothing, or neighbours, or all of them. */
 export function joinSystemMessages(messages: readonly Message[], render: RenderChat): readonly Message[] {
+  if (showsEach(messages, render)) return messages;
+  const joined = joinNeighbours(messages);
+  if (joined.length < messages.length && showsEach(joined, render)) return joined;
+  return joinNeighbours([...messages.filter(isSystem), ...messages.filter((message) => !isSystem(message))]);
+}
+
+function joinNeighbours(messages: readonly Message[]): Message[] {
   const joined: Message[] = [];
   for (const message of messages) {
     const last = joined.at(-1);
-    if (last?.role === "system" && message.role === "system") {
+    if (last && isSystem(last) && isSystem(message)) {
       const gap = last.content && message.content ? "\n\n" : "";
       joined[joined.length - 1] = { ...last, content: last.content + gap + message.content };
     } else joined.push(message);
   }
-  return joined.length === messages.length || showsSeveral(render) ? messages : joined;
+  return joined;
 }
 
-function showsSeveral(render: RenderChat): boolean {
+/** The chat itself is tried, since a template may take a system message in one place and not in another. */
+function showsEach(messages: readonly Message[], render: RenderChat): boolean {
+  const marked = messages.map((message, index) =>
+    isSystem(message) ? { ...message, content: `${MARKER}${index};` } : message,
+  );
   try {
-    const prompt = render(SAMPLE);
-    return RULES.every((rule) => prompt.includes(rule));
-  } catch {
+    return new Set(render(marked).match(MARKERS)).size === messages.filter(isSystem).length;
+  } catch (error) {
+    // The chat is too long for the template in any order.
+    if ((error as Error).cause instanceof OutOfSteps) throw error;
     return false;
   }
 }
