@@ -16,7 +16,8 @@ export function endpoint<Body, Prompt extends object, Reply, Chunk extends objec
     const request = dialect.read(body, vocabularySize);
     const { prompt, stream, includeUsage } = request;
     const signal = requestSignal(options);
-    const preparing = dialect.prepare(request, call, signal);
+    // An aborted request must not hold up later ones while its code is still being fetched.
+    const preparing = untilAborted(dialect.prepare(request, call, signal), signal);
     // Images may wait for a download, which must not hold up later requests.
     const job = await untilAborted("images" in prompt ? preparing : inOrder(preparing), signal);
     const header = {
