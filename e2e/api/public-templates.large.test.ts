@@ -18,29 +18,28 @@ async function promptOf(name, body) {
   return engine.detokenize(model.requests[0].prompt);
 }
 
-test.each([
-  ["Qwen3.5-4B", "One.\n\nTwo."],
-  ["mistralai-Ministral-3-14B-Reasoning-2512", "One.\n\nTwo."],
-  ["HuggingFaceTB-SmolLM3-3B", "One.\n\nTwo."],
-  ["openai-gpt-oss-120b", "One.\n\nTwo."],
-  ["deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", "One.\n\nTwo."],
-  ["Qwen-Qwen3-0.6B", "One.<|im_end|>\n<|im_start|>system\nTwo."],
-])("%s shows a system and a developer message", async (name, shown) => {
-  const messages = [{ role: "system", content: "One." }, { role: "developer", content: "Two." }, user];
-  expect(await promptOf(name, { messages })).toContain(shown);
-});
+const [one, two] = [
+  { role: "system", content: "One." },
+  { role: "developer", content: "Two." },
+];
+const NEIGHBOURS = [one, two, user];
+const APART = [one, user, { role: "assistant", content: "Hello" }, two, user];
 
 test.each([
-  ["Qwen3.5-4B", "One.\n\nTwo."],
-  ["mistralai-Ministral-3-14B-Reasoning-2512", "One.\n\nTwo."],
-  ["HuggingFaceTB-SmolLM3-3B", "One.\n\nTwo."],
-  ["openai-gpt-oss-120b", "One.\n\nTwo."],
-  ["deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", "One.\n\nTwo."],
-  ["Qwen-Qwen3-0.6B", "Hello<|im_end|>\n<|im_start|>system\nTwo."],
-])("%s shows a system message that comes later", async (name, shown) => {
-  const earlier = [{ role: "system", content: "One." }, user, { role: "assistant", content: "Hello" }];
-  const messages = [...earlier, { role: "system", content: "Two." }, user];
-  expect(await promptOf(name, { messages })).toContain(shown);
+  "Qwen3.5-4B",
+  "mistralai-Ministral-3-14B-Reasoning-2512",
+  "HuggingFaceTB-SmolLM3-3B",
+  "openai-gpt-oss-120b",
+  "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B",
+])("%s gets a system and a developer message as one", async (name) => {
+  for (const messages of [NEIGHBOURS, APART])
+    expect(await promptOf(name, { messages })).toContain("One.\n\nTwo.");
+});
+
+test("Qwen3 gets each system message in its place", async () => {
+  const second = "<|im_end|>\n<|im_start|>system\nTwo.";
+  expect(await promptOf("Qwen-Qwen3-0.6B", { messages: NEIGHBOURS })).toContain(`One.${second}`);
+  expect(await promptOf("Qwen-Qwen3-0.6B", { messages: APART })).toContain(`Hello${second}`);
 });
 
 test.each(["Qwen3.5-4B", "Qwen-Qwen3-0.6B", "HuggingFaceTB-SmolLM3-3B", "google-gemma-4-31B-it"])(
