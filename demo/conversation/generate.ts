@@ -5,7 +5,7 @@ import type { Answer, Attachment, Figures } from "../chats/chat.ts";
 import { picturesIn, type Turn } from "../chats/versions.ts";
 import { explain, explainRefusedPicture, explainWithPictures } from "../faults/fault.ts";
 import { canReason, canSee } from "../loading/loaded.ts";
-import { requestOptions, schemaFormat, settings } from "../settings/settings.ts";
+import { replySchema, requestOptions, settings } from "../settings/settings.ts";
 import { assistantMessage, type History, historyOf, userMessage } from "./history.ts";
 
 interface Request {
@@ -77,15 +77,15 @@ async function stream(
   if (answer.text || (answer.reasoning && canReason.value)) {
     messages.push(assistantMessage(answer));
     options.continue_final_message = true;
-    // It goes on as it began, whatever the settings are now.
+    // A reply goes on as it began, whatever the settings are now. Format 1 did not store its schema.
     options.chat_template_kwargs = { enable_thinking: answer.reasoning !== "" };
-    if (answer.schema) options.response_format = schemaFormat(answer.schema);
-    else if (!answer.isJson) options.response_format = undefined;
+    if (answer.isJson) answer.schema ??= replySchema();
   } else {
-    const format = options.response_format;
-    answer.schema = format?.type === "json_schema" ? format.json_schema.schema : undefined;
+    answer.schema = replySchema();
     answer.isJson = answer.schema && true;
   }
+  const { schema } = answer;
+  if (schema) options.response_format = { type: "json_schema", json_schema: { name: "reply", schema } };
 
   const chunks = await engine.chat.completions.create(
     {

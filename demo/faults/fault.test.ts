@@ -4,7 +4,7 @@ import { expect, test, vi } from "vitest";
 vi.stubGlobal("location", { search: "" });
 vi.stubGlobal("navigator", { userAgent: "" });
 vi.stubGlobal("addEventListener", () => {});
-const { change, requestOptions } = await import("../settings/settings.ts");
+const { change, replySchema } = await import("../settings/settings.ts");
 const { accessToken } = await import("../loading/choice.ts");
 const { explain, explainLoad } = await import("./fault.ts");
 const { controlNamed } = await import("./controls.ts");
@@ -46,7 +46,7 @@ test.each([
 test("a refused system prompt and a schema that is not JSON lead to their fields", async () => {
   change({ systemPrompt: "Be brief.", schema: "{oops" });
   expect(explain(new ShaderLMError("template-failed", "No system role.")).control).toBe("systemPrompt");
-  expect(await (async () => requestOptions({}))().catch(explain)).toMatchObject({ control: "schema" });
+  expect(await (async () => replySchema())().catch(explain)).toMatchObject({ control: "schema" });
 });
 
 test("a fault holds no secret, and a control of a later release has no link", () => {

@@ -1,13 +1,7 @@
 /** What the visitor has set, as typed. A field that is empty or not valid leaves the choice to the model or the engine. */
 
 import { effect } from "@preact/signals";
-import {
-  type ChatCompletionRequest,
-  type EngineInfo,
-  type EngineOptions,
-  type ResponseFormat,
-  ShaderLMError,
-} from "shaderlm";
+import { type ChatCompletionRequest, type EngineInfo, type EngineOptions, ShaderLMError } from "shaderlm";
 import { chosen, suggestionFor } from "../loading/choice.ts";
 import { pageMemoryBytes } from "../loading/gpu.ts";
 import { loaded } from "../loading/loaded.ts";
@@ -79,7 +73,7 @@ export function publishedSampling(info = loaded.value?.engine.info): Sampling {
   return info?.recommendedSampling?.[isReasoning ? "thinkingOn" : "thinkingOff"] ?? {};
 }
 
-/** `info` is the loaded model's. It throws on a schema that is not JSON: a reply that ignored it would mislead. */
+/** The request fields that the settings give, but for the schema. `info` is the loaded model's. */
 export function requestOptions(info: EngineInfo): Omit<ChatCompletionRequest, "messages"> {
   const published = publishedSampling(info);
   return {
@@ -91,17 +85,13 @@ export function requestOptions(info: EngineInfo): Omit<ChatCompletionRequest, "m
     presence_penalty: numberIn("presencePenalty") ?? published.presence_penalty,
     max_tokens: numberIn("maxTokens"),
     seed: numberIn("seed"),
-    response_format: responseFormat(),
     chat_template_kwargs: { enable_thinking: settings.value.isReasoning },
   };
 }
 
-function responseFormat(): ResponseFormat | undefined {
-  const { value: schema, fault } = readSchema(settings.value.schema);
+/** Throws on a schema that is not JSON, since a reply that ignored it would mislead. */
+export function replySchema(): Record<string, unknown> | undefined {
+  const { value, fault } = readSchema(settings.value.schema);
   if (fault) throw new ShaderLMError("invalid-request", `The JSON schema in the settings is ${fault}`);
-  return schema && schemaFormat(schema);
-}
-
-export function schemaFormat(schema: Record<string, unknown>): ResponseFormat {
-  return { type: "json_schema", json_schema: { name: "reply", schema } };
+  return value;
 }

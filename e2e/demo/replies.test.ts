@@ -21,6 +21,7 @@ import {
   send,
   setScript,
   startSite,
+  waitFor,
 } from "../../demo/testing/site.ts";
 
 let site;
@@ -106,16 +107,20 @@ test("regenerating an earlier answer stops the reply that it hides", async () =>
   expect((await callsOf(page)).abortedReplies).toBe(1);
 });
 
-test("JSON is continued under the schema that it began with", async () => {
-  const page = await site.chat({ answer: '{"a":', finishReason: "length" });
-  await changeSettings(page, { "JSON schema": '{"type": "object"}' });
-  await converse(page, "Hi");
-  await changeSettings(page, { "JSON schema": "" });
-  await setScript(page, { answer: " 1}", finishReason: "stop" });
-  await button(page, "Continue").click();
-  await expectTexts(page, ".reply pre", ['{"a": 1}\n']);
-  expect((await lastRequest(page)).response_format.json_schema.schema).toEqual({ type: "object" });
-});
+test.for(["", "{oops"])(
+  "JSON is continued under the schema that it began with, not under %j",
+  async (typed) => {
+    const page = await site.chat({ answer: '{"a":', finishReason: "length" });
+    await changeSettings(page, { "JSON schema": '{"type": "object"}' });
+    await converse(page, "Hi");
+    await changeSettings(page, { "JSON schema": typed });
+    await setScript(page, { answer: " 1}", finishReason: "stop" });
+    await button(page, "Continue").click();
+    await waitFor(page, page.locator(".reply", { hasText: "1}" }));
+    await expectTexts(page, ".reply pre", ['{"a": 1}\n']);
+    expect((await lastRequest(page)).response_format.json_schema.schema).toEqual({ type: "object" });
+  },
+);
 
 test("a double click on Send sends, and does not stop the reply", async () => {
   const page = await site.chat({ holdsReply: true });
