@@ -6,18 +6,12 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { Answer } from "../chats/chat.ts";
+import { holdLock } from "../locks.ts";
 
 const lockOf = (chatId: string, answerId: string) => `shaderlm-reply ${chatId} ${answerId}`;
 
 /** Returns the function to call once the whole reply is saved. */
-export function markAsLive(chatId: string, answerId: string): () => void {
-  let unmark = () => {};
-  const ended = new Promise<void>((resolve) => {
-    unmark = resolve;
-  });
-  navigator.locks.request(lockOf(chatId, answerId), () => ended);
-  return unmark;
-}
+export const markAsLive = (chatId: string, answerId: string) => holdLock(lockOf(chatId, answerId), "exclusive");
 
 /** Whether a tab is writing `answer`. */
 export function useIsLive(chatId: string, answer: Answer | undefined): boolean {

@@ -3,6 +3,7 @@
  * the tab, and a page that loaded it again by itself would crash for ever.
  */
 
+import { holdLock } from "../locks.ts";
 import { remembered } from "../remembered.ts";
 import { bareAddress } from "./address.ts";
 import { type Choice, titleOf } from "./choice.ts";
@@ -79,7 +80,6 @@ function markOpen(place: Place, state: Pick<typeof NONE, "held" | "isTentative">
   addEventListener("pageshow", mark(true), open);
   // Another tab that closes must not hide a later crash of this one.
   addEventListener("storage", () => last.value.isOpen || mark(true)(), open);
-  // The browser frees this lock when the tab dies, which tells a crash from a tab that is still open.
-  const released = new Promise((resolve) => open.signal.addEventListener("abort", resolve));
-  navigator.locks.request(LOCK, { mode: "shared" }, () => released);
+  // The lock tells a crash from a tab that is still open.
+  open.signal.addEventListener("abort", holdLock(LOCK, "shared"));
 }

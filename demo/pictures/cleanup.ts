@@ -5,6 +5,7 @@ import { pictureIdsIn, pictureIdsInAny } from "../chats/chat.ts";
 import { draftPictureIds } from "../chats/drafts.ts";
 import { active, entries } from "../chats/library.ts";
 import { readRecords } from "../chats/store.ts";
+import { holdLock } from "../locks.ts";
 import { deletePictures, findPicture } from "./store.ts";
 
 /** A tab's own drafts are hidden from other tabs, so it lists their pictures in the name of a Web Lock. */
@@ -16,18 +17,9 @@ export function startCleanup(): void {
   if (!isSecureContext) return;
   const inDrafts = computed(() => draftPictureIds().join(" "));
   effect(() => {
-    let release = () => {};
-    const released = new Promise<void>((resolve) => {
-      release = resolve;
-    });
-    const name = `${DRAFTS_LOCK} ${inDrafts.value}`;
-    const unlocked = inDrafts.value
-      ? navigator.locks.request(name, { mode: "shared" }, () => released).catch(() => {})
-      : null;
-    return () => {
-      release();
-      unlocked?.then(freePictures);
-    };
+    if (!inDrafts.value) return undefined;
+    const release = holdLock(`${DRAFTS_LOCK} ${inDrafts.value}`, "shared");
+    return () => void release().then(freePictures);
   });
   // If another tab deletes the open chat, Undo in this one needs the pictures of every version.
   const inOpenChat = computed(() => (active.value ? pictureIdsIn(active.value.chat.value).join(" ") : ""));

@@ -181,15 +181,14 @@ test("a picture that does not fit stays in the tab and its export, and is saved 
   await expectPictures(page, "article", [heavy]);
 });
 
-test("a browser that blocks storage, and so locks, still attaches and sends pictures", async () => {
-  const page = await site.chat(SEEING);
+test("a browser that blocks storage, and so locks, still loads a model, sends pictures and replies", async () => {
+  const page = await site.visit();
   await page.evaluate(() => {
-    const refusal = new DOMException("The request was denied.", "SecurityError");
-    const { locks } = navigator;
-    const request = locks.request.bind(locks);
-    locks.request = (name, ...rest) =>
-      /pictures/.test(name) ? Promise.reject(refusal) : request(name, ...rest);
+    navigator.locks.request = () =>
+      Promise.reject(new DOMException("The request was denied.", "SecurityError"));
   });
+  await setScript(page, SEEING);
+  await loadModel(page);
   await startChat(page, "Look", ROCKET);
   await expectPictures(page, "article", [ROCKET]);
 });
