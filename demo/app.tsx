@@ -8,7 +8,6 @@ import { goTo } from "./chats/navigation.ts";
 import { Sidebar } from "./chats/sidebar.tsx";
 import { StorageWarning } from "./chats/storage-warning.tsx";
 import { Conversation } from "./conversation/conversation.tsx";
-import { replies } from "./conversation/reply.ts";
 import { isPickerOpen, titleOf } from "./loading/choice.ts";
 import { loaded } from "./loading/loaded.ts";
 import { Picker } from "./loading/picker.tsx";
@@ -37,7 +36,7 @@ export function App() {
           <IconButton label="Benchmark" icon={Gauge} onClick={showPanel("benchmark")} />
           <IconButton label="Settings" icon={SlidersHorizontal} onClick={showPanel("settings")} />
         </header>
-        <UpdateNotice isBusy={replies.value.length > 0} />
+        <UpdateNotice />
         <StorageWarning />
         {showsPicker ? <Picker /> : <Conversation />}
         <Notices />

@@ -8,13 +8,11 @@ import { followAddress } from "./chats/navigation.ts";
 import { checkGpu } from "./loading/gpu.ts";
 import { startSession } from "./loading/session.ts";
 import { startOffline } from "./offline/registration.ts";
-import { applyThemeColor } from "./offline/theme-color.ts";
 import { startCleanup } from "./pictures/cleanup.ts";
-import { applyTheme } from "./settings/settings.ts";
+import { applyTheme } from "./settings/theme.ts";
 import { ignoreSecondClicks } from "./ui/input.ts";
 
 applyTheme();
-applyThemeColor();
 startOffline();
 // The first paint waits for these, so that a reload does not flash the wrong screen.
 await Promise.all([startLibrary(), checkGpu()]);

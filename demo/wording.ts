@@ -23,7 +23,7 @@ export function count(amount: number, noun: string): string {
 }
 
 /** Short facts on one line, which breaks only between them. Empty ones are left out. */
-export function listed(facts: string[]): string {
+export function joinFacts(facts: string[]): string {
   const unbroken = facts.filter(Boolean).map((fact) => fact.replaceAll(" ", "\u00a0"));
   return unbroken.join("\u00a0· ");
 }

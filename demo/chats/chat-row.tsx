@@ -12,7 +12,7 @@ import { openChat } from "./navigation.ts";
 import type { Excerpt } from "./search.ts";
 import { TitleEditor } from "./title-editor.tsx";
 import { exportAsMarkdown } from "./transfer.ts";
-import { showing } from "./versions.ts";
+import { withBranchShown } from "./versions.ts";
 
 export const CLOSES_SIDEBAR = { popovertarget: "sidebar", popovertargetaction: "hide" } as const;
 
@@ -21,7 +21,7 @@ const expanded = signal<Entry>();
 
 /** Opening a chat ends the offer to undo. */
 export function openFromList(entry: Entry | undefined, messageId?: string): void {
-  if (entry && messageId) update(entry, (chat) => showing(chat, messageId));
+  if (entry && messageId) update(entry, (chat) => withBranchShown(chat, messageId));
   batch(() => {
     deleted.value = new Map();
     expanded.value = undefined;
@@ -37,7 +37,7 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
 
   // Each change of face takes away the control that had the focus.
   const { view: row, refocus } = useRefocus("input, button");
-  const changeFace = (change: () => void) => {
+  const changeView = (change: () => void) => {
     refocus();
     batch(() => {
       expanded.value = undefined;
@@ -57,7 +57,7 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
         <button
           type="button"
           title={`Bring back “${title}”`}
-          onClick={() => changeFace(() => undelete(entry))}
+          onClick={() => changeView(() => undelete(entry))}
         >
           Undo
         </button>
@@ -70,7 +70,7 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
     };
     return (
       <div ref={row} class="chat-row">
-        <TitleEditor entry={entry} onDone={() => changeFace(close)} onLeave={close} />
+        <TitleEditor entry={entry} onDone={() => changeView(close)} onLeave={close} />
       </div>
     );
   }
@@ -79,7 +79,7 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
     if (event.key !== "Escape" || !isExpanded) return;
     // The drawer stays open.
     event.preventDefault();
-    changeFace(() => {});
+    changeView(() => {});
   }
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it hears the keys of the buttons inside it
@@ -116,12 +116,12 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
       {isExpanded && (
         <Actions
           onRename={() =>
-            changeFace(() => {
+            changeView(() => {
               isRenaming.value = true;
             })
           }
-          onExport={() => changeFace(() => exportAsMarkdown(entry.chat.value))}
-          onDelete={() => changeFace(() => deleteChat(entry))}
+          onExport={() => changeView(() => exportAsMarkdown(entry.chat.value))}
+          onDelete={() => changeView(() => deleteChat(entry))}
         />
       )}
     </div>

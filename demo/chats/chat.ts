@@ -107,7 +107,7 @@ export function asTitle(text: string): string {
 export const hasBegun = ({ text, reasoning }: Answer) => /\S/.test(text) || /\S/.test(reasoning);
 
 /** The part of a cut text that a model goes on from. Its tokens carry their space in front, and may end inside a character. */
-export const withoutLooseEnd = (text: string) => text.replace(/\ufffd$/, "").trimEnd();
+export const trimCutText = (text: string) => text.replace(/\ufffd$/, "").trimEnd();
 
 /** Puts a message in the place of the one with its id, or else at the end. */
 export function withMessage(chat: Chat, message: Message): Chat {

@@ -15,7 +15,7 @@ const PICTURE_LINE = /^ {4}"(data:[^"\\]*)"(,?)\r?$/;
 const FOREIGN = "It is not an export of this page.";
 const DAMAGED = "It is damaged, cut short or not an export of this page.";
 
-export interface Exported {
+interface Exported {
   records: unknown[];
   /** Not yet checked: they may be any bytes. */
   pictures: Blob[];

@@ -8,10 +8,10 @@ import { storePictures, whileStoring } from "../pictures/store.ts";
 import { notify } from "../ui/notices.tsx";
 import { messageOf } from "../wording.ts";
 import { type Chat, pictureIdsIn } from "./chat.ts";
-import { holdsAllOf, merge } from "./merge.ts";
+import { containsMessagesOf, merge } from "./merge.ts";
 import { readChat } from "./read-chat.ts";
 import { addRecords, deleteRecord, readRecord, readRecords, writeChat } from "./store.ts";
-import { showing } from "./versions.ts";
+import { withBranchShown } from "./versions.ts";
 
 /** Stands for one chat even when its id changes. */
 export interface Entry {
@@ -113,7 +113,7 @@ export function remove(entry: Entry): Promise<void> {
 export function restore(entry: Entry, { wasOpen }: { wasOpen: boolean }): Promise<void> {
   const chat = entry.chat.value;
   const listed = findEntry(chat.id);
-  const isBack = listed && holdsAllOf(listed.chat.value, chat);
+  const isBack = listed && containsMessagesOf(listed.chat.value, chat);
   if (!isBack) entries.value = [...entries.value, entry];
   if (wasOpen) active.value ??= isBack ? listed : entry;
   return save();
@@ -144,7 +144,7 @@ function write(entry: Entry): Promise<void> {
 async function writeRecord(entry: Entry, chat: Chat): Promise<void> {
   const stored = await writeChat(chat, entry.stored);
   // A reply may have grown during the write.
-  takeIn(entry, chat, stored);
+  mergeStored(entry, chat, stored);
   if (!stored) return;
   otherTabs.postMessage(stored.id);
   if (stored.id === chat.id) return;
@@ -164,13 +164,13 @@ async function refresh(): Promise<void> {
     const chat = readChat(record);
     if (!entry?.stored) added.push(...(chat ? [entryOf(chat)] : []));
     // A record of a later format leaves the chat here as it is, and its next write keeps both.
-    else if (chat || record === undefined) takeIn(entry, entry.stored, chat);
+    else if (chat || record === undefined) mergeStored(entry, entry.stored, chat);
   }
   entries.value = [...entries.value, ...added];
 }
 
 /** The store has gone from `base` to `stored`. What this tab has changed since `base` is put on top. */
-function takeIn(entry: Entry, base: Chat, stored: Chat | undefined): void {
+function mergeStored(entry: Entry, base: Chat, stored: Chat | undefined): void {
   const ours = entry.chat.value;
   const wasOpen = entry === active.value;
   if (!stored) {
@@ -185,7 +185,7 @@ function takeIn(entry: Entry, base: Chat, stored: Chat | undefined): void {
   if (!merged) return;
   entry.stored = stored;
   // Another tab can add to the branch that is on the screen here, but not put another in its place.
-  entry.chat.value = wasOpen && ours.currentId ? showing(merged, ours.currentId) : merged;
+  entry.chat.value = wasOpen && ours.currentId ? withBranchShown(merged, ours.currentId) : merged;
 }
 
 function drop(entry: Entry): void {

@@ -1,13 +1,13 @@
 /** A three-way merge of what two tabs have done to one chat. */
 
-import { type Chat, isSameRecord, type Message, withoutLooseEnd } from "./chat.ts";
+import { type Chat, isSameRecord, type Message, trimCutText } from "./chat.ts";
 
 /** Undefined if one of the two would lose text. Where both changed a field, `ours` wins. */
 export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
   if (ours === base) return theirs;
   if (isSameRecord(theirs, base)) return ours;
   // A page of format 1 replaces turns where this one adds versions.
-  if (!holdsAllOf(theirs, base)) return undefined;
+  if (!containsMessagesOf(theirs, base)) return undefined;
   const messages = mergeMessages(base.messages, ours.messages, theirs.messages);
   if (!messages) return undefined;
   const changed = Object.entries(ours).filter(([name, value]) => value !== base[name as keyof Chat]);
@@ -17,9 +17,9 @@ export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
 }
 
 /** Whether `chat` has each message of `earlier`, as it was or continued. */
-export function holdsAllOf(chat: Chat, earlier: Chat): boolean {
+export function containsMessagesOf(chat: Chat, earlier: Chat): boolean {
   const held = byId(chat.messages);
-  return earlier.messages.every(({ id, text }) => held.get(id)?.text.startsWith(withoutLooseEnd(text)));
+  return earlier.messages.every(({ id, text }) => held.get(id)?.text.startsWith(trimCutText(text)));
 }
 
 function mergeMessages(base: Message[], ours: Message[], theirs: Message[]): Message[] | undefined {

@@ -2,7 +2,7 @@
 
 import { freePictures } from "../pictures/cleanup.ts";
 import { type Picture, readPicture } from "../pictures/picture.ts";
-import { findPicture, hold, storePictures, whileStoring } from "../pictures/store.ts";
+import { findPicture, holdPictures, storePictures, whileStoring } from "../pictures/store.ts";
 import { pickFiles } from "../ui/file-button.tsx";
 import { notify } from "../ui/notices.tsx";
 import { count } from "../wording.ts";
@@ -45,7 +45,7 @@ async function importChats(file: File): Promise<void> {
   const fresh = readable.filter((chat) => !held.has(contentOf(chat)));
   // A chat that is here already may lack its pictures.
   const pictureIds = [...new Set(readable.flatMap(pictureIdsIn))];
-  hold(await picturesAmong(exported.pictures, pictureIds));
+  holdPictures(await picturesAmong(exported.pictures, pictureIds));
   try {
     await whileStoring(pictureIds, async () => {
       await storePictures(pictureIds);

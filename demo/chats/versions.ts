@@ -38,7 +38,7 @@ export function versionsIn({ messages }: Chat): Map<string | undefined, string[]
 }
 
 /** Shows a branch through a message: the one that is shown, or else the one that was written in last. */
-export function showing(chat: Chat, messageId: string): Chat {
+export function withBranchShown(chat: Chat, messageId: string): Chat {
   const branch = new Set<string | undefined>();
   let { currentId } = chat;
   for (const { id, parentId } of chat.messages) {

@@ -4,7 +4,7 @@ import { setDraftPictures, useDraftPictures } from "../chats/drafts.ts";
 import { titleOf } from "../loading/choice.ts";
 import { loaded } from "../loading/loaded.ts";
 import { isAttaching } from "../pictures/attach.ts";
-import { formatBytes, formatNumber, listed, nameOfGpu } from "../wording.ts";
+import { formatBytes, formatNumber, joinFacts, nameOfGpu } from "../wording.ts";
 import { ask } from "./reply.ts";
 
 const OPENERS = [
@@ -28,7 +28,7 @@ export function Greeting() {
     <div class="greeting">
       <h1>{titleOf(loaded.value.choice)} is ready.</h1>
       <p id="model-facts" class="note">
-        {listed([
+        {joinFacts([
           `${weightFormat} weights`,
           `${formatNumber(contextLength)} tokens of context`,
           formatBytes(gpuBytes),

@@ -11,7 +11,8 @@ import { holdLock } from "../locks.ts";
 const lockOf = (chatId: string, answerId: string) => `shaderlm-reply ${chatId} ${answerId}`;
 
 /** Returns the function to call once the whole reply is saved. */
-export const markAsLive = (chatId: string, answerId: string) => holdLock(lockOf(chatId, answerId), "exclusive");
+export const markAsLive = (chatId: string, answerId: string) =>
+  holdLock(lockOf(chatId, answerId), "exclusive");
 
 /** Whether a tab is writing `answer`. */
 export function useIsLive(chatId: string, answer: Answer | undefined): boolean {

@@ -10,8 +10,8 @@ import {
   hasBegun,
   newChat,
   type Question,
+  trimCutText,
   withMessage,
-  withoutLooseEnd,
 } from "../chats/chat.ts";
 import { active, add, type Entry, entries, save } from "../chats/library.ts";
 import { goTo } from "../chats/navigation.ts";
@@ -83,8 +83,8 @@ export function answerAgain(questionId: string): void {
 
 /** An answer that has not begun is tried again in its place. */
 export function continueAnswer({ fault, figures, unseenPictures, ...answer }: Answer): void {
-  const text = withoutLooseEnd(answer.text);
-  const reasoning = text ? answer.reasoning : withoutLooseEnd(answer.reasoning);
+  const text = trimCutText(answer.text);
+  const reasoning = text ? answer.reasoning : trimCutText(answer.reasoning);
   reply({ ...answer, text, reasoning, ending: "unfinished" });
 }
 

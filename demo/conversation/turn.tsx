@@ -11,7 +11,7 @@ import { loaded } from "../loading/loaded.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { CopyButton, IconButton } from "../ui/buttons.tsx";
-import { count, formatDuration, formatNumber, listed } from "../wording.ts";
+import { count, formatDuration, formatNumber, joinFacts } from "../wording.ts";
 import { PictureWait } from "./picture-wait.tsx";
 import { QuestionView } from "./question.tsx";
 import { answerAgain, continueAnswer } from "./reply.ts";
@@ -56,7 +56,7 @@ export function TurnView({ question, answer, versions, isLast, live }: Props) {
         {fault && <FaultCallout fault={fault}>{isLast && <TryAgain answer={answer} />}</FaultCallout>}
         <footer>
           {answers.length > 1 && <VersionArrows message={answer} versions={answers} />}
-          {live ? <span class="dot good pulsing" /> : <Closing answer={answer} isLast={isLast} />}
+          {live ? <span class="dot good pulsing" /> : <AnswerActions answer={answer} isLast={isLast} />}
           {live === "elsewhere" && <p class="note">Replying in another tab</p>}
         </footer>
       </article>
@@ -89,7 +89,7 @@ function TryAgain({ answer }: { answer: Answer }) {
   );
 }
 
-function Closing({ answer, isLast }: { answer: Answer; isLast: boolean }) {
+function AnswerActions({ answer, isLast }: { answer: Answer; isLast: boolean }) {
   const { text, model, ending, figures } = answer;
   return (
     <>
@@ -112,7 +112,7 @@ function Closing({ answer, isLast }: { answer: Answer; isLast: boolean }) {
         </button>
       )}
       <p class="figures note" title={`Answered by ${model}`}>
-        {listed([describeEnding(answer), ...(figures ? describe(figures) : [])])}
+        {joinFacts([describeEnding(answer), ...(figures ? describe(figures) : [])])}
       </p>
     </>
   );

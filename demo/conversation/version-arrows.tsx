@@ -3,7 +3,7 @@
 import { ChevronLeft, ChevronRight } from "lucide-preact";
 import type { Message } from "../chats/chat.ts";
 import { active, update } from "../chats/library.ts";
-import { showing } from "../chats/versions.ts";
+import { withBranchShown } from "../chats/versions.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { announce } from "../ui/notices.tsx";
 
@@ -17,7 +17,7 @@ export function VersionArrows({ message, versions }: { message: Message; version
     const id = versions[position + step];
     const onClick = () => {
       if (id === undefined) return;
-      update(entry, (chat) => showing(chat, id));
+      update(entry, (chat) => withBranchShown(chat, id));
       announce(`Version ${position + step + 1} of ${versions.length}`);
     };
     // Not `disabled`, which would drop the focus at either end.

@@ -10,7 +10,7 @@ const LEVELS_KEPT = 96;
 /** The meter shows this many decibels below full scale. */
 const METER_DECIBELS = 60;
 
-export interface Recording {
+interface Recording {
   /** Absent if it is too short to hold a word. */
   audio?: Blob;
   ending: "stopped" | "limit" | "interrupted";

@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import { FaultCallout } from "../faults/fault-callout.tsx";
 import { bareAddress } from "../loading/address.ts";
 import { hubModelOf } from "../loading/choice.ts";
-import { formatBytes, listed } from "../wording.ts";
+import { formatBytes, joinFacts } from "../wording.ts";
 import { type Listening, MAX_SECONDS } from "./microphone.ts";
 import { loadLine, type SpeechModel } from "./speech-model.ts";
 import type { Step } from "./steps.ts";
@@ -79,7 +79,7 @@ function Offer({ choice, missingBytes }: SpeechModel) {
   const host = hubModelOf(choice) ? (choice.hubUrl ?? "Hugging Face") : "that address";
   return (
     <p id="dictation-offer" class="wide">
-      <strong>Dictation needs a download of {listed([formatBytes(missingBytes)])}.</strong>
+      <strong>Dictation needs a download of {joinFacts([formatBytes(missingBytes)])}.</strong>
       <span>
         The speech model {bareAddress(choice.name)} comes from {host}, and is kept for next time. Your voice
         stays on this device.

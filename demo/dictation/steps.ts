@@ -20,7 +20,7 @@ import {
   seemsOnDevice,
   speechChoice,
 } from "./speech-model.ts";
-import { aim, insert, type Target } from "./target.ts";
+import { insert, type Target, targetOpenChat } from "./target.ts";
 
 export type Step =
   | { name: "checking" | "opening" | "loading" }
@@ -110,7 +110,7 @@ async function approve(dictation: Dictation, choice: Choice, recorded?: Promise<
 async function record(dictation: Dictation, listening: Listening): Promise<void> {
   const { signal } = dictation.controller;
   addEventListener("beforeunload", (event) => event.preventDefault(), { signal });
-  dictation.target = aim(signal);
+  dictation.target = targetOpenChat(signal);
   show(dictation, { name: "listening", listening });
   announce("Listening.");
   const { audio, ending } = await listening.recording;

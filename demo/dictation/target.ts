@@ -18,7 +18,7 @@ export interface Target {
 const messageBox = () => document.querySelector<HTMLTextAreaElement>(".dock textarea");
 
 /** Aims at the open chat. A new chat that gets its first question before `done` is still the same chat. */
-export function aim(done: AbortSignal): Target {
+export function targetOpenChat(done: AbortSignal): Target {
   const entry = signal(active.value);
   const unfollow = active.subscribe((opened) => {
     if (opened?.chat.value.messages.length === 0) entry.value ??= opened;

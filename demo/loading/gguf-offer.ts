@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 import type { GgufFile, ModelInspection } from "shaderlm";
 import { type Choice, hubModelOf } from "./choice.ts";
 
-export interface GgufOffer {
+interface GgufOffer {
   /** What was inspected. */
   origin: Choice;
   /** Whether `origin` loads safetensors weights that lie beside the files. */

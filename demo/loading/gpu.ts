@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { nameOfGpu } from "../wording.ts";
 
-export type GpuStatus =
+type GpuStatus =
   | { kind: "hardware" | "software"; name: string; adapter: GPUAdapter }
   | { kind: "insecure" | "no-webgpu" | "no-adapter"; adapter?: undefined };
 

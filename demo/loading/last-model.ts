@@ -40,7 +40,7 @@ export function markEmpty(): void {
   last.value = { ...last.value, isOpen: false };
 }
 
-export interface Recalled {
+interface Recalled {
   choice: Choice;
   tab: "closed" | "open" | "crashed";
   /** The title of the model that the tab had in memory. */

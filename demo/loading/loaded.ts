@@ -4,7 +4,7 @@ import { computed, signal } from "@preact/signals";
 import type { Engine, EngineOptions } from "shaderlm";
 import type { Choice } from "./choice.ts";
 
-export interface LoadedModel {
+interface LoadedModel {
   engine: Engine;
   choice: Choice;
   /** As the visitor set them. The engine's context is shorter if the model has no such length. */

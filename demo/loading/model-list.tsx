@@ -4,7 +4,7 @@ import { Trash2 } from "lucide-preact";
 import type { CachedModel } from "shaderlm";
 import { IconButton } from "../ui/buttons.tsx";
 import { rescueFocus } from "../ui/focus.ts";
-import { formatBytes, listed } from "../wording.ts";
+import { formatBytes, joinFacts } from "../wording.ts";
 import { cachedModels, deleteFromCache, isSpeechModel } from "./cache.ts";
 import { type Choice, choiceOf, chosen, keyOf, linkedHub, titleOf, versionOf } from "./choice.ts";
 import { modelMemoryBytes } from "./gpu.ts";
@@ -61,7 +61,7 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
         <strong>{title}</strong>
         <span class="note">{suggestion?.remark ?? choice.name}</span>
         <span class="size">{formatBytes(suggestion?.downloadBytes ?? cached?.bytes ?? 0)}</span>
-        <Standing suggestion={suggestion} cached={cached} />
+        <Availability suggestion={suggestion} cached={cached} />
         {suggestion && <span class="note abilities">{abilitiesOf(suggestion)}</span>}
         {isForDictation && <span class="note abilities">For dictation. It cannot chat</span>}
       </label>
@@ -73,7 +73,7 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
 }
 
 function abilitiesOf({ seesPictures, reasons, callsTools, languages, wasRun }: Suggestion): string {
-  return listed([
+  return joinFacts([
     languages,
     seesPictures ? "Pictures" : "",
     reasons ? "Reasons" : "",
@@ -82,7 +82,7 @@ function abilitiesOf({ seesPictures, reasons, callsTools, languages, wasRun }: S
   ]);
 }
 
-function Standing({ suggestion, cached }: Omit<Row, "choice">) {
+function Availability({ suggestion, cached }: Omit<Row, "choice">) {
   if (cached?.complete) return <span class="note good">Downloaded</span>;
   if (cached) return <span class="note">Partly downloaded</span>;
   if (!suggestion) return null;

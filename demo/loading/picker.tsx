@@ -34,19 +34,20 @@ export function Picker() {
     if (growth) document.querySelector(".source :focus")?.scrollIntoView({ block: "center" });
   }, [growth]);
 
-  function point(next: Choice) {
+  function select(next: Choice) {
     chosen.value = next;
     loadFault.value = undefined;
   }
-  function choose(next: Choice) {
-    point(next);
+  function selectAndInspect(next: Choice) {
+    select(next);
     clicked.value = next;
   }
   /** Nothing is asked of a host while the visitor types, but a pasted GGUF or Whisper model is inspected at once. */
   function onInput({ currentTarget, inputType }: TargetedInputEvent<HTMLInputElement>) {
     const next = { name: currentTarget.value, hubUrl: linkedHub };
-    if (inputType === "insertFromPaste" && (looksLikeGguf(next) || /whisper/i.test(next.name))) choose(next);
-    else point(next);
+    if (inputType === "insertFromPaste" && (looksLikeGguf(next) || /whisper/i.test(next.name)))
+      selectAndInspect(next);
+    else select(next);
   }
   function onDrag(event: DragEvent) {
     if (!event.dataTransfer?.types.includes("Files")) return;
@@ -58,7 +59,7 @@ export function Picker() {
       notify("To ask about a picture, load a model that is marked “Pictures”, and drop it on the chat.");
       return;
     }
-    droppedFolder(event.dataTransfer).then(choose, (error) => {
+    droppedFolder(event.dataTransfer).then(selectAndInspect, (error) => {
       loadFault.value = { text: "The folder could not be read. Drop it again.", detail: messageOf(error) };
     });
   }
@@ -85,7 +86,7 @@ export function Picker() {
         <GpuNotice />
         {/* While the last model comes back, the visitor can already mend what failed. */}
         <fieldset disabled={loading.value?.isAutomatic === false}>
-          <ModelList onChoose={choose} />
+          <ModelList onChoose={selectAndInspect} />
           <p class="note">
             Only a model marked Tested has been run with this engine from its published files.
           </p>
@@ -106,7 +107,7 @@ export function Picker() {
               name="folder"
               title="Or drop one on this page"
               picks={{ webkitdirectory: true }}
-              onPick={(files) => choose(pickedFolder(files))}
+              onPick={(files) => selectAndInspect(pickedFolder(files))}
             >
               <FolderOpen />
               Open folder
@@ -115,7 +116,7 @@ export function Picker() {
               name="file"
               title="A .gguf file, or all its splits. Or drop it on this page"
               picks={{ accept: ".gguf", multiple: true }}
-              onPick={(files) => choose(pickedFolder(files))}
+              onPick={(files) => selectAndInspect(pickedFolder(files))}
             >
               <File />
               Open GGUF
@@ -133,11 +134,11 @@ export function Picker() {
           <LoadStatus />
           {!loading.value && (
             <>
-              <GgufField choice={choice} onChoose={choose} />
+              <GgufField choice={choice} onChoose={selectAndInspect} />
               <ModelFacts
                 choice={choice}
                 mayInspect={clicked.value === choice}
-                onAsk={() => choose(choice)}
+                onAsk={() => selectAndInspect(choice)}
               />
               <LoadButton />
             </>

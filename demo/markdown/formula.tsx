@@ -4,7 +4,7 @@ import { createContext } from "preact";
 import { useContext, useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { FormulaToken } from "./delimiters.ts";
 import { enqueue, loadTypesetter } from "./formula-queue.ts";
-import { finish } from "./unfinished.ts";
+import { closeGroups } from "./unfinished.ts";
 
 /** Whether the block is the last of a reply that still streams. */
 export const IsGrowing = createContext(false);
@@ -20,7 +20,7 @@ export function Formula({ raw, tex, isDisplay, isOpen }: FormulaToken) {
     if (isOpen && !isGrowing) return showSource();
     if (!host.firstElementChild) showSource();
     return enqueue(tex.length, ({ typeset }) => {
-      const math = typeset(isGrowing ? finish(tex) : tex, isDisplay);
+      const math = typeset(isGrowing ? closeGroups(tex) : tex, isDisplay);
       // These are named by their text, of which MathML gives none.
       if (host.closest("th, a, h2, h3, h4, h5, h6")) math?.setAttribute("aria-label", tex);
       if (math) host.replaceChildren(math);

@@ -33,7 +33,7 @@ function Block({ token, isGrowing }: { token: Token; isGrowing: boolean }) {
 }
 
 /** Draws again only when `version` changes. */
-function Kept({ version, draw }: { version: unknown; draw(): ComponentChildren }) {
+function Memoized({ version, draw }: { version: unknown; draw(): ComponentChildren }) {
   return useMemo(draw, [version]);
 }
 
@@ -117,7 +117,9 @@ function drawList(list: Tokens.List) {
   return h(
     ordered ? "ol" : "ul",
     { start, dir: directionOf(list) },
-    items.map((item, index) => <Kept key={index} version={`${loose} ${item.raw}`} draw={() => draw(item)} />),
+    items.map((item, index) => (
+      <Memoized key={index} version={`${loose} ${item.raw}`} draw={() => draw(item)} />
+    )),
   );
 }
 
@@ -138,7 +140,11 @@ function drawTable(table: Tokens.Table) {
         <thead>{drawRow(header)}</thead>
         <tbody>
           {rows.map((cells, index) => (
-            <Kept key={index} version={cells.map(({ text }) => text).join("|")} draw={() => drawRow(cells)} />
+            <Memoized
+              key={index}
+              version={cells.map(({ text }) => text).join("|")}
+              draw={() => drawRow(cells)}
+            />
           ))}
         </tbody>
       </table>

@@ -4,7 +4,7 @@ const MARK = /\\(?:begin|end)\{[^{}]*\}|\\[a-zA-Z]+|\\.|[{}]/g;
 /** A command whose name may not be whole, a script with no argument yet, or half of a closing `$$`. */
 const CUT_SHORT = /\\(?:begin|end)\{[^{}]*$|(?<!\\)\\[a-zA-Z]*$|[_^$]$/;
 
-export function finish(unfinished: string): string {
+export function closeGroups(unfinished: string): string {
   const tex = unfinished.replace(CUT_SHORT, "");
   const closers: string[] = [];
   for (const [mark] of tex.matchAll(MARK)) {

@@ -2,6 +2,7 @@
 
 import { useSignal, useSignalEffect } from "@preact/signals";
 import { X } from "lucide-preact";
+import { replies } from "../conversation/reply.ts";
 import { loading } from "../loading/session.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { announce } from "../ui/notices.tsx";
@@ -9,15 +10,15 @@ import { newVersion } from "./registration.ts";
 
 const READY = "A new version is ready.";
 
-/** `isBusy`: a reply is streaming. A chat that cannot be saved is guarded by the library, at any reload. */
-export function UpdateNotice({ isBusy }: { isBusy: boolean }) {
+/** Unsaved chats need no check here: chats/library.ts warns of them before any reload. */
+export function UpdateNotice() {
   const dismissedVersion = useSignal<string>();
   useSignalEffect(() => {
     if (newVersion.value) announce(READY);
   });
   if (!newVersion.value || newVersion.value === dismissedVersion.value) return null;
 
-  const awaited = loading.value ? "the model to load" : isBusy && "replies to end";
+  const awaited = loading.value ? "the model to load" : replies.value.length > 0 && "replies to end";
   const dismiss = () => {
     dismissedVersion.value = newVersion.value;
   };

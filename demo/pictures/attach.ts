@@ -7,7 +7,7 @@ import { canSee, loaded } from "../loading/loaded.ts";
 import { announce, notify } from "../ui/notices.tsx";
 import { count } from "../wording.ts";
 import { fitsInRequest, isDecodable, MAX_PICTURES, readPicture } from "./picture.ts";
-import { findPicture, hold, storePictures, whileStoring } from "./store.ts";
+import { findPicture, holdPictures, storePictures, whileStoring } from "./store.ts";
 
 const MAX_REFUSALS_SHOWN = 3;
 
@@ -79,7 +79,7 @@ async function attachOne(place: DraftPlace, file: File): Promise<string | { isSt
   if (!fitsInRequest([blob, ...(await Promise.all(others.map((other) => findPicture(other.id))))]))
     return "is too much: a message takes 512 MiB of pictures.";
   if (!(await isDecodable(picture))) return "is damaged, or this browser cannot open it.";
-  hold([picture]);
+  holdPictures([picture]);
   let isStored = true;
   await whileStoring([id], async () => {
     // The chat's save tries again.

@@ -31,10 +31,10 @@ export function startCleanup(): void {
 
 /** If it fails, the next start tries again. */
 export async function freePictures(): Promise<void> {
-  await deletePictures(unnamedAmong).catch(() => {});
+  await deletePictures(unreferencedAmong).catch(() => {});
 }
 
-async function unnamedAmong(ids: string[]): Promise<string[]> {
+async function unreferencedAmong(ids: string[]): Promise<string[]> {
   const inChats = entries.value.flatMap(({ chat }) => pictureIdsIn(chat.value));
   const namedHere = new Set([...inChats, ...draftPictureIds()]);
   const suspects = ids.filter((id) => !namedHere.has(id));

@@ -42,7 +42,7 @@ export async function readPicture(file: Blob): Promise<Picture | string> {
     // A copy, since the file may be changed or removed before it is sent.
     const bytes = await file.arrayBuffer();
     const blob = new Blob([bytes], { type });
-    return (await excessOf(blob)) ?? { id: await hashOf(bytes), blob };
+    return (await checkDimensions(blob)) ?? { id: await hashOf(bytes), blob };
   } catch {
     return "could not be read. It may be a folder, or have been moved.";
   }
@@ -56,7 +56,7 @@ export async function isDecodable({ blob }: Picture): Promise<boolean> {
 }
 
 /** An image that is never drawn has only its header decoded. */
-async function excessOf(blob: Blob): Promise<string | undefined> {
+async function checkDimensions(blob: Blob): Promise<string | undefined> {
   const image = new Image();
   await new Promise((resolve) =>
     Object.assign(image, { onload: resolve, onerror: resolve, src: URL.createObjectURL(blob) }),

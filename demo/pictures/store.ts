@@ -18,7 +18,7 @@ const held = new Map<string, Blob>();
 /** Counts the times that this tab has got new pictures, one of which may have been missing. */
 export const arrivals = signal(0);
 
-export function hold(pictures: Picture[]): void {
+export function holdPictures(pictures: Picture[]): void {
   for (const { id, blob } of pictures) held.set(id, blob);
   arrivals.value++;
 }

@@ -1,6 +1,5 @@
 /** What the visitor has set, as typed. A field that is empty or not valid leaves the choice to the model or the engine. */
 
-import { effect } from "@preact/signals";
 import { type ChatCompletionRequest, type EngineInfo, type EngineOptions, ShaderLMError } from "shaderlm";
 import { chosen, suggestionFor } from "../loading/choice.ts";
 import { pageMemoryBytes } from "../loading/gpu.ts";
@@ -39,12 +38,6 @@ export const settings = remembered("shaderlm-settings", DEFAULTS);
 
 export function change(fields: Partial<Settings>): void {
   settings.value = { ...settings.value, ...fields };
-}
-
-export function applyTheme(): void {
-  effect(() => {
-    document.documentElement.dataset.theme = readChoice("theme", settings.value.theme);
-  });
 }
 
 const numberIn = (name: NumberName) => readNumber(name, settings.value[name]).value;

@@ -36,7 +36,7 @@ export async function deleteCachedModel(id, { revision, hubUrl }) {
 
 async function replaceCached(id, replacement) {
   const others = (await listCachedModels()).filter((model) => model.id !== id);
-  localStorage.setItem(CACHE_KEY, JSON.stringify([...others, ...replacement]));
+  localStorage.setItem(CACHE_KEY, JSON.stringify([...others, replacement]));
 }
 
 export async function inspectModel(source, { contextLength = 4096 }) {
@@ -69,15 +69,13 @@ export async function createEngine(source, { signal, onProgress, onWarning, ...o
   const isHeld = () => [true, source].includes(script.holdsLoad);
   const id = typeof source === "string" && source.split("?")[0];
   const cache = (bytes) =>
-    replaceCached(id, [
-      {
-        id,
-        hubUrl: options.hubUrl ?? "https://huggingface.co/",
-        revision: "main",
-        bytes,
-        complete: bytes === MODEL_BYTES,
-      },
-    ]);
+    replaceCached(id, {
+      id,
+      hubUrl: options.hubUrl ?? "https://huggingface.co/",
+      revision: "main",
+      bytes,
+      complete: bytes === MODEL_BYTES,
+    });
   for (let loadedBytes = 1e6; isHeld(); loadedBytes = Math.min(loadedBytes + 1e6, MODEL_BYTES / 2)) {
     onProgress({
       phase: "weights",

@@ -5,7 +5,7 @@
 
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { withoutLooseEnd } from "../../demo/chats/chat.ts";
+import { trimCutText } from "../../demo/chats/chat.ts";
 import { useDatabase } from "../../demo/testing/database.ts";
 import {
   button,
@@ -81,8 +81,8 @@ async function expectContinues(page, before) {
   await page.locator("article:last-child .figures", { hasText: "6\u00a0tokens" }).waitFor();
   const after = await storedAnswer(page, "length");
   expect([after.id, after.fault]).toEqual([before.id, undefined]);
-  expect(after.text.startsWith(withoutLooseEnd(before.text))).toBe(true);
-  expect(after.text.length).toBeGreaterThan(withoutLooseEnd(before.text).length);
+  expect(after.text.startsWith(trimCutText(before.text))).toBe(true);
+  expect(after.text.length).toBeGreaterThan(trimCutText(before.text).length);
 }
 
 test("a stop, a full context and reasoning that was cut each leave a chat that goes on", {

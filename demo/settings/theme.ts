@@ -1,11 +1,13 @@
-/** Makes the browser's bars, and an installed app's title bar, follow a theme that was chosen in the settings. */
+/** Applies the chosen theme to the page, the browser's bars and an installed app's title bar. */
 
 import { effect } from "@preact/signals";
-import { settings } from "../settings/settings.ts";
+import { readChoice } from "./rules.ts";
+import { settings } from "./settings.ts";
 
-export function applyThemeColor(): void {
+export function applyTheme(): void {
   effect(() => {
-    const { theme } = settings.value;
+    const theme = readChoice("theme", settings.value.theme);
+    document.documentElement.dataset.theme = theme;
     for (const meta of document.querySelectorAll<HTMLMetaElement>("meta[name=theme-color]")) {
       const { scheme } = meta.dataset;
       if (theme === "system") meta.media = `(prefers-color-scheme: ${scheme})`;
