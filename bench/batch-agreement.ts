@@ -1,4 +1,4 @@
-/** Holds the greedy replies of concurrent requests against the replies that the same requests get alone. */
+/** Compares the greedy replies of concurrent requests with those that the same requests get alone. */
 import type { Reply, Request } from "./page/contender.ts";
 import type { Stopwatch } from "./page/stopwatch.ts";
 import type { NextPrompt } from "./prompts.ts";
@@ -7,9 +7,9 @@ import { repeatUntilSteady } from "./steady.ts";
 export interface BatchAgreement {
   /** Says where a reply first differed, if one did. */
   mismatch?: string;
-  /** Between log probabilities, up to a reply's first different token. */
+  /** The largest difference of a log probability, up to a reply's first different token. */
   largestDifference: number;
-  /** Whether each request found as much of its prompt cached in company as alone. */
+  /** Whether each request had as many cached tokens in the batch as alone. */
   isCachedAlike: boolean;
   /** These two are of the last round, and show whether the requests did share their steps. */
   mostAtOnce: number;

@@ -53,7 +53,7 @@ const turnsOf = (length: number) =>
     ending: "complete",
   }));
 
-/** What is searched: about 10 million characters. */
+/** The chats that are searched: about 10 million characters. */
 export const MANY_CHATS = Array.from({ length: LISTED_CHATS }, (_, n) => ({
   version: 1,
   id: `${n}`,

@@ -22,7 +22,7 @@ interface Collection {
 
 interface Sample {
   elapsedMs: number;
-  /** With the untimed requests and the wait that went before. */
+  /** Includes the untimed requests and the delay before the timed one. */
   totalMs: number;
 }
 
@@ -32,7 +32,7 @@ const RUN_MS = 100;
 const RUN_LIMIT_MS = 600;
 /** A cache may keep whole pages only, or recurrent state from a little before a prompt's end. */
 const UNCACHED_TAIL_TOKENS = 64;
-/** The fractions of its multiples spread evenly, however few there are. */
+/** Gives the delays: the fractional parts of its multiples spread evenly, however few are taken. */
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
 /** Adds to `samples` as it goes, so that a failure keeps what came before it. */
@@ -70,7 +70,7 @@ export async function collectSamples(
   }
 }
 
-/** A short reply in the background might end too soon, so that is left to the later rounds. */
+/** A measure for warming up. It has no background request, since a shortened one might end too soon. */
 function shortened(measure: Measure): Measure {
   return {
     ...measure,

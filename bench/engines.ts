@@ -25,7 +25,7 @@ export function canMeasure(engine: EngineName, name: MeasureName, { model }: Sel
   if (engine === "shaderlm") return !((schema || asChat) && model);
   if (schema || sampling || primedTokens) return false;
   if (engine === "transformers.js") return concurrencyOf(name) === 1;
-  // Its programs time the model alone, and serve no requests.
+  // llama.cpp's benchmark programs time the model alone, and serve no requests.
   if (engine === "llama.cpp") return !isLatency;
   return true;
 }

@@ -15,7 +15,7 @@ import { markdownTable } from "./report.ts";
 const ROUNDS = 5;
 /** Long enough to hide the round trip to the GPU. */
 const TIMED_MS = 100;
-/** No whole number of vectors. */
+/** Not a multiple of four, so that a row ends in a partly filled vector. */
 const WIDTH = 4099;
 const THREADS = 256;
 

@@ -16,7 +16,7 @@ import { loadText } from "../src/text/load.ts";
 import { GROWING, REFUSALS, type Refusal } from "./limits-cases.ts";
 import { markdownTable } from "./report.ts";
 
-/** It shows the tools, and asks for calls in Hermes' syntax. */
+/** A chat template that shows the tools, and asks for calls in Hermes' syntax. */
 const TEMPLATE = `{% if tools %}{{ tools | tojson }}<tool_call>{"name": …}</tool_call>{% endif %}
 {% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>{% endfor %}`;
 const ROOMY_CONTEXT = 2 ** 22;

@@ -10,10 +10,10 @@ export interface Measure {
   schema?: Request["schema"];
   /** A request for this much of the prompt goes first, untimed, and leaves it in the cache. */
   primedTokens?: number;
-  /** So many other requests as long as that one follow it, untimed. */
+  /** This many other requests of `primedTokens` follow the priming one, untimed. */
   requestsBetween?: number;
   asChat?: boolean;
-  /** So many requests go at once, and the figure is all their new tokens over the whole time. */
+  /** This many requests go at once, and the figure is all their new tokens over the whole time. */
   requests?: number;
   /** A request that is already streaming. The timed ones follow its first token by up to `maxDelayMs`. */
   background?: Pick<Request, "newTokens" | "schema"> & { maxDelayMs: number };
@@ -27,7 +27,7 @@ const SHORT = { promptTokens: 32, decodeTokens: 0, isLatency: true };
 const FOLLOW_UP = { promptTokens: 2032, primedTokens: 2000, decodeTokens: 0, asChat: true, isLatency: true };
 export const CONCURRENT = { promptTokens: 128, decodeTokens: 255 };
 
-/** Too long to end. Its strings are counted, so that nearly every token needs a mask of its own. */
+/** A schema whose reply cannot end in time. Its strings have a `maxLength`, so nearly every token needs a new mask. */
 const RECORDS = {
   type: "array",
   minItems: 1000,
@@ -81,7 +81,7 @@ export type MeasureName = keyof typeof DEFINITIONS;
 export const MEASURES: Record<MeasureName, Measure> = DEFINITIONS;
 export const MEASURE_NAMES = Object.keys(MEASURES) as MeasureName[];
 
-/** Those of a long context run only when they are named. */
+/** The default measures. Those of 16,384 tokens run only when they are named. */
 export const USUAL_MEASURES = MEASURE_NAMES.filter((name) => MEASURES[name].promptTokens < LONG_TOKENS);
 
 /** The wall-clock time of each request, or of each set of requests that went at once. */
@@ -129,7 +129,7 @@ export function spread(values: number[] = []): Spread | undefined {
   return values.length === 0 ? undefined : spreadOfSome(values);
 }
 
-/** For callers that have at least one value. */
+/** As `spread`, for a list that is not empty. */
 export function spreadOfSome(values: number[]): Spread {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);

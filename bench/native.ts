@@ -41,7 +41,7 @@ export async function runNativeTrial(trial: Trial, options: Options): Promise<vo
   const names = withPrerequisites(measuresFor("llama.cpp", options));
   const { runs } = options;
   try {
-    // Without a GPU it runs on the CPU and does not complain.
+    // Without a GPU, llama.cpp silently runs on the CPU.
     const gpus = parseGpus(await start(SINGLE, ["--list-devices"]));
     if (gpus.length === 0 && !options.software) throw new Error("llama.cpp finds no GPU.");
     trial.info = { gpus };

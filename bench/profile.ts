@@ -17,7 +17,7 @@ import { formatProfile, openTimedDevice, warmProfile } from "./profile-report.ts
 import { startServer } from "./server.ts";
 import { CHARACTER_TOKENS } from "./vocabulary.ts";
 
-/** The middle of the benchmark's decode, alone and in company. */
+/** The positions halfway through the measures `decode` and `concurrent-8`. */
 const DECODE_POSITION = 640;
 const BATCH_POSITION = 255;
 

@@ -4,7 +4,7 @@ import { CHARACTER_TOKENS, FIRST_NUMBER_TOKEN } from "./vocabulary.ts";
 
 export type NextPrompt = (length: number, asText?: boolean) => Required<Pick<Request, "prompt" | "cached">>;
 
-/** What a prompt may share with another if its first token is not its own. */
+/** How many tokens a prompt may share with another when its first token is not unique. */
 const CHANCE_TOKENS = 2;
 
 /**

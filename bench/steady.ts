@@ -1,11 +1,11 @@
 /** An engine may compile programs in the background and grow its cache, so its first rounds are slow. */
 
 const TOLERANCE = 0.05;
-/** Two rounds also agree if both end before a program has compiled. */
+/** The least warm-up: two slow rounds would also agree if both ended before a program had compiled. */
 const LEAST_MS = 1500;
 const MOST_MS = 10_000;
 const MOST_ROUNDS = 8;
-/** Of a round of warming up, unless they take over a second. */
+/** The runs in one round of warming up, unless they take over a second. */
 const ROUND_RUNS = 5;
 
 /** Repeats `round`, which gives its time, until two in a row agree or the bounds are reached. */

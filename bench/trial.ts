@@ -77,7 +77,7 @@ async function measure(tab: Tab, trial: Trial, plan: TrialPlan, options: Options
   const collect = (measures: MeasureName[]) =>
     collectSamples(time, { measures, nextPrompt, runs: options.runs, samples: trial.samplesMs });
   if (engine === "wllama") {
-    // It fixes its number of slots as it loads, and idle slots would slow the others.
+    // wllama fixes its number of slots as it loads, and idle slots would slow the others.
     for (const concurrency of new Set(measures.map(concurrencyOf))) {
       if (concurrency > 1) await load(concurrency);
       await collect(measures.filter((name) => concurrencyOf(name) === concurrency));

@@ -1,4 +1,4 @@
-/** Holds an engine against the logits that transformers gave for the same checkpoint. */
+/** Compares an engine's logits with those that transformers gave for the same checkpoint. */
 import { tokenText } from "../vocabulary.ts";
 import type { Contender, Request } from "./contender.ts";
 

@@ -22,7 +22,7 @@ export interface Sampling {
 export interface Request {
   prompt: number[];
   newTokens: number;
-  /** Greedy without it. Only shaderlm is asked to sample. */
+  /** Absent for a greedy request. Only shaderlm is asked to sample. */
   sampling?: Sampling;
   /** A JSON schema for the reply. Only shaderlm is given one, and only on the random checkpoints. */
   schema?: Record<string, unknown>;
@@ -66,7 +66,7 @@ export type ReplyRequest = ChatCompletionRequest | CompletionRequest;
 export interface TimedReply {
   text: string;
   tokens: number;
-  /** Of the request's prediction. */
+  /** How many tokens of the request's prediction were accepted. */
   acceptedTokens: number;
   elapsedMs: number;
 }

@@ -28,7 +28,7 @@ const bench = {
     return { loadMs: performance.now() - startMs, info: contender.info };
   },
 
-  /** A cache that grows with use changes this. */
+  /** Read again after the measures, since the KV cache grows with use. */
   info: () => contender.info,
 
   checkAccuracy: (folderUrl: string) => checkAccuracy(contender, folderUrl),

@@ -7,10 +7,10 @@ export const SAMPLE_RATE = 16_000;
 
 export interface Transcript {
   text: string;
-  /** With timestamps, and without the prompt or the end token. */
+  /** Counts timestamps, but not the prompt or the end token. */
   tokens: number;
   windows: number;
-  /** The highest. Above zero, a window was decoded more than once. */
+  /** The highest of any window. Above zero, a window was decoded more than once. */
   temperature: number;
 }
 

@@ -59,7 +59,7 @@ export async function loadTransformers({ source, engineOptions }: ModelSettings)
         do_sample: false,
       });
       const reply = Array.from(data.subarray(prompt.length), Number);
-      // It keeps no cache between calls.
+      // Transformers.js keeps no KV cache between calls.
       return {
         promptTokens: data.length - reply.length,
         cachedTokens: 0,

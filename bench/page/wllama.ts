@@ -14,7 +14,7 @@ interface Wllama {
 }
 
 const PACKAGE = "/peers/@wllama/wllama";
-/** The requests share one cache. Each of many needs this much of it. */
+/** Concurrent requests share one KV cache, and each needs this much of it. */
 const TOKENS_PER_REQUEST = 512;
 
 export async function loadWllama({
@@ -38,7 +38,7 @@ export async function loadWllama({
     ...engineOptions,
   });
 
-  // Without f16 it runs on the CPU and does not complain.
+  // Without `shader-f16`, wllama silently runs on the CPU.
   const placement = lines.filter((line) =>
     /offloaded|buffer size|splits =|flash.att.*abled|adapter_info/i.test(line),
   );

@@ -1,4 +1,4 @@
-/** What a bug report needs to know of this browser, GPU and model. It holds no chat, prompt or token. */
+/** What a bug report needs to know of this browser, GPU and model. It holds no chat, prompt or access token. */
 
 import { bareAddress } from "../loading/address.ts";
 import { chosen } from "../loading/choice.ts";

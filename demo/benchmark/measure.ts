@@ -5,14 +5,14 @@ import type { Engine, EngineProfile, Usage } from "shaderlm";
 export interface Measurement {
   promptTokens: number;
   replyTokens: number;
-  /** Each is the median of the runs. */
+  /** The next three are medians over the runs. */
   prefillTokensPerSecond: number;
   decodeTokensPerSecond: number;
   firstTokenMs: number;
   profile: EngineProfile;
 }
 
-/** The first only warms the GPU up. */
+/** The first run only warms the GPU up, and is not counted. */
 export const RUNS = 4;
 const PROMPT_TOKENS = 512;
 const REPLY_TOKENS = 128;

@@ -1,4 +1,4 @@
-/** The branch of a chat that is shown, as a Markdown document in which no message can swallow the next. */
+/** Exports a chat's visible branch as Markdown. Blocks that a message leaves open are closed before the next. */
 
 import { standalone } from "../markdown/standalone.ts";
 import { dataUrlOf } from "../pictures/data-url.ts";
@@ -6,7 +6,7 @@ import { type Answer, type Attachment, attachmentsOf, type Chat } from "./chat.t
 import { describeEnding } from "./ending.ts";
 import { picturesIn, shownTurns } from "./versions.ts";
 
-/** The pictures' bytes stand at the end, out of the reader's way. */
+/** Pictures are reference links, so that their `data:` URLs come at the end of the file. */
 export async function asMarkdown(chat: Chat): Promise<Blob> {
   const turns = shownTurns(chat);
   const dataUrls = new Map<string, Blob>();
@@ -38,7 +38,7 @@ function remarkOn(answer: Answer): string {
   return remark && `*${escaped(remark)}*`;
 }
 
-/** Plain text on one line, as Markdown. */
+/** Escapes plain text for Markdown, on one line. */
 function escaped(text: string): string {
   return text
     .trim()

@@ -37,7 +37,7 @@ export function ChatList({ query }: { query: string }) {
     const { scrollTop, scrollHeight, clientHeight } = currentTarget;
     if (scrollTop + 2 * clientHeight > scrollHeight && rows.length < found.length) limit.value += PAGE_ROWS;
   }
-  // A tall screen may show a whole page, and then has nothing to scroll.
+  // On a tall screen all the rows may fit, so no scroll event would ask for more.
   useEffect(() => {
     if (list.current && rows.length < found.length) onScroll({ currentTarget: list.current });
   }, [rows.length]);
@@ -65,7 +65,7 @@ export function ChatList({ query }: { query: string }) {
   );
 }
 
-/** An installed app may stay open for weeks. */
+/** Today's date, which changes at midnight: an installed app may stay open for weeks. */
 function useToday(): Date {
   const now = useSignal(new Date());
   useEffect(() => {

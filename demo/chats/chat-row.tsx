@@ -35,7 +35,7 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
   const isDeleted = deleted.value.has(entry);
   const isExpanded = expanded.value === entry;
 
-  // Each change of face takes away the control that had the focus.
+  // A change of view (title, editor or Undo) removes the control that had the focus.
   const { view: row, refocus } = useRefocus("input, button");
   const changeView = (change: () => void) => {
     refocus();
@@ -77,7 +77,7 @@ export function ChatRow({ entry, excerpt }: { entry: Entry; excerpt?: Excerpt })
 
   function onKeyDown(event: KeyboardEvent) {
     if (event.key !== "Escape" || !isExpanded) return;
-    // The drawer stays open.
+    // Otherwise Escape would also close the sidebar's popover.
     event.preventDefault();
     changeView(() => {});
   }

@@ -28,7 +28,7 @@ export interface Question {
   role: "user";
   /** Unique in its chat. */
   id: string;
-  /** The answer before it, which a first question lacks. */
+  /** The id of the answer before it. A chat's first question has none. */
   parentId?: string;
   text: string;
   attachments?: Attachment[];
@@ -52,9 +52,9 @@ export interface Answer {
   model: string;
   /** "unfinished" while the reply streams, and afterwards if the page closed meanwhile. */
   ending: (typeof ENDINGS)[number];
-  /** The text was held to a schema. Otherwise it is Markdown. */
+  /** The text was constrained by a JSON schema. Otherwise it is Markdown. */
   isJson?: true;
-  /** That schema, which Continue needs. Format 1 did not keep it. */
+  /** The JSON schema of the reply, which Continue needs. Format 1 did not store it. */
   schema?: Record<string, unknown>;
   /** How many pictures of its branch the model was not shown. */
   unseenPictures?: number;
@@ -81,7 +81,7 @@ export function newChat(question: string, pictures: Attachment[]): Chat {
   return { version: 2, id: crypto.randomUUID(), title, updatedAt: Date.now(), messages: [] };
 }
 
-/** Earlier releases took any value here, so one that is not valid is passed over, and damages no record. */
+/** Skips invalid attachments. Earlier releases stored any value here, so one must not make its chat unreadable. */
 export function asAttachments(stored: unknown): Attachment[] {
   if (!Array.isArray(stored)) return [];
   return stored.filter((item) => typeof item?.id === "string" && typeof item.name === "string");
@@ -91,14 +91,14 @@ export function attachmentsOf(message: Message): Attachment[] {
   return message.role === "user" ? asAttachments(message.attachments) : [];
 }
 
-/** Of every version. */
+/** The pictures of all versions, not only of the visible branch. */
 export const pictureIdsIn = ({ messages }: Chat) => messages.flatMap(attachmentsOf).map(({ id }) => id);
 
 /** Finds the pictures of a record that may be damaged, or of a later format. */
 export const pictureIdsInAny = (record: unknown): string[] =>
   JSON.stringify(record).match(/\b[0-9a-f]{64}\b/g) ?? [];
 
-/** One short line. */
+/** Shortens a text to one line of a title's length. */
 export function asTitle(text: string): string {
   const line = text.trim().replace(/\s+/g, " ");
   return [...line.slice(0, 2 * TITLE_CHARACTERS)].slice(0, TITLE_CHARACTERS).join("");
@@ -106,7 +106,10 @@ export function asTitle(text: string): string {
 
 export const hasBegun = ({ text, reasoning }: Answer) => /\S/.test(text) || /\S/.test(reasoning);
 
-/** The part of a cut text that a model goes on from. Its tokens carry their space in front, and may end inside a character. */
+/**
+ * The part of a cut reply that a model continues. Tokens carry their space in front, so trailing space is dropped,
+ * as is half a character.
+ */
 export const trimCutText = (text: string) => text.replace(/\ufffd$/, "").trimEnd();
 
 /** Puts a message in the place of the one with its id, or else at the end. */

@@ -8,7 +8,7 @@ import { active, type Entry, entries, remove, restore, save, storageFault } from
 
 export const deleted = signal(new Map<Entry, { wasOpen: boolean }>());
 
-// The offer ends once the chat is back, be it by this tab or another.
+// Undo goes away once the chat is back, whichever tab restored it.
 effect(() => {
   const listedIds = new Set(entries.value.map(({ chat }) => chat.peek().id));
   const gone = [...deleted.peek()].filter(([{ chat }]) => !listedIds.has(chat.peek().id));
@@ -24,7 +24,7 @@ export async function deleteChat(entry: Entry): Promise<void> {
   if (pictureIds.length === 0) return;
   await Promise.all([removed, holdCopies(pictureIds)]);
   await freePictures();
-  // There may be room now.
+  // The deletion may have made room for chats that could not be saved.
   if (storageFault.value) await save();
 }
 

@@ -20,21 +20,21 @@ const own = remembered<Record<string, unknown>>("shaderlm-tab-drafts", {}, "sess
 
 const keyOf = ({ chatId, questionId = "" }: DraftPlace) => `${chatId}/${questionId}`;
 
-/** Beside the text and not in it, since earlier releases read only a string there. */
+/** Pictures have a key of their own, since earlier releases read only a string under the text's. */
 const picturesKeyOf = (place: DraftPlace) => `${keyOf(place)}/pictures`;
 
 export const isSamePlace = (first: DraftPlace, second: DraftPlace) => keyOf(first) === keyOf(second);
 
 const read = (key: string) => own.value[key] ?? shared.value[key];
 
-/** Both parts are written, and an empty list of pictures too, so that no other tab adds or removes a picture here. */
+/** Always writes the text and the pictures, even none, so that another tab's pictures do not show through. */
 function write(place: DraftPlace, text: unknown, pictures: Attachment[]): void {
   const isEmpty = text === undefined && pictures.length === 0;
   const draft = { [keyOf(place)]: text, [picturesKeyOf(place)]: isEmpty ? undefined : pictures };
   for (const drafts of [own, shared]) drafts.value = { ...drafts.value, ...draft };
 }
 
-/** A keystroke draws only the components whose draft it changes. */
+/** Subscribes to one key, so that a keystroke renders only the components whose draft it changes. */
 const useStored = (key: string) => useMemo(() => computed(() => read(key)), [key]).value;
 
 export function useDraft(place: DraftPlace): string | undefined {
@@ -50,13 +50,13 @@ export function draftText(place: DraftPlace): string {
 export const useDraftPictures = (place: DraftPlace) => asAttachments(useStored(picturesKeyOf(place)));
 export const draftPictures = (place: DraftPlace) => asAttachments(read(picturesKeyOf(place)));
 
-/** Of every draft that this tab can read. */
+/** The pictures of every draft that this tab can read. */
 export function draftPictureIds(): string[] {
   const pictures = [own, shared].flatMap((drafts) => Object.values(drafts.value).flatMap(asAttachments));
   return [...new Set(pictures.map(({ id }) => id))];
 }
 
-/** With no text, the text is removed. */
+/** Without `text`, removes the draft's text and keeps its pictures. */
 export function setDraft(place: DraftPlace, text?: string): void {
   write(place, text, draftPictures(place));
 }

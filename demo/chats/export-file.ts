@@ -7,9 +7,9 @@ import { blobOf, dataUrlOf } from "../pictures/data-url.ts";
 import { formatBytes } from "../wording.ts";
 
 export const FORMAT = "shaderlm-chats";
-/** About that longest string. */
+/** About the longest string that a browser can make. */
 const MAX_TEXT_CHARACTERS = 500e6;
-/** Any string in a chat is indented further. */
+/** Matches by indentation: any string inside a chat is indented further. */
 const PICTURE_LINE = /^ {4}"(data:[^"\\]*)"(,?)\r?$/;
 
 const FOREIGN = "It is not an export of this page.";
@@ -32,7 +32,7 @@ export async function writeExport(records: unknown[], pictureIds: string[]): Pro
   return new Blob([text.slice(0, -"\n}".length), ',\n  "pictures": [', ...lines, "\n  ]\n}"]);
 }
 
-/** A string says why the file has no chats. */
+/** Returns the reason, as a string, if the file cannot be imported. */
 export async function readExport(file: Blob): Promise<Exported | string> {
   try {
     if (!/^\s*[{[]/.test(await file.slice(0, 100).text())) return DAMAGED;
@@ -49,7 +49,7 @@ export async function readExport(file: Blob): Promise<Exported | string> {
     }
     const { format, chats, pictures }: Record<string, unknown> = Object(JSON.parse(kept.join("\n")));
     if (format !== FORMAT || !Array.isArray(chats)) return FOREIGN;
-    // Another program may have laid the file out anew.
+    // Another program may have reformatted the file, so that its pictures are not one to a line.
     if (Array.isArray(pictures)) blobs.push(...pictures.flatMap((dataUrl) => blobOf(dataUrl) ?? []));
     return { records: chats, pictures: blobs };
   } catch {

@@ -13,7 +13,7 @@ import { readChat } from "./read-chat.ts";
 import { addRecords, deleteRecord, readRecord, readRecords, writeChat } from "./store.ts";
 import { withBranchShown } from "./versions.ts";
 
-/** Stands for one chat even when its id changes. */
+/** A chat in this tab. The entry stays the same object if a conflict gives the chat a new id. */
 export interface Entry {
   readonly chat: Signal<Chat>;
   /** What the store held when this tab last read or wrote it. */
@@ -22,7 +22,7 @@ export interface Entry {
   owesPictures?: boolean;
 }
 
-/** In no order. Each save makes a new array, so a list need not hear of each word of a reply. */
+/** Unordered. Each save makes a new array, so a list renders on saves and not on each token of a reply. */
 export const entries = signal<Entry[]>([]);
 /** Undefined in a new chat, until its first question. */
 export const active = signal<Entry>();
@@ -58,7 +58,7 @@ export function startLibrary(): Promise<void> {
   });
 }
 
-/** The next save stores it. */
+/** Adds a chat to this tab. The next save stores it. */
 export function add(chat: Chat): Entry {
   const entry = { chat: signal(chat) };
   entries.value = [...entries.value, entry];
@@ -105,7 +105,7 @@ export function remove(entry: Entry): Promise<void> {
     staleIds.add(id);
     await refresh();
   });
-  // There may be room now.
+  // The deletion may have made room for chats that could not be saved.
   return storageFault.value ? save() : lastTask;
 }
 
@@ -124,7 +124,10 @@ export function describeFault(error: unknown): string {
   return isFull ? "This site's storage is full. Deleting a model frees some." : messageOf(error);
 }
 
-/** The pictures go first, for the tabs that hear of the chat. If they do not fit, its text still may. */
+/**
+ * Stores the pictures first, so that tabs which hear of the chat find them. If they do not fit, the text is still
+ * written.
+ */
 function write(entry: Entry): Promise<void> {
   const chat = entry.chat.value;
   const ids = pictureIdsIn(chat);
@@ -169,7 +172,7 @@ async function refresh(): Promise<void> {
   entries.value = [...entries.value, ...added];
 }
 
-/** The store has gone from `base` to `stored`. What this tab has changed since `base` is put on top. */
+/** Takes in a change of the stored chat from `base` to `stored`, and keeps this tab's own changes since `base`. */
 function mergeStored(entry: Entry, base: Chat, stored: Chat | undefined): void {
   const ours = entry.chat.value;
   const wasOpen = entry === active.value;

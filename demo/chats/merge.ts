@@ -2,7 +2,7 @@
 
 import { type Chat, isSameRecord, type Message, trimCutText } from "./chat.ts";
 
-/** Undefined if one of the two would lose text. Where both changed a field, `ours` wins. */
+/** Returns undefined if either side would lose text. Where both changed a field, `ours` wins. */
 export function merge(base: Chat, ours: Chat, theirs: Chat): Chat | undefined {
   if (ours === base) return theirs;
   if (isSameRecord(theirs, base)) return ours;

@@ -4,7 +4,7 @@ import { type Chat, ENDINGS, FIGURES } from "./chat.ts";
 
 type Fields = Record<string, unknown>;
 
-/** Undefined for a record that is damaged, or of a later format. */
+/** Returns undefined for a record that is damaged, or of a later format. */
 export function readChat(record: unknown): Chat | undefined {
   const fields = fieldsOf(record);
   const current = fields.version === 1 ? fromFormat1(fields) : fields;

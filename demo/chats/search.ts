@@ -7,10 +7,10 @@ export type Excerpt = Record<"messageId" | "before" | "found" | "after", string>
 
 const EXCERPT = { before: 14, after: 60 };
 const CHARACTERS_PER_TASK = 500_000;
-/** Latin and Greek. In other scripts a mark makes another letter. */
+/** Accented Latin and Greek letters. In other scripts a mark makes a different letter, and is kept. */
 const ACCENTED = /[\u00c0-\u024f\u0370-\u03ff\u1e00-\u1fff]/g;
 
-/** A message is replaced when it changes, so what is kept here is never stale. */
+/** Messages are immutable, so this cache is never stale. */
 const foldedTexts = new WeakMap<Message, string>();
 
 export const wordsOf = (query: string) => fold(query).split(/\s+/).filter(Boolean);
@@ -31,7 +31,10 @@ export function matches(chat: Chat, words: string[]): boolean {
   return notInTitle(chat, words).every((word) => firstWith(word, chat.messages));
 }
 
-/** None if the title alone matches. It is from the branch that is shown if it can be, since opening it shows its branch. */
+/**
+ * Returns undefined if the title alone matches. Prefers the visible branch, since opening a match switches to its
+ * branch.
+ */
 export function excerptOf(chat: Chat, words: string[]): Excerpt | undefined {
   const [word] = notInTitle(chat, words);
   if (!word) return undefined;
@@ -71,7 +74,7 @@ function foldedTextOf(message: Message): string {
   return folded;
 }
 
-/** Keeps each character of the normalized text in its place, so that a match can be shown as it was written. */
+/** Folds case and accents. Every character keeps its index, so that a match can be shown as it was written. */
 function fold(text: string): string {
   const plain = text.normalize().replace(ACCENTED, (letter) => letter.normalize("NFD").charAt(0));
   // A phone's keyboard curls apostrophes, and a word that is half typed may end in a final sigma.

@@ -44,7 +44,7 @@ export async function writeChat(chat: Chat, lastSeen: Chat | undefined): Promise
   return stored;
 }
 
-/** All or none. Their ids must be new. */
+/** Adds all the chats or none. Their ids must be new. */
 export async function addRecords(chats: Chat[]): Promise<void> {
   const { store, done } = (await connect()).transaction(CHATS, "readwrite");
   await Promise.all([done, ...chats.map((chat) => store.add(chat))]);

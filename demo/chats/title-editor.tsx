@@ -21,7 +21,7 @@ export function TitleEditor({ entry, onDone, onLeave }: { entry: Entry; onDone()
     if (isComposing(event) || !["Enter", "Escape"].includes(event.key)) return;
     event.preventDefault();
     if (event.key === "Enter") rename();
-    // The field's removal may count as leaving it.
+    // Removing the field may fire `blur`, which must then find nothing to save.
     text.value = initial;
     onDone();
   }

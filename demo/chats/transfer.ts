@@ -28,7 +28,7 @@ export function pickImport(): void {
   pickFiles({ picks: { accept: ".json" }, onPick: ([file]) => file && importChats(file) });
 }
 
-/** Only ever adds: a chat that differs from the one with its id is kept beside it. */
+/** Never overwrites: a chat that differs from the stored one with its id is kept beside it. */
 async function importChats(file: File): Promise<void> {
   const exported = await readExport(file);
   if (typeof exported === "string") {
@@ -66,7 +66,7 @@ async function importChats(file: File): Promise<void> {
   notify(remarks.filter(Boolean).join(" "));
 }
 
-/** A picture's id is computed from its bytes, so a file can neither replace one nor pass anything else off as one. */
+/** Ids are computed from the bytes, so an import cannot replace a picture or store other data under its id. */
 async function picturesAmong(blobs: Blob[], wantedIds: string[]): Promise<Picture[]> {
   const pictures: Picture[] = [];
   for (const blob of blobs) {

@@ -37,7 +37,7 @@ export function versionsIn({ messages }: Chat): Map<string | undefined, string[]
   return versions;
 }
 
-/** Shows a branch through a message: the one that is shown, or else the one that was written in last. */
+/** Switches to a branch that has this message: the visible one if it does, or else the newest. */
 export function withBranchShown(chat: Chat, messageId: string): Chat {
   const branch = new Set<string | undefined>();
   let { currentId } = chat;

@@ -1,4 +1,4 @@
-/** Tells the visitor that a chat's pictures are lost on the loaded model, if they are. */
+/** Warns that the loaded model cannot see pictures. Renders nothing if it can. */
 
 import { titleOf } from "../loading/choice.ts";
 import { canSee, loaded } from "../loading/loaded.ts";

@@ -73,7 +73,7 @@ export function Conversation() {
 }
 
 function Transcript({ chat, turns, live }: { chat: Chat; turns: Turn[]; live: Live }) {
-  // A message is never removed or moved, so the words of a reply change no versions.
+  // Messages are only appended, so the versions change only when their count does.
   const versions = useMemo(() => versionsIn(chat), [chat.messages.length]);
   return (
     <div class="transcript">

@@ -3,7 +3,7 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-/** Coming down, this is near enough: the end runs away while a reply streams. */
+/** Scrolling down to within this of the end resumes following: the end moves on while a reply streams. */
 const NEAR_END_PIXELS = 80;
 const AT_END_PIXELS = 2;
 
@@ -20,7 +20,7 @@ export function useFollow() {
     lastTop.current = scroller.current.scrollTop;
   }
 
-  /** Scrolls to a part, and lets go of the end unless that is in view too. */
+  /** Scrolls to an element, and stops following unless the end is in view too. */
   function show(part: Element) {
     follow();
     part.scrollIntoView();
@@ -44,14 +44,14 @@ export function useFollow() {
     if (!scroller.current) return;
     const { scrollTop, scrollHeight, clientHeight } = scroller.current;
     const fromEnd = scrollHeight - scrollTop - clientHeight;
-    // The least move upwards lets go, unless it is the content that shrank.
+    // Any scroll upwards stops following, unless it came from content that shrank.
     if (scrollTop < lastTop.current) isFollowing.value = fromEnd < AT_END_PIXELS;
     else if (scrollTop > lastTop.current && fromEnd < NEAR_END_PIXELS) isFollowing.value = true;
     lastTop.current = scrollTop;
   }
 
   useLayoutEffect(() => {
-    // It reports after layout and before paint, so following forces no layout and shows no jump.
+    // A ResizeObserver runs between layout and paint, so following forces no layout and shows no jump.
     const observer = new ResizeObserver(() => {
       onScroll();
       if (isFollowing.value) follow();

@@ -10,7 +10,7 @@ import { assistantMessage, type History, historyOf, userMessage } from "./histor
 
 interface Request {
   engine: Engine;
-  /** The last is the one to answer. */
+  /** The last turn is the one to answer. */
   turns: Turn[];
   signal: AbortSignal;
   onText(): void;
@@ -37,7 +37,7 @@ export async function generate(answer: Answer, request: Request): Promise<void> 
         continue;
       }
       const picture = refusedPictureOf(error, messages, history);
-      // One of an earlier question would fail every later question too.
+      // A refused picture of an earlier question would fail every later one too, so it is left out.
       if (picture && !picturesIn(turns.slice(-1)).some(({ id }) => id === picture.id)) {
         refused.add(picture.id);
         continue;

@@ -7,7 +7,7 @@ import { fitsInRequest, MAX_PICTURES } from "../pictures/picture.ts";
 import { findPicture } from "../pictures/store.ts";
 import { pictureDetail } from "../settings/settings.ts";
 
-/** Without it, a model that is asked about a picture makes one up. */
+/** Replaces a picture that is not sent. Without it, a model that is asked about the picture makes one up. */
 const UNSEEN = "[A picture that you cannot see]";
 
 /** A question as the model gets it. */
@@ -25,7 +25,7 @@ export interface History {
   pictures: { seen: Map<Attachment, Blob>; unseen: number };
 }
 
-/** The last turn is the one to answer. Words stand in for each picture that `isWithheld`. */
+/** The last turn is the one to answer. `UNSEEN` replaces each picture that `isWithheld`. */
 export async function historyOf(
   turns: Turn[],
   isWithheld: (picture: Attachment) => boolean,
@@ -48,7 +48,7 @@ export async function historyOf(
   return history;
 }
 
-/** As many as a request takes, of those that are on this device. */
+/** The newest pictures that are on this device, as many as fit in one request. */
 async function findNewest(attachments: Attachment[]): Promise<Map<Attachment, Blob>> {
   const blobs = new Map<Attachment, Blob>();
   for (const attachment of attachments.toReversed()) {
@@ -60,7 +60,10 @@ async function findNewest(attachments: Attachment[]): Promise<Map<Attachment, Bl
   return blobs;
 }
 
-/** One message, since many templates demand that the roles alternate. Pictures go first, as models were trained. */
+/**
+ * Joins questions into one message, since many templates demand alternating roles. Pictures go first, as models
+ * were trained.
+ */
 export function userMessage(questions: Asked[]): ChatMessage {
   const texts = questions.map(({ text }) => text).filter(Boolean);
   const text = texts.join("\n\n");

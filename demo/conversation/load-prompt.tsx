@@ -1,4 +1,4 @@
-/** A saved chat can be read with no model. This stands where the composer will be. */
+/** Offers to load a model, in the composer's place, under a saved chat that is read with none loaded. */
 
 import { chosen, isPickerOpen, titleOf } from "../loading/choice.ts";
 import { gpu } from "../loading/gpu.ts";

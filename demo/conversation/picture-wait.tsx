@@ -1,4 +1,4 @@
-/** What an answer shows until its first word, if pictures hold that up. */
+/** What an answer shows before its first token while the image encoder loads or runs. */
 
 import { attachmentsOf, type Question } from "../chats/chat.ts";
 import { active } from "../chats/library.ts";

@@ -35,10 +35,10 @@ interface Reply {
   stop(): void;
 }
 
-/** Those that stream in this tab. */
+/** The replies that are streaming in this tab. */
 export const replies = signal<Reply[]>([]);
 
-/** The one that is on the screen. */
+/** The streaming reply that is on the screen, if any. */
 export const shownReply = computed(() => {
   const currentId = active.value?.chat.value.currentId;
   return replies.value.find(({ entry, answerId }) => entry === active.value && answerId === currentId);
@@ -67,7 +67,7 @@ export function askVersion({ attachments, ...question }: Question, pictures: Att
 
 /** Adds an answer to a question of the open chat, beside those that it has. */
 export function answerAgain(questionId: string): void {
-  // It would go on out of sight.
+  // The new version hides a streaming reply, which must not go on unseen.
   shownReply.value?.stop();
   const id = crypto.randomUUID();
   reply({
@@ -81,7 +81,7 @@ export function answerAgain(questionId: string): void {
   });
 }
 
-/** An answer that has not begun is tried again in its place. */
+/** Continues an answer in place. One that has no text yet starts again. */
 export function continueAnswer({ fault, figures, unseenPictures, ...answer }: Answer): void {
   const text = trimCutText(answer.text);
   const reasoning = text ? answer.reasoning : trimCutText(answer.reasoning);
@@ -131,7 +131,8 @@ async function reply(answer: Answer): Promise<void> {
     },
   });
 
-  // The encoder's download reports no failure. If it goes on after a Stop, its next report shows it again.
+  // Progress never reports a failure, so the encoder's line is cleared here. A download that outlasts a Stop sets
+  // it again.
   if (picturesIn(turns).length > 0) encoderLine.value = undefined;
   unwatch();
   clearInterval(saver);

@@ -21,7 +21,7 @@ import { VersionArrows } from "./version-arrows.tsx";
 export type Live = "here" | "elsewhere" | undefined;
 
 interface Props extends Turn {
-  /** Of the whole chat. */
+  /** From `versionsIn`, for the whole chat. */
   versions: Map<string | undefined, string[]>;
   isLast: boolean;
   live: Live;
@@ -30,7 +30,7 @@ interface Props extends Turn {
 export function TurnView({ question, answer, versions, isLast, live }: Props) {
   const questions = versions.get(question.parentId) ?? [];
   const answers = versions.get(answer.parentId) ?? [];
-  // Of all the turns, a frame changes only the last.
+  // Memoized, since a streaming reply changes only the last turn.
   return useMemo(() => {
     const { text, reasoning, fault, figures, unseenPictures } = answer;
     return (
@@ -79,7 +79,7 @@ function Reasoning({ text, isLive }: { text: string; isLive: boolean }) {
   );
 }
 
-/** An answer that has begun has Continue instead. */
+/** Offered for an answer with no text. One that has some gets Continue instead. */
 function TryAgain({ answer }: { answer: Answer }) {
   if (hasBegun(answer) || !loaded.value) return null;
   return (

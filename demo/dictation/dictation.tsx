@@ -16,7 +16,7 @@ export function DictationPanel() {
   const { dictation, step } = current.value ?? {};
   const panel = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
-    // The composer is back, so what `leave` put off is no longer needed.
+    // The composer is back, so the engine that `leave` meant to release after this dictation can stay.
     current.value?.dictation.controller.signal.removeEventListener("abort", releaseEngine);
     addEventListener("keydown", cancelOnEscape, { capture: true });
     return () => {
@@ -25,7 +25,8 @@ export function DictationPanel() {
     };
   }, []);
   useLayoutEffect(() => {
-    // These two wait for an answer. The panel takes the focus and not its button, which a second Enter would press.
+    // These two steps wait for the visitor. The panel takes the focus, not its button, which a second Enter would
+    // press.
     const isQuestion = step?.name === "offer" || step?.name === "failed";
     if (isQuestion && document.activeElement?.matches("body, .microphone")) panel.current?.focus();
     else if (step?.name === "offer") announce("Dictation needs a download.");
@@ -67,7 +68,7 @@ function cancel(): void {
 function cancelOnEscape(event: KeyboardEvent): void {
   if (event.key !== "Escape" || isComposing(event) || !current.value) return;
   const focused = document.activeElement;
-  // Each of these has its own use for the key.
+  // Dialogs, popovers, fields and the editor handle Escape themselves.
   if (document.querySelector("dialog[open], :popover-open") || focused?.closest("input, .editor")) return;
   // An Escape that is meant for a reply must not cost a finished recording.
   if (current.value.dictation.audio && !focused?.closest(".dictation, .microphone")) return;
@@ -75,7 +76,7 @@ function cancelOnEscape(event: KeyboardEvent): void {
   cancel();
 }
 
-/** The composer has made way for the list of models, or for a load. Nothing may listen out of sight. */
+/** Runs when the list of models or a load replaces the composer. The microphone must not stay on unseen. */
 function leave(): void {
   const { dictation, step } = current.value ?? {};
   if (step?.name === "listening") step.listening.stop();

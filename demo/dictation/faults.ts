@@ -10,7 +10,7 @@ const REFUSED =
 const MISSING = "No microphone was found. Plug one in, or switch it on in your system's sound settings.";
 const BUSY = "The microphone could not be started. Another program or tab may be using it: close that one.";
 
-/** By the name of the browser's error. */
+/** Advice by the name of the browser's DOMException. */
 const OF_MICROPHONE: Record<string, string> = {
   NotAllowedError: REFUSED,
   SecurityError: REFUSED,
@@ -27,7 +27,7 @@ const UNKNOWN: Advice = [
 const UNUSABLE: Advice = ["This model cannot be used for dictation. Choose a Whisper model.", "speechModel"];
 const DAMAGED: Advice = ["One of the speech model's files is damaged or incomplete.", "speechModel"];
 
-/** Where the advice on a chat model would mislead. */
+/** Advice for the codes whose usual advice, which is about the chat model, would mislead. */
 const OF_ENGINE: Partial<Record<ErrorCode, Advice>> = {
   "invalid-option": UNKNOWN,
   "model-not-found": UNKNOWN,
@@ -62,7 +62,7 @@ export function explainDictation(error: unknown, choice: Choice): Fault {
   if (error instanceof DOMException)
     return faultOf(error, [OF_MICROPHONE[error.name] ?? "The microphone could not be recorded."]);
   const general = explainLoad(error, choice);
-  // A wrong token or mirror is mended as it is for a chat model.
+  // A wrong access token or mirror gets the same advice as for a chat model.
   if (!(error instanceof ShaderLMError) || ["accessToken", "publicHub"].includes(general.control ?? ""))
     return general;
   if (error.code === "invalid-request" && /language/i.test(error.message))

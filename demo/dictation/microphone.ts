@@ -11,7 +11,7 @@ const LEVELS_KEPT = 96;
 const METER_DECIBELS = 60;
 
 interface Recording {
-  /** Absent if it is too short to hold a word. */
+  /** Absent if the recording is too short to hold a word. */
   audio?: Blob;
   ending: "stopped" | "limit" | "interrupted";
 }
@@ -34,7 +34,7 @@ export async function listen(cancel: AbortSignal): Promise<Listening> {
     for (const track of stream.getTracks()) track.stop();
   };
   try {
-    // The browser's question stays up after a cancel, and may still be answered.
+    // The permission prompt stays up after a cancel, and may still be granted.
     cancel.throwIfAborted();
     const listening = record(stream, open);
     cancel.addEventListener("abort", listening.stop, open);
@@ -55,7 +55,7 @@ function record(stream: MediaStream, open: AbortController): Listening {
   const seconds = signal(0);
   const levels = signal<number[]>([]);
   const readLevel = levelMeter(stream, open.signal);
-  // Not by frames, of which a hidden tab gets none.
+  // A timer, since a hidden tab gets no animation frames.
   const ticker = setInterval(() => {
     seconds.value = Math.floor((performance.now() - startMs) / 1000);
     levels.value = [readLevel(), ...levels.value.slice(0, LEVELS_KEPT - 1)];

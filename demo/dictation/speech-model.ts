@@ -27,7 +27,7 @@ export function speechChoice(): Choice {
   return { name: settings.value.speechModel.trim() || SPEECH_MODELS[0], hubUrl: linkedHub };
 }
 
-/** The quantization and the context length in the settings are the chat model's. */
+/** Leaves out the settings' quantization and context length, which are for the chat model. */
 function optionsFor(choice: Choice): EngineOptions {
   const chatBytes = loaded.value?.engine.info.gpuBytes ?? 0;
   return {
@@ -41,7 +41,7 @@ const engineKeyOf = (choice: Choice) => `${keyOf(choice)} ${loadOptions().kernel
 
 export const heldEngine = (choice: Choice) => (held?.key === engineKeyOf(choice) ? held.engine : undefined);
 
-/** It asks no host, so listening can start at once. The repository may have moved on since. */
+/** Checks only the cache, so that listening can start at once. The repository may have a newer commit. */
 export async function seemsOnDevice(choice: Choice): Promise<boolean> {
   if (heldEngine(choice)) return true;
   await refreshCache();
@@ -71,7 +71,7 @@ export async function loadEngine({ choice, cachedBytes }: SpeechModel, cancel: A
       onProgress(progress) {
         if (isLoading && !cancel.aborted) loadLine.value = lineAt(progress, performance.now());
       },
-      // The others are worded for replies, and the chat model's load has given those about this browser.
+      // Other warnings are worded for a chat model, whose load has already shown those about this browser.
       onWarning({ code }) {
         isUncached ||= code === "cache-unavailable";
       },

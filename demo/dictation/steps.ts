@@ -67,7 +67,7 @@ function show(dictation: Dictation, step: Step): void {
   current.value = { dictation, step };
 }
 
-/** A retry runs it again, with the settings of that moment and any recording that it has. */
+/** Runs a dictation. A retry runs it again, with the current settings and any recording that it has. */
 async function run(dictation: Dictation): Promise<void> {
   const { signal } = dictation.controller;
   const choice = speechChoice();
@@ -78,12 +78,12 @@ async function run(dictation: Dictation): Promise<void> {
     const model = (await seemsOnDevice(choice)) ? undefined : await approve(dictation, choice);
     let recorded: Promise<void> | undefined;
     if (!dictation.audio) {
-      // Before the download, which a refused permission would waste.
+      // The microphone opens before the download, which a refused permission would waste.
       show(dictation, { name: "opening" });
       recorded = record(dictation, await listen(signal));
     }
     const load = async () => loadEngine(model ?? (await approve(dictation, choice, recorded)), signal);
-    // A load that fails does not cut the speaker short.
+    // Waits for both, so that a failed load does not cut the speaker short.
     const [engine] = await Promise.allSettled([heldEngine(choice) ?? load(), recorded]);
     if (engine.status === "rejected") throw engine.reason;
     await transcribe(dictation, engine.value);

@@ -10,14 +10,14 @@ import { spaced } from "./spacing.ts";
 export interface Target {
   /** Undefined for a new chat. */
   entry: Signal<Entry | undefined>;
-  /** The message box as listening began. */
+  /** The message box's text and caret when listening began. */
   text: string;
   caret: number;
 }
 
 const messageBox = () => document.querySelector<HTMLTextAreaElement>(".dock textarea");
 
-/** Aims at the open chat. A new chat that gets its first question before `done` is still the same chat. */
+/** A new chat that gets its first question before `done` is aborted stays the target. */
 export function targetOpenChat(done: AbortSignal): Target {
   const entry = signal(active.value);
   const unfollow = active.subscribe((opened) => {
@@ -33,7 +33,7 @@ function entryOf({ entry: { value: entry } }: Target): Entry | undefined {
   return !entry || entries.value.includes(entry) ? entry : active.value;
 }
 
-/** Names the chat, if it is not the open one. */
+/** Names the target chat, unless it is the open one. */
 export function otherChatOf(target: Target): string | undefined {
   const entry = entryOf(target);
   if (entry === active.value) return undefined;
@@ -48,7 +48,7 @@ export function insert(words: string, target: Target): void {
   const text = draftText(place);
   const caret = box?.selectionEnd ?? (text === target.text ? target.caret : text.length);
   const addition = spaced(words, { text, caret });
-  // The box first: one that is given a new value moves its caret to the end.
+  // The box is edited before the draft, since setting its value would move the caret to the end.
   box?.setRangeText(addition, caret, caret, "end");
   setDraft(place, text.slice(0, caret) + addition + text.slice(caret));
   if (!isTouch() && document.activeElement?.matches("body, .microphone, .dictation, .dictation *"))

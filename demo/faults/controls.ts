@@ -1,4 +1,4 @@
-/** The controls that mend faults, and the way to each. A field is found by its `name`. */
+/** The controls that fix faults, and how to open each. A field is found by its `name`. */
 
 import { chosen, isPickerOpen } from "../loading/choice.ts";
 import { loaded } from "../loading/loaded.ts";
@@ -46,7 +46,7 @@ function leaveMirror(): void {
   location.assign(url);
 }
 
-/** The picker has the settings of a load too. */
+/** Opens the settings panel only if the field is not on screen: the picker shows the load settings too. */
 function showSetting(name: ControlName): void {
   if (!frontmost().querySelector(`[name=${name}]`)) openPanel.value = "settings";
   focusField(name);

@@ -1,4 +1,4 @@
-/** Shows a fault, with the way to its control. `children` are further buttons, such as one to try again. */
+/** Shows a fault, with a link to the control that fixes it. `children` are further buttons, such as Try again. */
 
 import type { ComponentChildren } from "preact";
 import { controlNamed } from "./controls.ts";

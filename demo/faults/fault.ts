@@ -11,7 +11,7 @@ export interface Fault {
   text: string;
   /** The engine's error code. */
   code?: string;
-  /** The name of the control that mends it. */
+  /** The `ControlName` of the control that fixes it. */
   control?: string;
   /** The engine's own message, which is for programmers. */
   detail?: string;
@@ -93,10 +93,10 @@ const ADVICE: Record<ErrorCode, Advice> = {
   disposed: ["The model was unloaded meanwhile. Try again."],
 };
 
-/** Where a load needs other advice than a reply. */
+/** Overrides `ADVICE` for a failed load. */
 const AT_LOAD: Partial<Record<ErrorCode, Advice>> = {
   "template-failed": ["This model's chat template cannot be used. Choose another model.", "model"],
-  // A load has tried the portable kernels by itself.
+  // The engine has already tried the portable kernels.
   "gpu-error": ["This GPU could not run the model. Update the browser and the graphics driver."],
   "device-lost": ["The GPU was reset during the load. Try again, or choose a smaller model.", "model"],
   "worker-failed": [
@@ -111,7 +111,7 @@ const CANNOT_SEE: Advice = [
   "model",
 ];
 
-/** Where a reply to pictures needs other advice. Only their encoder reads the model's files that late. */
+/** Overrides `ADVICE` for a request with pictures. Only the image encoder reads model files after the load. */
 const WITH_PICTURES: Partial<Record<ErrorCode, Advice>> = {
   "download-failed": [
     `${SEEING_PART} could not be downloaded. It is fetched at the first picture: check your connection and try again.`,
@@ -168,7 +168,7 @@ export function explain(error: unknown): Fault {
 
 export function explainLoad(error: unknown, choice: Choice): Fault {
   if (!(error instanceof ShaderLMError)) return explain(error);
-  // Only the engine can name the type that is refused, the split that is missing, or the tags that there are.
+  // Only the engine's message names the refused tensor type, the missing split or the available tags.
   if (isAboutGguf(error, choice)) return { text: withoutSecrets(error.message), code: error.code };
   const advice = choice.files ? adviceOnFiles(error) : adviceOnHost(error, choice);
   return faultOf(error, advice ?? AT_LOAD[error.code] ?? ADVICE[error.code]);

@@ -2,7 +2,7 @@
 
 import type { LoadWarning } from "shaderlm";
 
-/** Those without words get no notice. */
+/** A warning with no text gets no notice. */
 export const WARNINGS: Record<LoadWarning["code"], string | undefined> = {
   "cache-unavailable":
     "The model could not be kept on this device, so it will download again next time. " +

@@ -5,12 +5,12 @@ export function bareAddress(address: string): string {
   return withoutUser(address.trim().replace(/[?#].*/s, ""));
 }
 
-/** For a message, which may quote addresses among its words. */
+/** Removes the same from every address that a message quotes. */
 export function withoutSecrets(message: string): string {
   return withoutUser(message.replace(/(?<=[\w/])\?[^\s"]+/g, ""));
 }
 
-/** Browsers refuse to fetch such an address. */
+/** Whether the address has a user name or password. Browsers refuse to fetch such an address. */
 export function hasUser(address: string): boolean {
   return /^\s*https?:\/\/[^/?#]*@/i.test(address);
 }

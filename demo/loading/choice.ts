@@ -1,4 +1,4 @@
-/** The model that the visitor has pointed at, which is not yet a reason to download it. */
+/** The model that the visitor has selected. Selecting one downloads nothing. */
 
 import { signal } from "@preact/signals";
 import type { CachedModel } from "shaderlm";
@@ -30,11 +30,11 @@ const GGUF_ENDING = /(-\d{5}-of-\d{5})?\.gguf$/i;
 
 const query = new URLSearchParams(location.search);
 export const linkedModel = query.get("model") || undefined;
-/** The engine sends a hub neither a query nor a password, but it would record them with each download. */
+/** Stripped of secrets: the engine would not send a query or a password to a hub, but would store them in its cache. */
 export const linkedHub = bareAddress(query.get("hub") ?? "") || undefined;
 
 export const chosen = signal<Choice>({ name: linkedModel ?? SMALLEST.id, hubUrl: linkedHub });
-/** Held in memory alone. */
+/** Kept in memory only, never stored. */
 export const accessToken = signal("");
 export const isPickerOpen = signal(false);
 
@@ -43,7 +43,7 @@ export function suggestionFor(choice: Choice): Suggestion | undefined {
   return gguf ? undefined : SUGGESTIONS.find(({ id }) => id === path);
 }
 
-/** A title is saved and exported with each reply. */
+/** A model's title. It is saved and exported with each reply, so it must hold no secret of the address. */
 export function titleOf(choice: Choice): string {
   if (choice.files) return titleWithTag(choice.name, choice.tag);
   const { path = "", gguf } = hubModelOf(choice) ?? {};
@@ -57,7 +57,7 @@ export function titleOf(choice: Choice): string {
   return suggestionFor(choice)?.title ?? (lastSegment || address);
 }
 
-/** A tag is a quantization, or the path of a file, which says all by itself. */
+/** A tag is a quantization, which follows the name, or a file's path, which replaces it. */
 function titleWithTag(name: string, tag = ""): string {
   if (GGUF_ENDING.test(tag)) return withoutGgufEnding(tag);
   return name.toUpperCase().endsWith(tag.toUpperCase()) ? name : `${name} ${tag}`;
@@ -101,7 +101,7 @@ export function hubModelOf(choice: Choice): { path: string; revision: string; gg
   return { path: gguf ? id : id + rest, revision: choice.revision ?? revision.replace(/%2F/gi, "/"), gguf };
 }
 
-/** Equal for two spellings of one model. */
+/** A key that is equal for all spellings of one model. */
 export function keyOf(choice: Choice): string {
   const model = hubModelOf(choice);
   if (!model) return decoded(folderOf(choice.name)).replace(GGUF_ENDING, ".gguf");

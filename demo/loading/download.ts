@@ -4,7 +4,7 @@ import type { LoadProgress } from "shaderlm";
 import { formatBytes, formatDuration } from "../wording.ts";
 import { speedometer } from "./speed.ts";
 
-/** The engine waits 15 s before it calls a silence a failure, which is too long to say nothing. */
+/** The line says that it is waiting after this long with no bytes. The engine itself retries only after 15 s. */
 export const SILENCE_MS = 4000;
 
 export interface DownloadLine {

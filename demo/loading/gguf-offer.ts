@@ -14,7 +14,7 @@ interface GgufOffer {
 
 const offer = signal<GgufOffer>();
 
-/** An offer stays while the visitor goes through its files. */
+/** The offer that `choice` belongs to, as its origin or as one of its files. */
 export function offerFor(choice: Choice): GgufOffer | undefined {
   const { origin, files = [] } = offer.value ?? {};
   return [origin, ...files.map((file) => file.choice)].some((each) => isSame(each, choice))
@@ -43,7 +43,7 @@ export function noteOffer(origin: Choice, { supported, ggufFiles }: ModelInspect
   };
 }
 
-/** The choice with the tag of the file that it turned out to stand for. A link to another host names its file anyway. */
+/** Adds the tag of the GGUF file that inspection chose. A link to another host already names its file. */
 export function withTag(choice: Choice): Choice {
   const tag = choice.files || hubModelOf(choice) ? offeredFile(choice)?.tag : undefined;
   return tag === choice.tag ? choice : { ...choice, tag };

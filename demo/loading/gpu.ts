@@ -30,5 +30,5 @@ const isIos =
 /** The most that a model may take, where a limit is known: iOS ends a page near 1.5 GB, whatever the device has. */
 export const pageMemoryBytes = isIos ? 1.2e9 : undefined;
 
-/** What a model can count on. The system and other programs need the rest of the device's memory. */
+/** The memory that a model can count on. The system and other programs need the other half. */
 export const modelMemoryBytes = pageMemoryBytes ?? (deviceMemoryBytes && deviceMemoryBytes / 2);

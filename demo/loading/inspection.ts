@@ -48,7 +48,7 @@ async function inspectCapped(choice: Choice, options: EngineOptions): Promise<Su
     return await inspectAt(wanted);
   } catch (error) {
     if (!wanted || !(error instanceof ShaderLMError) || error.code !== "invalid-option") throw error;
-    // If another option is the wrong one, this fails too.
+    // The context may be too long, so this finds the model's limit. If another option is invalid, it throws too.
     const shortest = await inspectAt(SHORTEST_CONTEXT);
     if (!shortest.capabilities.includes("chat")) return shortest;
     return inspectAt(Math.min(wanted, shortest.maxPositions));

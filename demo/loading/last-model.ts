@@ -62,7 +62,7 @@ export async function recall(): Promise<Recalled | undefined> {
   return { ...found, tab: locks.held?.some((lock) => lock.name === LOCK) ? "open" : "crashed" };
 }
 
-/** A page cannot read picked files again by itself, so they have no place. */
+/** Picked files are remembered as no model, since a page cannot read them again by itself. */
 function placeOf({ name, files, revision = "", hubUrl = "", tag = "" }: Choice): Place {
   return { name: files ? "" : bareAddress(name), revision, hubUrl: bareAddress(hubUrl), tag };
 }

@@ -23,7 +23,8 @@ export function LoadStatus() {
 
 function LoadProgress({ choice, line, setback, isAutomatic, cancel }: Loading) {
   const group = useRef<HTMLDivElement>(null);
-  // This takes the place of the button that was pressed, and gives it back. Not Cancel: a second Enter would press it.
+  // The progress replaces the Load button, and takes over its focus. Not its Cancel button, which a second Enter
+  // would press.
   useLayoutEffect(() => {
     const element = group.current;
     if (!isAutomatic) rescueFocus(".loading");

@@ -1,4 +1,4 @@
-/** The suggested models and then any other that is cached, each with its size and where it stands. */
+/** The suggested models, then any others that are cached, each with its size and whether it is downloaded or fits. */
 
 import { Trash2 } from "lucide-preact";
 import type { CachedModel } from "shaderlm";
@@ -40,7 +40,7 @@ function ModelRow({ choice, suggestion, cached, onChoose }: Row & { onChoose(): 
   const version = versionOf(choice);
   const title = version ? `${titleOf(choice)} (${version})` : titleOf(choice);
   async function remove(model: CachedModel) {
-    // A repository's id stands for its GGUF files too.
+    // Deleting a repository's id deletes its GGUF files too.
     const hasGguf = cachedModels.value.some(({ id }) => id.startsWith(`${model.id}:`));
     if (!confirm(`Delete ${title}${hasGguf ? " and its GGUF files" : ""} from this device?`)) return;
     await deleteFromCache(model);

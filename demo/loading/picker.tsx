@@ -24,7 +24,7 @@ import { load, loadFault, loading } from "./session.ts";
 
 export function Picker() {
   const choice = chosen.value;
-  /** The choice that the visitor clicked on, as against one that was typed or linked. */
+  /** The choice that was clicked, not typed or linked. Only that one is inspected before Load. */
   const clicked = useSignal<Choice>();
   const hubUrl = choice.hubUrl && bareAddress(choice.hubUrl);
   const isDropping = useSignal(false);
@@ -84,7 +84,7 @@ export function Picker() {
           It runs in this tab, straight from its Hugging Face files. Your chats stay on this device.
         </p>
         <GpuNotice />
-        {/* While the last model comes back, the visitor can already mend what failed. */}
+        {/* The fields stay enabled while the previous model reloads, so the visitor can fix what failed. */}
         <fieldset disabled={loading.value?.isAutomatic === false}>
           <ModelList onChoose={selectAndInspect} />
           <p class="note">
@@ -125,7 +125,7 @@ export function Picker() {
           <Options hubUrl={hubUrl} />
         </fieldset>
         <footer>
-          {/* A link can set this, so the visitor is always told. */}
+          {/* A link can set the mirror, so it is always shown. */}
           {hubUrl && (
             <p id="mirror" class="note wide">
               Models come from <strong>{hubUrl}</strong>

@@ -23,7 +23,7 @@ export interface Loading {
   choice: Choice;
   /** Absent until the headers are read. */
   line?: DownloadLine;
-  /** What holds the headers up. */
+  /** Why the headers are late. */
   setback?: Setback;
   /** Set if no click asked for this load. It then downloads nothing. */
   isAutomatic: boolean;
@@ -53,7 +53,7 @@ export async function load(choice: Choice): Promise<void> {
   batch(() => {
     loadFault.value = fault;
     if (loaded.value && loaded.value !== previous) isPickerOpen.value = false;
-    // The chat has no place for the failure once it has a model.
+    // A chat with a model shows no load failure, so the picker opens to show it.
     else if (fault && previous && !openPanel.value) isPickerOpen.value = true;
   });
   if (previous && !loaded.value) await attempt(previous.choice, previous.options, { isAutomatic: true });
@@ -69,7 +69,7 @@ export async function startSession(): Promise<void> {
   if (!last || chosen.value !== untouched || loading.value || loaded.value) return;
   const { choice, tab, held } = last;
   if (choice.hubUrl !== linkedHub || choice.name !== bareAddress(linkedModel ?? choice.name)) return;
-  // A link still has its signature.
+  // The link's address is used, since the stored one has lost its signature.
   chosen.value = { ...choice, name: linkedModel ?? choice.name };
   if (tab === "crashed") {
     const text =
@@ -96,7 +96,7 @@ async function attempt(
   const choice = withTag(named);
   update({ choice });
   if (chosen.value === named) chosen.value = choice;
-  // The list of cached models cannot tell this: the repository may have moved on since.
+  // Inspection decides, not the list of cached models: the repository may have a newer commit.
   const isOnDevice = model && (choice.files || model.cachedBytes === model.downloadBytes);
   if (isAutomatic && !isOnDevice) return undefined;
   if (!model) return fault;

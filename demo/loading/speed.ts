@@ -8,7 +8,7 @@ const SHORTEST_MS = 500;
 export function speedometer(): (bytes: number, nowMs: number) => number | undefined {
   const samples: { bytes: number; ms: number }[] = [];
   return (bytes, nowMs) => {
-    // One sample from before the window stays, for a line so slow that it has none inside.
+    // One sample from before the window stays, for a connection so slow that there is none inside it.
     while (samples[1] && samples[1].ms <= nowMs - WINDOW_MS) samples.shift();
     const [oldest] = samples;
     samples.push({ bytes, ms: nowMs });

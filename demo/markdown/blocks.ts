@@ -6,11 +6,14 @@
 import type { MarkedToken, Token } from "marked";
 import { lex } from "./lexer.ts";
 
-/** The last block, and the one before a blank line before it: a list may yet go on across that line. */
+/**
+ * Blocks that are lexed again: the last, a blank line, and the block before, since a list may go on across that
+ * line.
+ */
 const OPEN_BLOCKS = 3;
 const MIN_KEPT_ENTRIES = 8;
 
-/** `earlier` is what this gave for an earlier text. Blocks that still hold come back as the same objects. */
+/** `earlier` is the result for the previous text. Blocks that have not changed come back as the same objects. */
 export function splitBlocks(text: string, earlier: Token[]): Token[] {
   const before = sourceOf(earlier.slice(0, -1));
   // A link's definition acts on every block.

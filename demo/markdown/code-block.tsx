@@ -7,7 +7,7 @@ import { CopyButton } from "../ui/buttons.tsx";
 
 /** While a block streams, it is coloured in runs of lines, each by itself. Once it ends, as a whole. */
 const RUN_OF_LINES = /(?:[^\n]*\n){1,30}|[^\n]+/g;
-/** A longer one stays plain. */
+/** A longer block is not highlighted. */
 const MAX_COLOURED_CHARACTERS = 30_000;
 const COLOURED = new Set(["keyword", "string", "comment", "class", "entity", "property"]);
 

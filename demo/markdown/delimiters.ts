@@ -20,7 +20,7 @@ const NOT_TEX = String.raw`\n *(?:\`\`\`|~~~|#+ )|\n\n(?:[-*>] |\d+\. )?(?:\*\*|
 /** A list item's paragraph is searched for an open formula again at each line, which takes quadratic time. */
 const MAX_SEARCHED_CHARACTERS = 4000;
 
-/** No price or variable has these. */
+/** Marks of TeX, which no price or shell variable has. */
 const TEX_SIGN = /\\[a-zA-Z]{2}|\^[\w{(\\-]|_\{/;
 const OPERATOR = /[=<>+^_]/;
 /** `PV = nRT`, but not the legend `$$ = moderate`. */

@@ -15,7 +15,7 @@ const waiting: Job[] = [];
 let typesetter: typeof Typesetter | undefined;
 let isLoading = false;
 let spent = 0;
-/** It starts at one formula and doubles: the first formulas meet code and glyphs that are still cold. */
+/** A frame's budget starts at one formula and doubles, since the first formulas run cold code and load glyphs. */
 let allowance = CHARACTERS_PER_FORMULA;
 
 /** If this fails, formulas go on waiting as text, and the next call tries again. */

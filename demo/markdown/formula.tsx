@@ -21,11 +21,11 @@ export function Formula({ raw, tex, isDisplay, isOpen }: FormulaToken) {
     if (!host.firstElementChild) showSource();
     return enqueue(tex.length, ({ typeset }) => {
       const math = typeset(isGrowing ? closeGroups(tex) : tex, isDisplay);
-      // These are named by their text, of which MathML gives none.
+      // These elements take their accessible name from their text, and MathML gives none.
       if (host.closest("th, a, h2, h3, h4, h5, h6")) math?.setAttribute("aria-label", tex);
       if (math) host.replaceChildren(math);
       else if (!isGrowing) showSource();
-      // The next token may mend it, so what was last typeset stays.
+      // The next token may make the formula valid, so its last rendering stays.
       else if (!host.firstElementChild) host.replaceChildren();
       watchWidth(host);
     });

@@ -6,7 +6,10 @@
 import { type FormulaToken, inlineFormula } from "./delimiters.ts";
 import { pairRuns, type Run } from "./emphasis.ts";
 
-/** It starts with a character at which marked ends a text or an address. lexer.ts keeps U+FDD0 out of the source. */
+/**
+ * A placeholder starts with `<`, at which marked ends a text or an address. lexer.ts keeps U+FDD0 out of the
+ * source.
+ */
 export const PLACEHOLDER = /^<\ufdd0(\d+);/;
 const placeholder = (position: number) => `<\ufdd0${position};`;
 
@@ -14,7 +17,10 @@ const placeholder = (position: number) => `<\ufdd0${position};`;
 const MAX_MARKS = 1000;
 const MAX_WORD_CHARACTERS = 200;
 
-/** One `_` within a word is no piece: marked leaves it alone, and an escape would split an email address. */
+/**
+ * What may start markup. A single `_` inside a word does not: marked ignores it, and an escape would split an
+ * email address.
+ */
 const PIECE = /`+|\*+|(?!(?<=[^\W_])_[^\W_])_+|~+|\$+|\\|<|\[|https?:\/\/|www\./g;
 /** marked reads no escapes in these: an autolink, a tag, or an address, which stops short of closing marks. */
 const TAG_OR_ADDRESS =
@@ -89,13 +95,13 @@ function isEscape(text: string, index: number): boolean {
   const before = wordBefore(text, index);
   const [after = ""] = text.slice(index, index + MAX_WORD_CHARACTERS).split(/\s/, 1);
   if (VERBATIM_WORD.test(before + after)) return false;
-  // After a word it breaks the line. After a space it continues a shell command.
+  // A backslash that ends a line is a line break after a word, and continues a shell command after a space.
   if (text[index + 1] === "\n") return before !== "";
   // Markdown needs `1\.` but never `example\.com`.
   return /^\\[!-/:-@[-`{-~]/.test(after) && !/^\\\.\w/.test(after);
 }
 
-/** An escape there would become part of the link. */
+/** An escape inside an address would become part of the link. */
 const isInAddress = (text: string, index: number) => /https?:\/\/|www\./.test(wordBefore(text, index));
 
 const wordBefore = (text: string, index: number) =>

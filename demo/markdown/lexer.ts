@@ -29,7 +29,7 @@ export function lex(text: string): Token[] {
 }
 
 class ReplyLexer extends Lexer {
-  /** Those of the paragraph that is being read. */
+  /** The formulas of the paragraph that is being read. */
   formulas: FormulaToken[] | undefined;
   #depth = 0;
 

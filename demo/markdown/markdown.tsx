@@ -152,7 +152,7 @@ function drawTable(table: Tokens.Table) {
   );
 }
 
-/** The browser knows the names. It is shown one name at a time, and so never any markup. */
+/** Lets the browser decode entities. It is given one entity at a time, so it never parses markup. */
 function decodeEntities(text: string): string {
   return text.replace(
     /&#?\w+;/g,

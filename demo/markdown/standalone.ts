@@ -1,4 +1,7 @@
-/** Ends what a message left open, so that in a document of many messages it does not swallow the next. */
+/**
+ * Closes the code blocks, formulas and HTML that a message leaves open, so that an export's next message stays
+ * outside them.
+ */
 
 import { type MarkedToken, type Token, walkTokens } from "marked";
 import { closerOf, type FormulaToken } from "./delimiters.ts";

@@ -20,7 +20,7 @@ const UNBOUNDED = [
   /\\(?:[gex]?def|let|futurelet|(?:new|renew|provide)command)(?![a-zA-Z])/,
   // Temml makes as many columns as `alignat` asks for.
   /\\begin\s*\{align(?:ed)?at\*?\}(?!\s*\{\d\})/,
-  // These could spell that name in pieces.
+  // These could spell `alignat` in pieces.
   /\\begin(?![a-z]|\s*\{[\w*]+\})|\\(?:[a-zA-Z]*@|expandafter|TextOrMath)/,
 ];
 
@@ -40,7 +40,8 @@ const MACROS = {
   "\\sideset": "{}#1{#3}#2",
 };
 
-// A constructed sheet comes in the same fetch as the code. The policy allows no font by URL, only as bytes.
+// A constructed sheet arrives with the code. Its @font-face rules go, since the page's policy allows fonts only as
+// bytes.
 const sheet = new CSSStyleSheet();
 sheet.replaceSync(temmlStyles.replace(/@font-face\s*\{[^}]*\}/g, "") + ownStyles);
 document.adoptedStyleSheets.push(sheet);

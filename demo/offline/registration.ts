@@ -47,7 +47,7 @@ function followServiceWorker(version: string): void {
 function lookForUpdate(): void {
   sendReport();
   navigator.serviceWorker
-    // Each time, because a first install that fails leaves no registration.
+    // Registers each time, because a first install that fails leaves no registration.
     .register(folder + SERVICE_WORKER)
     .then((registration) => registration.update())
     // With no network the page goes on as it is, and looks again later.

@@ -11,11 +11,11 @@ import { findPicture, holdPictures, storePictures, whileStoring } from "./store.
 
 const MAX_REFUSALS_SHOWN = 3;
 
-/** A place for each batch of files that is still being read. */
+/** The batches of files that are still being read. */
 const pending = signal<{ place: DraftPlace }[]>([]);
 let lastBatch = Promise.resolve();
 
-/** A message that was sent meanwhile would lack its pictures. */
+/** Whether files are still being read for this draft. It must not be sent meanwhile, or it would lack them. */
 export const isAttaching = (place: DraftPlace) =>
   pending.value.some((batch) => isSamePlace(batch.place, place));
 
@@ -68,7 +68,7 @@ async function attachAll(place: DraftPlace, files: File[]): Promise<void> {
   else announce(`Attached ${count(files.length, "picture")}.`);
 }
 
-/** A string says why the file is refused, and follows its name. */
+/** Returns the reason if the file is refused, worded to follow its name. */
 async function attachOne(place: DraftPlace, file: File): Promise<string | { isStored: boolean }> {
   if (draftPictures(place).length >= MAX_PICTURES)
     return `is one too many: a message takes ${MAX_PICTURES} pictures.`;

@@ -1,4 +1,4 @@
-/** Deletes the pictures that no chat and no draft names. Several may name one, and any tab may be the last to. */
+/** Deletes the pictures that no chat and no draft of any tab refers to. */
 
 import { computed, effect } from "@preact/signals";
 import { pictureIdsIn, pictureIdsInAny } from "../chats/chat.ts";
@@ -29,7 +29,7 @@ export function startCleanup(): void {
   freePictures();
 }
 
-/** If it fails, the next start tries again. */
+/** A failure is ignored: the next start tries again. */
 export async function freePictures(): Promise<void> {
   await deletePictures(unreferencedAmong).catch(() => {});
 }

@@ -2,7 +2,10 @@
 
 import { findPicture } from "./store.ts";
 
-/** Undefined if the picture is not on this device. It is a Blob, since a browser keeps large ones on disk. */
+/**
+ * Returns undefined if the picture is not on this device. The URL comes as a Blob, which a browser may keep on
+ * disk.
+ */
 export async function dataUrlOf(id: string): Promise<Blob | undefined> {
   const blob = await findPicture(id);
   if (!blob) return undefined;

@@ -32,7 +32,7 @@ export interface Picture {
 export const fitsInRequest = (blobs: (Blob | undefined)[]) =>
   [...new Set(blobs)].reduce((sum, blob) => sum + (blob?.size ?? 0), 0) <= MAX_REQUEST_BYTES;
 
-/** A string says why the file is refused, and follows its name. */
+/** Returns the reason if the file is refused, worded to follow its name. */
 export async function readPicture(file: Blob): Promise<Picture | string> {
   try {
     const start = String.fromCharCode(...new Uint8Array(await file.slice(0, SIGNATURE_BYTES).arrayBuffer()));
@@ -48,14 +48,14 @@ export async function readPicture(file: Blob): Promise<Picture | string> {
   }
 }
 
-/** Decodes all of it, as the engine will. */
+/** Decodes the whole picture, as the engine will. */
 export async function isDecodable({ blob }: Picture): Promise<boolean> {
   const bitmap = await createImageBitmap(blob).catch(() => undefined);
   bitmap?.close();
   return bitmap !== undefined;
 }
 
-/** An image that is never drawn has only its header decoded. */
+/** Returns the reason if the picture has too many pixels. An image that is never drawn has only its header decoded. */
 async function checkDimensions(blob: Blob): Promise<string | undefined> {
   const image = new Image();
   await new Promise((resolve) =>

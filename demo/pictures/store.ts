@@ -9,13 +9,13 @@ import { connector } from "../database.ts";
 import type { Picture } from "./picture.ts";
 
 const PICTURES = "pictures";
-/** Shared by those who store pictures and then name them, and exclusive while unnamed ones are deleted. */
+/** Held shared while pictures are stored and referred to, and exclusively while unreferenced ones are deleted. */
 const LOCK = "shaderlm-pictures";
 
 const connect = connector("shaderlm-pictures", PICTURES);
 const held = new Map<string, Blob>();
 
-/** Counts the times that this tab has got new pictures, one of which may have been missing. */
+/** Rises when this tab gets new pictures, so that thumbnails of missing ones look again. */
 export const arrivals = signal(0);
 
 export function holdPictures(pictures: Picture[]): void {
@@ -23,7 +23,7 @@ export function holdPictures(pictures: Picture[]): void {
   arrivals.value++;
 }
 
-/** Undefined if it is not on this device. */
+/** Returns undefined if the picture is not on this device. */
 export async function findPicture(id: string): Promise<Blob | undefined> {
   if (held.has(id)) return held.get(id);
   const stored: unknown = await connect()
@@ -42,7 +42,10 @@ export async function holdCopies(ids: string[]): Promise<void> {
   }
 }
 
-/** Runs a task that stores the pictures with these ids, and then what names them. No tab deletes any meanwhile. */
+/**
+ * Runs a task that stores these pictures and then the chat or draft that refers to them. No tab deletes any
+ * meanwhile.
+ */
 export async function whileStoring(ids: string[], task: () => Promise<void>): Promise<void> {
   let running: Promise<void> | undefined;
   const run = () => (running ??= task());
@@ -52,7 +55,7 @@ export async function whileStoring(ids: string[], task: () => Promise<void>): Pr
     : run());
 }
 
-/** Stores those that this tab holds and the store lacks: all or none. */
+/** Stores the pictures that this tab holds and the database lacks: all or none. */
 export async function storePictures(ids: string[]): Promise<void> {
   const heldIds = [...new Set(ids)].filter((id) => held.has(id));
   if (heldIds.length === 0) return;

@@ -29,7 +29,7 @@ export const NUMBERS = {
   contextLength: wholeFrom(32),
 } satisfies Record<string, NumberRule>;
 
-/** From each value to its label. The first is the default. */
+/** Each setting's values, with their labels. The first is the default. */
 export const CHOICES = {
   quantization: { auto: "Automatic", q4: "4 bits", q8: "8 bits", none: "As stored" },
   kernels: { auto: "Fastest", portable: "Portable" },

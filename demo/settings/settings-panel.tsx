@@ -1,4 +1,4 @@
-/** Every setting. Those of replies hold from the next one; those of the model need it loaded again. */
+/** Every setting. Those of replies apply from the next reply, and those of the model once it is loaded again. */
 
 import { LoadStatus } from "../loading/load-status.tsx";
 import { canSee, loaded } from "../loading/loaded.ts";

@@ -29,7 +29,7 @@ const DEFAULTS = {
   theme: "system",
 };
 
-/** Those that the field suggests. The first is the default. */
+/** The models that the "Speech model" field suggests. The first is the default. */
 export const SPEECH_MODELS = ["openai/whisper-base", "openai/whisper-tiny", "openai/whisper-small"] as const;
 
 export type Settings = typeof DEFAULTS;
@@ -53,7 +53,7 @@ export function loadOptions(): EngineOptions {
   };
 }
 
-/** The name of a setting of the load that has a message at its field. */
+/** The load setting that is not valid, if any. */
 export function faultyLoadSetting(): NumberName | undefined {
   return readNumber("contextLength", settings.value.contextLength).fault ? "contextLength" : undefined;
 }

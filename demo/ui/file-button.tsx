@@ -11,9 +11,9 @@ let lastInput: HTMLInputElement | undefined;
 
 export function pickFiles({ picks, onPick }: Picking): void {
   const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
-  // Not every browser has a property for each.
+  // Attributes, since not every browser has a property for each.
   for (const [name, value] of Object.entries(picks)) if (value) input.setAttribute(name, `${value}`);
-  // An iPhone may collect an input that is outside the page while its camera is open, and the photo with it.
+  // The input joins the page: an iPhone may garbage-collect a detached one, and its photo, while the camera is open.
   lastInput?.remove();
   lastInput = document.body.appendChild(input);
   input.onchange = () => input.files?.length && onPick([...input.files]);

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-/** All that is behind an open dialog is inert. */
+/** The open dialog, or else the document. All that is behind a dialog is inert. */
 export const frontmost = (): ParentNode => document.querySelector("dialog[open]") ?? document;
 
 /** Opens the disclosure that hides the field, if one does. */

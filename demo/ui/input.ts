@@ -31,7 +31,7 @@ export function ignoreSecondClicks(): void {
       first = isButton ? event : undefined;
     } else if (event.detail === 1) first = undefined;
   }
-  // The press would move the focus, or select a word.
+  // `mousedown` too, which would move the focus or select a word.
   for (const type of ["mousedown", "click"] as const) addEventListener(type, guard, { capture: true });
   // Two clicks with typing between them are two, however fast a script makes them.
   addEventListener("input", () => {

@@ -1,4 +1,4 @@
-/** Passing remarks: those that everyone sees, and those that only a screen reader speaks. */
+/** Toasts (`notify`), and announcements that only a screen reader speaks (`announce`). */
 
 import { signal } from "@preact/signals";
 import { X } from "lucide-preact";
@@ -28,7 +28,7 @@ function dismiss(notice: Notice): void {
   notices.value = notices.value.filter((other) => other !== notice);
 }
 
-/** The button goes with its notice, and would take the focus along. */
+/** Dismisses a notice from one of its buttons, and moves the focus off that button first. */
 function answer(notice: Notice, { currentTarget }: { currentTarget: HTMLElement }): void {
   currentTarget.closest("main")?.focus();
   dismiss(notice);
