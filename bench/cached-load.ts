@@ -10,7 +10,7 @@ import { chromium } from "playwright-core";
 import type { EngineOptions } from "shaderlm";
 import { installedChromium } from "../scripts/chromium.js";
 import { chromiumFlags } from "./chromium.ts";
-import { BENCH_FOLDER } from "./options.ts";
+import { BUILT_FOLDERS, flag, text } from "./command-line.ts";
 import { startServer } from "./server.ts";
 
 const USAGE =
@@ -53,15 +53,15 @@ async function visit({ library, options }: { library: string; options: EngineOpt
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    runs: { type: "string", default: "3" },
-    "engine-options": { type: "string", default: "{}" },
-    unsafe: { type: "boolean", default: false },
+    runs: text("3"),
+    "engine-options": text("{}"),
+    unsafe: flag,
   },
 });
 if (!positionals[0]) throw new Error(USAGE);
 
 const server = await startServer({
-  library: join(BENCH_FOLDER, "..", "dist"),
+  library: BUILT_FOLDERS.library,
   model: resolve(positionals[0]),
 });
 const profile = mkdtempSync(join(tmpdir(), "shaderlm-profile-"));

@@ -8,7 +8,7 @@ import { parseArgs } from "node:util";
 import { serveFolder } from "../e2e/support/loopback.ts";
 import { startHub } from "../e2e/support/stand-in-hub.ts";
 import { launchChromium } from "./chromium.ts";
-import { BENCH_FOLDER } from "./options.ts";
+import { BENCH_FOLDER, flag, text } from "./command-line.ts";
 
 const USAGE = `Usage: node bench/dist/chat-page-image.js --model FOLDER --photo FILE --prompt TEXT [options]
 
@@ -30,14 +30,14 @@ const { values } = parseArgs({
     model: { type: "string" },
     photo: { type: "string", multiple: true },
     prompt: { type: "string", multiple: true },
-    temperature: { type: "string", default: "0" },
-    "max-tokens": { type: "string", default: "64" },
-    quantization: { type: "string", default: "auto" },
-    kernels: { type: "string", default: "auto" },
-    detail: { type: "string", default: "auto" },
-    site: { type: "string", default: join(BENCH_FOLDER, "../demo/dist") },
+    temperature: text("0"),
+    "max-tokens": text("64"),
+    quantization: text("auto"),
+    kernels: text("auto"),
+    detail: text("auto"),
+    site: text(join(BENCH_FOLDER, "../demo/dist")),
     screenshot: { type: "string" },
-    software: { type: "boolean", default: false },
+    software: flag,
   },
 });
 if (!values.model || !values.photo || !values.prompt) {

@@ -1,6 +1,8 @@
 /** The page of the embeddings and rerank benchmarks. It times an engine from texts to arrays of numbers. */
-import { importEngine } from "./page/contender.ts";
+import { importShaderlm } from "./page/contender.ts";
 import { importTransformers } from "./page/transformers.ts";
+
+export { describeAdapter } from "./page/adapter.ts";
 
 export type Setting = { engine: "shaderlm" } | { engine: "transformers.js"; dtype: string; batch: number };
 
@@ -8,7 +10,7 @@ type RerankRequest = { query: string; documents: string[] };
 type Embed = (texts: string[]) => Promise<number[][]>;
 
 async function loadEngine(folder: string) {
-  const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
+  const { createEngine } = await importShaderlm();
   return createEngine(folder, { cache: false });
 }
 
@@ -68,9 +70,4 @@ export async function measureRerank(requests: RerankRequest[]) {
     }
   }
   return contenders.map(({ send, ...result }) => result);
-}
-
-export async function describeAdapter(): Promise<string> {
-  const { vendor, architecture, description } = (await navigator.gpu.requestAdapter())?.info ?? {};
-  return [vendor, architecture, description].join(" ");
 }

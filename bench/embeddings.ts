@@ -1,18 +1,20 @@
 /** `npm run bench:embeddings -- FOLDER`: shaderlm and Transformers.js on WebGPU embed the same texts. */
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { launchChromium } from "./chromium.ts";
+import type { JSHandle } from "playwright-core";
+import { BENCH_FOLDER, BUILT_FOLDERS, flag, text } from "./command-line.ts";
 import type { Setting } from "./embeddings-page.ts";
-import { BENCH_FOLDER } from "./options.ts";
+import { withPageModule } from "./page-module.ts";
 import { SPECIAL_TOKENS, textWriter } from "./passages.ts";
 import { markdownTable, wholeNumber } from "./report.ts";
 import { startServer } from "./server.ts";
+
+type PageModule = typeof import("./embeddings-page.ts");
 
 const TOKENS_EACH = 128;
 /** The usual batch of sentence-transformers, which the peer may try beside one batch of all. */
 const SMALL_BATCH = 32;
 
-const text = (value: string) => ({ type: "string", default: value }) as const;
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
@@ -21,8 +23,8 @@ const { values, positionals } = parseArgs({
     texts: text("256"),
     "warm-ups": text("3"),
     runs: text("7"),
-    unsafe: { type: "boolean", default: false },
-    software: { type: "boolean", default: false },
+    unsafe: flag,
+    software: flag,
   },
 });
 const [folder] = positionals;
@@ -39,30 +41,21 @@ const runs = Array.from({ length: warmUps + runCount }, () =>
   Array.from({ length: textCount }, () => write(TOKENS_EACH - SPECIAL_TOKENS)),
 );
 const server = await startServer({
-  bench: join(BENCH_FOLDER, "dist"),
-  library: join(BENCH_FOLDER, "..", "dist"),
+  ...BUILT_FOLDERS,
   peers: resolve(values.peers, "node_modules"),
   model: resolve(folder),
 });
 
-/** Each setting gets a browser of its own. */
-async function measure(setting: Setting) {
-  const browser = await launchChromium(values);
-  try {
-    const page = await browser.newPage();
-    await page.goto(server.url);
-    const module = await page.evaluateHandle<typeof import("./embeddings-page.ts")>(
-      `import("/bench/embeddings-page.js")`,
-    );
+function measure(setting: Setting) {
+  const url = `${server.url}/bench/embeddings-page.js`;
+  return withPageModule({ ...values, url }, async (module: JSHandle<PageModule>) => {
     const adapter = await module.evaluate(({ describeAdapter }) => describeAdapter());
     const result = await module.evaluate(
       async ({ measure }, given) => JSON.stringify(await measure(...given)),
       [setting, runs, TOKENS_EACH] as [Setting, string[][], number],
     );
     return { adapter, ...(JSON.parse(result) as { samplesMs: number[]; vectors: number[][] }) };
-  } finally {
-    await browser.close();
-  }
+  });
 }
 
 const dot = (a: number[], b: number[]) => a.reduce((sum, value, index) => sum + value * (b[index] ?? NaN), 0);

@@ -1,5 +1,5 @@
 /**
- * `node bench/dist/image-accuracy.js --model FOLDER [--detail low] [--only none,auto] [--kernels portable]`:
+ * `npm run bench:image-accuracy -- --model FOLDER [--detail low] [--only none,auto] [--kernels portable]`:
  * SmolVLM-256M-Instruct on real photos against transformers, on Dawn, at each quantisation.
  */
 import { resolve } from "node:path";

@@ -1,5 +1,5 @@
 /** The page of the image benchmark. It times an engine from a request with a JPEG file to its first text. */
-import { describeAdapter } from "./embeddings-page.ts";
+import { describeAdapter } from "./page/adapter.ts";
 import { type Detail, loadShaderlm, loadTransformers, type Turn } from "./page/image-chats.ts";
 import { sampleWhenSteady } from "./steady.ts";
 

@@ -3,16 +3,15 @@ import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { JSHandle } from "playwright-core";
+import { BENCH_FOLDER, BUILT_FOLDERS, flag, text } from "./command-line.ts";
 import type { Settings } from "./images-page.ts";
 import { spreadOfSome } from "./measures.ts";
-import { BENCH_FOLDER } from "./options.ts";
 import { measureEach } from "./page-module.ts";
 import { markdownTable } from "./report.ts";
 import { startServer } from "./server.ts";
 
 type PageModule = typeof import("./images-page.ts");
 
-const text = (value: string) => ({ type: "string", default: value }) as const;
 const { values } = parseArgs({
   options: {
     model: { type: "string" },
@@ -24,8 +23,8 @@ const { values } = parseArgs({
     peers: text(join(BENCH_FOLDER, "peers")),
     "peer-options": text("{}"),
     runs: text("21"),
-    unsafe: { type: "boolean", default: false },
-    software: { type: "boolean", default: false },
+    unsafe: flag,
+    software: flag,
   },
 });
 if (!values.model) throw new Error("Give --model a folder that holds SmolVLM-256M-Instruct.");
@@ -33,8 +32,7 @@ const jpeg = readFileSync(values.image);
 if (jpeg.readUint16BE(0) !== 0xffd8) throw new Error(`${values.image} is no JPEG file.`);
 
 const server = await startServer({
-  bench: join(BENCH_FOLDER, "dist"),
-  library: join(BENCH_FOLDER, "..", "dist"),
+  ...BUILT_FOLDERS,
   peers: resolve(values.peers, "node_modules"),
   model: resolve(values.model),
 });

@@ -1,13 +1,14 @@
 /** `npm run bench`: prepares the checkpoints, then runs each engine on each, saving results as they come. */
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { startHub } from "../e2e/support/stand-in-hub.ts";
 import { chromiumFlags, launchChromium } from "./chromium.ts";
+import { BUILT_FOLDERS } from "./command-line.ts";
 import { readConversations } from "./conversations.ts";
 import { canMeasure, canSpeculate, type EngineName } from "./engines.ts";
 import { MEASURE_NAMES } from "./measures.ts";
 import { missingPrograms, runNativeTrial } from "./native.ts";
-import { BENCH_FOLDER, type Options, readOptions, USAGE } from "./options.ts";
+import { type Options, readOptions, USAGE } from "./options.ts";
 import { canRun, formatFor, prepare } from "./prepare.ts";
 import { formatResults, formatTrial } from "./report.ts";
 import type { Results, Trial } from "./results.ts";
@@ -98,8 +99,7 @@ async function describeBrowser(pageUrl: string, options: Options): Promise<Omit<
 
 async function benchmark(options: Options): Promise<Trial[]> {
   const { url } = await startServer({
-    bench: join(BENCH_FOLDER, "dist"),
-    library: join(BENCH_FOLDER, "..", "dist"),
+    ...BUILT_FOLDERS,
     peers: options.peers,
     work: options.work,
   });

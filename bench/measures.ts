@@ -87,7 +87,7 @@ export const USUAL_MEASURES = MEASURE_NAMES.filter((name) => MEASURES[name].prom
 /** The wall-clock time of each request, or of each set of requests that went at once. */
 export type Samples = Partial<Record<MeasureName, number[]>>;
 
-export interface Spread {
+interface Spread {
   median: number;
   lowest: number;
   highest: number;

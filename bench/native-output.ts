@@ -1,12 +1,12 @@
 /** Reads what llama.cpp's two benchmark programs print. */
 
-export interface SingleTest {
+interface SingleTest {
   promptTokens: number;
   decodeTokens: number;
   timesMs: number[];
 }
 
-export interface BatchedTest {
+interface BatchedTest {
   requests: number;
   totalMs: number;
   decodeMs: number;

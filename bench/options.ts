@@ -1,15 +1,12 @@
-/** The command line. */
+/** The command line of `npm run bench`, which `bench:profile` and `bench:kernels` take too. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
+import { BENCH_FOLDER, flag, text } from "./command-line.ts";
 import { ENGINE_NAMES } from "./engines.ts";
 import { MEASURE_NAMES, USUAL_MEASURES } from "./measures.ts";
 import shapes from "./shapes.json";
 import { SPECULATION_NAMES } from "./speculation.ts";
-
-/** This code runs from bench/dist. */
-export const BENCH_FOLDER = fileURLToPath(new URL(/* @vite-ignore */ "..", import.meta.url));
 
 export type ShapeName = keyof typeof shapes;
 export type Options = ReturnType<typeof readOptions>;
@@ -46,8 +43,6 @@ export const USAGE = `Usage: npm run bench -- [options]
   --output FILE          the results (default: results.json in the work folder)`;
 
 export function readOptions(args: string[]) {
-  const text = (fallback: string) => ({ type: "string", default: fallback }) as const;
-  const flag = { type: "boolean", default: false } as const;
   const measureNames = ["accuracy" as const, ...MEASURE_NAMES, ...SPECULATION_NAMES];
   const { values } = parseArgs({
     args,

@@ -6,8 +6,9 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { BENCH_FOLDER } from "./command-line.ts";
 import type { EngineName } from "./engines.ts";
-import { BENCH_FOLDER, type Options, type ShapeName } from "./options.ts";
+import type { Options, ShapeName } from "./options.ts";
 import shapes from "./shapes.json";
 
 const FORMATS = {
@@ -21,7 +22,7 @@ const FORMATS = {
 export const formatFor = (engine: EngineName, { q4km }: Options) =>
   q4km && engine !== "transformers.js" ? "q4_k_m" : FORMATS[engine];
 
-export interface Pairing {
+interface Pairing {
   shape: ShapeName;
   engine: EngineName;
 }

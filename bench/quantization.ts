@@ -1,6 +1,6 @@
 /**
  * `npm run bench:quantization -- <folder> [--tokens 2000] [--only q4,q8]`: what each way of rounding costs a
- * model, on Dawn. Each position's whole distribution is held against the unquantised model's.
+ * model, on Dawn. Each position's whole distribution is compared with the unquantised model's.
  *
  * The text is from the last Query of Isaac Newton's Opticks (1730), which is in the public domain.
  */

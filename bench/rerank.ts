@@ -1,25 +1,27 @@
 /** `npm run bench:rerank -- RERANKER EMBEDDER`: two models of one shape rerank and embed the same passages. */
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { launchChromium } from "./chromium.ts";
-import { BENCH_FOLDER } from "./options.ts";
+import type { JSHandle } from "playwright-core";
+import { BUILT_FOLDERS, flag, text } from "./command-line.ts";
+import { withPageModule } from "./page-module.ts";
 import { SPECIAL_TOKENS, textWriter } from "./passages.ts";
 import { markdownTable } from "./report.ts";
 import { startServer } from "./server.ts";
+
+type PageModule = typeof import("./embeddings-page.ts");
 
 const PASSAGE_TOKENS = 128;
 /** A short question. A pair also has one more [SEP] than its passage alone. */
 const QUERY_TOKENS = 8;
 
-const text = (value: string) => ({ type: "string", default: value }) as const;
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     passages: text("100"),
     "warm-ups": text("10"),
     runs: text("21"),
-    unsafe: { type: "boolean", default: false },
-    software: { type: "boolean", default: false },
+    unsafe: flag,
+    software: flag,
   },
 });
 const [reranker, embedder] = positionals;
@@ -33,18 +35,12 @@ const requests = Array.from({ length: warmUps + runCount }, () => ({
   documents: Array.from({ length: Number(values.passages) }, () => write(PASSAGE_TOKENS - SPECIAL_TOKENS)),
 }));
 const server = await startServer({
-  bench: join(BENCH_FOLDER, "dist"),
-  library: join(BENCH_FOLDER, "..", "dist"),
+  ...BUILT_FOLDERS,
   reranker: resolve(reranker),
   embedder: resolve(embedder),
 });
-const browser = await launchChromium(values);
-try {
-  const page = await browser.newPage();
-  await page.goto(server.url);
-  const module = await page.evaluateHandle<typeof import("./embeddings-page.ts")>(
-    `import("/bench/embeddings-page.js")`,
-  );
+const url = `${server.url}/bench/embeddings-page.js`;
+await withPageModule({ ...values, url }, async (module: JSHandle<PageModule>) => {
   const adapter = await module.evaluate(({ describeAdapter }) => describeAdapter());
   const results = await module.evaluate(({ measureRerank }, given) => measureRerank(given), requests);
   const rows = results.map(({ name, tokens, samplesMs }) => {
@@ -53,7 +49,5 @@ try {
   });
   console.log(`${adapter}: ${values.passages} passages of ${PASSAGE_TOKENS} tokens, ${runCount} runs\n`);
   console.log(markdownTable(["Request", "Tokens", "Median ms", "Fastest", "Slowest"], rows));
-} finally {
-  await browser.close();
-  await server.close();
-}
+});
+await server.close();

@@ -7,7 +7,7 @@ import { parseArgs } from "node:util";
 import { serveFolder } from "../e2e/support/loopback.ts";
 import { startHub } from "../e2e/support/stand-in-hub.ts";
 import { launchChromium } from "./chromium.ts";
-import { BENCH_FOLDER } from "./options.ts";
+import { BENCH_FOLDER, flag, text } from "./command-line.ts";
 
 const USAGE = `Usage: node bench/dist/screenshot.js --id OWNER/NAME --folder PATH [options]
 
@@ -32,11 +32,11 @@ const { values } = parseArgs({
         "Give the quadratic formula in LaTeX, then a short Python function for it",
       ],
     },
-    site: { type: "string", default: join(BENCH_FOLDER, "../demo/dist") },
-    output: { type: "string", default: join(BENCH_FOLDER, "../docs/chat.png") },
-    "max-tokens": { type: "string", default: "400" },
-    dark: { type: "boolean", default: false },
-    software: { type: "boolean", default: false },
+    site: text(join(BENCH_FOLDER, "../demo/dist")),
+    output: text(join(BENCH_FOLDER, "../docs/chat.png")),
+    "max-tokens": text("400"),
+    dark: flag,
+    software: flag,
   },
 });
 if (!values.id || !values.folder) {

@@ -14,7 +14,7 @@ export type SpeculationName = keyof typeof SPECULATION_TITLES;
 export const SPECULATION_NAMES = Object.keys(SPECULATION_TITLES) as SpeculationName[];
 
 /** Each time is a whole request's, with its prompt cached. */
-export interface Comparison {
+interface Comparison {
   reply: string;
   tokens: number;
   plainMs: number[];

@@ -1,5 +1,5 @@
 /**
- * `node bench/dist/speech-accuracy.js [--sizes tiny,base] [--only none,auto] [--models FOLDER] [--prompts FOLDER]`:
+ * `npm run bench:speech-accuracy -- [--sizes tiny,base] [--only none,auto] [--models FOLDER] [--prompts FOLDER]`:
  * published Whispers on real recordings, on Dawn, at each quantisation. It gives the word error rate beside transformers'.
  */
 import { readFileSync } from "node:fs";

@@ -1,5 +1,5 @@
 /** The page of the speech benchmark. It times an engine from 16 kHz samples to their text. */
-import { describeAdapter } from "./embeddings-page.ts";
+import { describeAdapter } from "./page/adapter.ts";
 import { loadShaderlm, loadTransformers, SAMPLE_RATE } from "./page/transcribers.ts";
 import { sampleWhenSteady } from "./steady.ts";
 

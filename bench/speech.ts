@@ -2,10 +2,10 @@
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { JSHandle } from "playwright-core";
+import { BENCH_FOLDER, BUILT_FOLDERS, flag, text } from "./command-line.ts";
 import { spreadOfSome } from "./measures.ts";
-import { BENCH_FOLDER } from "./options.ts";
 import type { Transcript } from "./page/transcribers.ts";
-import { carryOn, measureEach } from "./page-module.ts";
+import { measureEach, reportFailure } from "./page-module.ts";
 import { kernelTable, markdownTable } from "./report.ts";
 import { startServer } from "./server.ts";
 import type { Workload } from "./speech-page.ts";
@@ -17,8 +17,6 @@ const MOST_LONG_RUNS = 3;
 /** Enough for all of one window. */
 const MOST_PRINTED_CHARACTERS = 600;
 
-const text = (value: string) => ({ type: "string", default: value }) as const;
-const flag = { type: "boolean", default: false } as const;
 const { values } = parseArgs({
   options: {
     model: { type: "string" },
@@ -50,8 +48,7 @@ const measures = values.measures.split(",").map((name) => {
 });
 
 const server = await startServer({
-  bench: join(BENCH_FOLDER, "dist"),
-  library: join(BENCH_FOLDER, "..", "dist"),
+  ...BUILT_FOLDERS,
   recordings: join(BENCH_FOLDER, "..", "e2e/speech/recordings"),
   peers: resolve(values.peers, "node_modules"),
   model: resolve(values.model),
@@ -95,7 +92,7 @@ async function measureEngine(engine: string, module: JSHandle<PageModule>): Prom
   const loaded = await module.evaluateHandle(({ load }, given) => load(given), { engine, options });
   console.log(`\n${engine} on ${await loaded.evaluate(({ description }) => description)}`);
   for (const { name, workload } of measures.filter(({ name }) => isOurs || name === "window")) {
-    await carryOn(`${engine}, ${name}`, async () => {
+    await reportFailure(`${engine}, ${name}`, async () => {
       rows.push([engine, name, ...(await measure(loaded, name, workload))]);
     });
   }

@@ -9,7 +9,7 @@ export interface Accuracy {
   steps: Difference[];
 }
 
-export interface Difference {
+interface Difference {
   relativeL2: number;
   klDivergence: number;
 }

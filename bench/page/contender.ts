@@ -34,7 +34,7 @@ export interface Request {
   cached?: { least: number; most: number };
 }
 
-export interface Listener {
+interface Listener {
   /** Called as each piece of the reply arrives. */
   onChunk?: () => void;
   signal?: AbortSignal;
@@ -86,3 +86,5 @@ export interface Contender {
 export function importEngine<Module>(path: string): Promise<Module> {
   return import(/* @vite-ignore */ path);
 }
+
+export const importShaderlm = () => importEngine<typeof import("shaderlm")>("/library/index.js");

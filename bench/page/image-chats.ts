@@ -1,6 +1,6 @@
 /** One conversation about an image, on each engine: a question, its greedy reply, and a second question. */
 import type { ChatMessage } from "shaderlm";
-import { importEngine } from "./contender.ts";
+import { importShaderlm } from "./contender.ts";
 import { importTransformers } from "./transformers.ts";
 
 export type Detail = "low" | "high";
@@ -29,7 +29,7 @@ const followedUp = <Message>(question: Message, { reply }: Turn) => [
 ];
 
 export async function loadShaderlm(folder: string, options: object): Promise<ImageChat> {
-  const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
+  const { createEngine } = await importShaderlm();
   const engine = await createEngine(folder, { cache: false, vision: true, ...options });
 
   async function ask(messages: ChatMessage[]): Promise<Turn> {

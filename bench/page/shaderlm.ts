@@ -1,7 +1,7 @@
 /** shaderlm as a visitor gets it: the built library, in its worker, streaming text. */
 import type { Completion, Usage } from "shaderlm";
 import { tokenText } from "../vocabulary.ts";
-import { type Contender, importEngine, type ModelSettings, type TokenLogprobs } from "./contender.ts";
+import { type Contender, importShaderlm, type ModelSettings, type TokenLogprobs } from "./contender.ts";
 
 const MESSAGE_TOKENS = 50;
 
@@ -10,7 +10,7 @@ const GREEDY = { temperature: 0, top_k: 0, top_p: 1, repetition_penalty: 1 };
 
 export async function loadShaderlm(settings: ModelSettings): Promise<Contender> {
   const { source, hubUrl, contextLength, engineOptions } = settings;
-  const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
+  const { createEngine } = await importShaderlm();
   const engine = await createEngine(source, { hubUrl, contextLength, cache: false, ...engineOptions });
 
   return {

@@ -1,6 +1,6 @@
 /** From samples to text, on each engine: greedy, and with timestamps. */
 import type { EngineProfile } from "shaderlm";
-import { importEngine } from "./contender.ts";
+import { importShaderlm } from "./contender.ts";
 import { importTransformers } from "./transformers.ts";
 
 export const SAMPLE_RATE = 16_000;
@@ -14,14 +14,14 @@ export interface Transcript {
   temperature: number;
 }
 
-export interface Transcriber {
+interface Transcriber {
   description: string;
   transcribe(samples: Float32Array): Promise<Transcript>;
   profile?(): Promise<EngineProfile>;
 }
 
 export async function loadShaderlm(folder: string, options: object): Promise<Transcriber> {
-  const { createEngine } = await importEngine<typeof import("shaderlm")>("/library/index.js");
+  const { createEngine } = await importShaderlm();
   const engine = await createEngine(folder, { cache: false, ...options });
   return {
     description: `${engine.info.weightFormat} weights, ${engine.info.kernelTier} kernels`,
