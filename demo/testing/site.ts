@@ -109,6 +109,17 @@ export async function loadModel(page) {
   await waitFor(page, messageBox(page));
 }
 
+/** Types an id or an address into the picker, and presses Enter. */
+export async function startLoad(page, id) {
+  await page.getByLabel("Hub id or URL").fill(id);
+  await page.keyboard.press("Enter");
+}
+
+export async function choosePortableKernels(page) {
+  await page.getByText("Options").click();
+  await page.getByLabel("Kernels").selectOption("portable");
+}
+
 /** `fields` maps labels to what is typed. */
 export async function changeSettings(page, fields) {
   await button(page, "Settings").click();

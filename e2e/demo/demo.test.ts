@@ -10,6 +10,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import {
   button,
   changeSettings,
+  choosePortableKernels,
   converse,
   editQuestion,
   eventually,
@@ -57,8 +58,7 @@ test("a failed load and its retry, a chat, a stop, an edit, a reload and a picke
 }, async () => {
   const page = await site.visit(`?hub=${hub.url}&model=${MODEL}`);
   await changeSettings(page, SEEDED);
-  await page.getByText("Options").click();
-  await page.getByLabel("Kernels").selectOption("portable");
+  await choosePortableKernels(page);
   expect(hub.requests).toEqual([]);
 
   cpSync(FOLDER, repository, { recursive: true });

@@ -6,11 +6,13 @@ import { join } from "node:path";
 import { beforeAll, beforeEach, expect, test } from "vitest";
 import {
   button,
+  choosePortableKernels,
   eventually,
   expectAccessible,
   loadModel,
   messageBox,
   pickFiles,
+  startLoad,
   startSite,
   waitFor,
 } from "../../demo/testing/site.ts";
@@ -62,14 +64,8 @@ const line = (page, text) => waitFor(page, page.locator(".loading").getByText(te
 
 async function visit(model) {
   const page = await site.visit(`?hub=${hub.url}&model=${model}`);
-  await page.getByText("Options").click();
-  await page.getByLabel("Kernels").selectOption("portable");
+  await choosePortableKernels(page);
   return page;
-}
-
-async function startLoad(page, id) {
-  await page.getByLabel("Hub id or URL").fill(id);
-  await page.keyboard.press("Enter");
 }
 
 test("a base model, an embedder and a misspelt id are refused from their headers, and a long context is capped", async () => {
@@ -99,11 +95,7 @@ test("a mirror that is no address, and a folder of two models, each lead to a wa
   expect(await page.getByLabel("Hub id or URL").inputValue()).toBe("a/model");
   expect(await page.locator("#mirror").count()).toBe(0);
 
-  const [chooser] = await Promise.all([
-    page.waitForEvent("filechooser"),
-    button(page, "Open folder").click(),
-  ]);
-  await chooser.setFiles(scratch);
+  await pickFiles(page, "Open folder", scratch);
   await page.getByText("This folder holds several models").waitFor();
   await button(page, "Choose another folder").click();
   await page.locator("[name=folder]:focus").waitFor();

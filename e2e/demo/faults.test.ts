@@ -11,6 +11,7 @@ import {
   messageBox,
   openTab,
   setScript,
+  startLoad,
   startSite,
 } from "../../demo/testing/site.ts";
 
@@ -22,11 +23,6 @@ beforeAll(async () => {
 
 const loadsOf = (page) => page.evaluate(() => window.calls.loads.map(({ source }) => source));
 const focusOn = (page, selector) => page.locator(`${selector}:focus`).waitFor();
-
-async function startLoad(page, id) {
-  await page.getByLabel("Hub id or URL").fill(id);
-  await page.keyboard.press("Enter");
-}
 
 async function openPickerOver(id) {
   const page = await site.visit(`?model=${id}`);

@@ -5,6 +5,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import {
   button,
   changeSettings,
+  choosePortableKernels,
   converse,
   downloaded,
   expectAccessible,
@@ -31,8 +32,7 @@ async function visit() {
   const hub = await startHub({ "a/tiny-GGUF": folder });
   onTestFinished(hub.close);
   const page = await site.visit(`?hub=${hub.url}`);
-  await page.getByText("Options").click();
-  await page.getByLabel("Kernels").selectOption("portable");
+  await choosePortableKernels(page);
   return { page, hub, folder };
 }
 

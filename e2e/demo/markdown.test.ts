@@ -5,7 +5,6 @@ import {
   converse,
   eventually,
   expectAccessible,
-  loadModel,
   PHONE,
   send,
   setScript,
@@ -21,12 +20,6 @@ beforeAll(async () => {
   return site.close;
 });
 
-async function openChat() {
-  const page = await site.visit();
-  await loadModel(page);
-  return page;
-}
-
 async function show(page, answer, script = {}) {
   await setScript(page, { answer, ...script });
   return (await converse(page, "Go on")).locator(".markdown");
@@ -39,7 +32,7 @@ const directions = (elements) =>
 const overflows = (element) => element.scrollWidth > element.clientWidth;
 
 test("arithmetic, identifiers, paths, prices and ranges show as typed, and fetch nothing for maths", async () => {
-  const page = await openChat();
+  const page = await site.chat();
   const typed = [
     "2*3*4 = 24",
     "2**3 + 4**2",
@@ -56,7 +49,7 @@ test("arithmetic, identifiers, paths, prices and ranges show as typed, and fetch
 });
 
 test("Arabic lists, quotes and tables run from the right, but not their code and formulas", async () => {
-  const page = await openChat();
+  const page = await site.chat();
   const reply = await show(
     page,
     "- مرحبا `f(x)`\n\n- Python لغة $a-b$\n\n> اقتباس\n\n| الاسم | العمر |\n|-|-|\n| علي | 3 |\n\n1. نص\n   ```\n   a;\n   ```\n\nEnglish",
@@ -72,7 +65,7 @@ test("Arabic lists, quotes and tables run from the right, but not their code and
 });
 
 test("formulas are typeset in the page's font, and wide ones scroll by keyboard within a phone", async () => {
-  const page = await openChat();
+  const page = await site.chat();
   const reply = await show(
     page,
     raw`\(ax^2\) and $\mathbf{x}_i + \mathbf{y}_{j}$ for $5 and $10
@@ -112,7 +105,7 @@ So $\sqrt{${"d + ".repeat(40)}e}$`,
 });
 
 test("a formula is typeset while it streams, never shows its source, and ends as if it had come whole", async () => {
-  const page = await openChat();
+  const page = await site.chat();
   const answer = raw`So \(\alpha_1 + \frac{a}{b}\):
 $$
 x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a} + \left( \begin{matrix} 1 \\ 2 \end{matrix} \right)
@@ -140,7 +133,7 @@ $$`;
 
 test("a percent sign in a formula starts no comment", async () => {
   const reply = await show(
-    await openChat(),
+    await site.chat(),
     raw`$25% \times 80 = 20$, \[ \text{Cost} = 5% \times 200 \], $\text{50% off}$ and $5\% + 1$`,
   );
   await typesetCount(reply, 4);
@@ -154,7 +147,7 @@ test("a percent sign in a formula starts no comment", async () => {
 });
 
 test("TeX that is invalid, unbounded or reaches outside its formula stays text", async () => {
-  const page = await openChat();
+  const page = await site.chat();
   const refused = [
     raw`\frac{1}\unknown <img src=x>`,
     raw`\href{https://a.example}{x}`,
@@ -184,7 +177,7 @@ test("TeX that is invalid, unbounded or reaches outside its formula stays text",
 test.for([/typeset/, /\.woff2/])(
   "if %s cannot be fetched the source shows, and a later formula tries again",
   async (file) => {
-    const page = await openChat();
+    const page = await site.chat();
     await page.route(file, (route) => route.abort());
     onTestFinished(() => page.unroute(file));
     const warned = page.waitForEvent("console", (line) => line.text().includes("Formulas show as typed"));

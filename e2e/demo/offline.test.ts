@@ -10,6 +10,7 @@ import { buildRelease, startHost } from "../../demo/testing/releases.ts";
 import {
   button,
   changeSettings,
+  choosePortableKernels,
   eventually,
   expectAccessible,
   loadModel,
@@ -344,8 +345,7 @@ describe("with the real engine", { tags: "large" }, () => {
     onTestFinished(hub.close);
     const page = await site.visit(`?hub=${hub.url}&model=tiny/mistral`);
     await changeSettings(page, { Temperature: "2", Seed: "1", "Token limit": "6" });
-    await page.getByText("Options").click();
-    await page.getByLabel("Kernels").selectOption("portable");
+    await choosePortableKernels(page);
     return { hub, page };
   }
 

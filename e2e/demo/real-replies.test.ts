@@ -10,6 +10,7 @@ import { useDatabase } from "../../demo/testing/database.ts";
 import {
   button,
   changeSettings,
+  choosePortableKernels,
   converse,
   eventually,
   figuresOf,
@@ -48,8 +49,7 @@ async function openModel(folder, settings) {
   onTestFinished(hub.close);
   const page = await site.visit(`?hub=${hub.url}&model=tiny/model`);
   await changeSettings(page, settings);
-  await page.getByText("Options").click();
-  await page.getByLabel("Kernels").selectOption("portable");
+  await choosePortableKernels(page);
   await loadModel(page);
   return page;
 }

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { lexer } from "marked";
 import { beforeAll, expect, test } from "vitest";
 import { answersOf, chatOf, expectStored, useDatabase, visitWith } from "../../demo/testing/database.ts";
+import { importText } from "../../demo/testing/pictures.ts";
 import {
   actOn,
   button,
@@ -19,7 +20,6 @@ import {
   figuresOf,
   loadModel,
   openTab,
-  pickFiles,
   rename,
   setScript,
   startSite,
@@ -38,8 +38,6 @@ beforeAll(async () => {
 
 const exported = async (page, name = "Export all") =>
   JSON.parse(await downloaded(page, () => button(page, name).click()));
-const importText = (page, text) =>
-  pickFiles(page, "Import", { name: "file.json", mimeType: "application/json", buffer: Buffer.from(text) });
 
 async function expectFormat1Whole(page) {
   await button(page, "Every kind of turn").click();
