@@ -5,7 +5,7 @@ export async function onDemand<Module>(load: () => Promise<Module>): Promise<Mod
   try {
     return await load();
   } catch (cause) {
-    throw "registration" in globalThis
+    throw "ServiceWorkerGlobalScope" in globalThis
       ? new ShaderLMError("worker-failed", 'A service worker must use "shaderlm/service-worker".', {
           cause,
         })
