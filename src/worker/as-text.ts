@@ -4,6 +4,9 @@ import { parse, stringifyAsync } from "devalue";
 /** In base64, this is a third of the longest string that V8 can hold, and so is safe to join and to parse. */
 const MAX_BINARY_BYTES = 128 * 2 ** 20;
 
+/** Unlike `instanceof`, this also knows the values of another realm, such as an iframe. */
+const isOneOf = (value: unknown, ...types: string[]) => types.includes(Object(value)[Symbol.toStringTag]);
+
 export function toText(message: unknown): Promise<string> {
   let binaryBytes = 0;
   function count(bytes: number): void {
@@ -19,15 +22,18 @@ export function toText(message: unknown): Promise<string> {
     return [bytes, file.type, (file as File).name ?? ""];
   }
   return stringifyAsync(message, {
-    File: (value) => value instanceof Blob && fileParts(value),
-    Bitmap: (value) => value?.[Symbol.toStringTag] === "ImageBitmap" && [asPng(value)],
-    // Left to itself, devalue would send the whole buffer that a view is a part of.
+    File: (value) => isOneOf(value, "Blob", "File") && fileParts(value),
+    Bitmap: (value) => isOneOf(value, "ImageBitmap") && [asPng(value)],
+    // Left to itself, devalue would send the whole buffer that a view is a part of, and refuse a shared one.
     Copy(value) {
-      if (!(value instanceof Float32Array || value instanceof Uint8Array)) return false;
-      if (value.byteLength < value.buffer.byteLength) return [value.slice()];
+      if (!isOneOf(value, "Float32Array", "Uint8Array")) return false;
+      if (value.byteLength < value.buffer.byteLength || isOneOf(value.buffer, "SharedArrayBuffer"))
+        return [value.slice()];
       count(value.byteLength);
       return false;
     },
+    // devalue refuses this key, which a JSON schema may have as the name of a property.
+    Entries: (value) => Object.hasOwn(Object(value), "__proto__") && Object.entries(value),
   });
 }
 
@@ -36,6 +42,7 @@ export function fromText(text: string): unknown {
     File: ([bytes, type, name]: FileParts<ArrayBuffer>) => new File([bytes], name, { type }),
     Bitmap: ([png]) => png,
     Copy: ([copy]) => copy,
+    Entries: Object.fromEntries,
   });
 }
 
