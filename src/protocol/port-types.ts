@@ -1,5 +1,5 @@
 /** The ports that an engine can run behind, described so that these declarations need no DOM or extension types. */
-export type EnginePort = WebPort | ExtensionPort;
+export type EnginePort = WebPort | ExtensionPort | NodeWorker;
 
 /** A `MessagePort`, a `Worker`, or a worker's `self`. */
 export interface WebPort {
@@ -14,6 +14,14 @@ export interface ExtensionPort {
   postMessage(message: unknown): void;
   onMessage: ExtensionEvent;
   onDisconnect: ExtensionEvent;
+}
+
+/** A `Worker` of `node:worker_threads`, whose other end is `parentPort`. */
+export interface NodeWorker {
+  readonly threadId: number;
+  postMessage(message: unknown): void;
+  on(type: string, listener: (value: unknown) => void): unknown;
+  off(type: string, listener: (value: unknown) => void): unknown;
 }
 
 interface ExtensionEvent {

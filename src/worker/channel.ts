@@ -1,7 +1,7 @@
-/** One interface over the two kinds of port, and the envelopes that set our messages apart from a user's own. */
+/** One interface over the kinds of port, and the envelopes that set our messages apart from a user's own. */
 import { version } from "../../package.json";
 import { check, rule } from "../fields.ts";
-import type { EnginePort, ExtensionPort, WebPort } from "../protocol/port-types.ts";
+import type { EnginePort, ExtensionPort, NodeWorker, WebPort } from "../protocol/port-types.ts";
 
 export type Envelope =
   /** A host has begun to listen. What was sent to it before may be lost. */
@@ -15,7 +15,17 @@ export type LinkMessage =
   /** A part of a message that was turned into text. */
   | { kind: "text"; text: string; isLast: boolean };
 
+interface Listeners {
+  onEnvelope(envelope: Envelope, senderVersion: string): void;
+  /** A message could not be read, and nothing says whose it was. The port still works. */
+  onLoss(): void;
+  onClose(): void;
+}
+
+type PortListeners = Omit<Listeners, "onEnvelope"> & { onMessage(message: unknown): void };
+
 export interface Channel {
+  readonly port: EnginePort;
   /** Whether a message needs turning into text. */
   readonly needsText: boolean;
   /** Whether the port tells when its other end is gone. A browser's `MessagePort` does not. */
@@ -23,17 +33,19 @@ export interface Channel {
   /** Throws if the message cannot be cloned, or an extension's port is disconnected. */
   post(envelope: Envelope): void;
   /** Returns a function that stops listening. */
-  listen(onEnvelope: (envelope: Envelope, senderVersion: string) => void, onClose: () => void): () => void;
+  listen(listeners: Listeners): () => void;
 }
 
 export const VERSION: string = version;
 
 const isExtensionPort = (port: EnginePort): port is ExtensionPort => "onDisconnect" in port;
+const isNodeWorker = (port: EnginePort): port is NodeWorker => "threadId" in port;
 
 // A window has these methods too, but any site may post to it.
 const aPort = rule<EnginePort>("a MessagePort, a Worker or an extension's runtime.Port", (value) => {
   const port = Object(value);
-  return port.window !== port && port.postMessage && (port.addEventListener || port.onDisconnect);
+  const canListen = port.addEventListener || isExtensionPort(port) || isNodeWorker(port);
+  return port.window !== port && port.postMessage && canListen;
 });
 
 /** Node cannot clone a Blob that is backed by a file, and Node 20 crashes when another thread reads a slice of one. */
@@ -41,34 +53,43 @@ export function channelOf(given: unknown, { isNode = false } = {}): Channel {
   const port = check(given, aPort, "The port", "invalid-option");
   const isPlain = isNode || isExtensionPort(port);
   return {
+    port,
     needsText: isPlain,
     reportsClose: isPlain,
     post: (envelope) => port.postMessage({ ...envelope, shaderlm: VERSION }),
-    listen(onEnvelope, onClose) {
-      const receive = (message: unknown) => {
+    listen({ onEnvelope, ...others }) {
+      const onMessage = (message: unknown) => {
         const { shaderlm } = Object(message);
         if (typeof shaderlm === "string") onEnvelope(message as Envelope, shaderlm);
       };
-      return isExtensionPort(port)
-        ? listenToExtension(port, receive, onClose)
-        : listenToWeb(port, receive, onClose);
+      const listeners = { onMessage, ...others };
+      if (isExtensionPort(port)) return listenToExtension(port, listeners);
+      return isNodeWorker(port) ? listenToNodeWorker(port, listeners) : listenToWeb(port, listeners);
     },
   };
 }
 
-function listenToExtension(port: ExtensionPort, receive: (message: unknown) => void, onClose: () => void) {
-  port.onMessage.addListener(receive);
+function listenToExtension(port: ExtensionPort, { onMessage, onClose }: PortListeners) {
+  port.onMessage.addListener(onMessage);
   port.onDisconnect.addListener(onClose);
   return () => {
-    port.onMessage.removeListener(receive);
+    port.onMessage.removeListener(onMessage);
     port.onDisconnect.removeListener(onClose);
   };
 }
 
-function listenToWeb(port: WebPort, receive: (message: unknown) => void, onClose: () => void) {
+function listenToNodeWorker(worker: NodeWorker, { onMessage, onLoss, onClose }: PortListeners) {
+  const listeners = Object.entries({ message: onMessage, messageerror: onLoss, exit: onClose });
+  for (const [type, listener] of listeners) worker.on(type, listener);
+  return () => {
+    for (const [type, listener] of listeners) worker.off(type, listener);
+  };
+}
+
+function listenToWeb(port: WebPort, { onMessage, onLoss, onClose }: PortListeners) {
   const listeners = Object.entries({
-    message: (event: unknown) => receive((event as MessageEvent).data),
-    messageerror: onClose,
+    message: (event: unknown) => onMessage((event as MessageEvent).data),
+    messageerror: onLoss,
     close: onClose,
     // A worker's script did not load. An error that it merely throws has a message.
     error: (event: unknown) => "message" in (event as Event) || onClose(),

@@ -1,6 +1,6 @@
 /** The worker's side: runs each request of the page on a backend, and posts its events and its end. */
 import { ShaderLMError } from "../error.ts";
-import type { Backend, CallContext, OpenBackend } from "../protocol/backend.ts";
+import { type Backend, type CallContext, type OpenBackend, untilAborted } from "../protocol/backend.ts";
 import type { Trace, Traced } from "../protocol/trace.ts";
 import type { Numbered, Posted, WorkerReply, WorkerRequest } from "./messages.ts";
 
@@ -16,12 +16,14 @@ export function hostBackend(
   async function run(message: Numbered<WorkerRequest>, context: CallContext<unknown>): Promise<unknown> {
     if (message.kind === "call") return backend?.call(message.name, message.input, context);
     if (message.kind !== "load") return backend?.dispose();
-    // If the architecture fails, the page ends this worker.
-    const trace: Trace = (headers) =>
-      new Promise((resolve) => {
+    // If the architecture fails, the page sends no answer: it ends this worker, or behind a port this load.
+    const trace: Trace = (headers) => {
+      const traced = new Promise<Traced>((resolve) => {
         onTraced = resolve;
-        post({ id: message.id, kind: "trace", headers });
       });
+      post({ id: message.id, kind: "trace", headers });
+      return untilAborted(traced, context.signal);
+    };
     backend = await open({ ...message.request, trace: message.asksToTrace ? trace : undefined }, context);
     return backend.info;
   }

@@ -62,13 +62,14 @@ async function connect(
       events.dispatchEvent(Object.assign(new Event("error"), { message: `${reason}.` }));
     },
   });
-  const stopListening = channel.listen(
-    (envelope) => {
+  const stopListening = channel.listen({
+    onEnvelope(envelope) {
       if (envelope.kind === "ready") link.sayHello();
       else if (envelope.link === id) link.receive(envelope);
     },
-    () => link.close("its port is disconnected"),
-  );
+    onLoss: () => link.close("a message from it could not be read"),
+    onClose: () => link.close("its port is disconnected"),
+  });
   const terminate = () => link.close("it is no longer needed");
 
   link.sayHello();

@@ -5,8 +5,15 @@ import { hostBackend } from "./host.ts";
 import { Link } from "./link.ts";
 import type { Numbered, Posted, WorkerRequest } from "./messages.ts";
 
+const UNREADABLE = "a message could not be read";
+
+/** A second host on a port would answer each request again. */
+const hostedPorts = new WeakSet<Channel["port"]>();
+
 /** Runs until the port closes. */
 export function hostOnChannel(channel: Channel, open: OpenBackend): void {
+  if (hostedPorts.has(channel.port)) return;
+  hostedPorts.add(channel.port);
   const links = new Map<string, Link>();
 
   function accept(id: string): void {
@@ -19,7 +26,7 @@ export function hostOnChannel(channel: Channel, open: OpenBackend): void {
     const link = new Link(channel, {
       id,
       role: "host",
-      onMessage: (request) => receive(request as Numbered<WorkerRequest>),
+      onMessage: (request) => receive(request as Numbered<WorkerRequest>).catch(() => link.close(UNREADABLE)),
       onClose() {
         links.delete(id);
         // The client is gone, so dispose in its place, under an id that none of its requests has.
@@ -29,8 +36,12 @@ export function hostOnChannel(channel: Channel, open: OpenBackend): void {
     links.set(id, link);
   }
 
-  const stopListening = channel.listen(
-    (envelope, version) => {
+  function closeAll(reason: string): void {
+    for (const link of links.values()) link.close(reason);
+  }
+
+  const stopListening = channel.listen({
+    onEnvelope(envelope, version) {
       if (envelope.kind === "ready") return;
       if (envelope.kind === "hello" && !links.has(envelope.link)) {
         const reason = `it has shaderlm ${VERSION}, and this end has ${version}`;
@@ -39,11 +50,12 @@ export function hostOnChannel(channel: Channel, open: OpenBackend): void {
       }
       links.get(envelope.link)?.receive(envelope);
     },
-    () => {
+    onLoss: () => closeAll(UNREADABLE),
+    onClose() {
       stopListening();
-      for (const link of links.values()) link.close("its port is disconnected");
+      closeAll("its port is disconnected");
     },
-  );
+  });
   try {
     channel.post({ kind: "ready" });
   } catch {

@@ -1,4 +1,5 @@
 /** Engines behind a port, with a scripted model. Real tabs, workers and extensions are in e2e/packaging. */
+import { Worker } from "node:worker_threads";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { startEngine } from "../engine/start.ts";
 import { collect, failure, nextTask, scriptedBackend } from "../engine/testing/scripted-engine.ts";
@@ -125,6 +126,36 @@ describe.each([
     await engine.dispose();
   });
 
+  test("a port that is hosted twice answers once", async () => {
+    const { open } = await scriptedBackend();
+    const { far, load } = hostOf(open, makePorts, options).connect();
+    const again = vi.fn(open);
+    hostOnChannel(channelOf(far, options), again);
+    const engine = await load();
+    expect([await replyOf(engine), again.mock.calls]).toEqual(["Hello", []]);
+    await engine.dispose();
+  });
+
+  test("a malformed request ends its own engine alone", async () => {
+    const { model, connect } = await scriptedHost();
+    const [broken, sound] = [connect(), connect()];
+    const post = vi.spyOn(broken.near, "postMessage");
+    const engines = await Promise.all([broken.load(), sound.load()]);
+    broken.near.postMessage({ ...post.mock.calls[0][0], kind: "data", data: null });
+    await expect(replyOf(engines[0])).rejects.toEqual(failure("worker-failed"));
+    expect(await replyOf(engines[1])).toBe("Hello");
+    await engines[1].dispose();
+    expect(model.disposals).toBe(1);
+  });
+
+  test("an architecture that throws ends the host's load too", async () => {
+    const ended = vi.fn();
+    const { load } = hostOf(({ trace }) => trace({}).finally(ended), makePorts, options).connect();
+    const error = new Error("No such weight.");
+    await expect(load({ trace: () => Promise.reject(error) })).rejects.toBe(error);
+    await vi.waitUntil(() => ended.mock.calls.length === 1);
+  });
+
   test("what JSON cannot hold arrives whole and in order, and a request that cannot be sent fails alone", async () => {
     const seen = [];
     const call = async (_name, input) => seen.push(input) && input;
@@ -188,6 +219,31 @@ describe("a link", () => {
     const reply = replyOf(engine).catch((error) => error);
     await vi.advanceTimersByTimeAsync(60_000);
     expect([await reply, model.disposals]).toEqual([failure("worker-failed", "not answered"), 1]);
+  });
+
+  test("is opened anew after a message that the host could not read", async () => {
+    const { open } = await scriptedBackend();
+    const { far, load } = hostOf(open, messagePorts).connect();
+    const engine = await load();
+    far.dispatchEvent(new MessageEvent("messageerror"));
+    await expect(replyOf(engine)).rejects.toEqual(failure("worker-failed"));
+    const next = await load();
+    expect(await replyOf(next)).toBe("Hello");
+    await next.dispose();
+  });
+
+  test("runs over Node's Worker, until its thread ends", async () => {
+    const { open } = await scriptedBackend();
+    const { near } = hostOf(open, messagePorts, { isNode: true }).connect();
+    const relay = `const { parentPort, workerData: host } = require("node:worker_threads");
+      parentPort.on("message", (message) => host.postMessage(message));
+      host.on("message", (message) => parentPort.postMessage(message));`;
+    const worker = new Worker(relay, { eval: true, workerData: near, transferList: [near] });
+    onTestFinished(() => worker.terminate());
+    const engine = await startEngine(openOverPort(worker, { isNode: true }), { location: "a/b" });
+    expect(await replyOf(engine)).toBe("Hello");
+    await worker.terminate();
+    await expect(replyOf(engine)).rejects.toEqual(failure("worker-failed", "disconnected"));
   });
 
   test("names both versions if they differ", async () => {
@@ -255,6 +311,14 @@ describe("a shared load", () => {
     const dispose = vi.fn();
     loads[0].resolve({ dispose });
     await vi.waitUntil(() => dispose.mock.calls.length === 1);
+  });
+
+  test("tells a latecomer of the model's own progress, also once its image encoder has loaded", () => {
+    const { loads, join } = slowLoads();
+    join();
+    const events = [{ phase: "preparing" }, { part: "vision", phase: "preparing" }];
+    for (const event of events) loads[0].onEvent(event);
+    expect(join().events).toEqual(events);
   });
 
   test("fails for all who wait, and is tried anew for the next", async () => {

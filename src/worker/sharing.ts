@@ -26,7 +26,7 @@ interface User {
 
 interface SharedModel {
   readonly users: Set<User>;
-  /** What a user who comes later is told: the latest progress, and the latest warning of each code. */
+  /** What a user who comes later is told: the latest progress of each part, and the latest warning of each code. */
   readonly news: Map<string, LoadEvent>;
   readonly load: AbortController;
   readonly loading: Promise<Backend>;
@@ -38,7 +38,7 @@ export function shareBackends(open: OpenBackend): OpenBackend {
   function startLoad(request: LoadRequest): SharedModel {
     const [users, news, load] = [new Set<User>(), new Map<string, LoadEvent>(), new AbortController()];
     function onEvent(event: LoadEvent): void {
-      const topic = "phase" in event ? "progress" : event.code;
+      const topic = "phase" in event ? (event.part ?? "model") : event.code;
       // These two warnings are true only for a while.
       if (topic !== "retrying" && topic !== "rate-limited") news.set(topic, event);
       for (const user of users) user.onEvent?.(event);
