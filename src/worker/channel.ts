@@ -44,8 +44,8 @@ const isNodeWorker = (port: EnginePort): port is NodeWorker => "threadId" in por
 // A window has these methods too, but any site may post to it.
 const aPort = rule<EnginePort>("a MessagePort, a Worker or an extension's runtime.Port", (value) => {
   const port = Object(value);
-  const canListen = port.addEventListener || isExtensionPort(port) || isNodeWorker(port);
-  return port.window !== port && port.postMessage && canListen;
+  if (port.window === port) return false;
+  return port.postMessage && (port.addEventListener || isExtensionPort(port) || isNodeWorker(port));
 });
 
 /** Node cannot clone a Blob that is backed by a file, and Node 20 crashes when another thread reads a slice of one. */

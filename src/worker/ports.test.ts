@@ -253,6 +253,15 @@ describe("a link", () => {
     await expect(load()).rejects.toEqual(failure("worker-failed", "shaderlm \\d", "9.9.9"));
   });
 
+  test("a window of another origin, whose members throw when read, is no port", () => {
+    const frame = { postMessage() {} };
+    Object.defineProperties(frame, {
+      window: { value: frame },
+      addEventListener: { get: expect.unreachable },
+    });
+    expect(() => channelOf(frame)).toThrow(failure("invalid-option", "MessagePort"));
+  });
+
   test.each([null, {}, [], "port"])("%j is no port", (value) => {
     expect(() => channelOf(value)).toThrow(failure("invalid-option", "MessagePort"));
   });
