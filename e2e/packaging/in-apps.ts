@@ -186,6 +186,9 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
     for (const command of commands) await shell(command);
     await runTool(join(folder, "react"), "vite", "build");
     await visit(browser, `${await serve("react/dist")}/`, async (page) => {
+      // The page shows only that an error occurred. The SDK logs its cause.
+      const logged = [];
+      page.on("console", (message) => logged.push(message.text()));
       for (const [turn, question] of ["Hi", "And then?"].entries()) {
         await page.getByLabel("Question").fill(question);
         await page.getByRole("button", { name: "Send" }).click();
@@ -196,7 +199,7 @@ export function testInApps({ folder, library, write }, { withAllRecipes }) {
           .first()
           .waitFor({ state: "attached" });
         await page.locator("button:enabled").waitFor();
-        expect(await page.locator("output").textContent()).toBe("");
+        expect(await page.locator("output").textContent(), logged.join("\n")).toBe("");
       }
       expect(await page.locator(".user").allTextContents()).toEqual(["Hi", "And then?"]);
       expect((await page.locator(".assistant").allTextContents()).join("")).not.toBe("");
