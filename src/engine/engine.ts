@@ -2,7 +2,7 @@
  * The public `Engine` over a backend. Checking arguments, shaping replies and rejecting on an abort all
  * happen here, in the caller's thread, so they are the same with a worker and without one.
  */
-import { ShaderLMError } from "../error.ts";
+import { onDemand, ShaderLMError } from "../error.ts";
 import { check, stringUpTo } from "../fields.ts";
 import { endpoint } from "../openai/completions.ts";
 import { chatDialect, completionDialect } from "../openai/dialects.ts";
@@ -47,11 +47,11 @@ export async function engineOver(
   const refusal = (name: "embed" | "rerank" | "classify" | "transcribe") => () =>
     call(name, [] as never, whileAlive()) as never;
   const encoding = capabilities.some((each) => /embeddings|rerank|classify/.test(each))
-    ? (await import("../openai/encoder-endpoints.ts")).encoderEndpoints(host)
+    ? (await onDemand(() => import("../openai/encoder-endpoints.ts"))).encoderEndpoints(host)
     : { embeddings: { create: refusal("embed") }, rerank: refusal("rerank"), classify: refusal("classify") };
   const deaf = { create: refusal("transcribe") };
   const audio = capabilities.includes("transcribe")
-    ? (await import("../openai/audio.ts")).audioEndpoints(host)
+    ? (await onDemand(() => import("../openai/audio.ts"))).audioEndpoints(host)
     : { transcriptions: deaf, translations: deaf };
 
   const engine: Engine = {
@@ -66,7 +66,8 @@ export async function engineOver(
       const target = typeof input === "string" ? new URL(input, ANY_ORIGIN) : input;
       // In Node, a copy's signal stops following the caller's once the original is collected.
       const request = target instanceof Request && !init ? target : new Request(target, init);
-      return (await import("../openai/http.ts")).answer(request, { engine, modelName });
+      const { answer } = await onDemand(() => import("../openai/http.ts"));
+      return answer(request, { engine, modelName, headers: init?.headers && new Headers(init.headers) });
     },
     logits: async (ids) => call("logits", readIds(ids, "ids", vocabularySize), whileAlive()),
     tokenize: async (text) =>

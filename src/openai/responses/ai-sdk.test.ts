@@ -11,6 +11,8 @@ import {
   streamText,
   tool,
 } from "ai";
+import * as version6 from "ai-6";
+import { createOpenAI as createOpenAiOf6 } from "ai-sdk-openai-3";
 import { describe, expect, test } from "vitest";
 import { collect } from "../../engine/testing/scripted-engine.ts";
 import { ShaderLMError } from "../../error.ts";
@@ -30,7 +32,7 @@ const HISTORY = [
 ];
 const uiMessage = (text) => ({ id: text, role: "user", parts: [{ type: "text", text }] });
 
-/** As in Chromium, where a script cannot set it. */
+/** As from Chromium to a server, where a script cannot set it. */
 const withoutUserAgent = ({ fetch }) => ({
   fetch: (url, { headers: { "user-agent": _, ...headers }, ...init }) => fetch(url, { ...init, headers }),
 });
@@ -71,6 +73,22 @@ describe.each([
     });
     expect(await result.output).toEqual(PLACE);
   });
+});
+
+// npm installs version 6 on Node 20.
+test.each([
+  ["streamed", version6.streamText, (engine) => engine],
+  ["with no user agent", version6.streamText, withoutUserAgent],
+  ["whole", version6.generateText, (engine) => engine],
+])("version 6 keeps text and reasoning over steps and turns, %s", async (_, run, reach) => {
+  const { engine, lastMessages } = await engineThatSays(REPLIES, IN_LONG_BATCHES);
+  const model = createOpenAiOf6({ fetch: reach(engine).fetch, apiKey: "none" })("any");
+  const messages = [HISTORY[0]];
+  const result = await run({ model, messages, tools, stopWhen: version6.stepCountIs(2) });
+  expect([await result.reasoningText, await result.text]).toEqual(["So.", LONG]);
+  messages.push(...(await result.response).messages, HISTORY[4]);
+  expect(await (await run({ model, messages, tools })).text).toBe("Bye");
+  expect(await lastMessages()).toMatchObject(HISTORY);
 });
 
 test("generateObject and streamObject return an object", async () => {

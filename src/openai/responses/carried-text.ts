@@ -3,8 +3,8 @@
  * message or reasoning back as an `item_reference`, which holds only the item's id.
  *
  * In a whole reply, that id ends in the item's text: `msg_1f:Hello`. In a stream, the id goes out before the text exists.
- * So the text follows in the ids of carriers: `cmp_9a.msg_1f:Hello`. A carrier is a `compaction` item, the one kind that
- * the AI SDK sends back and does not show.
+ * So the text follows in the ids of carriers: `cmp_9a.msg_1f:Hello`. A carrier is a `compaction` item, which the SDK
+ * sends back and does not show. Before version 7 it ignores those, and gets `reasoning` items with no text instead.
  */
 import { anObject, type Json } from "../../fields.ts";
 import { newId } from "../ids.ts";
@@ -12,25 +12,33 @@ import type { OutputItem } from "./types.ts";
 
 const ID = /^(?<carrier>cmp_[\da-f]{32}\.)?(?<itemId>(?:msg|rs)_[\da-f]{32})(?::|$)/;
 
-/** Whether the client is the AI SDK, and takes its replies to be stored. Other clients get plain ids, and no carriers. */
-export function refersToItems({ store, input }: Json, headers: Headers): boolean {
-  if (store === false) return false;
+export type CarrierType = "compaction" | "reasoning";
+
+/** Undefined unless the client is the AI SDK, and takes its replies to be stored. Other clients get plain ids. */
+export function carrierTypeFor({ store, input }: Json, headers: Headers): CarrierType | undefined {
+  if (store === false) return undefined;
   const agent = headers.get("user-agent");
-  if (agent?.includes("ai-sdk")) return true;
-  // Chromium drops a script's user agent. There, the AI SDK is known by its API key and how it writes a user's message.
+  if (agent?.includes("ai-sdk")) {
+    // Version 7 of the SDK came with version 5 of its utilities.
+    return Number(/provider-utils\/(\d+)/.exec(agent)?.[1]) >= 5 ? "compaction" : "reasoning";
+  }
+  // Over the network, Chromium drops a script's user agent. The SDK is then known by its key and its form of a message.
   const isOtherClient =
     !headers.has("authorization") ||
     headers.has("x-stainless-lang") ||
     (agent !== null && !agent.startsWith("Mozilla"));
   const isInItsForm = (item: unknown) =>
     anObject.accepts(item) && item.role === "user" && !item.type && Array.isArray(item.content);
-  return !isOtherClient && Array.isArray(input) && input.some(isInItsForm);
+  return !isOtherClient && Array.isArray(input) && input.some(isInItsForm) ? "reasoning" : undefined;
 }
 
 export const idWithText = (itemId: string, text: string) => `${itemId}:${text}`;
 
-export function carrierOf(itemId: string, text: string): OutputItem {
-  return { type: "compaction", id: `${newId("cmp_")}.${idWithText(itemId, text)}`, encrypted_content: "" };
+export function carrierOf(type: CarrierType, itemId: string, text: string): OutputItem {
+  const id = `${newId("cmp_")}.${idWithText(itemId, text)}`;
+  return type === "compaction"
+    ? { type, id, encrypted_content: "" }
+    : { type, id, status: "completed", summary: [] };
 }
 
 export const isCarrier = (id: string) => ID.exec(id)?.groups?.carrier !== undefined;

@@ -1,6 +1,6 @@
 /** Turns the deltas of a chat's chunks into a response's output items and their events. One item is open at a time. */
 import type { Delta } from "../completion-types.ts";
-import { carrierOf } from "./carried-text.ts";
+import { type CarrierType, carrierOf } from "./carried-text.ts";
 import { callWriter, type ItemWriter, messageWriter, reasoningWriter } from "./items.ts";
 import { TextLogprobs } from "./text-logprobs.ts";
 import type { ItemStatus, Logprobs, OutputItem, ResponseEvent } from "./types.ts";
@@ -19,7 +19,7 @@ interface OpenItem {
 export interface OutputOptions {
   wantsEncryptedReasoning: boolean;
   /** See carried-text.ts. */
-  sendsCarriers: boolean;
+  carrierType: CarrierType | undefined;
   emit(event: ResponseEvent): void;
 }
 
@@ -112,10 +112,11 @@ export class OutputWriter {
   /** An item's first carrier goes out at once, so that a reference to it is valid wherever the client stops. */
   #carry(open: OpenItem, leastCharacters: number): void {
     const { writer, text, carried } = open;
+    const { carrierType } = this.#options;
     // Clients send a call back whole.
-    if (!this.#options.sendsCarriers || writer.empty.type === "function_call") return;
+    if (!carrierType || writer.empty.type === "function_call") return;
     if (carried !== undefined && text.length - carried < leastCharacters) return;
-    const carrier = carrierOf(writer.empty.id, text.slice(carried));
+    const carrier = carrierOf(carrierType, writer.empty.id, text.slice(carried));
     open.carried = text.length;
     this.#finish(this.#announce(carrier), carrier);
   }

@@ -3,7 +3,7 @@ import type { Json } from "../../fields.ts";
 import type { ChatCompletionChunk } from "../completion-types.ts";
 import { type EventFormat, eventStream } from "../event-stream.ts";
 import type { Endpoints } from "../types.ts";
-import { idWithText, refersToItems } from "./carried-text.ts";
+import { carrierTypeFor, idWithText } from "./carried-text.ts";
 import { FieldNames } from "./field-names.ts";
 import { ReplyWriter } from "./reply.ts";
 import { readResponsesRequest } from "./request.ts";
@@ -12,6 +12,8 @@ import type { OutputItem, ResponseEvent } from "./types.ts";
 export interface ResponsesHost {
   engine: Pick<Endpoints, "chat"> & { tokenize(text: string): Promise<number[]> };
   modelName: string;
+  /** The headers as the caller gave them. In Chromium, a `Request` drops the user agent. */
+  headers?: Headers;
   /** A server with several models chooses the one that answers. */
   hostForChat?(chat: object): ResponsesHost;
 }
@@ -41,13 +43,13 @@ async function respond(
     { ...chat, stream: true, stream_options: { include_usage: true } },
     { signal: request.signal },
   );
-  const carriesText = refersToItems(body as Json, request.headers);
+  const carrierType = carrierTypeFor(body as Json, host.headers ?? request.headers);
   const replyTo = (emit: (event: ResponseEvent) => void) =>
     new ReplyWriter({
       ...asked,
       modelName,
       tokenize: engine.tokenize,
-      sendsCarriers: carriesText && stream,
+      carrierType: stream ? carrierType : undefined,
       emit,
     });
   if (stream) return eventStream(chunks, responseEvents(replyTo, names), request);
@@ -55,7 +57,7 @@ async function respond(
   const reply = replyTo(() => {});
   for await (const chunk of chunks) reply.push(chunk);
   const response = await reply.end();
-  return Response.json(carriesText ? { ...response, output: response.output.map(withTextInId) } : response);
+  return Response.json(carrierType ? { ...response, output: response.output.map(withTextInId) } : response);
 }
 
 /** Unlike a chat's, each event has a name and a number, and no `[DONE]` follows the last. */
