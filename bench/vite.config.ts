@@ -20,7 +20,6 @@ export default defineConfig({
         limits: "limits.ts",
         masks: "masks.ts",
         "chat-page": "chat-page.ts",
-        "chat-page-image": "chat-page-image.ts",
         screenshot: "screenshot.ts",
         "cached-load": "cached-load.ts",
         bandwidth: "kernels-bandwidth.ts",

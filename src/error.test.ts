@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { onDemand } from "./on-demand.ts";
+import { onDemand } from "./error.ts";
 
 afterEach(() => vi.unstubAllGlobals());
 

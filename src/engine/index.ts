@@ -1,4 +1,5 @@
 /** The package's entry point in a browser. */
+import { onDemand } from "../error.ts";
 import { requireGpu } from "../gpu/adapter.ts";
 import type { EnginePort } from "../protocol/port-types.ts";
 import type {
@@ -9,7 +10,6 @@ import type {
   ModelInspection,
   ModelSource,
 } from "./load-types.ts";
-import { onDemand } from "./on-demand.ts";
 import { readModelId } from "./options.ts";
 import { readPageOptions, resolveAgainstPage } from "./page-options.ts";
 import { startEngine } from "./start.ts";

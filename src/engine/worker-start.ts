@@ -2,11 +2,10 @@
  * Chooses the thread that a model runs in, and starts its worker. The worker's first message is the name of
  * a lock that it holds for life: no event tells a page that a worker was ended, but its lock comes free.
  */
-import { ShaderLMError } from "../error.ts";
+import { onDemand, ShaderLMError } from "../error.ts";
 import type { OpenBackend } from "../protocol/backend.ts";
 import { workerBackend } from "../worker/client.ts";
 import type { EngineOptions } from "./load-types.ts";
-import { onDemand } from "./on-demand.ts";
 
 const NO_WORKER =
   "The engine's worker did not start. It needs worker.js beside the library's other files, " +

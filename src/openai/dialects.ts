@@ -1,5 +1,5 @@
 /** What differs between chat completions and text completions: how a request is read and run, and its reply shaped. */
-import { ShaderLMError } from "../error.ts";
+import { onDemand } from "../error.ts";
 import type { Call, Chat, Piece, TextOrIds } from "../protocol/backend.ts";
 import type { Job, Shapes } from "./completion-job.ts";
 import type {
@@ -32,15 +32,8 @@ export const chatDialect: Dialect<Chat, ChatCompletion, ChatCompletionChunk> = {
 
 export const completionDialect: Dialect<TextOrIds[], Completion, CompletionChunk> = {
   read: readCompletionRequest,
-  prepare: (...given) =>
-    import("./text-completions.ts").then(
-      (loaded) => loaded.prepareCompletion(...given),
-      (cause) => {
-        throw new ShaderLMError("download-failed", "The code for completions did not load.", {
-          cause,
-        });
-      },
-    ),
+  prepare: async (...given) =>
+    (await onDemand(() => import("./text-completions.ts"))).prepareCompletion(...given),
 };
 
 const chatShapes: Shapes<ChatCompletion, ChatCompletionChunk> = {

@@ -1,4 +1,5 @@
 /** OpenAI's HTTP routes over the public engine. */
+import { onDemand } from "../error.ts";
 import { COMPLETION_EVENTS, eventStream } from "./event-stream.ts";
 import { readForm } from "./form.ts";
 import { readBody } from "./http-body.ts";
@@ -28,7 +29,11 @@ function postRoutes(host: Host): Record<string, Route> {
     "/chat/completions": routeTo(chat.completions.create),
     "/completions": routeTo(completions.create),
     "/responses": async (request) =>
-      (await import("./responses/responses.ts")).createResponse(await readBody(request), request, host),
+      (await onDemand(() => import("./responses/responses.ts"))).createResponse(
+        await readBody(request),
+        request,
+        host,
+      ),
     // Embeddings take thousands of lists of token ids, each of any allowed length.
     "/embeddings": routeTo(embeddings.create, (request) => readBody(request, Infinity)),
     "/rerank": routeTo(rerank),

@@ -67,6 +67,8 @@ test("ids and the text to tokenize have limits", async () => {
   const ids = new Uint8Array(2 ** 22 + 1);
   for (const call of [engine.logits, engine.detokenize, (prompt) => engine.completions.create({ prompt })])
     await expect(call(ids)).rejects.toEqual(failure("invalid-request", "up to 4194304"));
+  const prompt = Array(3).fill(ids.subarray(0, 2 ** 21));
+  await expect(engine.completions.create({ prompt })).rejects.toEqual(failure("invalid-request", "in all"));
   await expect(engine.tokenize(HUGE.repeat(3))).rejects.toEqual(failure("invalid-request", "up to 16777216"));
 });
 

@@ -106,6 +106,11 @@ export function readChatRequest(body: unknown, vocabularySize: number): CheckedR
 
 export function readCompletionRequest(body: unknown, vocabularySize: number): CheckedRequest<TextOrIds[]> {
   const fields = new Fields(body, "the request", CODE);
+  // The lists' total is checked before any of them is copied.
+  const given = (body as { prompt?: unknown }).prompt;
+  const lists = Array.isArray(given) && given.length <= MAX_PROMPTS ? given.filter(isList) : [];
+  if (lists.reduce((sum, ids) => sum + ids.length, 0) > MAX_IDS)
+    throw fields.invalid("prompt", `lists of up to ${MAX_IDS} token ids in all`);
   const prompt = readInputs(fields, "prompt", MAX_PROMPTS, vocabularySize);
   const aCountOrFalse = rule<number | false>(
     aLogprobCount.expected,

@@ -1,5 +1,5 @@
 /** `shaderlm/graph` in a browser. An architecture needs only the types; the compiler is fetched on first use. */
-import { onDemand } from "../on-demand.ts";
+import { onDemand } from "../../error.ts";
 import type { CompiledGraph, GraphDefinition, GraphOptions } from "./types.ts";
 
 export type * from "./types.ts";

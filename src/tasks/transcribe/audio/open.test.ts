@@ -7,6 +7,14 @@ import { chunk, format, open, padded, refusal, wav } from "./testing/files.ts";
 const samples = new Float32Array(4);
 const EMPTY_DATA = chunk("data", Buffer.alloc(0));
 
+test("samples in shared memory are copied, so that any port can carry them", async () => {
+  const { data } = await open({
+    samples: new Float32Array(new SharedArrayBuffer(8)).fill(1),
+    sampleRate: 8000,
+  });
+  expect([data, data.buffer instanceof ArrayBuffer]).toEqual([Float32Array.of(1, 1), true]);
+});
+
 test("samples are not copied, and their rate is rounded", async () => {
   const pcm = await open({ samples, sampleRate: 22_050.4 });
   expect(pcm).toEqual({ data: samples, encoding: "f32", channels: 1, sampleRate: 22_050 });

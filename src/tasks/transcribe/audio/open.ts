@@ -38,7 +38,9 @@ function openSamples(file: unknown): Pcm {
   if (!hasSamples(file))
     throw badAudio(`must be a Blob, a File or { samples, sampleRate }. ${adviceFor(file)}`);
   const fields = new Fields(file, `"file"`, "invalid-request");
-  const data = fields.required("samples", monoSamples);
+  const samples = fields.required("samples", monoSamples);
+  // Shared memory cannot be posted to a shared worker.
+  const data = typeOf(samples.buffer) === "SharedArrayBuffer" ? samples.slice() : samples;
   const sampleRate = Math.round(fields.required("sampleRate", numberFrom(MIN_SAMPLE_RATE, MAX_SAMPLE_RATE)));
   fields.refuseTheRest({ channels: 1 });
   return { data, encoding: "f32", channels: 1, sampleRate };
