@@ -10,7 +10,10 @@ type GpuStatus =
 export const gpu = signal<GpuStatus>({ kind: "no-webgpu" });
 
 export async function checkGpu(): Promise<void> {
-  const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  const ask = () => navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
+  const first = await ask();
+  // Chromium may give null while its GPU process starts.
+  const adapter = first === null ? await new Promise((resolve) => setTimeout(resolve, 400)).then(ask) : first;
   if (adapter) {
     const kind = adapter.info.isFallbackAdapter ? "software" : "hardware";
     gpu.value = { kind, name: nameOfGpu(adapter.info), adapter };
