@@ -255,7 +255,8 @@ test("a program for more rows that does not compile is given up, with one warnin
   onTestFinished(() => warn.mockRestore());
   const programs = await loadForTest("mistral");
   const expected = await repliesAlone(programs, [[[1]], [[2]]]);
-  gpu.miscompile((code) => code.replace("const TILE_ROWS = 2u", "broken"));
+  // A software GPU's tiles have up to two rows, and a real one's up to four.
+  gpu.miscompile((code) => code.replace(/const TILE_ROWS = [24]u/, "broken"));
   for (let attempt = 0; attempt < 5; attempt++) await programs.decode.prepare(2);
   expect(await repliesTogether(freshRunner(programs), [[[1]], [[2]]])).toEqual(expected);
   expect(warn.mock.calls).toEqual(

@@ -5,9 +5,18 @@ import { globals } from "webgpu";
 import { createEngine, inspectModel } from "../../src/engine/node.ts";
 import { Runner } from "../../src/generation/runner.ts";
 import { seeded } from "../../src/generation/testing/runners.ts";
+import { dawnGpu } from "../../src/gpu/dawn.ts";
 import { intercept, watchGpu } from "../../src/gpu/testing/faults.ts";
 import { readFixture } from "../accuracy/fixtures.ts";
 
+// A real GPU's self-test has buffers of its own during a load, which the memory limit does not count.
+vi.mock("../../src/runtime/self-test.ts", async (original) => ({
+  ...(await original()),
+  needsSelfTest: () => false,
+}));
+
+/** A real GPU splits attention further, so its programs for several rows need more memory. */
+const SPLIT_BYTES = (await (await dawnGpu()).requestAdapter()).info.isFallbackAdapter ? 0 : 200_000;
 const OPTIONS = { quantization: "none", kernels: "portable", contextLength: 256 };
 
 async function engineFor(name, options) {
@@ -56,7 +65,7 @@ for (const [name, spareBytes, tags] of [
     const gpu = watchGpu();
     const generate = vi.spyOn(Runner.prototype, "generate");
     onTestFinished(() => generate.mockRestore());
-    const maxMemoryBytes = (await inspectModel(folder, OPTIONS)).gpuBytes + spareBytes;
+    const maxMemoryBytes = (await inspectModel(folder, OPTIONS)).gpuBytes + spareBytes + SPLIT_BYTES;
     const engine = await engineFor(name, { maxMemoryBytes, maxConcurrency: 4 });
     let peakBytes = 0;
     intercept(globals.GPUQueue, "submit", (submit, values) => {

@@ -50,8 +50,8 @@ describe("the same logits come", () => {
     const programs = await loadForTest(GRANITE, {
       contextLength: 256,
       maxChunkTokens: 16,
-      // The sampler's histograms just fit.
-      capabilities: { maxBindingBytes: 33_000 },
+      // The sampler's histograms just fit. The partial sums of a real GPU's split kernels would not.
+      capabilities: { maxBindingBytes: 33_000, busyWorkgroups: 1, software: true },
     });
     const split = programs.compiled.resources.map(({ name }) => name).filter((name) => name.endsWith("#1"));
     expect(split.join()).toMatch(/embed_tokens.*input_linear.*output_linear/);

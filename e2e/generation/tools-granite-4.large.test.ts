@@ -45,7 +45,7 @@ describe("through OpenAI's client", () => {
   test("it streams two calls, and answers from both results", async () => {
     const body = asking("What is the weather in Paris and in Rome?");
     const [choice] = (await completions.stream(body).finalChatCompletion()).choices;
-    expect(choice).toMatchObject({ finish_reason: "tool_calls", message: { content: null } });
+    expect(choice).toMatchObject({ finish_reason: "tool_calls", message: { content: "" } });
     expect(callsOf(choice)).toEqual([
       ["get_weather", { city: "Paris" }],
       ["get_weather", { city: "Rome" }],

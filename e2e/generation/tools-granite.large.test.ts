@@ -26,7 +26,7 @@ test("Granite calls a weather tool unforced, and answers from the result", async
 
   const [asking] = (await client.chat.completions.stream(body).finalChatCompletion()).choices;
   console.log(JSON.stringify(asking));
-  expect(asking).toMatchObject({ finish_reason: "tool_calls", message: { content: null } });
+  expect(asking).toMatchObject({ finish_reason: "tool_calls", message: { content: "" } });
   const [call, ...others] = asking.message.tool_calls;
   expect([call.function.name, JSON.parse(call.function.arguments), others]).toEqual([
     "get_weather",

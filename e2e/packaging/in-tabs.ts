@@ -112,7 +112,8 @@ export function testInTabs({ folder, write }, { resultInNode }) {
   test("a worker of the app's own hosts an engine, however late, until it is ended", LARGE, async () => {
     const [page] = await openTabs(1);
     const missing = page.evaluate(`load({ worker: new Worker("missing.js") })`);
-    await expect(missing).rejects.toThrow(/Nothing hosts.*disconnected/);
+    // The script may fail before the engine listens, which then learns of it by the silence.
+    await expect(missing).rejects.toThrow(/Nothing hosts.*(disconnected|not answered)/);
     await page.evaluate(`load({ worker: (self.own = new Worker("own-worker.js", { type: "module" })) })`);
     expect(await reply(page)).toBe((await resultInNode()).whole);
     await page.evaluate("own.terminate()");
