@@ -13,7 +13,8 @@ export interface Pattern {
   superset?: string;
 }
 
-const ESCAPE = String.raw`\\(?:[pPxu]\{[^}]*\}|[pP][A-Z]|[xuU][\dA-Fa-f]+|0[0-7]{1,2}|c[A-Za-z]|[^])`;
+const HEX = "[0-9A-Fa-f]";
+const ESCAPE = String.raw`\\(?:[pPxu]\{[^}]*\}|[pP][A-Z]|x${HEX}{2}|u${HEX}{4}|U${HEX}{8}|0[0-7]{1,2}|c[A-Za-z]|[^])`;
 const POSIX_CLASS = String.raw`\[:[a-z]+:\]`;
 // In Python a "]" that comes first in a class is a member of it.
 const CLASS = String.raw`\[\^?(?:\](?=[^[]*\]))?(?:${POSIX_CLASS}|\\[^]|[^\]\\])*\]`;
@@ -91,7 +92,7 @@ function translateEscape(token: string): string {
   if (letter === "a") return code(7);
   if (letter === "0") return code(Number.parseInt(`0${argument}`, 8));
   if (letter === "x" && argument.startsWith("{")) return `\\u${argument}`;
-  if (letter === "U" && argument.length >= 8) return `\\u{${argument.slice(0, 8)}}${argument.slice(8)}`;
+  if (letter === "U" && argument) return `\\u{${argument}}`;
   if (letter !== "p" && letter !== "P") return token;
   // Rust has `\pL`, and `\p{Greek}` for a script.
   const name = argument.replace(/[{}]/g, "");

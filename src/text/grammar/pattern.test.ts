@@ -14,6 +14,8 @@ test.each([
   [raw`^[\d-a-z]$`, "-", "b"],
   [raw`^[+-\d]$`, "-", ","],
   [raw`^[\ -\#\_]\ \@\:\"\é$`, '! @:"é', '$ @:"é'],
+  [raw`^[\u4e00-\u9fa5a-z\_]+$`, "中b", "中-"],
+  [raw`^[\x41-\x5A0-9\_]+$`, "Z5", "Z-"],
   [raw`^{\w}]a{b$`, "{a}]a{b", "a"],
   [raw`^[^\-\^]\011\x41b$`, "a\tAb", "^\tAb"],
 ])("%s means what it does without the u flag", (pattern, good, bad) => {
@@ -43,6 +45,7 @@ test.each([
   [raw`\A(?P<year>\d{2})(?#note)\Z`, "24", "A24Z"],
   [raw`\Aa{,2}\z`, "aa", "aaa"],
   [raw`^[^]]\a\U0001F600$`, "a\x07😀", "]\x07😀"],
+  [raw`^[\U0001F600-\U0001F64Fa-z]+$`, "😀b", "😀-"],
   [raw`^[]a]$`, "]", "b"],
   [raw`(?i)^[a-c]é[^k]$`, "BÉx", "BÉK"],
   [raw`(?s)^a.$`, "a\n", "a"],
