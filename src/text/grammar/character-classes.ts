@@ -1,6 +1,7 @@
 /** The code points that one character, class or escape of a regular expression matches. */
 import type { AST } from "@eslint-community/regexpp";
 import { type CodeRange, EVERY_CHARACTER, LAST_CODE_POINT } from "./characters.ts";
+import { refuse } from "./schema.ts";
 import type { Terms } from "./terms.ts";
 
 /** Each pair of characters is a range. */
@@ -70,7 +71,7 @@ function withProperty(terms: Terms, name: string): CodeRange[] {
   let ranges = known.get(name);
   if (ranges) return ranges;
   terms.spend(10_000);
-  const runs = new RegExp(`\\p{${name}}+`, "gu");
+  const runs = runsOf(name, terms.path);
   ranges = [];
   for (let start = 0; start < LAST_CODE_POINT; start += BLOCK_SIZE) {
     if (start === SURROGATES) continue;
@@ -81,6 +82,15 @@ function withProperty(terms: Terms, name: string): CodeRange[] {
   ranges = merged(ranges);
   known.set(name, ranges);
   return ranges;
+}
+
+/** The parser knows some properties that a JavaScript engine may not. */
+function runsOf(property: string, path: string): RegExp {
+  try {
+    return new RegExp(`\\p{${property}}+`, "gu");
+  } catch {
+    return refuse(path, `has a pattern with \\p{${property}}, which this JavaScript engine does not know`);
+  }
 }
 
 function withOtherCases(terms: Terms, ranges: CodeRange[]): CodeRange[] {

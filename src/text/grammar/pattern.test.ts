@@ -98,6 +98,13 @@ test.each([
   expect(admits(looseJson({ pattern }), '"z"')).toBe(true);
 });
 
+test("a property that parses, but that RegExp has no table for, is refused", () => {
+  const message = expect.stringContaining(raw`schema.items has a pattern with \p{Script=Hrkt}`);
+  expect(() => looseJson({ items: { pattern: raw`\p{Script=Hrkt}` } })).toThrow(
+    expect.objectContaining({ code: "invalid-request", message }),
+  );
+});
+
 test.each(["(", "[a", "[z-a]", "a**", "a{2,1}", "a\\", raw`\e`, raw`\p{Klingon}`, raw`\1`])(
   "%s is not valid",
   (pattern) => expect(() => looseJson({ pattern })).toThrow("schema.pattern is not valid"),
