@@ -30,6 +30,7 @@ test.each([
   ["https://huggingface.co/a/b/resolve/main/pytorch_model.bin", "a/b@main:"],
   ["https://huggingface.co/a/b/resolve/main/tokenizer.model", "a/b@main:"],
   ["https://huggingface.co/a/b/raw/main/LICENSE", "a/b@main:"],
+  ["https://huggingface.co/a/b/raw/main/small", "a/b@main:small/"],
   ["https://huggingface.co/a/b/commit/12fd25f", "a/b@12fd25f:"],
 ])("%j names a repository", (text, expected) => {
   expect(described(text)).toBe(`https://huggingface.co/ ${expected}`);

@@ -34,7 +34,7 @@ export const HUB_ID = /^(\w[\w.-]*\/)?\w[\w.-]*$/;
 const HUB_PAGE =
   /^(?<id>[^/]+(\/[^/]+)??)(\/(?<route>tree|blob|resolve|raw|commits?)\/(?<revision>refs\/\w+\/[^/]+|[^/]+)(\/(?<path>.*))?|\/discussions(\/.*)?|\/)?$/;
 /** A folder's name may have a dot too, so a file is known by the extensions that a model's folder holds. */
-const FILE_NAME = /[^/]*(\.(json|safetensors|jinja|onnx|md|txt|bin)|tokenizer\.model)$/;
+const FILE_NAME = /[^/]*(\.(json|safetensors|jinja|onnx|md|txt|bin)|tokenizer\.model|LICENSE)$/;
 /** owner/name:tag, as llama.cpp and ollama spell it. */
 const TAGGED = /^([^/:]+\/[^/:]+)(?::|%3A)(.+)$/i;
 
@@ -61,8 +61,7 @@ export function parseLocation(typed: string, options: { revision?: string; hubUr
     const gguf = named
       ? decoded(named, typed)
       : url.searchParams.get("show_file_info")?.match(/.*\.gguf$/i)?.[0];
-    const isFile = page.route === "blob" || page.route === "raw";
-    const path = gguf ? "" : (page.path ?? "").replace(isFile ? /[^/]*$/ : FILE_NAME, "");
+    const path = gguf ? "" : (page.path ?? "").replace(page.route === "blob" ? /[^/]*$/ : FILE_NAME, "");
     // Refuses a malformed percent escape now, since the subfolder is decoded later.
     decoded(path, typed);
     return {
