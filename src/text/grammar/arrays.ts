@@ -2,11 +2,13 @@
 import { jsonNumber } from "./numbers.ts";
 import { arrayRules, commonTexts, itemSchemas, kindsOf, numberRules, rulesOf, valuesOf } from "./rules.ts";
 import type { Rules, Schema } from "./schema.ts";
-import type { Grammar, Terms } from "./terms.ts";
+import { type Grammar, groupBy, type Terms } from "./terms.ts";
 import type { ValueContext } from "./value-context.ts";
 
-/** Each item of a `uniqueItems` array takes a few steps for every value that remains. */
+/** Each item of a `uniqueItems` array takes a pass over the values that remain. */
 const MOST_UNIQUE_VALUES = 1000;
+/** A prefix that values share is taken in pieces: each keeps a list of them, and a long one uses up a mask's steps. */
+const MOST_SHARED_SYMBOLS = 16;
 
 export function arrayContent(context: ValueContext, rules: Rules[]): Grammar {
   const { terms, comma } = context;
@@ -77,10 +79,40 @@ function distinctItems(
     const next = terms.lazy(() => {
       const options = unused();
       const without = (value: Grammar) => () => options.filter((other) => other !== value);
-      return terms.choice(options.map((value) => terms.pair(value, itemsAfter(count + 1, without(value)))));
+      const candidates = options.map((value) => ({ value, rest: value }));
+      return lazyTrie(terms, candidates, (value) => itemsAfter(count + 1, without(value)));
     });
     const items = count > 0 ? terms.pair(comma, next) : next;
     return count >= min ? terms.optional(items) : items;
   };
   return itemsAfter(0, () => values);
+}
+
+/** A value, which is one string, and the part of it that is still to be written. */
+type Candidate = { value: Grammar; rest: Grammar };
+
+/**
+ * The rest of one candidate, and then what comes `after` its value. A plain choice would take terms for every value
+ * at every item, and so a gigabyte for the longest array.
+ */
+function lazyTrie(terms: Terms, candidates: Candidate[], after: (value: Grammar) => Grammar): Grammar {
+  terms.spend(candidates.length >> 4);
+  const nextSymbol = ({ rest }: Candidate) => terms.edges(rest)[0]?.first;
+  return terms.choice(
+    [...groupBy(candidates, nextSymbol)].flatMap(([symbol, group]) => {
+      if (symbol === undefined || group.length === 1)
+        return group.map(({ value, rest }) => terms.pair(rest, after(value)));
+      return terms.lazy(() => {
+        const prefix = [];
+        const advanced = group.map((candidate) => ({ ...candidate }));
+        while (prefix.length < MOST_SHARED_SYMBOLS) {
+          const [shared, ...others] = new Set(advanced.map(nextSymbol));
+          if (shared === undefined || others.length > 0) break;
+          prefix.push(terms.range(shared));
+          for (const candidate of advanced) candidate.rest = terms.after(candidate.rest, shared);
+        }
+        return terms.sequence(...prefix, lazyTrie(terms, advanced, after));
+      });
+    }),
+  );
 }

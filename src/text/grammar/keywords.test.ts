@@ -1,6 +1,7 @@
 /** Keywords that are enforced only in some cases, and what becomes of the rest with and without `strict`. */
 import Ajv from "ajv/dist/2020";
 import { describe, expect, test } from "vitest";
+import { GrammarBuilder } from "./builder.ts";
 import { admits, build, looseJson, sample, seededRandom, strictJson } from "./testing/walks.ts";
 
 const ajv = new Ajv({ strict: false, logger: false });
@@ -34,6 +35,29 @@ test("uniqueItems of 1,000 values", () => {
     ["v99", "v999", "v99"],
   ];
   expect(admitted(start, lists)).toEqual([lists[0]]);
+});
+
+test("uniqueItems of values with a long shared prefix stays within each mask's steps", () => {
+  const values = numbered(1000, (index) => `${"a".repeat(160)}${index}`);
+  const start = strictJson({ items: { enum: values }, uniqueItems: true });
+  expect(
+    admitted(start, [
+      [values[1], values[10]],
+      [values[1], values[1]],
+    ]),
+  ).toEqual([[values[1], values[10]]]);
+});
+
+test("an item of uniqueItems keeps fewer terms than there are values", () => {
+  const values = numbered(1000, (index) => `item ${index}`);
+  const g = new GrammarBuilder();
+  const grammar = g.json({ items: { enum: values }, uniqueItems: true });
+  const termsAfter = (count) => {
+    expect(g.after(grammar, JSON.stringify(values.slice(0, count))).canEnd).toBe(true);
+    return g.terms.reference().id;
+  };
+  const [first, all] = [termsAfter(1), termsAfter(51)];
+  expect((all - first) / 50).toBeLessThan(values.length);
 });
 
 test("minProperties and maxProperties count declared and undeclared properties", () => {
