@@ -31,6 +31,7 @@ test.each([
   ["https://huggingface.co/a/b/resolve/main/tokenizer.model", "a/b@main:"],
   ["https://huggingface.co/a/b/raw/main/LICENSE", "a/b@main:"],
   ["https://huggingface.co/a/b/raw/main/small", "a/b@main:small/"],
+  ["https://huggingface.co/a/b/tree/main/small.bin", "a/b@main:small.bin/"],
   ["https://huggingface.co/a/b/commit/12fd25f", "a/b@12fd25f:"],
 ])("%j names a repository", (text, expected) => {
   expect(described(text)).toBe(`https://huggingface.co/ ${expected}`);

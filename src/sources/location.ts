@@ -34,7 +34,8 @@ export const HUB_ID = /^(\w[\w.-]*\/)?\w[\w.-]*$/;
 const HUB_PAGE =
   /^(?<id>[^/]+(\/[^/]+)??)(\/(?<route>tree|blob|resolve|raw|commits?)\/(?<revision>refs\/\w+\/[^/]+|[^/]+)(\/(?<path>.*))?|\/discussions(\/.*)?|\/)?$/;
 /** A folder's name may have a dot too, so a file is known by the extensions that a model's folder holds. */
-const FILE_NAME = /[^/]*(\.(json|safetensors|jinja|onnx|md|txt|bin)|tokenizer\.model|LICENSE)$/;
+const FILE_NAME =
+  /[^/]*\.(json|safetensors|jinja|onnx)$|(?<![^/])(README\.md|LICENSE|(merges|vocab)\.txt|pytorch_model[^/]*\.bin|tokenizer\.model)$/;
 /** owner/name:tag, as llama.cpp and ollama spell it. */
 const TAGGED = /^([^/:]+\/[^/:]+)(?::|%3A)(.+)$/i;
 
