@@ -4,6 +4,7 @@ import { realpath } from "node:fs/promises";
 import type { EngineOptions, SupportedModel } from "../engine/load-types.ts";
 import { inspectModel } from "../engine/node.ts";
 import { createNodeEngine } from "../engine/node-platform.ts";
+import { withoutQuery } from "../engine/start.ts";
 import type { Engine } from "../engine/types.ts";
 import { ShaderLMError } from "../error.ts";
 import type { ReaderSettings } from "../tasks/chat/images/files/reader.ts";
@@ -86,9 +87,6 @@ function readName(argument: string): Pick<Plan, "name" | "location"> {
   const [, name = withoutQuery(text), location = text] = (!isPath && NAMED.exec(text)) || [];
   return { name, location };
 }
-
-/** A URL's query may hold a signature, which must not reach replies or logs. */
-const withoutQuery = (location: string) => location.replace(/\?.*/, "");
 
 /** Loads one model after another. If one fails, none stays loaded. */
 export async function loadModels(plans: Plans, images: ReaderSettings): Promise<ServedModel[]> {

@@ -45,9 +45,12 @@ export async function startEngine(
   }
 }
 
-/** The `model` of replies. A URL's query is dropped: replies get logged, and it may hold a signature. */
+/** A URL's query may hold a signature, which must not reach replies or logs. */
+export const withoutQuery = (location: string) => location.replace(/\?.*/, "");
+
+/** The `model` of replies. */
 function nameOf(location: CheckedOptions["location"]): string {
-  if (typeof location === "string") return location.replace(/\?.*/, "");
+  if (typeof location === "string") return withoutQuery(location);
   if ("kind" in location) return location.name;
   // The name of the picked folder, or of a GGUF file or its splits.
   const names = new Set(location.map(([path]) => path.replace(/\/.*|(-\d+-of-\d+)?\.gguf$/i, "")));

@@ -1,5 +1,6 @@
 /** The caller's side of an engine behind a port, or in the shared worker. */
 import { hasCode, ShaderLMError } from "../error.ts";
+import { newId } from "../openai/ids.ts";
 import { type OpenBackend, untilAborted } from "../protocol/backend.ts";
 import { type Channel, channelOf } from "./channel.ts";
 import { type WorkerLike, workerBackend } from "./client.ts";
@@ -50,8 +51,7 @@ async function connect(
   const events = new EventTarget();
   const deliver = (data: unknown) => events.dispatchEvent(new MessageEvent("message", { data }));
   const failure = new AbortController();
-  // `crypto.randomUUID` is missing in a content script on a page without HTTPS.
-  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const id = newId("");
   const link = new Link(channel, {
     id,
     role: "client",
